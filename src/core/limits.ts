@@ -1,0 +1,17 @@
+/** A body, as sent and once inflated. An isolate has 128 MB, shared by all its requests. */
+export const MAX_BODY_BYTES = 10 * 1024 * 1024;
+
+/** Items in one request. A stamp has room for six digits of position. */
+export const MAX_ITEMS = 100_000;
+
+/** Nesting in a body. Deeper input would overflow the stack of a recursive schema. */
+export const MAX_DEPTH = 64;
+
+/** D1's cap on a row or a bound value. The local runtime allows more, so Sluice enforces it. */
+export const MAX_D1_VALUE_BYTES = 2_000_000;
+
+/** An event id, entity key or Idempotency-Key. Each is indexed and logged. */
+export const MAX_IDENTIFIER_CHARS = 512;
+
+/** An error text that Sluice stores or shows. It may quote a payload of any size. */
+export const MAX_MESSAGE_CHARS = 500;

@@ -1,0 +1,24 @@
+import { z } from "zod";
+
+/** A queue message. It names work and carries none, so losing or repeating it does no harm. */
+export const pointerSchema = z.object({
+  v: z.literal(1),
+  kind: z.enum(["request", "delivery", "replay"]),
+  id: z.string(),
+  /** Rises each time the work is queued afresh, which voids the older copies still in flight. */
+  generation: z.int(),
+});
+
+export type Pointer = z.infer<typeof pointerSchema>;
+
+/** What a consumer wants done with a message. */
+export type Verdict = { kind: "ack" } | { kind: "retry"; delayMs: number };
+
+export const ACK: Verdict = { kind: "ack" };
+
+export function pointerTo(
+  kind: Pointer["kind"],
+  { id, generation }: Pick<Pointer, "id" | "generation">,
+): Pointer {
+  return { v: 1, kind, id, generation };
+}

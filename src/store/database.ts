@@ -1,0 +1,80 @@
+import { type SQL, sql } from "drizzle-orm";
+import { SQLiteAsyncDialect } from "drizzle-orm/sqlite-core";
+import { messageOf } from "../core/errors.ts";
+import { MAX_D1_VALUE_BYTES } from "../core/limits.ts";
+
+/** SQL, typed by the rows that it returns. Write one with Drizzle's `sql` tag. */
+export type Statement<Row = unknown> = SQL<Row>;
+
+type RowsOf<Statements extends readonly Statement[]> = {
+  -readonly [Position in keyof Statements]: Statements[Position]["_"]["type"][];
+};
+
+const dialect = new SQLiteAsyncDialect();
+
+/** The one way to D1. Drizzle's own `batch` cannot take SQL with parameters, so this binds it. */
+export class Database {
+  readonly #binding: D1Database;
+  /** The database's size after the latest call. */
+  sizeBytes = 0;
+  /** Calls made so far. D1 allows an invocation 1,000, or 50 on the free plan. */
+  calls = 0;
+
+  constructor(binding: D1Database) {
+    this.#binding = binding;
+  }
+
+  /** One transaction. It may commit and still throw, so every caller must be safe to repeat. */
+  async batch<const Statements extends readonly Statement[]>(
+    statements: Statements,
+  ): Promise<RowsOf<Statements>> {
+    const prepared = statements.map((statement) => this.#prepare(statement));
+    if (prepared.length === 0) return [] as RowsOf<Statements>;
+    this.calls += 1;
+    const results = await this.#binding.batch(prepared);
+    this.sizeBytes = results.at(-1)?.meta.size_after ?? this.sizeBytes;
+    return results.map((result) => result.results) as RowsOf<Statements>;
+  }
+
+  async all<Row>(statement: Statement<Row>): Promise<Row[]> {
+    const [rows] = await this.batch([statement]);
+    return rows;
+  }
+
+  async first<Row>(statement: Statement<Row>): Promise<Row | undefined> {
+    return (await this.all(statement))[0];
+  }
+
+  #prepare(statement: Statement): D1PreparedStatement {
+    const query = dialect.sqlToQuery(statement);
+    if (query.params.some(isTooBig)) throw new Error("string or blob too big: SQLITE_TOOBIG");
+    return this.#binding.prepare(query.sql).bind(...query.params);
+  }
+}
+
+function isTooBig(value: unknown): boolean {
+  // A UTF-16 unit takes at most three bytes, so most strings need not be measured.
+  if (typeof value !== "string" || value.length * 3 <= MAX_D1_VALUE_BYTES) return false;
+  return new TextEncoder().encode(value).length > MAX_D1_VALUE_BYTES;
+}
+
+/** A list as a table of `key` (position) and `value`, in one of D1's 100 parameters. */
+export function each(list: readonly unknown[]): SQL {
+  return sql`json_each(${JSON.stringify(list)})`;
+}
+
+/** Rolls back its whole batch if `condition` holds. A WHERE that matches nothing would not. */
+export function abortIf(condition: SQL): Statement {
+  return sql`INSERT INTO sluice_guard (lost) SELECT 1 WHERE ${condition}`;
+}
+
+export type Failure = "lost_race" | "constraint" | "too_large" | "transient";
+
+/** What a failed call means. Only the listed errors are permanent; any other may pass. */
+export function classify(error: unknown): Failure {
+  const message = messageOf(error);
+  if (/constraint failed: sluice_(lost_race|events|business_keys)/.test(message)) return "lost_race";
+  if (/SQLITE_CONSTRAINT|SQLITE_MISMATCH|constraint failed/.test(message)) return "constraint";
+  if (/SQLITE_TOOBIG/.test(message)) return "too_large";
+  return "transient";
+}
