@@ -1,0 +1,130 @@
+CREATE TABLE `sluice_counters` (
+	`kind` text NOT NULL,
+	`name` text NOT NULL,
+	`counter` text NOT NULL,
+	`value` integer NOT NULL,
+	PRIMARY KEY(`kind`, `name`, `counter`)
+) WITHOUT ROWID;
+--> statement-breakpoint
+CREATE TABLE `sluice_guard` (
+	`lost` integer,
+	CONSTRAINT "sluice_lost_race" CHECK(lost IS NULL)
+);
+--> statement-breakpoint
+CREATE TABLE `sluice_pauses` (
+	`kind` text NOT NULL,
+	`name` text NOT NULL,
+	`paused_at` integer NOT NULL,
+	PRIMARY KEY(`kind`, `name`)
+) WITHOUT ROWID;
+--> statement-breakpoint
+CREATE TABLE `sluice_business_keys` (
+	`key` text PRIMARY KEY NOT NULL,
+	`fingerprint` text NOT NULL,
+	`processed_at` integer NOT NULL,
+	`request_id` text NOT NULL,
+	`item_index` integer NOT NULL
+) WITHOUT ROWID;
+--> statement-breakpoint
+CREATE TABLE `sluice_events` (
+	`source` text NOT NULL,
+	`event_key` text NOT NULL,
+	`event_type` text,
+	`entity` text,
+	`fingerprint` text NOT NULL,
+	`outcome` text NOT NULL,
+	`processed_at` integer NOT NULL,
+	`attempt` integer NOT NULL,
+	`request_id` text NOT NULL,
+	`item_index` integer NOT NULL,
+	`permanent` integer NOT NULL,
+	PRIMARY KEY(`source`, `event_key`)
+) WITHOUT ROWID;
+--> statement-breakpoint
+CREATE TABLE `sluice_tombstones` (
+	`row_id` text NOT NULL,
+	`stamp_column` text NOT NULL,
+	`stamp` text NOT NULL,
+	PRIMARY KEY(`row_id`, `stamp_column`)
+) WITHOUT ROWID;
+--> statement-breakpoint
+CREATE TABLE `sluice_writers` (
+	`row_id` text PRIMARY KEY NOT NULL,
+	`request_id` text NOT NULL,
+	`item_index` integer NOT NULL
+) WITHOUT ROWID;
+--> statement-breakpoint
+CREATE TABLE `sluice_items` (
+	`request_seq` integer NOT NULL,
+	`item_index` integer NOT NULL,
+	`source` text NOT NULL,
+	`outcome` text NOT NULL,
+	`processed_at` integer NOT NULL,
+	`attempt` integer NOT NULL,
+	`history` text DEFAULT '[]' NOT NULL,
+	`event_id` text,
+	`event_key` text,
+	`event_type` text,
+	`entity` text,
+	`code` text,
+	`pointer` text,
+	`message` text,
+	`cause` text,
+	`tie` integer DEFAULT 0 NOT NULL,
+	`flagged` text,
+	`waits_for` text,
+	`deadline_at` integer,
+	`checked_at` integer,
+	`due` integer DEFAULT 0 NOT NULL,
+	`edit` text,
+	`discarded_at` integer,
+	PRIMARY KEY(`request_seq`, `item_index`),
+	CONSTRAINT "sluice_items_known_outcome" CHECK(outcome IN ('applied', 'unchanged', 'stale', 'duplicate', 'ignored', 'rejected', 'waiting'))
+) WITHOUT ROWID;
+--> statement-breakpoint
+CREATE INDEX `sluice_items_event` ON `sluice_items` (`source`,`event_id`) WHERE event_id IS NOT NULL;--> statement-breakpoint
+CREATE INDEX `sluice_items_entity` ON `sluice_items` (`source`,`entity`) WHERE entity IS NOT NULL;--> statement-breakpoint
+CREATE INDEX `sluice_items_dead` ON `sluice_items` (`source`,`cause`) WHERE outcome = 'rejected' AND discarded_at IS NULL;--> statement-breakpoint
+CREATE INDEX `sluice_items_due` ON `sluice_items` (`request_seq`) WHERE due = 1;--> statement-breakpoint
+CREATE INDEX `sluice_items_waiting` ON `sluice_items` (`waits_for`) WHERE checked_at IS NOT NULL;--> statement-breakpoint
+CREATE INDEX `sluice_items_checked` ON `sluice_items` (`checked_at`) WHERE checked_at IS NOT NULL;--> statement-breakpoint
+CREATE INDEX `sluice_items_deadline` ON `sluice_items` (`deadline_at`) WHERE checked_at IS NOT NULL;--> statement-breakpoint
+CREATE TABLE `sluice_payloads` (
+	`request_seq` integer NOT NULL,
+	`part` integer NOT NULL,
+	`text` text NOT NULL
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `sluice_payloads_part` ON `sluice_payloads` (`request_seq`,`part`);--> statement-breakpoint
+CREATE TABLE `sluice_requests` (
+	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
+	`id` text NOT NULL,
+	`source` text NOT NULL,
+	`received_at` integer NOT NULL,
+	`item_count` integer NOT NULL,
+	`size_bytes` integer NOT NULL,
+	`layout` text NOT NULL,
+	`headers` text NOT NULL,
+	`idempotency_key` text,
+	`body_hash` text,
+	`status` text DEFAULT 'queued' NOT NULL,
+	`generation` integer DEFAULT 0 NOT NULL,
+	`revision` integer DEFAULT 0 NOT NULL,
+	`cursor` integer DEFAULT 0 NOT NULL,
+	`counts` text DEFAULT '{}' NOT NULL,
+	`attempts` text DEFAULT '[]' NOT NULL,
+	`failures` integer DEFAULT 0 NOT NULL,
+	`not_before` integer,
+	`due_at` integer,
+	`resends` integer DEFAULT 0 NOT NULL,
+	`finished_at` integer,
+	`settled_at` integer,
+	`payload_pruned` integer DEFAULT 0 NOT NULL,
+	CONSTRAINT "sluice_requests_known_status" CHECK(status IN ('queued', 'processing', 'retrying', 'waiting', 'succeeded', 'partial', 'failed', 'dead'))
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `sluice_requests_id` ON `sluice_requests` (`id`);--> statement-breakpoint
+CREATE UNIQUE INDEX `sluice_requests_idempotency` ON `sluice_requests` (`source`,`idempotency_key`) WHERE idempotency_key IS NOT NULL;--> statement-breakpoint
+CREATE INDEX `sluice_requests_status` ON `sluice_requests` (`source`,`status`,`received_at`);--> statement-breakpoint
+CREATE INDEX `sluice_requests_due` ON `sluice_requests` (`source`,`due_at`) WHERE due_at IS NOT NULL;--> statement-breakpoint
+CREATE INDEX `sluice_requests_settled` ON `sluice_requests` (`payload_pruned`,`settled_at`) WHERE settled_at IS NOT NULL;
