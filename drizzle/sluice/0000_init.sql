@@ -54,6 +54,23 @@ CREATE TABLE `sluice_writers` (
 	`item_index` integer NOT NULL
 ) WITHOUT ROWID;
 --> statement-breakpoint
+CREATE TABLE `sluice_monitor` (
+	`id` integer PRIMARY KEY NOT NULL,
+	`swept_at` integer,
+	`revision` integer DEFAULT 0 NOT NULL,
+	`marks` text DEFAULT '[]' NOT NULL,
+	`alerts` text DEFAULT '[]' NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE `sluice_samples` (
+	`kind` text NOT NULL,
+	`name` text NOT NULL,
+	`at` integer NOT NULL,
+	`totals` text NOT NULL,
+	`lag_ms` integer NOT NULL,
+	PRIMARY KEY(`kind`, `name`, `at`)
+) WITHOUT ROWID;
+--> statement-breakpoint
 CREATE TABLE `sluice_items` (
 	`request_seq` integer NOT NULL,
 	`item_index` integer NOT NULL,
