@@ -1,0 +1,118 @@
+import { z } from "zod";
+import { ConfigError } from "./errors.ts";
+import {
+  EPOCH_DIGITS,
+  type EpochUnit,
+  type Instant,
+  type Parsed,
+  parseEpoch,
+  parseInstant,
+} from "./instant/parse.ts";
+import { type Zone, zoneNamed } from "./instant/zone.ts";
+import { SECOND_MS } from "./time.ts";
+
+export { parseInstant };
+
+/** What each stored format gives. The last two are named for Drizzle's column modes. */
+export interface InstantFormats {
+  /** `2026-03-01T10:00:00.123456789+00:00`, with as many decimals as the instant needs. */
+  exact: string;
+  /** `2026-03-01T10:00:00.123Z`, as from `toISOString`. */
+  iso: string;
+  /** `2026-03-01T10:00:00Z` */
+  isoSeconds: string;
+  /** `2026-03-01 10:00:00`, as from SQLite's `datetime`. */
+  sql: string;
+  epochSeconds: number;
+  epochMilliseconds: number;
+  timestamp: Date;
+  timestamp_ms: Date;
+}
+
+export interface InstantOptions<Format extends keyof InstantFormats = keyof InstantFormats> {
+  /** The zone of a time that states none: an IANA name or an offset. Default: reject it. */
+  zone?: string;
+  /** Also takes numbers, as a count of this unit since 1970. */
+  epoch?: EpochUnit;
+  /** The stored form, always in UTC. Default `exact`. */
+  format?: Format;
+  /** Drops the decimals that `format` cannot hold. Default: reject the item. */
+  truncate?: boolean;
+}
+
+interface Writer<Output> {
+  decimals: number;
+  write(instant: Instant): Output;
+}
+
+const WRITERS: { [Format in keyof InstantFormats]: Writer<InstantFormats[Format]> } = {
+  // "+" sorts ahead of "." and the digits, so the texts are in time order. With "Z" they are not.
+  exact: {
+    decimals: Number.POSITIVE_INFINITY,
+    write: (at) => `${wholeSecondsText(at)}${at.fraction && "."}${at.fraction}+00:00`,
+  },
+  iso: { decimals: 3, write: (at) => new Date(epochMsOf(at)).toISOString() },
+  isoSeconds: { decimals: 0, write: (at) => `${wholeSecondsText(at)}Z` },
+  sql: { decimals: 0, write: (at) => wholeSecondsText(at).replace("T", " ") },
+  epochSeconds: { decimals: 0, write: (at) => at.epochSeconds },
+  epochMilliseconds: { decimals: 3, write: epochMsOf },
+  timestamp: { decimals: 0, write: (at) => new Date(at.epochSeconds * SECOND_MS) },
+  timestamp_ms: { decimals: 3, write: (at) => new Date(epochMsOf(at)) },
+};
+
+/**
+ * A point in time, in one stored form however the sender spells it.
+ *
+ * @example
+ * z.object({ at: instant(), seen: instant({ zone: "Europe/Oslo", format: "sql" }) });
+ */
+export function instant<Format extends keyof InstantFormats = "exact">(
+  options: InstantOptions<Format> = {},
+): z.ZodType<InstantFormats[Format], unknown> {
+  const { epoch, truncate, format = "exact" as Format } = options;
+  demandOneOf(WRITERS, "format", format);
+  if (epoch !== undefined) demandOneOf(EPOCH_DIGITS, "epoch", epoch);
+  const zone = options.zone ? zoneNamed(options.zone) : undefined;
+  const { decimals, write } = WRITERS[format];
+  const tooFine =
+    `The time is finer than the whole ${decimals ? "milliseconds" : "seconds"} that are stored, ` +
+    "so two times could become one. Set `truncate` in instant() to allow that.";
+  return z
+    .unknown()
+    .meta(jsonSchemaOf(options))
+    .transform((input, context) => {
+      const at = read(input, zone, epoch);
+      if (!("error" in at) && (truncate || at.fraction.length <= decimals)) return write(at);
+      context.issues.push({ code: "custom", message: "error" in at ? at.error : tooFine, input });
+      return z.NEVER;
+    });
+}
+
+function read(input: unknown, zone: Zone | undefined, epoch: EpochUnit | undefined): Parsed {
+  if (input === undefined || input === null) return { error: "A time is required." };
+  const isScalar = ["string", "number", "bigint"].includes(typeof input);
+  const text = isScalar ? String(input) : "";
+  return (epoch && parseEpoch(text, epoch)) || parseInstant(text, zone);
+}
+
+function wholeSecondsText({ epochSeconds }: Instant): string {
+  return new Date(epochSeconds * SECOND_MS).toISOString().slice(0, -".000Z".length);
+}
+
+function epochMsOf({ epochSeconds, fraction }: Instant): number {
+  return epochSeconds * SECOND_MS + Number(fraction.slice(0, 3).padEnd(3, "0"));
+}
+
+function jsonSchemaOf({ zone, epoch }: InstantOptions): Record<string, unknown> {
+  const text = zone
+    ? { type: "string", description: `A date and time. With no offset, it is in ${zone}.` }
+    : { type: "string", format: "date-time" };
+  if (!epoch) return text;
+  return { anyOf: [text, { type: "number", description: `The ${epoch} since 1970.` }] };
+}
+
+function demandOneOf(choices: object, option: string, value: string): void {
+  if (Object.hasOwn(choices, value)) return;
+  const names = Object.keys(choices).join(", ");
+  throw new ConfigError(`\`${option}\` in instant() must be one of: ${names}.`);
+}
