@@ -18,6 +18,38 @@ CREATE TABLE `sluice_pauses` (
 	PRIMARY KEY(`kind`, `name`)
 ) WITHOUT ROWID;
 --> statement-breakpoint
+CREATE TABLE `sluice_deliveries` (
+	`seq` integer PRIMARY KEY NOT NULL,
+	`key` text NOT NULL,
+	`destination` text NOT NULL,
+	`name` text,
+	`source` text,
+	`request_id` text,
+	`request_seq` integer,
+	`item_index` integer,
+	`created_at` integer NOT NULL,
+	`status` text DEFAULT 'queued' NOT NULL,
+	`generation` integer DEFAULT 0 NOT NULL,
+	`claim` text,
+	`attempts` text DEFAULT '[]' NOT NULL,
+	`failures` integer DEFAULT 0 NOT NULL,
+	`not_before` integer,
+	`finished_at` integer,
+	`body` text NOT NULL,
+	CONSTRAINT "sluice_deliveries_known_status" CHECK(status IN ('queued', 'sending', 'retrying', 'dead', 'unknown', 'delivered', 'discarded'))
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `sluice_deliveries_key` ON `sluice_deliveries` (`key`);--> statement-breakpoint
+CREATE INDEX `sluice_deliveries_origin` ON `sluice_deliveries` (`request_seq`,`item_index`) WHERE request_seq IS NOT NULL;--> statement-breakpoint
+CREATE INDEX `sluice_deliveries_status` ON `sluice_deliveries` (`destination`,`status`,`created_at`);--> statement-breakpoint
+CREATE INDEX `sluice_deliveries_retry` ON `sluice_deliveries` (`destination`,`not_before`) WHERE status = 'retrying';--> statement-breakpoint
+CREATE TABLE `sluice_destinations` (
+	`name` text PRIMARY KEY NOT NULL,
+	`health` text NOT NULL,
+	`last_attempt_at` integer NOT NULL,
+	`last_delivered_at` integer
+) WITHOUT ROWID;
+--> statement-breakpoint
 CREATE TABLE `sluice_business_keys` (
 	`key` text PRIMARY KEY NOT NULL,
 	`fingerprint` text NOT NULL,
