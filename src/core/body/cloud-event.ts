@@ -11,6 +11,9 @@ const REQUIRED_ATTRIBUTES = ["specversion", "id", "source", "type"];
 
 const DATA_MEMBERS = ["data", "data_base64"];
 
+/** `encodeBase64` needs 32 bytes of heap for each one. A multiple of three needs no padding. */
+const BASE64_SLICE_BYTES = 3 * 4096;
+
 /** The content type decides: a structured event may carry `ce-` headers too. */
 export function isBinaryMode(headers: Headers, { essence }: MediaType): boolean {
   if (essence.startsWith("application/cloudevents")) return false;
@@ -47,7 +50,7 @@ function attributesOf(headers: Headers): Record<string, string> {
 function dataMember(bytes: Uint8Array, type: MediaType): Result<string> {
   const isJson = type.essence === "" || syntaxOf(type) === "json";
   if (!isJson && !/^text\/|[/+]xml$/.test(type.essence)) {
-    return ok(`"data_base64":"${encodeBase64(bytes.slice().buffer)}"`);
+    return ok(`"data_base64":"${toBase64(bytes)}"`);
   }
   const text = decodeText(bytes, type.charset);
   if (!text.ok) return text;
@@ -55,6 +58,14 @@ function dataMember(bytes: Uint8Array, type: MediaType): Result<string> {
   // Checked on its own, or a body could close the member and add attributes.
   const scan = scanJson(text.value);
   return scan.ok ? ok(`"data":${text.value}`) : refuseFault(text.value, scan);
+}
+
+function toBase64(bytes: Uint8Array): string {
+  let text = "";
+  for (let at = 0; at < bytes.length; at += BASE64_SLICE_BYTES) {
+    text += encodeBase64(bytes.slice(at, at + BASE64_SLICE_BYTES).buffer);
+  }
+  return text;
 }
 
 /**

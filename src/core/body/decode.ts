@@ -15,7 +15,7 @@ export async function decodeBody(
   headers: Headers,
   source: Pick<Source, "items" | "cloudEvents">,
 ): Promise<Result<Payload>> {
-  const inflated = await inflate(bytes, headers.get("content-encoding"));
+  const inflated = inflate(bytes, headers.get("content-encoding"));
   if (!inflated.ok) return inflated;
   const type = mediaTypeOf(headers.get("content-type"));
   if (!source.cloudEvents) return decodeJson(inflated.value, type, source.items);
