@@ -23,22 +23,22 @@ export async function findEndpoint(context: Context, name: string): Promise<Resu
   const held = (detail: string): Result<Endpoint> => refuse("not_configured", detail);
   const destination = context.config.destinations.get(name);
   if (!destination) return held(`createWorker no longer lists the destination "${name}".`);
-  const valueOf = (variable: string): string => context.secret(variable)?.trim() ?? "";
-  const missing = destination.variables.filter((variable) => valueOf(variable) === "");
+  const read = (variable: string): string => context.secret(variable)?.trim() ?? "";
+  const missing = destination.variables.filter((variable) => read(variable) === "");
   if (missing.length > 0) {
     return held(`${missing.join(" and ")} ${missing.length > 1 ? "are" : "is"} not set.`);
   }
 
-  const url = URL.parse(valueOf(destination.url));
+  const url = URL.parse(read(destination.url));
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
     return held(`${destination.url} must be an http or https URL with no user or password in it.`);
   }
   const headers: Record<string, string> = {};
   for (const [header, variable] of Object.entries(destination.headers)) {
-    if (/[^ -~]/.test(valueOf(variable))) return held(`${variable} must be one line of ASCII.`);
-    headers[header] = valueOf(variable);
+    if (/[^ -~]/.test(read(variable))) return held(`${variable} must be one line of ASCII.`);
+    headers[header] = read(variable);
   }
-  const secret = destination.secret && valueOf(destination.secret);
+  const secret = destination.secret && read(destination.secret);
   try {
     if (secret) await signStandardWebhook(secret, "", 0, "");
   } catch {

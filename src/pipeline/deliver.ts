@@ -26,7 +26,7 @@ const TURN_MS = 5 * SECOND_MS;
 /** A round takes three D1 calls. Six destinations stay well within an invocation's 1,000. */
 const MAX_ROUNDS = 25;
 
-/** For the messages of a turn that D1 failed. By then the lease of its round has run out. */
+/** For the messages of a turn that D1 failed: long enough for a round's lease to run out. */
 const RETRY: Verdict = { kind: "retry", delayMs: MINUTE_MS };
 
 /**
@@ -36,36 +36,33 @@ const RETRY: Verdict = { kind: "retry", delayMs: MINUTE_MS };
  */
 export async function deliver(context: Context, pointers: readonly Pointer[]): Promise<Verdict[]> {
   const rows = await context.db.all(selectDestinationsOf(pointers.map(({ id }) => id)));
-  const groups = [...Map.groupBy(rows, ({ destination }) => destination)].map(([name, group]) => ({
-    name,
-    keys: new Set(group.map(({ key }) => key)),
-  }));
+  const names = new Map(rows.map(({ key, destination }) => [key, destination]));
+  const known = pointers.filter(({ id }) => names.has(id));
+  const groups = [...Map.groupBy(known, ({ id }) => names.get(id) as string)];
 
   // Each destination has connections of its own. Those that get none go to another consumer.
   const served = groups.slice(0, MAX_OPEN_CALLS);
   const connections = Math.floor(MAX_OPEN_CALLS / served.length);
-  const passedOn = pointers.filter(({ id }) =>
-    groups.slice(MAX_OPEN_CALLS).some(({ keys }) => keys.has(id)),
-  );
-  const retried = new Set((await dispatch(context, passedOn)).map(({ id }) => id));
+  const passedOn = groups.slice(MAX_OPEN_CALLS).flatMap(([, group]) => group);
+  const failed = await dispatch(context, passedOn);
 
   await Promise.all(
-    served.map(async ({ name, keys }) => {
+    served.map(async ([name, group]) => {
       try {
-        await takeTurn(context, name, keys, connections);
+        await takeTurn(context, name, group, connections);
       } catch (error) {
         context.log({ event: "delivery_turn_failed", destination: name, reason: messageOf(error) });
-        for (const key of keys) retried.add(key);
+        failed.push(...group);
       }
     }),
   );
-  return pointers.map(({ id }) => (retried.has(id) ? RETRY : ACK));
+  return pointers.map((pointer) => (failed.includes(pointer) ? RETRY : ACK));
 }
 
 async function takeTurn(
   context: Context,
   name: string,
-  keys: ReadonlySet<string>,
+  pointers: readonly Pointer[],
   connections: number,
 ): Promise<void> {
   const found = await findEndpoint(context, name);
@@ -75,7 +72,10 @@ async function takeTurn(
   }
   const endpoint = found.value;
   const recovered = await recoverLine(context, name, endpoint.destination);
-  if (recovered.crashed === 0 && !recovered.next.some(({ key }) => keys.has(key))) return;
+  const isForFront = recovered.next.some(({ key, generation }) =>
+    pointers.some((pointer) => pointer.id === key && pointer.generation === generation),
+  );
+  if (!isForFront && recovered.crashed === 0) return;
 
   let line: Line = recovered;
   const endsAt = context.now() + TURN_MS;
