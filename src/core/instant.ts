@@ -43,13 +43,26 @@ export interface InstantOptions<Format extends keyof InstantFormats = keyof Inst
 interface Writer<Output> {
   decimals: number;
   write(instant: Instant): Output;
+  /** A cheaper way to the same result, for the inputs that have one. */
+  shortcut?(input: string): Output | undefined;
 }
+
+const DAY = /\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])/;
+const TIME = /(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d/;
+const DECIMALS = /(?:(\.\d{0,8}[1-9])0{0,8}|\.0{1,9})?/;
+
+/** UTC on a day that every month has: valid as it stands, and several times cheaper to copy. */
+const PLAIN_UTC = new RegExp(`^(${DAY.source}T${TIME.source})${DECIMALS.source}Z$`);
 
 const WRITERS: { [Format in keyof InstantFormats]: Writer<InstantFormats[Format]> } = {
   // "+" sorts ahead of "." and the digits, so the texts are in time order. With "Z" they are not.
   exact: {
     decimals: Number.POSITIVE_INFINITY,
     write: (at) => `${wholeSecondsText(at)}${at.fraction && "."}${at.fraction}+00:00`,
+    shortcut(input: string): string | undefined {
+      const match = PLAIN_UTC.exec(input);
+      return match ? `${match[1]}${match[2] ?? ""}+00:00` : undefined;
+    },
   },
   iso: { decimals: 3, write: (at) => new Date(epochMsOf(at)).toISOString() },
   isoSeconds: { decimals: 0, write: (at) => `${wholeSecondsText(at)}Z` },
@@ -73,7 +86,7 @@ export function instant<Format extends keyof InstantFormats = "exact">(
   demandOneOf(WRITERS, "format", format);
   if (epoch !== undefined) demandOneOf(EPOCH_DIGITS, "epoch", epoch);
   const zone = options.zone ? zoneNamed(options.zone) : undefined;
-  const { decimals, write } = WRITERS[format];
+  const { decimals, write, shortcut } = WRITERS[format];
   const tooFine =
     `The time is finer than the whole ${decimals ? "milliseconds" : "seconds"} that are stored, ` +
     "so two times could become one. Set `truncate` in instant() to allow that.";
@@ -81,6 +94,8 @@ export function instant<Format extends keyof InstantFormats = "exact">(
     .unknown()
     .meta(jsonSchemaOf(options))
     .transform((input, context) => {
+      const copied = typeof input === "string" ? shortcut?.(input) : undefined;
+      if (copied !== undefined) return copied;
       const at = read(input, zone, epoch);
       if (!("error" in at) && (truncate || at.fraction.length <= decimals)) return write(at);
       context.issues.push({ code: "custom", message: "error" in at ? at.error : tooFine, input });

@@ -1,3 +1,4 @@
+import { timingSafeEqual } from "hono/utils/buffer";
 import { ConfigError, ok, type Result, refuse } from "../errors.ts";
 import type { EventOptions } from "../source.ts";
 
@@ -39,6 +40,11 @@ export async function authenticate(auth: Auth, input: AuthInput): Promise<Result
     firstRefusal ??= verdict;
   }
   return firstRefusal ?? refuse("not_configured", `The secret ${auth.secrets[0]} is not set.`);
+}
+
+/** Compares in constant time. Hashing first would hide only the length, and slow each request. */
+export function isSameSecret(expected: string, offered: string): Promise<boolean> {
+  return timingSafeEqual(expected, offered, (text: string) => text);
 }
 
 /** The second name has a default, so that a leaked secret can be rotated with no deploy. */

@@ -1,6 +1,5 @@
-import { timingSafeEqual } from "hono/utils/buffer";
 import { ok, type Result, refuse } from "../errors.ts";
-import { type Auth, secretNames } from "./auth.ts";
+import { type Auth, isSameSecret, secretNames } from "./auth.ts";
 
 /**
  * Takes `Authorization: Bearer <token>`.
@@ -15,7 +14,7 @@ export function bearer(secret: string, previousSecret?: string): Auth {
     async verify({ headers }, expected): Promise<Result<void>> {
       const token = /^bearer\s+(.+)$/i.exec(headers.get("authorization") ?? "")?.[1];
       if (!token) return refuse("unauthorized", "Send the header Authorization: Bearer <token>.");
-      if (await timingSafeEqual(expected, token)) return ok(undefined);
+      if (await isSameSecret(expected, token)) return ok(undefined);
       return refuse("unauthorized", "The bearer token is wrong.");
     },
   };

@@ -1,8 +1,8 @@
 import { bytesToHex, concatBytes, utf8ToBytes } from "@noble/hashes/utils.js";
-import { timingSafeEqual } from "hono/utils/buffer";
 import { encodeBase64 } from "hono/utils/encode";
 import { ok, type Refusal, type Result, refuse } from "../errors.ts";
 import { SECOND_MS } from "../time.ts";
+import { isSameSecret } from "./auth.ts";
 
 /** How long a captured request can be sent again. Stripe and Standard Webhooks use the same. */
 const TIMESTAMP_TOLERANCE_SECONDS = 300;
@@ -34,7 +34,7 @@ export async function checkSignature(
   const expected = await sign(signing);
   for (const signature of offered) {
     const spelled = signing.encoding === "hex" ? signature.toLowerCase() : signature;
-    if (await timingSafeEqual(expected, spelled)) return ok(undefined);
+    if (await isSameSecret(expected, spelled)) return ok(undefined);
   }
   return refuse(
     "unauthorized",
