@@ -1,11 +1,22 @@
 #!/usr/bin/env node
 import { Command } from "commander";
 import { CommandError } from "./command-error.ts";
-import { manifest } from "./package.ts";
+import { deployCommand } from "./commands/deploy.ts";
+import { devCommand } from "./commands/dev.ts";
+import { initCommand } from "./commands/init.ts";
+import { migrateCommand } from "./commands/migrate.ts";
+import { manifest, requireRecentNode } from "./package.ts";
 
 const program = new Command("sluice")
   .description("Set up, run and operate a Sluice ingest inbox.")
-  .version(manifest.version);
+  .version(manifest.version)
+  .hook("preAction", requireRecentNode);
+
+program.commandsGroup("Project:");
+program.addCommand(initCommand());
+program.addCommand(devCommand());
+program.addCommand(migrateCommand());
+program.addCommand(deployCommand());
 
 try {
   await program.parseAsync();

@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { CommandError } from "./command-error.ts";
 
 interface Manifest {
   name: string;
   version: string;
   engines: { node: string };
-  peerDependencies: Record<string, string>;
   devDependencies: Record<string, string>;
 }
 
@@ -15,3 +15,12 @@ export const packageRoot: string = join(import.meta.dirname, "../..");
 export const manifest: Manifest = JSON.parse(
   readFileSync(join(packageRoot, "package.json"), "utf8"),
 );
+
+/** npm only warns of an old Node, and wrangler then fails in ways that do not name it. */
+export function requireRecentNode(): void {
+  const oldest = manifest.engines.node.replace(">=", "");
+  if (process.versions.node.localeCompare(oldest, "en", { numeric: true }) >= 0) return;
+  throw new CommandError(
+    `Sluice needs Node ${oldest} or later, and this is ${process.version}. Install Node 24.`,
+  );
+}

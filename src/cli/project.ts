@@ -1,4 +1,5 @@
-import { dirname, resolve } from "node:path";
+import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import { Command } from "commander";
 import type { Unstable_Config } from "wrangler";
 import { CommandError } from "./command-error.ts";
@@ -43,5 +44,26 @@ export async function readProject({ config: path, env }: ProjectOptions = {}): P
   }
   if (!config.main) throw new CommandError(`Set \`main\` in ${config.configPath} to your Worker.`);
   const configPath = resolve(config.configPath);
-  return { root: dirname(configPath), configPath, env, config, main: config.main };
+  return {
+    root: dirname(configPath),
+    configPath,
+    env: env ?? process.env.CLOUDFLARE_ENV,
+    config,
+    main: config.main,
+  };
+}
+
+/** Lends `work` a private folder inside the project, where git ignores it, and then deletes it. */
+export async function withScratchFolder<Value>(
+  { root }: Project,
+  work: (folder: string) => Promise<Value>,
+): Promise<Value> {
+  const parent = join(root, ".wrangler/sluice");
+  mkdirSync(parent, { recursive: true });
+  const folder = mkdtempSync(join(parent, "scratch-"));
+  try {
+    return await work(folder);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
 }

@@ -1,0 +1,9 @@
+// Compiles the package into dist/. npm runs this before it packs, and when it installs from git.
+import { execSync } from "node:child_process";
+import { rmSync } from "node:fs";
+
+rmSync("dist", { recursive: true, force: true });
+for (const project of ["tsconfig.build.json", "src/cli"]) {
+  const emit = "--noEmit false --rootDir src --outDir dist";
+  execSync(`tsc --project ${project} ${emit}`, { stdio: "inherit" });
+}

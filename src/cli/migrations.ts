@@ -1,0 +1,83 @@
+import { existsSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { Option } from "commander";
+import { CommandError } from "./command-error.ts";
+import { packageRoot } from "./package.ts";
+import { type Project, withScratchFolder } from "./project.ts";
+import { OFFLINE, runWrangler } from "./wrangler.ts";
+
+/** Sluice's history has a table of its own, so that its numbers never meet the user's. */
+const OWN_HISTORY = {
+  migrations_dir: join(packageRoot, "drizzle/sluice"),
+  migrations_table: "sluice_migrations",
+};
+
+export type DatabaseBinding = Project["config"]["d1_databases"][number];
+
+export type Location = { kind: "remote" } | { kind: "local"; persistTo: string };
+
+export function databaseOption(): Option {
+  return new Option(
+    "--database <binding>",
+    "the D1 binding, if there are several and it is not DB",
+  );
+}
+
+export function findDatabase({ config, configPath }: Project, name?: string): DatabaseBinding {
+  const all: DatabaseBinding[] = config.d1_databases;
+  const only = all.length === 1 ? all[0]?.binding : undefined;
+  const wanted = name ?? only ?? "DB";
+  const database = all.find(({ binding }) => binding === wanted);
+  if (database) return database;
+  throw new CommandError(
+    `${configPath} has no D1 binding "${wanted}". Add it, or name another with --database.`,
+  );
+}
+
+/** Where wrangler keeps local data. */
+export function localState({ root }: Project, persistTo?: string): Location & { kind: "local" } {
+  return { kind: "local", persistTo: resolve(persistTo ?? join(root, ".wrangler/state")) };
+}
+
+/** Applies what is new in Sluice's history, and then in the user's. Safe to repeat. */
+export async function migrate(
+  project: Project,
+  database: DatabaseBinding,
+  location: Location,
+): Promise<void> {
+  const apply = async (history: string, configPath: string): Promise<void> => {
+    const command = ["d1", "migrations", "apply", database.binding];
+    const target = { ...project, configPath };
+    const report =
+      location.kind === "local"
+        ? await runWrangler(
+            target,
+            [...command, "--local", "--persist-to", location.persistTo],
+            OFFLINE,
+          )
+        : await runWrangler(target, [...command, "--remote"]);
+    const applied = new Set(report.match(/(?<=│ )\S+\.sql/g));
+    console.log(`${history} migrations: ${[...applied].join(", ") || "none new"}`);
+  };
+
+  await withScratchFolder(project, (folder) => {
+    const configPath = join(folder, "wrangler.json");
+    writeFileSync(configPath, JSON.stringify(ownHistoryConfig(project, database)));
+    return apply("Sluice's", configPath);
+  });
+  // A database that another project migrates has no history here.
+  if (database.migrations_dir || existsSync(join(project.root, "migrations"))) {
+    await apply("Your", project.configPath);
+  }
+}
+
+/** Wrangler knows one history for each binding, so Sluice's needs a configuration of its own. */
+function ownHistoryConfig({ config, env }: Project, database: DatabaseBinding): object {
+  const settings = {
+    name: config.name,
+    account_id: config.account_id,
+    compliance_region: config.compliance_region,
+    d1_databases: [{ ...database, migrations_pattern: undefined, ...OWN_HISTORY }],
+  };
+  return { send_metrics: config.send_metrics, ...(env ? { env: { [env]: settings } } : settings) };
+}

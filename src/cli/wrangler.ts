@@ -1,0 +1,65 @@
+import { type ChildProcess, fork, type StdioOptions } from "node:child_process";
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
+import { fileURLToPath } from "node:url";
+import { CommandError } from "./command-error.ts";
+import type { Project } from "./project.ts";
+
+/**
+ * The channel closes however this process ends, even by SIGKILL, so no wrangler outlives it.
+ * Wrangler also hangs up by itself when it is done, which must not look like that.
+ */
+const EXIT_WITH_PARENT = `data:text/javascript,
+  process.once("disconnect", () => process.kill(process.pid));
+  process.disconnect = () => process.channel.unref();
+  process.channel?.unref();`;
+
+type Target = Pick<Project, "root" | "configPath" | "env">;
+
+interface SpawnOptions {
+  stdio?: Extract<StdioOptions, unknown[]>;
+  variables?: Record<string, string>;
+}
+
+export type WranglerResult = { ok: true; stdout: string } | { ok: false; message: string };
+
+/** Starts wrangler on this terminal, where it can ask questions. */
+export function spawnWrangler(
+  { root, configPath, env }: Target,
+  args: readonly string[],
+  { stdio = ["inherit", "inherit", "inherit"], variables }: SpawnOptions = {},
+): ChildProcess {
+  const target = ["--config", configPath, ...(env ? ["--env", env] : [])];
+  return fork(fileURLToPath(import.meta.resolve("wrangler")), [...args, ...target], {
+    cwd: root,
+    execArgv: ["--no-warnings", "--import", EXIT_WITH_PARENT],
+    stdio: [...stdio, "ipc"],
+    env: { ...process.env, WRANGLER_HIDE_BANNER: "true", ...variables },
+  });
+}
+
+/** Runs wrangler out of sight. With no terminal it asks nothing. */
+export async function tryWrangler(
+  target: Target,
+  args: readonly string[],
+  variables?: SpawnOptions["variables"],
+): Promise<WranglerResult> {
+  const child = spawnWrangler(target, args, { stdio: ["ignore", "pipe", "pipe"], variables });
+  const [stdout, stderr] = await Promise.all([
+    child.stdout ? text(child.stdout) : "",
+    child.stderr ? text(child.stderr) : "",
+    once(child, "exit"),
+  ]);
+  if (child.exitCode === 0) return { ok: true, stdout };
+  return { ok: false, message: `\`wrangler ${args.join(" ")}\` failed.\n${stderr || stdout}` };
+}
+
+/** Like `tryWrangler`, where a failure ends the command. Returns what wrangler printed. */
+export async function runWrangler(...call: Parameters<typeof tryWrangler>): Promise<string> {
+  const result = await tryWrangler(...call);
+  if (!result.ok) throw new CommandError(result.message);
+  return result.stdout;
+}
+
+/** Keeps a local run off the network. */
+export const OFFLINE = { WRANGLER_SEND_METRICS: "false", CLOUDFLARE_CF_FETCH_ENABLED: "false" };
