@@ -5,14 +5,9 @@ import { fileURLToPath } from "node:url";
 import { CommandError } from "./command-error.ts";
 import type { Project } from "./project.ts";
 
-/**
- * The channel closes however this process ends, even by SIGKILL, so no wrangler outlives it.
- * Wrangler also hangs up by itself when it is done, which must not look like that.
- */
+/** Loaded into wrangler, so that it frees its port even if this process ends by SIGKILL. */
 const EXIT_WITH_PARENT = `data:text/javascript,
-  process.once("disconnect", () => process.kill(process.pid));
-  process.disconnect = () => process.channel.unref();
-  process.channel?.unref();`;
+  setInterval(() => process.ppid === ${process.pid} || process.kill(process.pid), 500).unref()`;
 
 type Target = Pick<Project, "root" | "configPath" | "env">;
 
