@@ -8,7 +8,7 @@ export interface WriteAction {
   kind: "upsert" | "update" | "insert" | "add" | "remove";
   table: TargetTable;
   key: readonly Cell[];
-  /** The other columns that it sets, or adds to, by Drizzle property name. */
+  /** The other columns that it sets, or adds to, by their names in SQL. */
   values: Readonly<Record<string, Cell>>;
   /** Sortable text; empty if the target has no version. */
   version: string;
@@ -70,7 +70,10 @@ export function once(key: KeyPart | readonly KeyPart[], actions: Actions): Actio
     typeof part === "string" ? part !== "" : typeof part === "bigint" || Number.isFinite(part);
   // A blank part would make one key of many facts, and swallow all but the first.
   if (parts.length === 0 || !parts.every(isPart)) {
-    throw new ItemError("invalid_action", "Each part of the key of once() must be text or a number.");
+    throw new ItemError(
+      "invalid_action",
+      "Each part of the key of once() must be text or a number.",
+    );
   }
   return { kind: "once", key: JSON.stringify(parts.map(String)), actions: listActions(actions) };
 }

@@ -41,7 +41,9 @@ export function resolveConfig(options: WorkerOptions): Config {
     throw new ConfigError("createWorker needs a source: pass { sources: { name: source(…) } }.");
   }
   if (new Set(destinations.values()).size < destinations.size) {
-    throw new ConfigError("One destination is listed under two names. Call destination() for each.");
+    throw new ConfigError(
+      "One destination is listed under two names. Call destination() for each.",
+    );
   }
   const { chunkItems = 500, pauseMs = 0 } = options.processing ?? {};
   requireRange("processing.chunkItems", chunkItems, 1, 5000);

@@ -15,6 +15,7 @@ export type RefusalCode =
   | "idempotency_key_reused"
   | "invalid_request"
   | "not_found"
+  | "method_not_allowed"
   | "conflict"
   | "payload_pruned"
   | "unavailable";

@@ -6,7 +6,7 @@ export const FINAL_STATUSES = ["succeeded", "partial", "failed", "dead"] as cons
 export const REQUEST_STATUSES = [...OPEN_STATUSES, ...FINAL_STATUSES] as const;
 export type RequestStatus = (typeof REQUEST_STATUSES)[number];
 
-export const ATTEMPT_OUTCOMES = ["running", "finished", "failed", "crashed"] as const;
+export const ATTEMPT_OUTCOMES = ["running", "waiting", "finished", "failed", "crashed"] as const;
 
 /** The pauses between attempts. One attempt more than these is the last. */
 export const RETRY_DELAYS_MS = [MINUTE_MS, 5 * MINUTE_MS, 30 * MINUTE_MS] as const;
@@ -17,7 +17,7 @@ const LEASE_MS = MINUTE_MS;
 /** How long a message has to arrive. Under a minute, so that the second tick always finds it. */
 export const MESSAGE_GRACE_MS = 45 * SECOND_MS;
 
-/** The newest attempts that a request remembers. Replays and wake-ups have no other bound. */
+/** The newest attempts that a request remembers. Nothing else bounds an operator's retries. */
 const KEPT_ATTEMPTS = 20;
 
 export interface Attempt {
@@ -80,19 +80,27 @@ export function isSameTurn(claimed: RequestState, current: RequestState): boolea
   );
 }
 
-/** Takes the lease. The attempt is on record before any work, as a crash reaches no `catch`. */
+/**
+ * Takes the lease. The attempt is on record before any work, as a crash reaches no `catch`. One
+ * that yielded or waited goes on, so neither uses up an attempt.
+ */
 export function started<State extends RequestState>(request: State, now: number): State {
-  if (request.attempts.at(-1)?.outcome === "running") return leased(request, now);
-  const number = attemptNumber(request) + 1;
-  const attempt: Attempt = { number, at: now, outcome: "running", error: null };
-  return leased({ ...request, attempts: [...request.attempts, attempt].slice(-KEPT_ATTEMPTS) }, now);
+  const last = request.attempts.at(-1);
+  const goesOn = last?.outcome === "running" || last?.outcome === "waiting";
+  const attempts: Attempt[] = goesOn
+    ? request.attempts.with(-1, { ...last, outcome: "running" })
+    : [
+        ...request.attempts.slice(1 - KEPT_ATTEMPTS),
+        { number: attemptNumber(request) + 1, at: now, outcome: "running", error: null },
+      ];
+  return leased({ ...request, attempts }, now);
 }
 
 export function leased<State extends RequestState>(request: State, now: number): State {
   return { ...request, status: "processing", notBefore: now + LEASE_MS, dueAt: now + LEASE_MS };
 }
 
-/** Goes to the back of the queue with the attempt still running, so yielding costs nothing. */
+/** Goes to the back of the queue, with the attempt still running. */
 export function yielded<State extends RequestState>(request: State, now: number): State {
   return {
     ...request,
@@ -110,7 +118,7 @@ export function completed<State extends RequestState>(request: State, now: numbe
   return {
     ...request,
     status: waiting > 0 ? "waiting" : final,
-    attempts: closeAttempt(request, "finished", null),
+    attempts: closeAttempt(request, waiting > 0 ? "waiting" : "finished", null),
     failures: 0,
     notBefore: null,
     dueAt: null,
@@ -128,7 +136,8 @@ export function failed<State extends RequestState>(
 
 /** The pause runs from the last sign of life, so the lease that ran out is its first minute. */
 export function crashed<State extends RequestState>(request: State, now: number): State {
-  const error = "The consumer stopped in mid-attempt: it was restarted or ran out of memory or CPU.";
+  const error =
+    "The consumer stopped in mid-attempt: it was restarted or ran out of memory or CPU.";
   const lastSeenAt = (request.notBefore ?? now) - LEASE_MS;
   return setBack(request, closeAttempt(request, "crashed", error), lastSeenAt);
 }
@@ -137,7 +146,11 @@ export function died<State extends RequestState>(request: State, now: number): S
   return { ...request, status: "dead", notBefore: null, dueAt: null, finishedAt: now };
 }
 
-function setBack<State extends RequestState>(request: State, attempts: Attempt[], at: number): State {
+function setBack<State extends RequestState>(
+  request: State,
+  attempts: Attempt[],
+  at: number,
+): State {
   const notBefore = at + (RETRY_DELAYS_MS[request.failures] ?? 0);
   return {
     ...request,

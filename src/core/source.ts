@@ -115,10 +115,15 @@ function keptHeaders(options: SourceOptions<z.ZodType>): string[] {
   const selected = [event.id, event.scope, event.type, event.entity, schemaVersion?.from].flatMap(
     (selector) => (typeof selector === "object" ? [selector.header] : []),
   );
-  const names = [...(auth.headers ?? []), ...selected, ...headers].map((name) => name.toLowerCase());
+  const names = [...(auth.headers ?? []), ...selected, ...headers].map((name) =>
+    name.toLowerCase(),
+  );
   for (const name of names) {
     demand(/^[\w-]+$/.test(name), `"${name}" is not a header name.`);
-    demand(!CREDENTIAL_HEADER.test(name), `Sluice stores no credentials: drop the header "${name}".`);
+    demand(
+      !CREDENTIAL_HEADER.test(name),
+      `Sluice stores no credentials: drop the header "${name}".`,
+    );
   }
   return [...new Set(names)];
 }

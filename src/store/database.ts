@@ -36,6 +36,14 @@ export class Database {
     return results.map((result) => result.results) as RowsOf<Statements>;
   }
 
+  /** One transaction of both lists, for when only the statements at its end return rows. */
+  async batchReturning<const Last extends readonly Statement[]>(
+    first: readonly Statement[],
+    last: Last,
+  ): Promise<RowsOf<Last>> {
+    return (await this.batch([...first, ...last])).slice(first.length) as RowsOf<Last>;
+  }
+
   async all<Row>(statement: Statement<Row>): Promise<Row[]> {
     const [rows] = await this.batch([statement]);
     return rows;
@@ -63,6 +71,14 @@ export function each(list: readonly unknown[]): SQL {
   return sql`json_each(${JSON.stringify(list)})`;
 }
 
+/** The statement over a list's rows, or none if there are no rows: each statement takes time. */
+export function unlessEmpty<Row>(
+  list: readonly unknown[],
+  statement: (rows: SQL) => Statement<Row>,
+): Statement<Row>[] {
+  return list.length === 0 ? [] : [statement(each(list))];
+}
+
 /** Rolls back its whole batch if `condition` holds. A WHERE that matches nothing would not. */
 export function abortIf(condition: SQL): Statement {
   return sql`INSERT INTO sluice_guard (lost) SELECT 1 WHERE ${condition}`;
@@ -73,7 +89,8 @@ export type Failure = "lost_race" | "constraint" | "too_large" | "transient";
 /** What a failed call means. Only the listed errors are permanent; any other may pass. */
 export function classify(error: unknown): Failure {
   const message = messageOf(error);
-  if (/constraint failed: sluice_(lost_race|events|business_keys)/.test(message)) return "lost_race";
+  if (/constraint failed: sluice_(lost_race|events|business_keys)/.test(message))
+    return "lost_race";
   if (/SQLITE_CONSTRAINT|SQLITE_MISMATCH|constraint failed/.test(message)) return "constraint";
   if (/SQLITE_TOOBIG/.test(message)) return "too_large";
   return "transient";

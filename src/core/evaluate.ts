@@ -1,0 +1,98 @@
+import type { z } from "zod";
+import { type Action, everyAction, isWrite, listActions } from "./actions.ts";
+import { messageOf } from "./errors.ts";
+import { type EventIdentity, identify } from "./event.ts";
+import { parseJson } from "./json.ts";
+import { MAX_IDENTIFIER_CHARS } from "./limits.ts";
+import { ItemError, type Rejection, rejection } from "./outcomes.ts";
+import { lift } from "./schema-version.ts";
+import type { ItemContext, Source } from "./source.ts";
+import { DAY_MS } from "./time.ts";
+
+/** How far an instant version may lead its receipt. One further ahead would freeze its row. */
+const MAX_CLOCK_LEAD_MS = DAY_MS;
+
+/** What an item asks for. With no rejection and no actions, it is ignored. */
+export interface Evaluation {
+  event: EventIdentity | null;
+  actions: readonly Action[];
+  rejection: Rejection | null;
+}
+
+/** What the items of one request share. */
+export interface Surroundings {
+  context: ItemContext;
+  isList: boolean;
+  receivedAt: number;
+}
+
+/** Runs the user's code on one item. It reads no table, and whatever it throws rejects the item. */
+export function evaluate(
+  source: Source,
+  text: string,
+  index: number,
+  { context, isList, receivedAt }: Surroundings,
+): Evaluation {
+  let raw: unknown;
+  try {
+    raw = parseJson(text);
+  } catch (error) {
+    return rejected(null, rejection("invalid_json", messageOf(error)));
+  }
+
+  let event: EventIdentity | null = null;
+  try {
+    if (source.event) {
+      event = identify(source.event, raw, context.headers, isList ? index : null);
+      // An event with no type goes on to the schema, which can say what is wrong with it.
+      const isUnwanted = event.type !== null && source.event.types?.includes(event.type) === false;
+      if (isUnwanted) return { event, actions: [], rejection: null };
+      if (event.key === null) return rejected(event, MISSING_ID);
+    }
+    const current = source.schemaVersion ? lift(source.schemaVersion, raw, context.headers) : raw;
+    const parsed = source.schema.safeParse(current);
+    if (!parsed.success) return rejected(event, invalid(parsed.error));
+    const actions = listActions(source.handle(parsed.data, context));
+    checkActions(actions, event !== null, receivedAt);
+    return { event, actions, rejection: null };
+  } catch (error) {
+    const code = error instanceof ItemError ? error.code : "handler_error";
+    return rejected(event, rejection(code, messageOf(error)));
+  }
+}
+
+export function rejected(event: EventIdentity | null, reason: Rejection): Evaluation {
+  return { event, actions: [], rejection: reason };
+}
+
+const MISSING_ID = rejection(
+  "missing_event_id",
+  `The event has no id. One is an integer, or text of up to ${MAX_IDENTIFIER_CHARS} characters.`,
+);
+
+function invalid({ issues }: z.ZodError): Rejection {
+  const [first, ...others] = issues.map(({ path, message }) => ({
+    pointer: path
+      .map((name) => `/${String(name).replaceAll("~", "~0").replaceAll("/", "~1")}`)
+      .join(""),
+    message,
+  }));
+  const messages = [first?.message, ...others.map((other) => `${other.pointer}: ${other.message}`)];
+  return rejection("invalid", messages.join("; "), first?.pointer);
+}
+
+function checkActions(actions: readonly Action[], isEvent: boolean, receivedAt: number): void {
+  const unguarded = !isEvent && actions.find(({ kind }) => kind === "add" || kind === "send");
+  if (unguarded) {
+    throw new ItemError(
+      "invalid_action",
+      `${unguarded.kind}() would repeat on a redelivery. Put it inside once(), or set \`event\`.`,
+    );
+  }
+  for (const action of everyAction(actions)) {
+    if (isWrite(action) && (action.versionTimeMs ?? 0) > receivedAt + MAX_CLOCK_LEAD_MS) {
+      const message = "The version is more than a day after the receipt. Check the sender's clock.";
+      throw new ItemError("future_version", message);
+    }
+  }
+}

@@ -1,0 +1,127 @@
+import { bytesToHex } from "@noble/hashes/utils.js";
+import { getTableColumns } from "drizzle-orm";
+import { CasingCache } from "drizzle-orm/casing";
+import { getTableConfig, type SQLiteColumn, type SQLiteTable } from "drizzle-orm/sqlite-core";
+import { ConfigError } from "./errors.ts";
+import { stringifyJson } from "./json.ts";
+import { ItemError } from "./outcomes.ts";
+import { rowIdPrefix } from "./row-id.ts";
+
+/** A value on its way to D1, inside JSON. A blob is hex and an integer past 2^53 is text. */
+export type Cell = string | number | null;
+
+export interface TargetColumn {
+  /** Its name in the Drizzle table, and in SQL. */
+  property: string;
+  name: string;
+  affinity: "text" | "blob" | "number";
+  /** An insert fails without it. */
+  required: boolean;
+  definition: SQLiteColumn;
+}
+
+/** What Sluice knows of a target's table. */
+export interface TargetTable {
+  name: string;
+  /** Sorted by name, so that two targets with one key give a row one id. */
+  key: readonly TargetColumn[];
+  stamp: TargetColumn | undefined;
+  /** The rest that can be written, by their names in SQL. */
+  columns: ReadonlyMap<string, TargetColumn>;
+  rowIdPrefix: string;
+}
+
+export interface TableOptions {
+  key: readonly string[];
+  stamp?: string;
+  casing?: "snake_case" | "camelCase";
+}
+
+export function describeTable(table: SQLiteTable, options: TableOptions): TargetTable {
+  const { name } = getTableConfig(table);
+  const casing = new CasingCache(options.casing);
+  const all = Object.entries(getTableColumns(table))
+    .filter(([, definition]) => !definition.generated)
+    .map(([property, definition]) => describeColumn(property, definition, casing));
+  const find = (property: string): TargetColumn => {
+    const column = all.find((candidate) => candidate.property === property);
+    if (column) return column;
+    const known = all.map((candidate) => candidate.property).join(", ");
+    throw new ConfigError(`The table ${name} has no column "${property}". It has: ${known}.`);
+  };
+
+  if (name.startsWith("sluice_")) {
+    throw new ConfigError(`The prefix sluice_ is taken by Sluice's own tables. Rename ${name}.`);
+  }
+  const key = (options.key ?? []).map(find).sort((a, b) => (a.name < b.name ? -1 : 1));
+  if (!isUnique(table, key)) {
+    throw new ConfigError(
+      `The key [${options.key?.join(", ") ?? ""}] is not unique in ${name}. Give the Drizzle ` +
+        "table a primary key or a unique index on exactly these columns.",
+    );
+  }
+  const stamp = options.stamp ? find(options.stamp) : all.find((c) => c.property === "stamp");
+  if (stamp && (stamp.affinity !== "text" || stamp.definition.notNull || key.includes(stamp))) {
+    throw new ConfigError(
+      `Make the stamp ${name}.${stamp.name} a nullable text column of its own.`,
+    );
+  }
+  const rest = all.filter((column) => column !== stamp && !key.includes(column));
+  return {
+    name,
+    key,
+    stamp,
+    columns: new Map(rest.map((column) => [column.name, column])),
+    rowIdPrefix: rowIdPrefix(
+      name,
+      key.map((column) => column.name),
+    ),
+  };
+}
+
+function describeColumn(
+  property: string,
+  definition: SQLiteColumn,
+  casing: CasingCache,
+): TargetColumn {
+  const type = definition.getSQLType().toLowerCase();
+  return {
+    property,
+    name: casing.getColumnCasing(definition),
+    affinity: /char|clob|text/.test(type) ? "text" : type === "blob" ? "blob" : "number",
+    required: definition.notNull && !definition.hasDefault,
+    definition,
+  };
+}
+
+/** A partial index does not count: ON CONFLICT would not find it. */
+function isUnique(table: SQLiteTable, key: readonly TargetColumn[]): boolean {
+  const { columns, primaryKeys, uniqueConstraints, indexes } = getTableConfig(table);
+  const uniqueSets: readonly object[][] = [
+    ...columns.filter((column) => column.primary || column.isUnique).map((column) => [column]),
+    ...[...primaryKeys, ...uniqueConstraints].map((constraint) => constraint.columns),
+    ...indexes.flatMap(({ config }) => (config.unique && !config.where ? [config.columns] : [])),
+  ];
+  return uniqueSets.some(
+    (set) => set.length === key.length && key.every(({ definition }) => set.includes(definition)),
+  );
+}
+
+/** Applies the column's Drizzle mode (timestamp, boolean, json, custom), as an insert would. */
+export function toCell({ definition, affinity, property }: TargetColumn, value: unknown): Cell {
+  if (value === null) return null;
+  const isJsonText = definition.columnType === "SQLiteTextJson";
+  const stored = isJsonText ? stringifyJson(value) : definition.mapToDriverValue(value);
+  if (affinity === "blob") {
+    if (stored instanceof Uint8Array) return bytesToHex(stored);
+  } else if (typeof stored === "string" || stored === null) {
+    return stored;
+  } else if (typeof stored === "bigint") {
+    return Number.isSafeInteger(Number(stored)) && affinity === "number"
+      ? Number(stored)
+      : String(stored);
+  } else if (typeof stored === "boolean" || Number.isFinite(stored)) {
+    return affinity === "text" ? String(Number(stored)) : Number(stored);
+  }
+  throw new ItemError("invalid_action", `The column ${property} cannot hold the value given.`);
+}

@@ -1,0 +1,43 @@
+import type { Config } from "../core/config.ts";
+import { ConfigError } from "../core/errors.ts";
+import type { Context, Platform } from "../pipeline/context.ts";
+import { Database } from "../store/database.ts";
+
+export const workersPlatform: Platform = {
+  now: () => Date.now(),
+  newId: () => crypto.randomUUID(),
+  random: () => Math.random(),
+  sleep: (ms) => new Promise((resolve) => setTimeout(resolve, ms)),
+  fetch: (request) => fetch(request),
+  // As JSON on one line, so that no sender's text can start a line of its own or drive a terminal.
+  log: (line) => console.log(JSON.stringify(line)),
+};
+
+export function createContext(
+  config: Config,
+  platform: Platform,
+  env: object,
+  execution: Pick<ExecutionContext, "waitUntil">,
+): Context {
+  const values = env as Record<string, unknown>;
+  const binding = <Binding>(role: keyof Config["bindings"]): Binding => {
+    const name = config.bindings[role];
+    if (values[name]) return values[name] as Binding;
+    throw new ConfigError(
+      `There is no binding ${name}. Add it to wrangler.toml, or set \`bindings.${role}\`.`,
+    );
+  };
+  return {
+    ...platform,
+    config,
+    db: new Database(binding("database")),
+    ingestQueue: binding("ingestQueue"),
+    deliveryQueue: binding("deliveryQueue"),
+    secret(name) {
+      const value = values[name];
+      // A secret that was piped in often ends in a line break.
+      return (typeof value === "string" && value.trim()) || undefined;
+    },
+    defer: (work) => execution.waitUntil(work),
+  };
+}

@@ -1,0 +1,41 @@
+import { OpenAPIHono } from "@hono/zod-openapi";
+import { HTTPException } from "hono/http-exception";
+import type { z } from "zod";
+import type { Config } from "../core/config.ts";
+import { messageOf, refuse, shorten } from "../core/errors.ts";
+import { ADMIN_AUTH, authorize } from "../pipeline/authorize.ts";
+import type { App, AppEnv } from "./app.ts";
+import { problem } from "./problem.ts";
+import { addIngestRoute } from "./routes/ingest.ts";
+import { addReceiptRoute } from "./routes/receipt.ts";
+
+export function createApp(config: Config): App {
+  const app = new OpenAPIHono<AppEnv>({
+    strict: false,
+    defaultHook: (result) => (result.success ? undefined : invalid(result.error)),
+  });
+
+  // By prefix and ahead of every route, so that no admin route can be added without it.
+  for (const path of ["/v1/admin/*", "/metrics"]) {
+    app.use(path, async (c, next) => {
+      const verdict = await authorize(c.env.context, ADMIN_AUTH, c.req.raw.headers);
+      return verdict.ok ? next() : problem(verdict);
+    });
+  }
+
+  addIngestRoute(app, config);
+  addReceiptRoute(app);
+
+  app.notFound(() => problem(refuse("not_found", "No such route. /openapi.json lists them all.")));
+  app.onError((error, c) => {
+    if (error instanceof HTTPException) return problem(refuse("invalid_request", error.message));
+    c.env.context.log({ event: "route_failed", method: c.req.method, reason: messageOf(error) });
+    return problem(refuse("unavailable", "The call failed. The Worker's log has the cause."));
+  });
+  return app;
+}
+
+function invalid({ issues }: z.ZodError): Response {
+  const faults = issues.map(({ path, message }) => [path.join("."), message].filter(Boolean));
+  return problem(refuse("invalid_request", shorten(faults.map((f) => f.join(": ")).join("; "))));
+}

@@ -1,0 +1,45 @@
+import { messageOf } from "../core/errors.ts";
+import { type Pointer, pointerSchema, type Verdict } from "../core/pointer.ts";
+import { RETRY_DELAYS_MS } from "../core/request-state.ts";
+import type { Context } from "../pipeline/context.ts";
+import { deadLetterRequests } from "../pipeline/dead-letter.ts";
+import { deadLetterDeliveries } from "../pipeline/dead-letter-deliveries.ts";
+import { deliver } from "../pipeline/deliver.ts";
+import { delaySeconds } from "../pipeline/dispatch.ts";
+import { processRequests } from "../pipeline/process.ts";
+
+type Consumer = (context: Context, pointers: readonly Pointer[]) => Promise<Verdict[]>;
+
+const CONSUMERS: Partial<Record<Pointer["kind"], { live: Consumer; dead: Consumer }>> = {
+  request: { live: processRequests, dead: deadLetterRequests },
+  delivery: { live: deliver, dead: deadLetterDeliveries },
+};
+
+/** Acks or retries each message by itself, and never throws: that would bring back them all. */
+export async function consume(context: Context, batch: MessageBatch): Promise<void> {
+  const known = batch.messages.flatMap((message) => {
+    const parsed = pointerSchema.safeParse(message.body);
+    if (parsed.success) return [{ message, pointer: parsed.data }];
+    // If a newer release sent it, its work is in D1, where that release's sweep will find it.
+    context.log({ event: "unknown_message", queue: batch.queue, messageId: message.id });
+    message.ack();
+    return [];
+  });
+
+  for (const [kind, consumers] of Object.entries(CONSUMERS)) {
+    const own = known.filter(({ pointer }) => pointer.kind === kind);
+    if (own.length === 0) continue;
+    const consumer = batch.queue.endsWith("-dlq") ? consumers.dead : consumers.live;
+    const pointers = own.map(({ pointer }) => pointer);
+    const verdicts = await consumer(context, pointers).catch((error): Verdict[] => {
+      context.log({ event: "consumer_failed", queue: batch.queue, reason: messageOf(error) });
+      return [];
+    });
+    for (const [position, { message }] of own.entries()) {
+      const delayMs = RETRY_DELAYS_MS[message.attempts - 1] ?? RETRY_DELAYS_MS[0];
+      const verdict = verdicts[position] ?? { kind: "retry", delayMs };
+      if (verdict.kind === "ack") message.ack();
+      else message.retry({ delaySeconds: delaySeconds(verdict.delayMs) });
+    }
+  }
+}

@@ -1,0 +1,40 @@
+import { resolveConfig, type WorkerOptions } from "../core/config.ts";
+import type { Platform } from "../pipeline/context.ts";
+import { createContext, workersPlatform } from "./context.ts";
+import { tick } from "./cron.ts";
+import { createApp } from "./http.ts";
+import { consume } from "./queue.ts";
+
+/** The three handlers of a Worker. An existing Worker can call them from its own. */
+export interface SluiceWorker {
+  fetch(request: Request, env: object, execution: ExecutionContext): Promise<Response>;
+  queue(batch: MessageBatch, env: object, execution: ExecutionContext): Promise<void>;
+  scheduled(
+    controller: ScheduledController,
+    env: object,
+    execution: ExecutionContext,
+  ): Promise<void>;
+}
+
+/**
+ * Makes the Worker. A mistake in the options throws here, which fails the deploy.
+ *
+ * @example
+ * export default createWorker({ sources: { readings }, destinations: { accounting } });
+ */
+export function createWorker(options: WorkerOptions): SluiceWorker {
+  return buildWorker(options, workersPlatform);
+}
+
+export function buildWorker(options: WorkerOptions, platform: Platform): SluiceWorker {
+  const config = resolveConfig(options);
+  const app = createApp(config);
+  return {
+    fetch: async (request, env, execution) =>
+      app.fetch(request, { context: createContext(config, platform, env, execution) }, execution),
+    queue: async (batch, env, execution) =>
+      consume(createContext(config, platform, env, execution), batch),
+    scheduled: async (_controller, env, execution) =>
+      tick(createContext(config, platform, env, execution)),
+  };
+}

@@ -1,0 +1,150 @@
+import { type SQL, sql } from "drizzle-orm";
+import type { WriteAction } from "../core/actions.ts";
+import { parseJson } from "../core/json.ts";
+import { ABSENT, type RowState } from "../core/row-change.ts";
+import { type RowName, rowId } from "../core/row-id.ts";
+import type { Cell, TargetTable } from "../core/target-table.ts";
+import { abortIf, each, type Statement } from "./database.ts";
+
+/** D1 allows a function 32 arguments, so a wide row is read as several arrays. */
+const MAX_FUNCTION_ARGUMENTS = 32;
+
+export interface FoundRow {
+  /** JSON of a `Mark`: all that an outcome's order rests on. */
+  mark: string;
+  cells: string;
+}
+
+type Mark = [
+  position: number,
+  present: 0 | 1,
+  stamp: string | null,
+  tombstone: string | null,
+  awaited: 0 | 1 | null,
+];
+
+/** A look at the rows that some actions name in one target. */
+export interface RowLookup {
+  /** Returns only the keys that have a row, a tombstone or a waiter. */
+  select: Statement<FoundRow>;
+  /** Puts what was found into a snapshot's rows. */
+  merge(found: readonly FoundRow[], rows: Map<string, RowState>): void;
+  /**
+   * Looks again, inside the transaction that writes, and aborts it unless it finds the same. So
+   * two consumers that plan for one row cannot both commit, and no waiter misses its wake-up.
+   */
+  guard(found: readonly FoundRow[]): Statement;
+}
+
+export function lookUpRows(table: TargetTable, actions: readonly WriteAction[]): RowLookup {
+  const keys = actions.map(({ key }) => key);
+  const from = joinRows(table, each(keys));
+  const columns = new Set<string>();
+  for (const { values } of actions) for (const name in values) columns.add(name);
+
+  return {
+    select: sql`
+      SELECT ${from.mark} AS mark, ${cellsOf([...columns])} AS cells
+      ${from.clauses}`,
+
+    merge(found, rows) {
+      const stampColumn = table.stamp?.name ?? "";
+      for (const { mark, cells } of found) {
+        const [position, present, stamp, tombstone, awaited] = JSON.parse(mark) as Mark;
+        const values = (parseJson(cells) as Cell[][]).flat();
+        const read = Object.fromEntries([...columns].map((name, at) => [name, values[at] ?? null]));
+        const id = rowId(table, keys[position] ?? []);
+        const known = rows.get(id) ?? ABSENT;
+        rows.set(id, {
+          present: present === 1,
+          cells: { ...known.cells, ...read },
+          stamps: { ...known.stamps, [stampColumn]: stamp },
+          tombstones: { ...known.tombstones, [stampColumn]: tombstone },
+          awaited: awaited === 1,
+        });
+      }
+    },
+
+    guard: (found) =>
+      abortIf(sql`
+        (SELECT coalesce(group_concat(${from.mark}, ''), '') ${from.clauses})
+        <> ${found.map(({ mark }) => mark).join("")}`),
+  };
+}
+
+function joinRows(table: TargetTable, keys: SQL): { mark: SQL; clauses: SQL } {
+  const prefix = table.rowIdPrefix;
+  const id = sql`${prefix} || wanted.value || ']'`;
+  // Most tables have no tombstone and no waiter. SQLite asks that once, and then skips the lookups.
+  const ofTable = (column: string): SQL =>
+    sql`${sql.raw(column)} BETWEEN ${prefix} AND ${`${prefix}]`}`;
+  const tombstone = sql`
+    CASE WHEN EXISTS (SELECT 1 FROM sluice_tombstones WHERE ${ofTable("row_id")}) THEN (
+      SELECT stamp FROM sluice_tombstones
+      WHERE row_id = ${id} AND stamp_column = ${table.stamp?.name ?? ""}
+    ) END`;
+  const waiters = sql`SELECT 1 FROM sluice_items WHERE checked_at IS NOT NULL`;
+  const awaited = sql`
+    CASE WHEN EXISTS (${waiters} AND ${ofTable("waits_for")}) THEN (
+      ${waiters} AND waits_for = ${id}
+    ) END`;
+  const present = sql`${stored(table.key[0]?.name ?? "")} IS NOT NULL`;
+  const stamp = table.stamp ? stored(table.stamp.name) : sql`NULL`;
+  return {
+    mark: sql`json_array(wanted.key, ${present}, ${stamp}, ${tombstone}, ${awaited})`,
+    clauses: sql`
+      FROM ${keys} AS wanted
+      LEFT JOIN ${sql.identifier(table.name)} AS stored ON ${hasKey(table, "wanted")}
+      WHERE ${present} OR ${tombstone} IS NOT NULL OR ${awaited}`,
+  };
+}
+
+/** JSON would print a real to 15 digits and refuse a blob. `quote` keeps every bit. */
+function cellsOf(columns: readonly string[]): SQL {
+  const cells = columns
+    .map((name) => stored(name))
+    .map(
+      (cell) => sql`
+      CASE typeof(${cell})
+        WHEN 'real' THEN json(quote(${cell}))
+        WHEN 'blob' THEN lower(hex(${cell}))
+        ELSE ${cell}
+      END`,
+    );
+  const arrays: SQL[] = [];
+  for (let start = 0; start < cells.length; start += MAX_FUNCTION_ARGUMENTS) {
+    const some = cells.slice(start, start + MAX_FUNCTION_ARGUMENTS);
+    arrays.push(sql`json_array(${sql.join(some, sql`, `)})`);
+  }
+  return sql`json_array(${sql.join(arrays, sql`, `)})`;
+}
+
+/** Always qualified: SQLite reads a bare quoted name that is no column as text. */
+export function stored(column: string, table = "stored"): SQL {
+  return sql`${sql.identifier(table)}.${sql.identifier(column)}`;
+}
+
+/** The cell at a position of a `json_each` row, as its column stores it. */
+export function cellAt(alias: string, position: number, isBlob = false): SQL {
+  const cell = `${alias}.value ->> ${position}`;
+  return sql.raw(isBlob ? `unhex(${cell})` : cell);
+}
+
+/** Matches the table aliased `stored` to `json_each` rows that start with their key. */
+export function hasKey({ key }: TargetTable, alias: string): SQL {
+  const matches = key.map(
+    ({ name, affinity }, at) => sql`${stored(name)} = ${cellAt(alias, at, affinity === "blob")}`,
+  );
+  return sql.join(matches, sql` AND `);
+}
+
+/** The positions of the rows that exist. */
+export function selectPresent(
+  table: TargetTable,
+  rows: readonly Pick<RowName, "key">[],
+): Statement<{ position: number }> {
+  return sql`
+    SELECT wanted.key AS position
+    FROM ${each(rows.map(({ key }) => key))} AS wanted
+    CROSS JOIN ${sql.identifier(table.name)} AS stored ON ${hasKey(table, "wanted")}`;
+}

@@ -1,0 +1,60 @@
+/** Wrappers around bindings, through which a test sees, delays or fails each call. */
+
+export interface Call {
+  binding: "d1" | "queue";
+  /** The SQL of a D1 call, or the name of the queue. */
+  text: string;
+}
+
+/** Runs in place of each call. `proceed` makes the real one. */
+export type Interceptor = (call: Call, proceed: () => Promise<unknown>) => Promise<unknown>;
+
+export const passThrough: Interceptor = (_call, proceed) => proceed();
+
+/** Real D1, metered. Sluice makes every call as a batch. */
+export function wrapDatabase(database: D1Database, intercept: Interceptor, usage) {
+  return {
+    prepare: (text) => ({
+      bind: (...values) => ({ text, statement: database.prepare(text).bind(...values) }),
+    }),
+    batch: (bound) =>
+      intercept({ binding: "d1", text: bound.map(({ text }) => text).join(";\n") }, async () => {
+        usage.calls += 1;
+        const results = await database.batch(bound.map(({ statement }) => statement));
+        for (const { meta } of results) {
+          usage.rowsRead += meta.rows_read;
+          usage.rowsWritten += meta.rows_written;
+        }
+        return results;
+      }),
+  };
+}
+
+/** Fails the next `times` calls that match, before they take effect or after. */
+export function failing(
+  pattern: RegExp,
+  { when = "before", times = 1, error = "D1_ERROR: Network connection lost." } = {},
+): Interceptor {
+  let left = times;
+  return async (call, proceed) => {
+    if (left === 0 || !pattern.test(call.text)) return proceed();
+    left -= 1;
+    if (when === "after") await proceed();
+    throw new Error(error);
+  };
+}
+
+/** Holds the next call that matches, after `skip` others, until `release`. Never is a crash. */
+export function holding(pattern: RegExp, { skip = 0 } = {}) {
+  const reached = Promise.withResolvers<void>();
+  const released = Promise.withResolvers<void>();
+  let seen = 0;
+  const intercept: Interceptor = async (call, proceed) => {
+    if (pattern.test(call.text) && seen++ === skip) {
+      reached.resolve();
+      await released.promise;
+    }
+    return proceed();
+  };
+  return { intercept, reached: reached.promise, release: released.resolve };
+}

@@ -1,0 +1,29 @@
+import { cloudflareTest, readD1Migrations } from "@cloudflare/vitest-pool-workers";
+import { defineConfig } from "vitest/config";
+
+const migrations = [
+  ...(await readD1Migrations("drizzle/sluice")),
+  ...(await readD1Migrations("drizzle/app")),
+];
+
+export default defineConfig({
+  test: {
+    testTimeout: 120_000,
+    projects: [
+      {
+        extends: true,
+        plugins: [
+          cloudflareTest({
+            miniflare: {
+              compatibilityDate: "2026-08-15",
+              d1Databases: ["DB"],
+              bindings: { MIGRATIONS: migrations.flatMap(({ queries }) => queries) },
+            },
+          }),
+        ],
+        test: { name: "workerd", include: ["test/*.test.ts"] },
+      },
+      { extends: true, test: { name: "node", include: ["test/node/*.test.ts"] } },
+    ],
+  },
+});
