@@ -51,6 +51,7 @@ export function changeRow(action: WriteAction, row: RowState, place: Place): Row
   const stamp = stampOf(action.version, place);
   const tombstone = row.tombstones[column] ?? "";
   const written = row.stamps[column] ?? "";
+  // biome-ignore lint/complexity/useMathMinMax: stamps are text
   const newest = written > tombstone ? written : tombstone;
   const differs = action.kind === "remove" ? row.present : !row.present || !holds(row, action);
   const tie =

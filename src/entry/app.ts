@@ -7,6 +7,11 @@ import { problemResponse } from "./problem.ts";
 export type AppEnv = { Bindings: { context: Context } };
 export type App = OpenAPIHono<AppEnv>;
 
+/** The `security` of a route that takes any one of these tokens. */
+export function tokens(...names: ("sourceToken" | "adminToken")[]): Record<string, string[]>[] {
+  return names.map((name) => ({ [name]: [] }));
+}
+
 type Json<Schema> = { description: string; content: { "application/json": { schema: Schema } } };
 
 export function json<Schema extends z.ZodType>(schema: Schema, description: string): Json<Schema> {

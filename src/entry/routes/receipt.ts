@@ -11,7 +11,7 @@ import {
   receiptSchema,
 } from "../../pipeline/receipt.ts";
 import { findRequest } from "../../store/requests.ts";
-import { type App, answers } from "../app.ts";
+import { type App, answers, tokens } from "../app.ts";
 import { problem } from "../problem.ts";
 
 const route = createRoute({
@@ -19,7 +19,7 @@ const route = createRoute({
   path: "/v1/requests/{requestId}",
   operationId: "getReceipt",
   summary: "Show what became of a request",
-  security: [{ sourceToken: [] }, { adminToken: [] }],
+  security: tokens("sourceToken", "adminToken"),
   request: {
     params: z.object({ requestId: z.string() }),
     query: z.object({
