@@ -21,7 +21,11 @@ export default defineConfig({
             },
           }),
         ],
-        test: { name: "workerd", include: ["test/*.test.ts"] },
+        test: {
+          name: "workerd",
+          include: ["test/*.test.ts"],
+          globalSetup: "test/support/receiver-server.ts",
+        },
       },
       { extends: true, test: { name: "node", include: ["test/node/*.test.ts"] } },
     ],

@@ -1,0 +1,65 @@
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { text } from "node:stream/consumers";
+import { Webhook } from "standardwebhooks";
+import type { TestProject } from "vitest/node";
+
+declare module "vitest" {
+  interface ProvidedContext {
+    receiver: { origin: string; secret: string };
+  }
+}
+
+const SECRET = `whsec_${btoa("the loopback receiver's signing key")}`;
+
+/**
+ * Serves a receiver on loopback for the tests in workerd, which cannot listen on a socket.
+ * `/flaky` verifies and notes each call, then fails at random; `/calls` hands over the notes.
+ */
+export default async function setUp(project: TestProject): Promise<() => void> {
+  const calls: object[] = [];
+  let seed = 1;
+  const random = (): number => {
+    seed = (seed * 48_271) % 2_147_483_647;
+    return seed / 2_147_483_647;
+  };
+
+  const server = createServer(async (request, response) => {
+    const body = await text(request).catch(() => null);
+    if (body === null) return;
+    if (request.url === "/calls") return response.end(JSON.stringify(calls.splice(0)));
+    if (request.url === "/redirect") return response.writeHead(302, { location: "/login" }).end();
+    if (request.url === "/endless") return answerEndlessly(response);
+    if (request.url !== "/flaky") return response.end("Please sign in.");
+
+    const roll = random();
+    const fate = roll < 0.02 ? "hang" : roll < 0.08 ? "reset" : roll < 0.2 ? "fail" : "accept";
+    const key = request.headers["idempotency-key"];
+    calls.push({ key, body, fate, verified: isVerified(request, body) });
+    if (fate === "reset") request.socket.resetAndDestroy();
+    else if (fate !== "hang") response.writeHead(fate === "fail" ? 500 : 200).end();
+  });
+  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
+  const { port } = server.address() as AddressInfo;
+  project.provide("receiver", { origin: `http://127.0.0.1:${port}`, secret: SECRET });
+  return () => server.close().closeAllConnections();
+}
+
+/** The library checks the timestamp against `Date.now`, so it is lent the clock of the test. */
+function isVerified({ headers }: IncomingMessage, body: string): boolean {
+  const realNow = Date.now;
+  Date.now = () => Number(headers["x-test-now"]);
+  try {
+    new Webhook(SECRET).verify(body, headers as Record<string, string>);
+    return true;
+  } catch {
+    return false;
+  } finally {
+    Date.now = realNow;
+  }
+}
+
+function answerEndlessly(response: ServerResponse): void {
+  const timer = setInterval(() => response.write("more ".repeat(100)), 1);
+  response.on("close", () => clearInterval(timer));
+}
