@@ -1,8 +1,10 @@
 import { messageOf } from "../core/errors.ts";
 import type { Context } from "../pipeline/context.ts";
+import { prune } from "../pipeline/prune.ts";
 import { sweepDeliveries } from "../pipeline/sweep-deliveries.ts";
 import { sweepRequests } from "../pipeline/sweep-requests.ts";
 import { sweepWaiters } from "../pipeline/sweep-waiters.ts";
+import { recordSweep, watch } from "../pipeline/watch.ts";
 
 /** One bounded pass, safe to overlap with itself. It returns counts for the log. */
 type Duty = (context: Context) => Promise<Record<string, number>>;
@@ -11,12 +13,23 @@ const DUTIES: Record<string, Duty> = { sweepRequests, sweepWaiters, sweepDeliver
 
 /** Runs every duty. One that fails stops no other, and has its next chance in a minute. */
 export async function tick(context: Context): Promise<void> {
-  for (const [duty, run] of Object.entries(DUTIES)) {
+  // A watch that fails can send no alert of it, so it too is left for /health to tell.
+  if (await perform(context, { ...DUTIES, watch })) await perform(context, { recordSweep });
+  // Last, since it may use up the invocation's calls to D1.
+  await perform(context, { prune });
+}
+
+/** Whether they all succeeded. */
+async function perform(context: Context, duties: Record<string, Duty>): Promise<boolean> {
+  let succeeded = true;
+  for (const [duty, run] of Object.entries(duties)) {
     try {
       const counts = await run(context);
       if (Object.values(counts).some(Boolean)) context.log({ event: "cron", duty, ...counts });
     } catch (error) {
+      succeeded = false;
       context.log({ event: "cron_failed", duty, reason: messageOf(error) });
     }
   }
+  return succeeded;
 }

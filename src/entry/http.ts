@@ -7,6 +7,7 @@ import { ADMIN_AUTH, authorize } from "../pipeline/authorize.ts";
 import type { App, AppEnv } from "./app.ts";
 import { problem } from "./problem.ts";
 import { addIngestRoute } from "./routes/ingest.ts";
+import { addMonitoringRoutes } from "./routes/monitoring.ts";
 import { addReceiptRoute } from "./routes/receipt.ts";
 
 export function createApp(config: Config): App {
@@ -25,6 +26,7 @@ export function createApp(config: Config): App {
 
   addIngestRoute(app, config);
   addReceiptRoute(app);
+  addMonitoringRoutes(app);
 
   app.notFound(() => problem(refuse("not_found", "No such route. /openapi.json lists them all.")));
   app.onError((error, c) => {

@@ -1,5 +1,5 @@
 import type { Config } from "../core/config.ts";
-import { messageOf, type RefusalCode } from "../core/errors.ts";
+import { messageOf, type Result } from "../core/errors.ts";
 import { MINUTE_MS } from "../core/time.ts";
 import { refusalCounter, UNKNOWN_SOURCE } from "../core/totals.ts";
 import { addToCounters } from "../store/counters.ts";
@@ -17,14 +17,18 @@ interface Tally {
 // Counts wait in memory and die with the isolate, so the stored ones are a lower bound.
 const tallies = new WeakMap<Config, Tally>();
 
-export function tallyRefusal(context: Context, source: string, code: RefusalCode): void {
-  const tally = tallies.get(context.config) ?? { unsaved: new Map(), savedAt: -Infinity };
+/** Takes every answer to a sender, so that accepted traffic saves the tail of a burst too. */
+export function tallyRefusals(context: Context, source: string, answer: Result<unknown>): void {
+  const tally: Tally = tallies.get(context.config) ?? { unsaved: new Map(), savedAt: -Infinity };
   tallies.set(context.config, tally);
-  const name = context.config.sources.has(source) ? source : UNKNOWN_SOURCE;
-  const counts = tally.unsaved.get(name) ?? {};
-  const counter = refusalCounter(code);
-  tally.unsaved.set(name, { ...counts, [counter]: (counts[counter] ?? 0) + 1 });
-  if (context.now() - tally.savedAt >= SAVE_INTERVAL_MS) context.defer(saveRefusals(context));
+  if (!answer.ok) {
+    const name = context.config.sources.has(source) ? source : UNKNOWN_SOURCE;
+    const counts = tally.unsaved.get(name) ?? {};
+    const counter = refusalCounter(answer.code);
+    tally.unsaved.set(name, { ...counts, [counter]: (counts[counter] ?? 0) + 1 });
+  }
+  const isDue = tally.unsaved.size > 0 && context.now() - tally.savedAt >= SAVE_INTERVAL_MS;
+  if (isDue) context.defer(saveRefusals(context));
 }
 
 /** Never throws. A failed write is not repeated, as it may have committed; it goes to the log. */

@@ -3,6 +3,7 @@ import type { Config } from "../../core/config.ts";
 import { refuse } from "../../core/errors.ts";
 import { GroupCommit } from "../../pipeline/group-commit.ts";
 import { type Intake, receive } from "../../pipeline/receive.ts";
+import { tallyRefusals } from "../../pipeline/tally-refusals.ts";
 import type { App } from "../app.ts";
 import { problem } from "../problem.ts";
 
@@ -23,6 +24,7 @@ export function addIngestRoute(app: App, config: Config): void {
     const result = source
       ? await receive(c.env.context, intake, { name, source, request: c.req.raw })
       : UNKNOWN_SOURCE;
+    tallyRefusals(c.env.context, name, result);
     if (!result.ok) return problem(result);
 
     const { requestId, isRepeat } = result.value;
