@@ -4,6 +4,7 @@ import { rmSync } from "node:fs";
 
 rmSync("dist", { recursive: true, force: true });
 for (const project of ["tsconfig.build.json", "src/cli"]) {
-  const emit = "--noEmit false --rootDir src --outDir dist";
+  // Types are for `npm run check`, which spares every install the wait.
+  const emit = "--noCheck --noEmit false --rootDir src --outDir dist";
   execSync(`tsc --project ${project} ${emit}`, { stdio: "inherit" });
 }
