@@ -14,6 +14,8 @@ export default defineConfig({
         extends: true,
         plugins: [
           cloudflareTest({
+            // Otherwise workerd prints a native stack for each connection that a test resets.
+            verbose: false,
             miniflare: {
               compatibilityDate: "2026-08-15",
               d1Databases: ["DB"],

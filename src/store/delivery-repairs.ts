@@ -7,7 +7,7 @@ import { KNOWN_DESTINATIONS } from "./destinations.ts";
 export const REPAIRABLE = {
   resend: ["retrying", "dead", "unknown", "delivered", "discarded"],
   markDelivered: ["queued", "retrying", "dead", "unknown"],
-  discard: ["dead", "unknown"],
+  discard: ["queued", "retrying", "dead", "unknown"],
 } as const satisfies Record<string, readonly DeliveryStatus[]>;
 
 type Repair = keyof typeof REPAIRABLE;
@@ -34,7 +34,7 @@ export function markDelivered(key: string, now: number): Repaired {
 }
 
 export function discardDelivery(key: string, now: number): Repaired {
-  return repair("discard", key, sql`status = 'discarded', finished_at = ${now}`);
+  return repair("discard", key, sql`status = 'discarded', not_before = NULL, finished_at = ${now}`);
 }
 
 function repair(kind: Repair, key: string, change: SQL): Repaired {

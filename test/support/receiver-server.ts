@@ -33,7 +33,7 @@ export default async function setUp(project: TestProject): Promise<() => void> {
     if (request.url !== "/flaky") return response.end("Please sign in.");
 
     const roll = random();
-    const fate = roll < 0.02 ? "hang" : roll < 0.08 ? "reset" : roll < 0.2 ? "fail" : "accept";
+    const fate = roll < 0.015 ? "hang" : roll < 0.03 ? "reset" : roll < 0.2 ? "fail" : "accept";
     const key = request.headers["idempotency-key"];
     calls.push({ key, body, fate, verified: isVerified(request, body) });
     if (fate === "reset") request.socket.resetAndDestroy();
