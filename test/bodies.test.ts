@@ -117,7 +117,14 @@ const endless = () => new ReadableStream({ pull: (out) => out.enqueue(new Uint8A
 
 test.each([
   ["no body", "", JSON_TYPE, "invalid_json", /empty/],
-  ["a trailing comma", `[\n${FIRST},\n]`, JSON_TYPE, "invalid_json", /line 3, column 1/],
+  [
+    "a trailing comma",
+    `[\n${FIRST},\n]`,
+    JSON_TYPE,
+    "invalid_json",
+    /line 3, column 1: a trailing comma/,
+  ],
+  ["Python's NaN", '{"value": NaN}', JSON_TYPE, "invalid_json", /column 11: NaN/],
   ["a cut-off array", `[\n${FIRST},\n${SECOND}\n`, CURL, "invalid_json", /ends too soon/],
   ["JSON and then other text", `${FIRST}\noops`, JSON_TYPE, "invalid_json", /text follows/],
   ["NDJSON that lost its line ends", FIRST + SECOND, CURL, "invalid_json", /--data-binary/],

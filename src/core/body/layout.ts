@@ -6,6 +6,15 @@ import { type Fault, itemText, scanJson, scanLines } from "./scan.ts";
 
 const ACCEPTED = "Send a JSON object, a JSON array, or NDJSON as application/x-ndjson.";
 
+/** Causes that show in the text at the fault. */
+const COMMON_SLIPS: readonly [RegExp, string][] = [
+  [/^-?(?:nan|inf)/i, "NaN and Infinity are not JSON numbers"],
+  [/^(?:\/[/*]|#)/, "JSON has no comments"],
+  [/^[\]}]/, "a trailing comma, a missing value or the wrong bracket"],
+  [/^['“”]/, "JSON strings take straight double quotes"],
+  [/^[\t\r\n\\]/, "a tab, line break or backslash in a string must be escaped"],
+];
+
 /** Checks a text's syntax and limits, and settles how it splits into items. */
 export function layOut(text: string, syntax: Syntax, listPath?: string): Result<Payload> {
   const opener = /\S/.exec(text)?.[0];
@@ -78,7 +87,9 @@ function causeOf(text: string, reason: Fault["reason"], at: number): string {
       "(curl's -d drops line ends, and --data-binary keeps them)."
     );
   }
-  return `an unexpected character. Comments and trailing commas are not JSON. ${ACCEPTED}`;
+  const rest = text.slice(at);
+  const slip = COMMON_SLIPS.find(([pattern]) => pattern.test(rest));
+  return `${slip?.[1] ?? "an unexpected character"}. ${ACCEPTED}`;
 }
 
 function placeOf(text: string, at: number): string {
