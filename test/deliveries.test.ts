@@ -281,7 +281,7 @@ describe("a destination", () => {
     [{ url: "U", secret: "S", headers: { "Idempotency-Key": "K" } }, /sets the header/],
     [{ url: "U", secret: "S", timeoutSeconds: 0 }, /timeoutSeconds/],
     [{ url: "U", secret: "S", retryMinutes: [Number.NaN] }, /retryMinutes/],
-    [{ url: "U", secret: "S", concurrency: 7 }, /concurrency/],
+    [{ url: "U", secret: "S", concurrency: 6 }, /concurrency/],
   ])("is refused at start-up for %j", (options, message) => {
     expect(() => destination(options)).toThrow(message);
   });

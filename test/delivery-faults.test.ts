@@ -179,7 +179,7 @@ describe("outages", () => {
     orders.answer = ({ headers }) => status(headers.get("x-api-key") === "new" ? 200 : 401);
     await orders.place(10);
     await orders.follow(MINUTE_MS);
-    expect(orders.calls).toHaveLength(6 + 2);
+    expect(orders.calls).toHaveLength(5 + 2);
     orders.sluice.env.API_KEY = "new";
     await orders.follow(2 * MINUTE_MS);
     expect(await orders.statuses()).toEqual({ delivered: 10 });
@@ -222,8 +222,23 @@ describe("isolation", () => {
     };
     await orders.place(12, ["shop", "mail"]);
     await orders.sluice.consume();
-    expect(await mailed.promise).toBe(3);
+    expect(await mailed.promise).toBe(2);
     expect(await orders.statuses()).toEqual({ delivered: 24 });
+  });
+
+  test("a hanging destination delays no other, even with a single consumer", async () => {
+    const orders = await startOrders({}, { others: ["mail"] });
+    const mailed = Promise.withResolvers();
+    orders.answer = async ({ url }) => {
+      if (url.includes("mail")) mailed.resolve();
+      else await orders.place(1, ["mail"]).then(() => mailed.promise);
+      return status(200);
+    };
+    await orders.place();
+    await orders.sluice.consume();
+    expect(await orders.statuses()).toEqual({ delivered: 2 });
+    await orders.sluice.drain();
+    expect(orders.calls).toHaveLength(2);
   });
 
   test("a slow destination's backlog takes one turn ahead of another's delivery", async () => {
@@ -236,8 +251,8 @@ describe("isolation", () => {
     await orders.place(1, ["mail"]);
     for (let batch = 0; batch < 5; batch++) await orders.sluice.consume();
     const position = orders.calls.findIndex(({ url }) => url.includes("mail"));
-    expect(position).toBeGreaterThanOrEqual(6);
-    expect(position).toBeLessThanOrEqual(6 + 3);
+    expect(position).toBeGreaterThanOrEqual(5);
+    expect(position).toBeLessThanOrEqual(5 + 2);
   });
 
   test("the fullest batch stays within the D1 calls of an invocation", async () => {

@@ -8,6 +8,9 @@ import { MINUTE_MS, SECOND_MS } from "./time.ts";
 /** An invocation may wait on six connections. A seventh would queue, with its timeout running. */
 export const MAX_OPEN_CALLS = 6;
 
+/** One connection is kept for the other destinations. */
+const MAX_CONCURRENCY = MAX_OPEN_CALLS - 1;
+
 /** A body shares one bound value of D1 with the others of its transaction. */
 const MAX_SEND_BYTES = 256 * 1024;
 
@@ -36,7 +39,7 @@ export interface DestinationOptions {
   retryMinutes?: readonly number[];
   /** `stop` leaves a call that may have arrived to an operator. Default `retry`. */
   ifUnknown?: "retry" | "stop";
-  /** Calls in flight at once, from 1 to 6. Default 6. */
+  /** Calls in flight at once, from 1 to 5. Default 5. */
   concurrency?: number;
 }
 
@@ -78,7 +81,7 @@ export function destination<Body = unknown>(options: DestinationOptions): Destin
     timeoutSeconds = 10,
     retryMinutes = RETRY_MINUTES,
     ifUnknown = "retry",
-    concurrency = MAX_OPEN_CALLS,
+    concurrency = MAX_CONCURRENCY,
   } = options;
   const variables = [url, ...(secret === null ? [] : [secret]), ...Object.values(headers)];
   // The message must not quote the value, which may be a secret pasted in by mistake.
@@ -104,8 +107,8 @@ export function destination<Body = unknown>(options: DestinationOptions): Destin
   );
   demand(["retry", "stop"].includes(ifUnknown), '`ifUnknown` must be "retry" or "stop".');
   demand(
-    Number.isInteger(concurrency) && concurrency >= 1 && concurrency <= MAX_OPEN_CALLS,
-    `\`concurrency\` must be a whole number from 1 to ${MAX_OPEN_CALLS}.`,
+    Number.isInteger(concurrency) && concurrency >= 1 && concurrency <= MAX_CONCURRENCY,
+    `\`concurrency\` must be a whole number from 1 to ${MAX_CONCURRENCY}.`,
   );
   const made: Destination<Body> = {
     kind: "destination",

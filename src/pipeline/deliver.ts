@@ -1,30 +1,20 @@
-import { allowedCalls } from "../core/delivery-health.ts";
-import { started } from "../core/delivery-state.ts";
 import { MAX_OPEN_CALLS } from "../core/destination.ts";
 import { messageOf } from "../core/errors.ts";
 import { ACK, type Pointer, type Verdict } from "../core/pointer.ts";
 import { MINUTE_MS, SECOND_MS } from "../core/time.ts";
-import { classify } from "../store/database.ts";
-import { deliveryOf, type StoredDelivery } from "../store/deliveries.ts";
-import {
-  abortIfSending,
-  type Line,
-  readLine,
-  saveDeliveries,
-  selectClaimed,
-  selectDestinationsOf,
-} from "../store/delivery-line.ts";
-import { callDestination, type Endpoint, findEndpoint } from "./call-destination.ts";
+import { readLine, selectDestinationsOf } from "../store/delivery-line.ts";
+import { findEndpoint } from "./call-destination.ts";
 import type { Context } from "./context.ts";
 import { dispatch } from "./dispatch.ts";
-import { recordCalls, recoverLine } from "./record-calls.ts";
+import { recoverLine } from "./record-calls.ts";
+import { takeTurn } from "./take-turn.ts";
 import { nextRound } from "./wake-destination.ts";
 
-/** No round starts later in a turn, so a slow destination soon goes to the back of the queue. */
-const TURN_MS = 5 * SECOND_MS;
+/** How often a consumer that waits for a slow answer looks after the other destinations. */
+const LOOK_AROUND_MS = SECOND_MS;
 
-/** A round takes three D1 calls. Six destinations stay well within an invocation's 1,000. */
-const MAX_ROUNDS = 25;
+/** Past so many D1 calls it stops looking, which leaves the turns under way enough to finish. */
+const LOOK_AROUND_MAX_D1_CALLS = 400;
 
 /** For the messages of a turn that D1 failed: long enough for a round's lease to run out. */
 const RETRY: Verdict = { kind: "retry", delayMs: MINUTE_MS };
@@ -49,9 +39,9 @@ export async function deliver(context: Context, pointers: readonly Pointer[]): P
   await Promise.all(
     served.map(async ([name, group]) => {
       try {
-        await takeTurn(context, name, group, connections);
+        await serve(context, name, group, connections);
       } catch (error) {
-        context.log({ event: "delivery_turn_failed", destination: name, reason: messageOf(error) });
+        logFailure(context, name, error);
         failed.push(...group);
       }
     }),
@@ -59,7 +49,7 @@ export async function deliver(context: Context, pointers: readonly Pointer[]): P
   return pointers.map((pointer) => (failed.includes(pointer) ? RETRY : ACK));
 }
 
-async function takeTurn(
+async function serve(
   context: Context,
   name: string,
   pointers: readonly Pointer[],
@@ -71,69 +61,53 @@ async function takeTurn(
     return;
   }
   const endpoint = found.value;
-  const recovered = await recoverLine(context, name, endpoint.destination);
-  const isForFront = recovered.next.some(({ key, generation }) =>
+  const { crashed, ...line } = await recoverLine(context, name, endpoint.destination);
+  const isForFront = line.next.some(({ key, generation }) =>
     pointers.some((pointer) => pointer.id === key && pointer.generation === generation),
   );
-  if (!isForFront && recovered.crashed === 0) return;
+  if (!isForFront && crashed === 0) return;
+  if (connections === 1) return takeTurn(context, { endpoint, line, connections });
 
-  let line: Line = recovered;
-  const endsAt = context.now() + TURN_MS;
-  const width = Math.min(connections, endpoint.destination.concurrency);
-  for (let round = 0; round < MAX_ROUNDS && context.now() < endsAt; round++) {
-    const due = dueIn(line, width, context.now());
-    if (due.length === 0) break;
-    await runRound(context, endpoint, line, due);
-    // Read after the record, this sees whatever had its message acked while the round was out.
-    line = await readLine(context.db, name);
+  // Queues may start no second consumer while this one waits, so it keeps a connection for others.
+  let lookingAround = Promise.resolve();
+  const onCalls = (answers: Promise<unknown>): void => {
+    lookingAround = lookingAround.then(() => lookAround(context, name, answers));
+  };
+  try {
+    await takeTurn(context, { endpoint, line, connections: connections - 1, onCalls });
+  } finally {
+    await lookingAround;
   }
-  const next = nextRound(line, context.now());
-  if (next) await dispatch(context, [next.pointer], next.waitMs);
 }
 
-function dueIn(line: Line, width: number, now: number): StoredDelivery[] {
-  if (nextRound(line, now)?.waitMs !== 0) return [];
-  // A run of deliveries that the receiver chokes on looks like an outage. The newest shows it up.
-  if (line.health.downSince !== null && line.newest) return [line.newest];
-  const due = line.next.filter(({ notBefore }) => (notBefore ?? 0) <= now);
-  return due.slice(0, Math.min(width, allowedCalls(line.health, now)));
+/** Gives the other destinations turns until the answers are in. It never throws. */
+async function lookAround(context: Context, own: string, answers: Promise<unknown>): Promise<void> {
+  const others = [...context.config.destinations.keys()].filter((name) => name !== own);
+  while (others.length > 0 && (await isPendingAfter(answers, LOOK_AROUND_MS))) {
+    for (const name of others) {
+      if (context.db.calls > LOOK_AROUND_MAX_D1_CALLS) return;
+      await serveIfDue(context, name).catch((error) => logFailure(context, name, error));
+    }
+  }
 }
 
-async function runRound(
-  context: Context,
-  endpoint: Endpoint,
-  { health }: Line,
-  due: readonly StoredDelivery[],
-): Promise<void> {
-  const claimed = await claim(context, endpoint, due);
-  if (claimed.length === 0) return;
-  const calls = await Promise.all(
-    claimed.map(async (delivery) => ({
-      delivery,
-      reply: await callDestination(context, endpoint, delivery),
-    })),
-  );
-  const { name, destination } = endpoint;
-  await recordCalls(context, { name, destination, health, calls });
+async function serveIfDue(context: Context, name: string): Promise<void> {
+  const found = await findEndpoint(context, name);
+  if (!found.ok) return;
+  const line = await readLine(context.db, name);
+  if (nextRound(line, context.now())?.waitMs !== 0) return;
+  await takeTurn(context, { endpoint: found.value, line, connections: 1 });
 }
 
-/** Takes all of `due`, or none if another consumer or an operator came first. */
-async function claim(
-  context: Context,
-  { name, destination }: Endpoint,
-  due: readonly StoredDelivery[],
-): Promise<(StoredDelivery & { body: string })[]> {
-  const claimId = context.newId();
-  const states = due.map((delivery) => started(delivery, destination, context.now()));
-  const rows = await context.db
-    .batch([abortIfSending(name), ...saveDeliveries(states, claimId), selectClaimed(name, claimId)])
-    .then(([, , , claimed]) => claimed)
-    .catch(async (error) => {
-      if (classify(error) === "lost_race") return [];
-      // It may have committed. Left alone, calls that were never made would pass for crashed ones.
-      const claimed = await context.db.all(selectClaimed(name, claimId));
-      if (claimed.length === 0) throw error;
-      return claimed;
-    });
-  return rows.map((row) => ({ ...deliveryOf(row), body: row.body }));
+/** On a real timer, like the timeout of the calls that it waits for. */
+function isPendingAfter(work: Promise<unknown>, ms: number): Promise<boolean> {
+  const { promise, resolve } = Promise.withResolvers<boolean>();
+  const timer = setTimeout(() => resolve(true), ms);
+  const settled = (): void => resolve(false);
+  work.then(settled, settled);
+  return promise.finally(() => clearTimeout(timer));
+}
+
+function logFailure(context: Context, destination: string, error: unknown): void {
+  context.log({ event: "delivery_turn_failed", destination, reason: messageOf(error) });
 }
