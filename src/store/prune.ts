@@ -97,8 +97,8 @@ export function deleteReceipts(
   return [
     sql`
       DELETE FROM sluice_events
-      WHERE rowid IN (
-        SELECT event.rowid
+      WHERE (source, event_key) IN (
+        SELECT event.source, event.event_key
         FROM ${items}
         CROSS JOIN sluice_events AS event
           ON event.source = item.source AND event.event_key = item.event_key
@@ -109,8 +109,8 @@ export function deleteReceipts(
       )`,
     sql`
       DELETE FROM sluice_items
-      WHERE rowid IN (
-        SELECT item.rowid
+      WHERE (request_seq, item_index) IN (
+        SELECT item.request_seq, item.item_index
         FROM ${items}
         WHERE ${receiptExpired(cutoff)}
       )`,
