@@ -20,7 +20,7 @@ beforeAll(() => env.DB.batch(bindings.MIGRATIONS.map((sql) => env.DB.prepare(sql
 
 test("a body too large for one turn is run to its end", async () => {
   const at = "2026-03-01T10:00:00Z";
-  const body = Array.from({ length: 12_000 }, (_, deviceId) => ({ deviceId, at, value: 1 }));
+  const body = Array.from({ length: 30_000 }, (_, deviceId) => ({ deviceId, at, value: 1 }));
   const consume = vi.fn(worker.queue);
 
   const receipt = await ingest({ ...worker, queue: consume }, env, {
@@ -29,7 +29,7 @@ test("a body too large for one turn is run to its end", async () => {
     body,
   });
 
-  expect(receipt).toMatchObject({ status: "succeeded", counts: { applied: 12_000 } });
+  expect(receipt).toMatchObject({ status: "succeeded", counts: { applied: 30_000 } });
   expect(consume.mock.calls.length).toBeGreaterThan(1);
 });
 
@@ -44,6 +44,9 @@ test("an early event waits, is applied by a later post, and no destination is ca
   await post({ eventId: "1", type: "purchase.created", sequence: 1 });
 
   expect(await env.DB.prepare("SELECT status FROM purchases").first("status")).toBe("paid");
+  const other = { purchaseId: "q" };
+  await post({ ...other, eventId: "3", type: "purchase.created", sequence: 1 });
+  expect((await post({ ...paid, ...other, eventId: "4" })).deliveries).toHaveLength(1);
   expect(outside).not.toHaveBeenCalled();
   expect(queue.sendBatch).not.toHaveBeenCalled();
 });

@@ -1,7 +1,14 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { copyOfCheckout, emptyFolder, expectExampleToSucceed, npmStart, run } from "./terminal.ts";
+import {
+  attempt,
+  copyOfCheckout,
+  emptyFolder,
+  expectExampleToSucceed,
+  npmStart,
+  run,
+} from "./terminal.ts";
 
 async function expectProjectToWork(project) {
   const server = await npmStart(project);
@@ -16,6 +23,11 @@ async function expectProjectToWork(project) {
   expect(await run(project, "npm run generate")).toContain("No schema changes");
   expect(await run(project, "npx wrangler deploy --dry-run")).toContain("env.INGEST_QUEUE");
   await run(project, "npm run deploy -- --dry-run");
+
+  // Declarations that failed to resolve would turn to `any`, and pass every check above.
+  const index = join(project, "src/index.ts");
+  writeFileSync(index, readFileSync(index, "utf8").replace('["deviceId", "at"]', '["device"]'));
+  expect((await attempt(project, "npm run check")).output).toMatch(/error TS.*"device"/);
 }
 
 test("a project made from the tarball starts, ingests, passes its test and builds", async () => {
