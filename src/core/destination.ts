@@ -1,5 +1,5 @@
 import type { Action } from "./actions.ts";
-import { ConfigError } from "./errors.ts";
+import { demand } from "./errors.ts";
 import { stringifyJson } from "./json.ts";
 import { MAX_IDENTIFIER_CHARS } from "./limits.ts";
 import { ItemError } from "./outcomes.ts";
@@ -151,8 +151,4 @@ function serialise(body: unknown): string {
     throw new ItemError("too_large", `The body of a send may be ${MAX_SEND_BYTES} bytes at most.`);
   }
   return text;
-}
-
-function demand(condition: boolean, remedy: string): void {
-  if (!condition) throw new ConfigError(remedy);
 }

@@ -42,6 +42,10 @@ export class ConfigError extends Error {
   override name = "ConfigError";
 }
 
+export function demand(condition: unknown, remedy: string): void {
+  if (!condition) throw new ConfigError(remedy);
+}
+
 /** The innermost cause, cut short. Wrappers are skipped: Drizzle's quote every bound value. */
 export function messageOf(error: unknown): string {
   let innermost = error;

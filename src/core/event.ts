@@ -39,7 +39,8 @@ export function identify(
   const id = textOf(options.id);
   const type = textOf(options.type);
   const scope = textOf(options.scope);
-  const isOfRequest = typeof options.id !== "string" && Object.values(headers).includes(id ?? "");
+  // An id that is the same without the item came from a header, and names the whole request.
+  const isOfRequest = id === identifier(select(options.id, {}, headers));
   const index = isOfRequest ? listIndex : null;
   const parts = [id, scope, index].filter((part) => part !== null);
   return {

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import type { Actions } from "./actions.ts";
 import type { Auth } from "./auth/auth.ts";
-import { ConfigError } from "./errors.ts";
+import { demand } from "./errors.ts";
 import { HOUR_MS } from "./time.ts";
 
 /** What a handler knows besides its item. It is the same on every retry and replay. */
@@ -72,7 +72,14 @@ export interface Source extends Omit<SourceOptions<z.ZodType>, "waitHours"> {
   waitMs: number;
 }
 
-const CLOUD_EVENT: EventOptions = { id: "id", scope: "source", type: "type", entity: "subject" };
+const CLOUD_EVENT: EventOptions = {
+  id: "id",
+  scope: "source",
+  type: "type",
+  entity: "subject",
+  // A sender that retries starts a new trace.
+  volatile: ["traceparent", "tracestate"],
+};
 
 const CREDENTIAL_HEADER = /authorization|cookie|signature|hmac|secret|password|token|api-?key/;
 
@@ -104,7 +111,8 @@ export function source<Schema extends z.ZodType>(options: SourceOptions<Schema>)
 function eventOf(options: SourceOptions<z.ZodType>): EventOptions | undefined {
   const preset = options.cloudEvents ? CLOUD_EVENT : options.auth.event;
   if (!preset && !options.event) return undefined;
-  const event = { ...preset, ...options.event };
+  const volatile = [...(preset?.volatile ?? []), ...(options.event?.volatile ?? [])];
+  const event = { ...preset, ...options.event, volatile };
   demand(event.id, "`event` needs `id`: where to find the sender's id for each event.");
   demand(!event.types || event.type, "`event.types` needs `event.type`: where to find the type.");
   return event;
@@ -136,8 +144,4 @@ function checkSchemaVersion(options: SchemaVersionOptions | undefined): void {
   for (let version = oldest; version < current; version++) {
     demand(lift[version], `\`schemaVersion.lift\` needs a step from version ${version}.`);
   }
-}
-
-function demand(condition: unknown, remedy: string): void {
-  if (!condition) throw new ConfigError(remedy);
 }
