@@ -5,6 +5,8 @@ import { deployCommand } from "./commands/deploy.ts";
 import { devCommand } from "./commands/dev.ts";
 import { initCommand } from "./commands/init.ts";
 import { migrateCommand } from "./commands/migrate.ts";
+import { sendCommand } from "./commands/send.ts";
+import { statusCommand } from "./commands/status.ts";
 import { manifest, requireRecentNode } from "./package.ts";
 
 const program = new Command("sluice")
@@ -17,6 +19,12 @@ program.addCommand(initCommand());
 program.addCommand(devCommand());
 program.addCommand(migrateCommand());
 program.addCommand(deployCommand());
+
+program.commandsGroup("Data:");
+program.addCommand(sendCommand());
+
+program.commandsGroup("Look:");
+program.addCommand(statusCommand());
 
 try {
   await program.parseAsync();
