@@ -9,7 +9,7 @@ import { problem } from "./problem.ts";
 import { addIngestRoute } from "./routes/ingest.ts";
 import { addMonitoringRoutes } from "./routes/monitoring.ts";
 import { addReceiptRoute } from "./routes/receipt.ts";
-import { addSourceRoutes, addSourcesRoute } from "./routes/sources.ts";
+import { addSourceRoutes } from "./routes/sources.ts";
 import { addTraceRoutes } from "./routes/trace.ts";
 
 export function createApp(config: Config): App {
@@ -31,7 +31,6 @@ export function createApp(config: Config): App {
   addMonitoringRoutes(app);
   addTraceRoutes(app);
   addSourceRoutes(app);
-  addSourcesRoute(app);
 
   app.notFound(() => problem(refuse("not_found", "No such route. /openapi.json lists them all.")));
   app.onError((error, c) => {

@@ -90,7 +90,7 @@ function idempotencyKeyOf(headers: Headers): Result<string | null> {
   return refuse("invalid_request", detail);
 }
 
-function keptHeaders(source: Source, headers: Headers): Record<string, string> {
+export function keptHeaders(source: Source, headers: Headers): Record<string, string> {
   const kept: Record<string, string> = {};
   for (const name of source.headers) {
     const value = headers.get(name);

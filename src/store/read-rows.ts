@@ -100,7 +100,7 @@ function joinRows(table: TargetTable, keys: SQL): { mark: SQL; clauses: SQL } {
 }
 
 /** JSON would print a real to 15 digits and refuse a blob. `quote` keeps every bit. */
-function cellsOf(columns: readonly string[]): SQL {
+export function cellsOf(columns: readonly string[]): SQL {
   const cells = columns
     .map((name) => stored(name))
     .map(

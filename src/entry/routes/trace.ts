@@ -1,0 +1,38 @@
+import { createRoute } from "@hono/zod-openapi";
+import { rowNameSchema } from "../../pipeline/name-row.ts";
+import { trace, traceInputSchema, traceSchema } from "../../pipeline/trace.ts";
+import { rowTraceSchema, traceRow } from "../../pipeline/trace-row.ts";
+import { type App, answers, tokens } from "../app.ts";
+import { problem } from "../problem.ts";
+
+const traceRoute = createRoute({
+  method: "get",
+  path: "/v1/admin/trace",
+  operationId: "trace",
+  summary: "Show every arrival of an event, of an entity's events, or of a request's items",
+  security: tokens("adminToken"),
+  request: { query: traceInputSchema },
+  responses: answers(traceSchema, "A page of arrivals."),
+});
+
+const rowRoute = createRoute({
+  method: "get",
+  path: "/v1/admin/trace/row",
+  operationId: "traceRow",
+  summary: "Name the request that last wrote a row",
+  security: tokens("adminToken"),
+  request: { query: rowNameSchema },
+  responses: answers(rowTraceSchema, "The row and its last writers."),
+});
+
+export function addTraceRoutes(app: App): void {
+  app.openapi(traceRoute, async (c) => {
+    const result = await trace(c.env.context, c.req.valid("query"));
+    return result.ok ? c.json(result.value, 200) : problem(result);
+  });
+
+  app.openapi(rowRoute, async (c) => {
+    const result = await traceRow(c.env.context, c.req.valid("query"));
+    return result.ok ? c.json(result.value, 200) : problem(result);
+  });
+}

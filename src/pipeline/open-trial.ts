@@ -1,0 +1,60 @@
+import { decodeBody } from "../core/body/decode.ts";
+import type { Payload } from "../core/body/payload.ts";
+import { readBody } from "../core/body/read.ts";
+import { ok, type Result, refuse } from "../core/errors.ts";
+import { evaluate } from "../core/evaluate.ts";
+import type { Entry } from "../core/plan.ts";
+import type { Context } from "./context.ts";
+import { openItems } from "./decide.ts";
+import { keptHeaders } from "./receive.ts";
+
+/** The last place that a stamp can hold, so a trial follows every request received so far. */
+const TRIAL_SEQ = 9_999_999_999_999;
+
+export interface TrialInput {
+  source: string;
+  /** Its body and headers, as the sender would post them. No signature is checked. */
+  request: Request;
+}
+
+/** A body that goes through a source's schema and handler, and is not stored. */
+export interface Trial {
+  source: string;
+  payload: Payload;
+  textOf(index: number): string;
+  entryAt(index: number): Entry;
+}
+
+export async function openTrial(context: Context, input: TrialInput): Promise<Result<Trial>> {
+  const { request } = input;
+  const name = input.source.toLowerCase();
+  const source = context.config.sources.get(name);
+  if (!source) {
+    const names = [...context.config.sources.keys()].join(", ");
+    return refuse("unknown_source", `No source has this name. The sources are: ${names}.`);
+  }
+  const body = await readBody(request);
+  if (!body.ok) return body;
+  const payload = await decodeBody(body.value, request.headers, source);
+  if (!payload.ok) return payload;
+
+  const { text, layout } = payload.value;
+  const receivedAt = context.now();
+  const headers = keptHeaders(source, request.headers);
+  const items = openItems(text, { layout, headers, receivedAt });
+  return ok({
+    source: name,
+    payload: payload.value,
+    textOf: items.textOf,
+    entryAt: (itemIndex) => ({
+      source: name,
+      requestId: "",
+      requestSeq: TRIAL_SEQ,
+      itemIndex,
+      attempt: 1,
+      evaluation: evaluate(source, items.textOf(itemIndex), itemIndex, items),
+      previous: null,
+      deadlineAt: receivedAt + source.waitMs,
+    }),
+  });
+}
