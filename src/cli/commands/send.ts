@@ -72,7 +72,7 @@ async function findInlet(client: Client, name: string | undefined): Promise<Inle
     if (!name) throw new CommandError("Name the source with --source.");
     return { source: name, token: givenToken, listPath: null };
   }
-  const { name: source, auth, secret, items: listPath } = await findSource(client, name);
+  const { name: source, auth, secrets, items: listPath } = await findSource(client, name);
   if (auth === "open") return { source, token: null, listPath };
   if (auth === "signature") {
     throw new CommandError(
@@ -81,7 +81,8 @@ async function findInlet(client: Client, name: string | undefined): Promise<Inle
         "source with bearer() and the same handler. To try a file, use `sluice preview`.",
     );
   }
-  const token = givenToken || client.secrets[secret ?? ""];
+  const secret = secrets[0]?.name ?? "";
+  const token = givenToken || client.secrets[secret];
   if (token) return { source, token, listPath };
   throw new CommandError(
     `No token for ${source}. Set SLUICE_SOURCE_TOKEN, or pass --env-file with a file that has ${secret}.`,
@@ -148,14 +149,12 @@ function show({ source, counts, errors, requests }: SummedReceipt & { source: st
 
   if (errors.length > 0) print("");
   printTable(
-    errors
-      .slice(0, MAX_SHOWN_ERRORS)
-      .map(({ line, code, pointer, message }) => ({
-        line: `${line}`,
-        code,
-        field: pointer,
-        message,
-      })),
+    errors.slice(0, MAX_SHOWN_ERRORS).map(({ line, code, pointer, message }) => ({
+      line: `${line}`,
+      code,
+      field: pointer,
+      message,
+    })),
   );
   if (counts.rejected > MAX_SHOWN_ERRORS) {
     const more = counted(counts.rejected - MAX_SHOWN_ERRORS, "more item");
