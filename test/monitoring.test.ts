@@ -122,6 +122,18 @@ describe("status and metrics", () => {
     expect(await statusOf(sluice)).toMatchObject({ firing: [], purchases: { lagSeconds: 60 } });
   });
 
+  test("waits that expire minute after minute do not add up to lag", async () => {
+    const { sluice } = await start({ ...app, alerts: { lagMinutes: 2, deadLetters: Infinity } });
+    for (let n = 0; n < 3; n++) {
+      await sluice.ingest("purchases", changed(`absent-${n}`, 2, "closed"));
+      sluice.advance(MINUTE_MS);
+    }
+    sluice.now = START + DAY_MS - 90_000;
+    await sluice.runFor(4 * MINUTE_MS);
+    expect((await statusOf(sluice)).purchases.deadLetters).toBe(3);
+    expect(sluice.logs.filter(({ event }) => event === "alert_fired")).toEqual([]);
+  });
+
   test("a flood of strangers costs one write a minute and makes no new labels", async () => {
     const { sluice } = await start();
     const flood = await sluice.measure(async () => {

@@ -13,8 +13,9 @@ const DUTIES: Record<string, Duty> = { sweepRequests, sweepWaiters, sweepDeliver
 
 /** Runs every duty. One that fails stops no other, and has its next chance in a minute. */
 export async function tick(context: Context): Promise<void> {
-  // A watch that fails can send no alert of it, so it too is left for /health to tell.
-  if (await perform(context, { ...DUTIES, watch })) await perform(context, { recordSweep });
+  // The watch goes first, or it would take the old requests that this tick reopens for lag. If it
+  // fails it can send no alert of that, so it too is left for /health to tell.
+  if (await perform(context, { watch, ...DUTIES })) await perform(context, { recordSweep });
   // Last, since it may use up the invocation's calls to D1.
   await perform(context, { prune });
 }
