@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 
 const CHECKS = [
-  "biome ci --error-on-warnings",
+  "biome check --error-on-warnings --max-diagnostics=none",
   "tsc",
   "tsc --project src/cli",
   "node scripts/check-migrations.mjs",

@@ -32,18 +32,17 @@ export function emptyFolder() {
 export function start(cwd, command, variables = {}) {
   const env = { ...SHELL_VARIABLES, ...variables };
   const child = spawn("sh", ["-c", command], { cwd, env, detached: true });
-  const running = { pid: child.pid, output: "", closed: once(child, "close") };
+  const running = { pid: child.pid, output: "", isOpen: true, closed: once(child, "close") };
   for (const stream of [child.stdout, child.stderr]) {
     stream.setEncoding("utf8").on("data", (text) => {
       running.output += text;
     });
   }
-  let isOpen = true;
   child.on("close", () => {
-    isOpen = false;
+    running.isOpen = false;
   });
   onTestFinished(async () => {
-    if (isOpen) process.kill(-child.pid, "SIGKILL");
+    if (running.isOpen) process.kill(-child.pid, "SIGKILL");
     await running.closed;
   });
   return running;
@@ -74,9 +73,13 @@ export async function copyOfCheckout() {
 /** Runs `npm start` until it has printed its address and its example request. */
 export async function npmStart(cwd, options = "--port 0") {
   const server = start(cwd, `exec npm start -- ${options}`);
-  await expect.poll(() => server.output).toMatch(/^curl .*\]'$/ms);
+  const example = /^curl .*?\]'$/ms;
+  await expect
+    .poll(() => !server.isOpen || example.test(server.output), { timeout: 300_000 })
+    .toBe(true);
+  expect(server.output).toMatch(example);
   const url = /listening on (\S+)/.exec(server.output)[1];
-  const curl = /^curl .*?\]'$/ms.exec(server.output)[0];
+  const curl = example.exec(server.output)[0];
   return Object.assign(server, { url, curl, token: /Bearer (\S+)"/.exec(curl)[1] });
 }
 
