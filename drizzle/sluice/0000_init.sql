@@ -103,6 +103,43 @@ CREATE TABLE `sluice_samples` (
 	PRIMARY KEY(`kind`, `name`, `at`)
 ) WITHOUT ROWID;
 --> statement-breakpoint
+CREATE TABLE `sluice_audit` (
+	`seq` integer PRIMARY KEY NOT NULL,
+	`at` integer NOT NULL,
+	`actor` text NOT NULL,
+	`action` text NOT NULL,
+	`subject` text NOT NULL,
+	`reason` text NOT NULL,
+	`details` text NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE `sluice_postponed` (
+	`replay_seq` integer NOT NULL,
+	`request_seq` integer NOT NULL,
+	`item_index` integer NOT NULL,
+	PRIMARY KEY(`replay_seq`, `request_seq`, `item_index`)
+) WITHOUT ROWID;
+--> statement-breakpoint
+CREATE TABLE `sluice_replays` (
+	`seq` integer PRIMARY KEY NOT NULL,
+	`id` text NOT NULL,
+	`scope` text NOT NULL,
+	`total` text NOT NULL,
+	`progress` text NOT NULL,
+	`status` text DEFAULT 'running' NOT NULL,
+	`generation` integer DEFAULT 0 NOT NULL,
+	`failures` integer DEFAULT 0 NOT NULL,
+	`error` text,
+	`actor` text NOT NULL,
+	`reason` text NOT NULL,
+	`created_at` integer NOT NULL,
+	`due_at` integer,
+	`finished_at` integer,
+	CONSTRAINT "sluice_replays_known_status" CHECK(status IN ('running', 'finished', 'cancelled', 'failed'))
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `sluice_replays_id` ON `sluice_replays` (`id`);--> statement-breakpoint
+CREATE INDEX `sluice_replays_due` ON `sluice_replays` (`due_at`) WHERE due_at IS NOT NULL;--> statement-breakpoint
 CREATE TABLE `sluice_items` (
 	`request_seq` integer NOT NULL,
 	`item_index` integer NOT NULL,
