@@ -485,16 +485,16 @@ test("shuffled, repeated and split histories end as the model says", async () =>
     .map((histories) => histories.flatMap(eventsOf))
     .chain((events) => fc.subarray(events).map((repeats) => [...events, ...repeats]))
     .chain((events) => fc.shuffledSubarray(events, { minLength: events.length }));
-  const cuts = fc.infiniteStream(
-    fc.record({ size: fc.integer({ min: 1, max: 6 }), drain: fc.boolean() }),
-  );
+  const cuts = fc.array(fc.record({ size: fc.integer({ min: 1, max: 6 }), drain: fc.boolean() }), {
+    minLength: 7,
+  });
 
   await fc.assert(
     fc.asyncProperty(arrivals, cuts, async (events, cut) => {
       const sluice = await startSluice();
       const ids = [];
       for (const rest = [...events]; rest.length > 0; ) {
-        const { size, drain } = cut.next().value;
+        const { size, drain } = cut[ids.length % cut.length];
         ids.push(await sluice.send("purchases", rest.splice(0, size)));
         if (drain) await sluice.drain();
       }

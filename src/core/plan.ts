@@ -61,27 +61,46 @@ interface Planning {
 }
 
 /**
- * Decides the items of one source in turn, each against the snapshot as those before it left it.
- * So a chunk ends as its items would one by one. The snapshot is changed in place.
+ * Decides the items of one source in turn, each against the snapshot as those before it left it,
+ * so that a chunk ends as its items would one by one. The snapshot is changed in place. Decisions
+ * come in the order of their effects: an item that waited follows the one that wrote its row.
  */
 export function plan(entries: readonly Entry[], planning: Planning): Decision[] {
-  return entries.map((entry) => {
-    const { event, actions, rejection: reason } = entry.evaluation;
-    // The ledger comes first: a copy of a finished event is a duplicate, whatever the schema says.
-    const done = event?.key ? planning.snapshot.events.get(event.key) : undefined;
-    if (done) {
-      if (done.fingerprint === event?.fingerprint) return bare(entry, "duplicate");
-      return refused(entry, rejection("conflict", "This event id was used for other content."));
+  const decisions: Decision[] = [];
+  const parked = new Map<string, Decision[]>();
+  for (const entry of entries) {
+    const runnable = [entry];
+    for (const next of runnable) {
+      const decision = decideItem(next, planning);
+      const { waitsFor } = decision;
+      if (waitsFor) parked.set(waitsFor, [...(parked.get(waitsFor) ?? []), decision]);
+      else decisions.push(decision);
+      if (parked.size === 0) continue;
+      for (const { rowId } of decision.writes) {
+        runnable.push(...(parked.get(rowId) ?? []).map((woken) => woken.entry));
+        parked.delete(rowId);
+      }
     }
-    if (reason) return refused(entry, reason);
-    if (actions.length === 0) return bare(entry, "ignored");
-    try {
-      return new Draft(entry, planning).decide();
-    } catch (error) {
-      if (error instanceof ItemError) return refused(entry, rejection(error.code, error.message));
-      throw error;
-    }
-  });
+  }
+  return decisions.concat(...parked.values());
+}
+
+function decideItem(entry: Entry, planning: Planning): Decision {
+  const { event, actions, rejection: reason } = entry.evaluation;
+  // The ledger comes first: a copy of a finished event is a duplicate, whatever the schema says.
+  const done = event?.key ? planning.snapshot.events.get(event.key) : undefined;
+  if (done) {
+    if (done.fingerprint === event?.fingerprint) return bare(entry, "duplicate");
+    return refused(entry, rejection("conflict", "This event id was used for other content."));
+  }
+  if (reason) return refused(entry, reason);
+  if (actions.length === 0) return bare(entry, "ignored");
+  try {
+    return new Draft(entry, planning).decide();
+  } catch (error) {
+    if (error instanceof ItemError) return refused(entry, rejection(error.code, error.message));
+    throw error;
+  }
 }
 
 function bare(entry: Entry, outcome: Outcome): Decision {
@@ -191,12 +210,10 @@ class Draft {
   }
 
   #park(id: string): Decision {
-    const { snapshot, now } = this.#planning;
-    if (now >= this.#entry.deadlineAt) {
+    if (this.#planning.now >= this.#entry.deadlineAt) {
       const message = `Its row of ${describeRowId(id)} did not appear in time.`;
       return refused(this.#entry, rejection("wait_expired", message));
     }
-    snapshot.rows.set(id, { ...(snapshot.rows.get(id) ?? ABSENT), awaited: true });
     return { ...bare(this.#entry, "waiting"), waitsFor: id };
   }
 

@@ -63,7 +63,9 @@ export async function preview(context: Context, input: TrialInput): Promise<Resu
     return refuse("too_many_items", `${detail} Send a part of it.`);
   }
   const entries = Array.from({ length: payload.itemCount }, (_, index) => entryAt(index));
-  const items = (await decide(context, entries)).decisions.map(showDecision);
+  const items = (await decide(context, entries)).decisions
+    .map(showDecision)
+    .sort((a, b) => a.index - b.index);
   const counts = OUTCOMES.map((name) => [name, items.filter((i) => i.outcome === name).length]);
   return ok({ source, counts: { received: items.length, ...Object.fromEntries(counts) }, items });
 }

@@ -31,7 +31,7 @@ export async function commit(
   const awaited = decisions.flatMap(({ writes }) => writes.filter(({ wakes }) => wakes));
   const outbox = calls.length > 0 ? [insertDeliveries(calls, now)] : [];
   const rowIds = awaited.map(({ rowId }) => rowId);
-  // Waking comes last, to reach the items that this very transaction parks.
+  // Waking comes last: it may requeue a request that this very transaction saves as waiting.
   const wake = rowIds.length > 0 ? wakeWaitersOf(rowIds, now) : [];
 
   const results = await db.batchReturning(
