@@ -94,6 +94,12 @@ CREATE TABLE `sluice_monitor` (
 	`alerts` text DEFAULT '[]' NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE `sluice_probes` (
+	`queue` text PRIMARY KEY NOT NULL,
+	`sent_at` integer NOT NULL,
+	`arrived_at` integer NOT NULL
+) WITHOUT ROWID;
+--> statement-breakpoint
 CREATE TABLE `sluice_samples` (
 	`kind` text NOT NULL,
 	`name` text NOT NULL,
