@@ -29,6 +29,21 @@ describe("process", () => {
     expect(await rowCount(sluice)).toBe(20);
   });
 
+  test("gives way to a burst, but not for ever", async () => {
+    const sluice = await startSluice({ ...options, processing: { giveWayMs: 300 } });
+    const burst = () => Promise.all(readings(40).map((item) => sluice.send("readings", item)));
+    sluice.platform.sleep = async (ms) => {
+      sluice.advance(ms);
+      expect(await rowCount(sluice)).toBe(0);
+      await burst();
+    };
+    const start = sluice.now;
+    await burst();
+    await sluice.consume();
+
+    expect([sluice.now - start, await rowCount(sluice)]).toEqual([300, 40]);
+  });
+
   test("a small request behind a 100,000-item one finishes first", async () => {
     const sluice = await startSluice();
     const large = await sluice.send("readings", readings(100_000));

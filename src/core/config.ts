@@ -26,6 +26,8 @@ export interface Config {
     chunkItems: number;
     /** The rest after each transaction. Default 0. */
     pauseMs: number;
+    /** How long a request may be held back while a burst comes in. Default 5000. */
+    giveWayMs: number;
   };
   retention: Retention;
   alerts: AlertSettings;
@@ -45,9 +47,10 @@ export function resolveConfig(options: WorkerOptions): Config {
       "One destination is listed under two names. Call destination() for each.",
     );
   }
-  const { chunkItems = 500, pauseMs = 0 } = options.processing ?? {};
+  const { chunkItems = 500, pauseMs = 0, giveWayMs = 5000 } = options.processing ?? {};
   requireRange("processing.chunkItems", chunkItems, 1, 5000);
   requireRange("processing.pauseMs", pauseMs, 0, 5000);
+  requireRange("processing.giveWayMs", giveWayMs, 0, 30_000);
   return {
     sources,
     destinations,
@@ -57,7 +60,7 @@ export function resolveConfig(options: WorkerOptions): Config {
       deliveryQueue: "DELIVERY_QUEUE",
       ...options.bindings,
     },
-    processing: { chunkItems, pauseMs },
+    processing: { chunkItems, pauseMs, giveWayMs },
     retention: resolveRetention(options.retention),
     alerts: resolveAlerts(options.alerts, destinations),
   };

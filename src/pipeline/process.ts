@@ -4,6 +4,7 @@ import { selectPaused } from "../store/pauses.ts";
 import { parseRequest, type StoredRequest, selectRequests } from "../store/requests.ts";
 import type { Context } from "./context.ts";
 import { dispatch } from "./dispatch.ts";
+import { giveWay, selectBurstStart } from "./give-way.ts";
 import { transition } from "./transition.ts";
 import { type Budget, takeTurn } from "./turn.ts";
 
@@ -24,9 +25,10 @@ export async function processRequests(
   context: Context,
   pointers: readonly Pointer[],
 ): Promise<Verdict[]> {
-  const [rows, paused] = await context.db.batch([
+  const [rows, paused, [burstStart]] = await context.db.batch([
     selectRequests(pointers.map(({ id }) => id)),
     selectPaused("source"),
+    selectBurstStart,
   ]);
   const isWanted = (request: StoredRequest): boolean =>
     !paused.some(({ name }) => name === request.source) &&
@@ -38,6 +40,7 @@ export async function processRequests(
   const ready = wanted.filter(
     (request) => waitMs(request, context.now()) === 0 && !isSpent(request),
   );
+  await giveWay(context, ready, burstStart);
   const unclaimed = new Set(ready.map(({ id }) => id));
   for (const group of groupsOf(ready)) {
     if (budget.isSpent()) break;

@@ -107,6 +107,14 @@ export function settleRequests(seqs: readonly number[], now: number): Statement 
       )`;
 }
 
+/** When the nth newest request came. */
+export function selectArrivalTime(nth: number): Statement<{ receivedAt: number }> {
+  return sql`
+    SELECT received_at AS receivedAt
+    FROM sluice_requests
+    WHERE seq = (SELECT max(seq) FROM sluice_requests) - ${nth - 1}`;
+}
+
 /** Every source that has a request, configured or not. It hops along an index, name by name. */
 export async function listSources(db: Database): Promise<string[]> {
   const rows = await db.all<{ name: string }>(sql`

@@ -1,0 +1,31 @@
+import { type StoredRequest, selectArrivalTime } from "../store/requests.ts";
+import type { Context } from "./context.ts";
+
+/** A burst is this many requests within this time: 200 a second, where calls start to queue. */
+const BURST_REQUESTS = 40;
+const BURST_WINDOW_MS = 200;
+
+const POLL_MS = 100;
+
+/** Goes with a queue batch's first read, so that a quiet deployment pays no extra call. */
+export const selectBurstStart = selectArrivalTime(BURST_REQUESTS);
+
+/**
+ * Waits while a burst is coming in. D1 runs one query at a time, so each upsert would delay every
+ * 202 behind it, and a sender times out where a stored request does not. The bound is on the age
+ * of the oldest request, so a flood that never ends adds that much lag and no more.
+ */
+export async function giveWay(
+  context: Context,
+  requests: readonly StoredRequest[],
+  burstStart: { receivedAt: number } | undefined,
+): Promise<void> {
+  if (requests.length === 0) return;
+  const oldestAt = Math.min(...requests.map(({ receivedAt }) => receivedAt));
+  const latestAt = oldestAt + context.config.processing.giveWayMs;
+  let start = burstStart;
+  while (start && context.now() < Math.min(start.receivedAt + BURST_WINDOW_MS, latestAt)) {
+    await context.sleep(POLL_MS);
+    start = await context.db.first(selectBurstStart);
+  }
+}
