@@ -1,0 +1,51 @@
+import { Agent, request } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import { TOKEN } from "../test/support/local-worker.ts";
+
+export const CONNECTIONS = 50;
+
+/** No scenario takes a tenth of this. */
+const GIVE_UP_MS = 600_000;
+
+/** Posts every body over a fixed number of connections, each as fast as it is answered. */
+export async function burst(url: URL, bodies: readonly Buffer[]) {
+  const agent = new Agent({ keepAlive: true, maxSockets: CONNECTIONS });
+  const headers = { authorization: `Bearer ${TOKEN}`, "content-type": "application/json" };
+  const post = (body) =>
+    new Promise((resolve) => {
+      request(url, { method: "POST", agent, headers }, (response) => {
+        response.resume().on("end", () => resolve(response.statusCode));
+      })
+        .on("error", () => resolve(0))
+        .end(body);
+    });
+
+  const latenciesMs = [];
+  let errors = 0;
+  const unsent = bodies.values();
+  const connection = async () => {
+    for (const body of unsent) {
+      const sentAt = performance.now();
+      const status = await post(body);
+      latenciesMs.push(performance.now() - sentAt);
+      if (status !== 200 && status !== 202) errors += 1;
+    }
+  };
+  await Promise.all(Array.from({ length: CONNECTIONS }, connection));
+  agent.destroy();
+  return { latenciesMs, errors };
+}
+
+export async function until(isDone: () => Promise<boolean>, everyMs = 20) {
+  const start = performance.now();
+  while (!(await isDone())) {
+    if (performance.now() - start > GIVE_UP_MS) throw new Error("The work never finished.");
+    await sleep(everyMs);
+  }
+}
+
+export function percentile(values: readonly number[], share: number): number {
+  return values.toSorted((a, b) => a - b)[Math.ceil(share * values.length) - 1];
+}
+
+export const median = (values: readonly number[]) => percentile(values, 0.5);

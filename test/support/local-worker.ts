@@ -1,0 +1,71 @@
+import { execFileSync } from "node:child_process";
+import { globSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { convertV4MiniflareOptions, Miniflare } from "miniflare";
+import { unstable_getMiniflareWorkerOptions } from "wrangler";
+
+export const TOKEN = "token-for-local-runs";
+
+/** Another program on the same database: it runs the SQL that it is sent, as one batch. */
+const NEIGHBOUR = `export default {
+  async fetch(request, { DB }) {
+    const statements = await request.json();
+    return Response.json(await DB.batch(statements.map((text) => DB.prepare(text))));
+  },
+};`;
+
+const scratchFolder = () => mkdtempSync(join(tmpdir(), "sluice-"));
+
+/** The bundle that `wrangler deploy` would upload for this entry. */
+export function buildWorker(entry: string): string {
+  const folder = scratchFolder();
+  execFileSync("npx", ["wrangler", "deploy", entry, "--dry-run", "--outdir", folder]);
+  const script = readFileSync(globSync(join(folder, "*.js"))[0], "utf8");
+  rmSync(folder, { recursive: true });
+  return script.replace(/^\/\/# sourceMappingURL=.*/m, "");
+}
+
+/** Runs a bundle on Miniflare, with wrangler.toml's queues and a migrated D1 on disk. */
+export async function startWorker(script: string, { variables = {}, ...settings } = {}) {
+  const folder = scratchFolder();
+  const { compatibilityDate, d1Databases, queueProducers, queueConsumers } =
+    unstable_getMiniflareWorkerOptions("wrangler.toml").workerOptions;
+  const common = { modules: true, compatibilityDate, d1Databases };
+  const bindings = { INGEST_TOKEN: TOKEN, ADMIN_TOKEN: TOKEN, ...variables };
+  const miniflare = new Miniflare(
+    convertV4MiniflareOptions({
+      cf: false,
+      resourcePersistencePath: folder,
+      handleStructuredLogs: () => {},
+      ...settings,
+      workers: [
+        { ...common, name: "worker", script, bindings, queueProducers, queueConsumers },
+        { ...common, name: "neighbour", script: NEIGHBOUR, routes: ["*/sql"] },
+      ],
+    }),
+  );
+  const url = await miniflare.ready;
+
+  /** Returns D1's result for the last statement. */
+  async function sql(...statements: string[]) {
+    const body = JSON.stringify(statements);
+    const response = await fetch(new URL("/sql", url), { method: "POST", body });
+    if (!response.ok) throw new Error(await response.text());
+    return (await response.json()).at(-1);
+  }
+  const migrations = globSync("drizzle/*/*.sql").sort();
+  await sql(
+    ...migrations.flatMap((file) => readFileSync(file, "utf8").split("--> statement-breakpoint")),
+  );
+
+  return {
+    url,
+    miniflare,
+    sql,
+    async stop() {
+      await miniflare.dispose();
+      rmSync(folder, { recursive: true });
+    },
+  };
+}
