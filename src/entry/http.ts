@@ -6,8 +6,10 @@ import { messageOf, refuse, shorten } from "../core/errors.ts";
 import { ADMIN_AUTH, authorize } from "../pipeline/authorize.ts";
 import type { App, AppEnv } from "./app.ts";
 import { problem } from "./problem.ts";
+import { addDoctorRoutes } from "./routes/doctor.ts";
 import { addIngestRoute } from "./routes/ingest.ts";
 import { addMonitoringRoutes } from "./routes/monitoring.ts";
+import { addOpenApiRoute } from "./routes/openapi.ts";
 import { addReceiptRoute } from "./routes/receipt.ts";
 import { addSourceRoutes } from "./routes/sources.ts";
 import { addTraceRoutes } from "./routes/trace.ts";
@@ -31,6 +33,8 @@ export function createApp(config: Config): App {
   addMonitoringRoutes(app);
   addTraceRoutes(app);
   addSourceRoutes(app);
+  addDoctorRoutes(app);
+  addOpenApiRoute(app, config);
 
   app.notFound(() => problem(refuse("not_found", "No such route. /openapi.json lists them all.")));
   app.onError((error, c) => {

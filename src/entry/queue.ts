@@ -6,6 +6,7 @@ import { deadLetterRequests } from "../pipeline/dead-letter.ts";
 import { deadLetterDeliveries } from "../pipeline/dead-letter-deliveries.ts";
 import { deliver } from "../pipeline/deliver.ts";
 import { delaySeconds } from "../pipeline/dispatch.ts";
+import { dropProbes, recordProbes } from "../pipeline/probe-queues.ts";
 import { processRequests } from "../pipeline/process.ts";
 
 type Consumer = (context: Context, pointers: readonly Pointer[]) => Promise<Verdict[]>;
@@ -13,10 +14,14 @@ type Consumer = (context: Context, pointers: readonly Pointer[]) => Promise<Verd
 const CONSUMERS: Partial<Record<Pointer["kind"], { live: Consumer; dead: Consumer }>> = {
   request: { live: processRequests, dead: deadLetterRequests },
   delivery: { live: deliver, dead: deadLetterDeliveries },
+  probe: { live: recordProbes, dead: dropProbes },
 };
 
 /** Acks or retries each message by itself, and never throws: that would bring back them all. */
-export async function consume(context: Context, batch: MessageBatch): Promise<void> {
+export async function consume(
+  context: Context,
+  batch: Pick<MessageBatch, "queue" | "messages">,
+): Promise<void> {
   const known = batch.messages.flatMap((message) => {
     const parsed = pointerSchema.safeParse(message.body);
     if (parsed.success) return [{ message, pointer: parsed.data }];

@@ -16,6 +16,13 @@ export interface SluiceWorker {
   ): Promise<void>;
 }
 
+const created: WorkerOptions[] = [];
+
+/** `sluice drill` finds the sources here, however the user's own Worker wraps Sluice's. */
+export function createdWorkers(): readonly WorkerOptions[] {
+  return created;
+}
+
 /**
  * Makes the Worker. A mistake in the options throws here, which fails the deploy.
  *
@@ -23,6 +30,7 @@ export interface SluiceWorker {
  * export default createWorker({ sources: { readings }, destinations: { accounting } });
  */
 export function createWorker(options: WorkerOptions): SluiceWorker {
+  created.push(options);
   return buildWorker(options, workersPlatform);
 }
 

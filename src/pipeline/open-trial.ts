@@ -1,6 +1,7 @@
 import { decodeBody } from "../core/body/decode.ts";
 import type { Payload } from "../core/body/payload.ts";
 import { readBody } from "../core/body/read.ts";
+import { scanJson } from "../core/body/scan.ts";
 import { ok, type Result, refuse } from "../core/errors.ts";
 import { evaluate } from "../core/evaluate.ts";
 import type { Entry } from "../core/plan.ts";
@@ -57,4 +58,23 @@ export async function openTrial(context: Context, input: TrialInput): Promise<Re
       deadlineAt: receivedAt + source.waitMs,
     }),
   });
+}
+
+/** A body with some of the items: NDJSON, unless the list had an envelope, which the handler may read. */
+export function bodyOf(
+  { payload: { text, layout }, textOf }: Trial,
+  indexes: readonly number[],
+): string {
+  if (indexes.length === 0) return "";
+  // JSON allows a line end only between tokens, so none of these is inside a string.
+  const lines = indexes.map((index) =>
+    textOf(index)
+      .trim()
+      .replace(/[\r\n]\s*/g, " "),
+  );
+  const path = layout.kind === "list" ? layout.path : [];
+  const scan = path.length > 0 ? scanJson(text, path) : undefined;
+  if (!scan?.ok || typeof scan.found !== "object") return `${lines.join("\n")}\n`;
+  const { start, end } = scan.found;
+  return `${text.slice(0, start)}[\n${lines.join(",\n")}\n]${text.slice(end)}`;
 }

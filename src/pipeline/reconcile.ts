@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { scanJson } from "../core/body/scan.ts";
 import { ok, type Result, refuse } from "../core/errors.ts";
 import { Expectation } from "../core/expectation.ts";
 import type { Statement } from "../store/database.ts";
@@ -13,7 +12,7 @@ import {
   type TypedRange,
 } from "./compare-rows.ts";
 import type { Context } from "./context.ts";
-import { openTrial, type Trial, type TrialInput } from "./open-trial.ts";
+import { bodyOf, openTrial, type TrialInput } from "./open-trial.ts";
 import { rejectionSchema } from "./receipt.ts";
 import { rowKeySchema, showRowId } from "./show-rows.ts";
 
@@ -163,20 +162,4 @@ async function readKnown(
     reads.push(select(distinct.slice(start, start + KEYS_PER_READ)));
   }
   return new Set((await context.db.batch(reads)).flat().map(({ key }) => key));
-}
-
-/** NDJSON, unless the list had an envelope, which the handler may read. */
-function bodyOf({ payload: { text, layout }, textOf }: Trial, indexes: readonly number[]): string {
-  if (indexes.length === 0) return "";
-  // JSON allows a line end only between tokens, so none of these is inside a string.
-  const lines = indexes.map((index) =>
-    textOf(index)
-      .trim()
-      .replace(/[\r\n]\s*/g, " "),
-  );
-  const path = layout.kind === "list" ? layout.path : [];
-  const scan = path.length > 0 ? scanJson(text, path) : undefined;
-  if (!scan?.ok || typeof scan.found !== "object") return `${lines.join("\n")}\n`;
-  const { start, end } = scan.found;
-  return `${text.slice(0, start)}[\n${lines.join(",\n")}\n]${text.slice(end)}`;
 }

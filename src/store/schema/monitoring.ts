@@ -29,3 +29,10 @@ export const samples = sqliteTable(
   },
   (table) => [primaryKey({ columns: [table.kind, table.name, table.at] })],
 );
+
+/** For each queue, the newest of the doctor's test messages that a consumer has been handed. */
+export const probes = sqliteTable("sluice_probes", {
+  queue: text("queue").primaryKey(),
+  sentAt: integer("sent_at").notNull(),
+  arrivedAt: integer("arrived_at").notNull(),
+});

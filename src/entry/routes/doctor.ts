@@ -1,0 +1,35 @@
+import { createRoute } from "@hono/zod-openapi";
+import { checkupSchema, doctor, doctorInputSchema } from "../../pipeline/doctor.ts";
+import { probeQueues, probeSchema } from "../../pipeline/probe-queues.ts";
+import { type App, answers, tokens } from "../app.ts";
+import { problem } from "../problem.ts";
+
+const doctorRoute = createRoute({
+  method: "get",
+  path: "/v1/admin/doctor",
+  operationId: "getCheckup",
+  summary: "Check the migrations, targets, secrets, sweep and queues",
+  security: tokens("adminToken"),
+  request: { query: doctorInputSchema },
+  responses: answers(checkupSchema, "Each finding, and how to mend it."),
+});
+
+const probeRoute = createRoute({
+  method: "post",
+  path: "/v1/admin/doctor/probes",
+  operationId: "probeQueues",
+  summary: "Send a test message through each queue",
+  security: tokens("adminToken"),
+  responses: answers(probeSchema, "The messages are on their way."),
+});
+
+export function addDoctorRoutes(app: App): void {
+  app.openapi(doctorRoute, async (c) =>
+    c.json(await doctor(c.env.context, c.req.valid("query")), 200),
+  );
+
+  app.openapi(probeRoute, async (c) => {
+    const result = await probeQueues(c.env.context);
+    return result.ok ? c.json(result.value, 200) : problem(result);
+  });
+}
