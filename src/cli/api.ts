@@ -1,9 +1,14 @@
 // biome-ignore-all lint/style/noRestrictedImports: only the types of answers, never code.
 /// <reference types="@cloudflare/workers-types" />
+
+export type { DrillReport } from "../entry/drill/drill.ts";
 export type { Sources } from "../pipeline/describe-sources.ts";
+export type { Checkup } from "../pipeline/doctor.ts";
 export type { Preview, PreviewItem } from "../pipeline/preview.ts";
 export type { Receipt, RequestSummary } from "../pipeline/receipt.ts";
+export type { Reconciliation } from "../pipeline/reconcile.ts";
 export type { Delivery } from "../pipeline/show-deliveries.ts";
+export type { RowKey } from "../pipeline/show-rows.ts";
 export type { DestinationStatus, SourceStatus, Status } from "../pipeline/status.ts";
 export type { Arrival, Trace } from "../pipeline/trace.ts";
 export type { RowTrace } from "../pipeline/trace-row.ts";

@@ -38,3 +38,14 @@ export function reasonOption(): Option {
 export function requestIdArgument(): Argument {
   return new Argument("<requestId>").argParser((id) => id.toLowerCase());
 }
+
+export function headerOption(): Option {
+  const description = "a header that the source reads; may be repeated";
+  return new Option("-H, --header <line>", description).argParser(addHeader);
+}
+
+function addHeader(line: string, headers: Record<string, string> = {}): Record<string, string> {
+  const [, name, value = ""] = /^([\w-]+): *([ -~]*)$/.exec(line) ?? [];
+  if (!name) throw new InvalidArgumentError('Write it as "Name: value".');
+  return { ...headers, [name.toLowerCase()]: value };
+}

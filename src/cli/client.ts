@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Command, Option } from "commander";
+import { Command, Help, Option } from "commander";
 import { messageOf, type RefusalCode } from "../core/errors.ts";
 import { isRecord, parseJson, stringifyJson } from "../core/json.ts";
 import { MINUTE_MS, SECOND_MS } from "../core/time.ts";
@@ -29,7 +29,7 @@ export interface Call {
   /** Default: POST if there is a body, and otherwise GET. */
   method?: string;
   /** Members that are undefined or null are left out. */
-  query?: Record<string, string | number | boolean | null | undefined>;
+  query?: Record<string, string | string[] | number | boolean | null | undefined>;
   /** Text is sent as it is, and anything else as JSON. */
   body?: string | object;
   headers?: Record<string, string>;
@@ -61,7 +61,10 @@ export function clientCommand(name: string): Command {
     new Option("--env-file <file>", "take its tokens from this file, such as .env.deployed"),
     new Option("--json", "print JSON, for scripts"),
   ];
-  const command = new Command(name);
+  const command = new Command(name).configureHelp({
+    // A command's own options are added after these, and belong above them.
+    groupItems: (all, ...rest) => new Help().groupItems(all.toReversed(), ...rest),
+  });
   for (const option of options) command.addOption(option.helpGroup(heading));
   return command.addHelpOption(new Option("-h, --help", "show this help").helpGroup(heading));
 }
@@ -123,7 +126,7 @@ export class Client {
     const { query = {}, body, token = this.#requireAdminToken() } = call;
     const url = new URL(this.url + path);
     for (const [name, value] of Object.entries(query)) {
-      if (value !== undefined && value !== null) url.searchParams.set(name, String(value));
+      for (const each of [value ?? []].flat()) url.searchParams.append(name, String(each));
     }
     // The error that `Request` would throw quotes the token.
     if (token && /[^ -~]/.test(token))

@@ -41,7 +41,7 @@ export interface ItemFile {
   /** The SHA-256 of its items and envelope. Line ends and blank lines play no part. */
   digest: string;
   /** The items in file order. It can be called again. */
-  batches(maxItems?: number): AsyncGenerator<Batch>;
+  batches(maxItems?: number, maxBytes?: number): AsyncGenerator<Batch>;
 }
 
 interface Contents {
@@ -74,7 +74,8 @@ export async function openItemFile(path: string, listPath?: string | null): Prom
     name: file.name,
     itemCount,
     digest: hash.digest("hex"),
-    batches: (maxItems = BATCH_ITEMS) => batchesOf(contents, maxItems),
+    batches: (maxItems = BATCH_ITEMS, maxBytes = BATCH_BYTES) =>
+      batchesOf(contents, maxItems, maxBytes),
   };
 }
 
@@ -117,9 +118,13 @@ function documentOf(text: string, path: string[] | undefined): Contents {
   return { items: () => items, wrapper: [before, `]${text.slice(list.end)}`.trimEnd()] };
 }
 
-async function* batchesOf({ items, wrapper }: Contents, maxItems: number): AsyncGenerator<Batch> {
+async function* batchesOf(
+  { items, wrapper }: Contents,
+  maxItems: number,
+  maxBytes: number,
+): AsyncGenerator<Batch> {
   const wrapperBytes = Buffer.byteLength(wrapper?.join("") ?? "");
-  const roomBytes = Math.min(BATCH_BYTES, MAX_BODY_BYTES - wrapperBytes);
+  const roomBytes = Math.min(maxBytes, MAX_BODY_BYTES - wrapperBytes);
   let held: Item[] = [];
   let heldBytes = 0;
   for await (const item of items()) {

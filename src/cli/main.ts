@@ -3,8 +3,10 @@ import { Command } from "commander";
 import { CommandError } from "./command-error.ts";
 import { deployCommand } from "./commands/deploy.ts";
 import { devCommand } from "./commands/dev.ts";
+import { doctorCommand } from "./commands/doctor.ts";
 import { initCommand } from "./commands/init.ts";
 import { migrateCommand } from "./commands/migrate.ts";
+import { reconcileCommand } from "./commands/reconcile.ts";
 import { sendCommand } from "./commands/send.ts";
 import { statusCommand } from "./commands/status.ts";
 import { manifest, requireRecentNode } from "./package.ts";
@@ -25,6 +27,8 @@ program.addCommand(sendCommand());
 
 program.commandsGroup("Look:");
 program.addCommand(statusCommand());
+program.addCommand(reconcileCommand());
+program.addCommand(doctorCommand());
 
 try {
   await program.parseAsync();
