@@ -5,8 +5,6 @@ import type { Context } from "./context.ts";
 const BURST_REQUESTS = 40;
 const BURST_WINDOW_MS = 200;
 
-const POLL_MS = 100;
-
 /** Goes with a queue batch's first read, so that a quiet deployment pays no extra call. */
 export const selectBurstStart = selectArrivalTime(BURST_REQUESTS);
 
@@ -24,8 +22,10 @@ export async function giveWay(
   const oldestAt = Math.min(...requests.map(({ receivedAt }) => receivedAt));
   const latestAt = oldestAt + context.config.processing.giveWayMs;
   let start = burstStart;
-  while (start && context.now() < Math.min(start.receivedAt + BURST_WINDOW_MS, latestAt)) {
-    await context.sleep(POLL_MS);
+  while (start) {
+    const waitMs = Math.min(start.receivedAt + BURST_WINDOW_MS, latestAt) - context.now();
+    if (waitMs <= 0) return;
+    await context.sleep(waitMs);
     start = await context.db.first(selectBurstStart);
   }
 }
