@@ -1,11 +1,12 @@
 import { OUTCOMES, type Rejection } from "./outcomes.ts";
+import type { Decision } from "./plan.ts";
 
 export const REPLAY_MODES = ["retry", "rebuild"] as const;
 export const REPLAY_STATUSES = ["running", "finished", "cancelled", "failed"] as const;
 
 /** An item's outcomes, `skipped` by a rebuild, and `pending` where a retry could not wait. */
 export const REPLAY_OUTCOMES = [...OUTCOMES, "skipped", "pending"] as const;
-export type ReplayOutcome = (typeof REPLAY_OUTCOMES)[number];
+type ReplayOutcome = (typeof REPLAY_OUTCOMES)[number];
 export type ReplayCounts = Partial<Record<ReplayOutcome, number>>;
 
 /** Errors, and ids of pruned requests, that a replay names. Its counts cover the rest. */
@@ -88,7 +89,7 @@ export function sumCounts(added: readonly ReplayCounts[], taken: ReplayCounts = 
   return Object.fromEntries(sums);
 }
 
-export interface Gain {
+interface Gain {
   requests?: number;
   items?: number;
   outcomes?: ReplayCounts;
@@ -112,4 +113,20 @@ export function withGain(progress: Progress, gain: Gain): Progress {
       .concat(prunedRequestIds)
       .slice(0, MAX_REPLAY_EXAMPLES),
   };
+}
+
+/** In a rebuild, an item with nothing to write is `skipped`, whatever the reason. */
+export function effectOf(
+  mode: Scope["mode"],
+  decisions: readonly Decision[],
+): Required<Pick<Gain, "items" | "outcomes" | "errors">> {
+  const outcomes: ReplayCounts = {};
+  const errors: Progress["errors"] = [];
+  for (const { entry, outcome, rejection } of decisions) {
+    const name = mode === "rebuild" && outcome === "ignored" ? "skipped" : outcome;
+    outcomes[name] = (outcomes[name] ?? 0) + 1;
+    if (!rejection || errors.length === MAX_REPLAY_EXAMPLES) continue;
+    errors.push({ requestId: entry.requestId, index: entry.itemIndex, ...rejection });
+  }
+  return { items: decisions.length, outcomes, errors };
 }

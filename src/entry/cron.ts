@@ -1,6 +1,7 @@
 import { messageOf } from "../core/errors.ts";
 import type { Context } from "../pipeline/context.ts";
 import { prune } from "../pipeline/prune.ts";
+import { sweepReplays } from "../pipeline/run-replays.ts";
 import { sweepDeliveries } from "../pipeline/sweep-deliveries.ts";
 import { sweepRequests } from "../pipeline/sweep-requests.ts";
 import { sweepWaiters } from "../pipeline/sweep-waiters.ts";
@@ -9,7 +10,7 @@ import { recordSweep, watch } from "../pipeline/watch.ts";
 /** One bounded pass, safe to overlap with itself. It returns counts for the log. */
 type Duty = (context: Context) => Promise<Record<string, number>>;
 
-const DUTIES: Record<string, Duty> = { sweepRequests, sweepWaiters, sweepDeliveries };
+const DUTIES: Record<string, Duty> = { sweepRequests, sweepWaiters, sweepDeliveries, sweepReplays };
 
 /** Runs every duty. One that fails stops no other, and has its next chance in a minute. */
 export async function tick(context: Context): Promise<void> {

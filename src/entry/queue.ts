@@ -8,12 +8,15 @@ import { deliver } from "../pipeline/deliver.ts";
 import { delaySeconds } from "../pipeline/dispatch.ts";
 import { dropProbes, recordProbes } from "../pipeline/probe-queues.ts";
 import { processRequests } from "../pipeline/process.ts";
+import { runReplays } from "../pipeline/run-replays.ts";
 
 type Consumer = (context: Context, pointers: readonly Pointer[]) => Promise<Verdict[]>;
 
-const CONSUMERS: Partial<Record<Pointer["kind"], { live: Consumer; dead: Consumer }>> = {
+const CONSUMERS: Record<Pointer["kind"], { live: Consumer; dead: Consumer }> = {
   request: { live: processRequests, dead: deadLetterRequests },
   delivery: { live: deliver, dead: deadLetterDeliveries },
+  // A replay counts its own failures, so a message in the DLQ is as good as any.
+  replay: { live: runReplays, dead: runReplays },
   probe: { live: recordProbes, dead: dropProbes },
 };
 

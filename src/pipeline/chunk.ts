@@ -8,7 +8,7 @@ import type { StoredRequest } from "../store/requests.ts";
 import type { Items } from "./decide.ts";
 
 /** Item text in one chunk. Its rows travel as one bound value, which must stay under 2 MB. */
-const MAX_CHUNK_CHARS = 500_000;
+export const MAX_CHUNK_CHARS = 500_000;
 
 /** A request in a consumer's hands. */
 export interface Job {

@@ -6,7 +6,8 @@ import type { Context } from "./context.ts";
 import { dispatch } from "./dispatch.ts";
 import { giveWay, selectBurstStart } from "./give-way.ts";
 import { transition } from "./transition.ts";
-import { type Budget, takeTurn } from "./turn.ts";
+import { takeTurn } from "./turn.ts";
+import { newBudget } from "./work-through.ts";
 
 /** Items in one invocation: about a second's work, and the longest that a small request waits. */
 const MAX_ITEMS_PER_INVOCATION = 20_000;
@@ -36,7 +37,10 @@ export async function processRequests(
   const wanted = await noticeCrashes(context, rows.map(parseRequest).filter(isWanted));
   const latest = new Map(wanted.map((request) => [request.id, request]));
 
-  const budget = newBudget(context);
+  const budget = newBudget(context, {
+    items: MAX_ITEMS_PER_INVOCATION,
+    calls: MAX_CALLS_PER_INVOCATION,
+  });
   const ready = wanted.filter(
     (request) => waitMs(request, context.now()) === 0 && !isSpent(request),
   );
@@ -113,14 +117,4 @@ function groupsOf(requests: readonly StoredRequest[]): StoredRequest[][] {
     }
   }
   return [...groups, ...ordered.filter(isAlone).map((request) => [request])];
-}
-
-function newBudget({ db }: Context): Budget {
-  let items = 0;
-  return {
-    isSpent: () => items >= MAX_ITEMS_PER_INVOCATION || db.calls >= MAX_CALLS_PER_INVOCATION,
-    spend: (count) => {
-      items += count;
-    },
-  };
 }

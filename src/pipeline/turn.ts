@@ -1,10 +1,7 @@
 import { messageOf } from "../core/errors.ts";
-import { rejected } from "../core/evaluate.ts";
-import { rejection } from "../core/outcomes.ts";
 import { pointerTo } from "../core/pointer.ts";
 import { failed, isSameTurn, started, yielded } from "../core/request-state.ts";
 import type { Source } from "../core/source.ts";
-import { classify } from "../store/database.ts";
 import { type DueItem, selectDueItems } from "../store/items.ts";
 import { joinPayloads, selectPayloads } from "../store/payloads.ts";
 import {
@@ -13,24 +10,16 @@ import {
   saveRequests,
   selectRequests,
 } from "../store/requests.ts";
-import { type Job, type Slice, takeChunk } from "./chunk.ts";
+import { type Job, takeChunk } from "./chunk.ts";
 import { commitChunk } from "./commit-chunk.ts";
 import type { Context } from "./context.ts";
 import { openItems } from "./decide.ts";
 import { dispatch } from "./dispatch.ts";
 import { transition } from "./transition.ts";
+import { type Budget, MAX_LOST_RACES, type Work, workThrough } from "./work-through.ts";
 
 /** Woken or retried items read for one turn. A request with more takes further turns. */
 const MAX_DUE_ITEMS = 5000;
-
-/** Races lost in a row before a turn gives way. Each one means that another consumer committed. */
-const MAX_LOST_RACES = 8;
-
-/** What one invocation may still do. */
-export interface Budget {
-  isSpent(): boolean;
-  spend(items: number): void;
-}
 
 /**
  * Gives requests of one source a turn: claims them, commits chunks until they are done or the
@@ -62,67 +51,40 @@ export async function takeTurn(
       if (text === undefined) throw new Error("The payload has been pruned.");
       return { request, items: openItems(text, request), ...dueOf(request, due) };
     });
-    const isDone = await work(context, jobs, budget);
+    const isDone = await workThrough(context, workOn(context, jobs), budget);
     return isDone ? jobs.map(({ request }) => request) : await handBack(context, claimed, yielded);
   } catch (error) {
     return handBack(context, claimed, (request, now) => failed(request, messageOf(error), now));
   }
 }
 
-/** Returns whether every job left the turn. Throws on a failure that may pass. */
-async function work(context: Context, all: readonly Job[], budget: Budget): Promise<boolean> {
+/** It is done once every job has left the turn. */
+function workOn(context: Context, all: readonly Job[]): Work {
   const name = all[0]?.request.source ?? "";
   const source = sourceNamed(context, name);
-  const { chunkItems, pauseMs } = context.config.processing;
   let jobs = all;
-  let maxItems = chunkItems;
-  let lostRaces = 0;
-  let culprit: unknown;
-
-  while (jobs.length > 0) {
-    if (budget.isSpent() || lostRaces === MAX_LOST_RACES) return false;
-    const slices = takeChunk(source, jobs, { maxItems, now: context.now() });
-    const size = slices.reduce((sum, { entries }) => sum + entries.length, 0);
-    const blamed = culprit;
-    culprit = undefined;
-    if (blamed) blame(slices, blamed);
-    try {
-      await commitChunk(context, name, slices);
-    } catch (error) {
-      const failure = classify(error);
-      if (failure === "lost_race") {
-        lostRaces += 1;
-        jobs = await refresh(context, jobs);
-        continue;
-      }
-      if (failure === "transient" || blamed || size === 0) throw error;
-      // D1 does not say which row broke the batch. Halving finds it, and commits the rest in order.
-      maxItems = Math.ceil(size / 2);
-      if (size === 1) culprit = error;
-      continue;
-    }
-    budget.spend(size);
-    lostRaces = 0;
-    if (!blamed) maxItems = Math.min(maxItems * 2, chunkItems);
-    jobs = jobs.filter(({ request }) => request.status === "processing");
-    if (pauseMs > 0) await context.sleep(pauseMs);
-  }
-  return true;
+  return {
+    isDone: () => jobs.length === 0,
+    take(maxItems) {
+      const slices = takeChunk(source, jobs, { maxItems, now: context.now() });
+      return {
+        entries: slices.flatMap(({ entries }) => entries),
+        async commit() {
+          await commitChunk(context, name, slices);
+          jobs = jobs.filter(({ request }) => request.status === "processing");
+        },
+      };
+    },
+    async refresh() {
+      jobs = await refresh(context, jobs);
+    },
+  };
 }
 
 function sourceNamed({ config }: Context, name: string): Source {
   const source = config.sources.get(name);
   if (source) return source;
   throw new Error(`The source "${name}" is no longer configured.`);
-}
-
-/** Rejects the one item of a chunk that D1 refused. */
-function blame(slices: readonly Slice[], error: unknown): void {
-  const code = classify(error) === "too_large" ? "too_large" : "constraint";
-  const reason = rejection(code, messageOf(error).replace(/: SQLITE_\w+.*$/, ""));
-  for (const entry of slices.flatMap(({ entries }) => entries)) {
-    entry.evaluation = rejected(entry.evaluation.event, reason);
-  }
 }
 
 /** Reads the jobs' progress again, and drops those that another consumer has taken over. */

@@ -1,4 +1,4 @@
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import { causeOf, type Outcome, type Rejection } from "../core/outcomes.ts";
 import type { Decision } from "../core/plan.ts";
 import type { Place } from "../core/stamp.ts";
@@ -12,6 +12,12 @@ export interface DueItem extends Place {
   outcome: Outcome;
   deadlineAt: number | null;
   edit: string | null;
+}
+
+/** A condition on a table that names items by request and index. */
+export function isAt(places: readonly Place[]): SQL {
+  const pairs = places.map(({ requestSeq, itemIndex }) => [requestSeq, itemIndex]);
+  return sql`(request_seq, item_index) IN (SELECT value ->> 0, value ->> 1 FROM ${each(pairs)})`;
 }
 
 export function selectDueItems(seqs: readonly number[], limit: number): Statement<DueItem> {

@@ -1,0 +1,61 @@
+import { type SQL, sql } from "drizzle-orm";
+import type { Place } from "../core/stamp.ts";
+import { abortIf, each, type Statement } from "./database.ts";
+import { isAt } from "./items.ts";
+
+export interface PastItem extends Place {
+  /** It took effect and, if it is an event, is the copy that the ledger names. */
+  hasRun: number;
+  edit: string | null;
+}
+
+/** Those that differ from a plain record which was written as it was sent. */
+export function selectPastItems(places: readonly Place[]): Statement<PastItem> {
+  return sql`
+    SELECT request_seq AS requestSeq, item_index AS itemIndex, edit,
+      iif(event_key IS NULL, outcome NOT IN ('rejected', 'ignored', 'waiting'), EXISTS (
+        SELECT 1
+        FROM sluice_events AS event
+        WHERE event.source = item.source
+          AND event.event_key = item.event_key
+          AND event.request_id = (SELECT id FROM sluice_requests WHERE seq = item.request_seq)
+          AND event.item_index = item.item_index
+      )) AS hasRun
+    FROM sluice_items AS item
+    WHERE ${isAt(places)}`;
+}
+
+function addedTo(rowIds: readonly string[]): SQL {
+  return sql`FROM sluice_writers WHERE row_id IN (SELECT value FROM ${each(rowIds)})`;
+}
+
+/** Of these rows, those that a write with no stamp has changed. */
+export function selectAddedTo(rowIds: readonly string[]): Statement<{ rowId: string }> {
+  return sql`SELECT row_id AS rowId ${addedTo(rowIds)}`;
+}
+
+/** Writers are never deleted, so an equal count means the same rows. */
+export function guardAddedTo(rowIds: readonly string[], count: number): Statement {
+  return abortIf(sql`(SELECT count(*) ${addedTo(rowIds)}) <> ${count}`);
+}
+
+export function insertPostponed(replaySeq: number, places: readonly Place[]): Statement {
+  const pairs = places.map(({ requestSeq, itemIndex }) => [requestSeq, itemIndex]);
+  return sql`
+    INSERT INTO sluice_postponed (replay_seq, request_seq, item_index)
+    SELECT ${replaySeq}, value ->> 0, value ->> 1
+    FROM ${each(pairs)}`;
+}
+
+export function selectPostponed(replaySeq: number, limit: number): Statement<Place> {
+  return sql`
+    SELECT request_seq AS requestSeq, item_index AS itemIndex
+    FROM sluice_postponed
+    WHERE replay_seq = ${replaySeq}
+    ORDER BY request_seq, item_index
+    LIMIT ${limit}`;
+}
+
+export function deletePostponed(replaySeq: number, places: readonly Place[]): Statement {
+  return sql`DELETE FROM sluice_postponed WHERE replay_seq = ${replaySeq} AND ${isAt(places)}`;
+}
