@@ -7,7 +7,7 @@ import { type Project, withScratchFolder } from "./project.ts";
 import { OFFLINE, runWrangler } from "./wrangler.ts";
 
 /** Sluice's history has a table of its own, so that its numbers never meet the user's. */
-const OWN_HISTORY = {
+export const OWN_HISTORY = {
   migrations_dir: join(packageRoot, "drizzle/sluice"),
   migrations_table: "sluice_migrations",
 };
@@ -65,10 +65,12 @@ export async function migrate(
     writeFileSync(configPath, JSON.stringify(ownHistoryConfig(project, database)));
     return apply("Sluice's", configPath);
   });
-  // A database that another project migrates has no history here.
-  if (database.migrations_dir || existsSync(join(project.root, "migrations"))) {
-    await apply("Your", project.configPath);
-  }
+  if (hasMigrations(project, database)) await apply("Your", project.configPath);
+}
+
+/** A database that another project migrates has no history here. */
+export function hasMigrations({ root }: Project, database: DatabaseBinding): boolean {
+  return Boolean(database.migrations_dir) || existsSync(join(root, "migrations"));
 }
 
 /** Wrangler knows one history for each binding, so Sluice's needs a configuration of its own. */

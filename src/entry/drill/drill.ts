@@ -21,6 +21,10 @@ const SHUFFLES = 3;
 /** The transactions that one request is cut into, so that a crash can fall between two. */
 const CHUNKS = 3;
 
+const NO_EFFECT =
+  "No item of the sample changed anything, so the drill would prove nothing. It starts from the " +
+  "tables that your migrations leave: the sample must make the rows that it updates or refers to.";
+
 export interface DrillReport {
   source: string;
   passed: boolean;
@@ -53,12 +57,14 @@ export async function drill(
   const sample = read.value;
   const tables = new Set([...sample.writes.values()].flat().map(({ table }) => table.name));
   const fault = (await checkTargets(context)).find((f) => f.remedy && tables.has(f.subject));
-  if (fault)
+  if (fault) {
     return refuse("conflict", `After your migrations, in ${fault.subject}: ${fault.detail}`);
+  }
 
   const run = await prepareRuns(options, env, sample, [...tables]);
   const inOrder = (order: readonly number[]) => (rig: Rig) => deliver(rig, sample, order);
   const plain = await run(inOrder(sample.active));
+  if (!plain.counts.applied) return refuse("conflict", NO_EFFECT);
   const differ = (ending: Ending, cause?: Cause): Differences =>
     compareEndings(sample, [plain, ending], cause);
   // If even a second plain run ends otherwise, order cannot be blamed.
