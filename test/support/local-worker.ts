@@ -26,6 +26,12 @@ export function buildWorker(entry: string): string {
   return script.replace(/^\/\/# sourceMappingURL=.*/m, "");
 }
 
+/** The statements of Sluice's migrations and the example app's. */
+export function readMigrations(): string[] {
+  const files = globSync("drizzle/*/*.sql").sort();
+  return files.flatMap((file) => readFileSync(file, "utf8").split("--> statement-breakpoint"));
+}
+
 /** Runs a bundle on Miniflare, with wrangler.toml's queues and a migrated D1 on disk. */
 export async function startWorker(script: string, { variables = {}, ...settings } = {}) {
   const folder = scratchFolder();
@@ -33,7 +39,7 @@ export async function startWorker(script: string, { variables = {}, ...settings 
     unstable_getMiniflareWorkerOptions("wrangler.toml").workerOptions;
   const common = { modules: true, compatibilityDate, d1Databases };
   const bindings = { INGEST_TOKEN: TOKEN, ADMIN_TOKEN: TOKEN, ...variables };
-  const miniflare = new Miniflare(
+  const optionsFor = (script: string) =>
     convertV4MiniflareOptions({
       cf: false,
       resourcePersistencePath: folder,
@@ -43,8 +49,8 @@ export async function startWorker(script: string, { variables = {}, ...settings 
         { ...common, name: "worker", script, bindings, queueProducers, queueConsumers },
         { ...common, name: "neighbour", script: NEIGHBOUR, routes: ["*/sql"] },
       ],
-    }),
-  );
+    });
+  const miniflare = new Miniflare(optionsFor(script));
   const url = await miniflare.ready;
 
   /** Returns D1's result for the last statement. */
@@ -54,15 +60,14 @@ export async function startWorker(script: string, { variables = {}, ...settings 
     if (!response.ok) throw new Error(await response.text());
     return (await response.json()).at(-1);
   }
-  const migrations = globSync("drizzle/*/*.sql").sort();
-  await sql(
-    ...migrations.flatMap((file) => readFileSync(file, "utf8").split("--> statement-breakpoint")),
-  );
+  await sql(...readMigrations());
 
   return {
     url,
     miniflare,
     sql,
+    /** Replaces the code. The URL and the database stay. */
+    deploy: (script: string) => miniflare.setOptions(optionsFor(script)),
     async stop() {
       await miniflare.dispose();
       rmSync(folder, { recursive: true });

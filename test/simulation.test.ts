@@ -1,0 +1,62 @@
+import { describe, expect, test } from "vitest";
+import { send } from "./simulation/actors.ts";
+import { check } from "./simulation/check.ts";
+import { SECOND, sleep } from "./simulation/clock.ts";
+import { settle } from "./simulation/converge.ts";
+import { NO_FAULTS } from "./simulation/faults.ts";
+import { runJourney } from "./simulation/journey.ts";
+import { Random } from "./simulation/random.ts";
+import { runSeed } from "./simulation/seed.ts";
+import { World } from "./simulation/world.ts";
+
+describe("in a storm of faults", () => {
+  test.for([1, 2, 3, 4, 5])("every promise holds: npm run simulate -- %i", async (seed) => {
+    expect((await runSeed(seed)).failure).toBeNull();
+  });
+
+  test("a seed takes the same steps every time", async () => {
+    const first = await runSeed(6);
+    expect(first.trace.length).toBeGreaterThan(100);
+    expect(await runSeed(6)).toEqual(first);
+  });
+});
+
+describe.for(["before", "after"] as const)("%s it takes effect", (when) => {
+  test("any one call of a journey may fail", async () => {
+    const clean = await runJourney();
+    expect(clean.failure).toBeNull();
+    expect(clean.calls).toBeGreaterThan(20);
+    for (let call = 0; call < clean.calls; call++) {
+      const { failure, tally, trace } = await runJourney({ call, fault: { kind: "throw", when } });
+      expect(failure, trace.join("\n")).toBeNull();
+      expect(tally["calls that throw"]).toBe(1);
+    }
+  });
+
+  // The first write is that of one request. The other four arrive during it, and share the second.
+  test.for([0, 1])("the leader of write %i may die, and only its sender retries", async (write) => {
+    const world = new World(new Random(0), {});
+    let writes = 0;
+    const { failure, trace } = await world.run(async () => {
+      world.faults = {
+        ...NO_FAULTS,
+        ofCall: ({ text }) =>
+          text.includes("INTO sluice_requests") && writes++ === write
+            ? { kind: "crash", when }
+            : undefined,
+      };
+      for (const amount of [1, 2, 3, 4, 5]) {
+        const items = [{ eventId: `c${amount}`, kind: "plain", wallet: "w", amount }];
+        world.spawn(0, () =>
+          send(world, { source: "credits", items, idempotencyKey: `${amount}` }),
+        );
+      }
+      await sleep(3 * SECOND);
+      expect(world.posts.filter(({ accepted }) => accepted)).toHaveLength(4);
+      await settle(world);
+      await check(world);
+    });
+    expect(failure, trace.join("\n")).toBeNull();
+    expect(world.tally).toMatchObject({ "group commit leaders killed": 1, requests: 5 });
+  });
+});

@@ -1,0 +1,49 @@
+import { integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
+import { z } from "zod";
+import { accounting } from "../../src/app/destinations.ts";
+import { purchaseEvents } from "../../src/app/purchases.ts";
+import { hourlyAnalysis } from "../../src/app/readings.ts";
+import { bearer, once, source, target, type WorkerOptions } from "../../src/sluice.ts";
+
+export const APP_TABLES = [
+  "CREATE TABLE wallets (id TEXT PRIMARY KEY, balance INTEGER NOT NULL CHECK (balance >= 0))",
+];
+
+export const APP_SECRETS = {
+  ACCOUNTING_URL: "https://accounting.test/",
+  ACCOUNTING_SECRET: `whsec_${btoa("a secret for the simulation")}`,
+};
+
+const wallets = target(
+  sqliteTable("wallets", { id: text("id").primaryKey(), balance: integer("balance").notNull() }),
+  { key: ["id"] },
+);
+
+/** An `add` moves no stamp, so nothing but the ledger keeps a credit from counting twice. */
+function credits(hasBug: boolean) {
+  return source({
+    auth: bearer("INGEST_TOKEN"),
+    schema: z.object({
+      eventId: z.string(),
+      kind: z.enum(["plain", "reported", "refund", "coupon"]),
+      wallet: z.string(),
+      amount: z.int(),
+    }),
+    event: { id: "eventId" },
+    handle({ eventId, kind, wallet, amount }) {
+      if (kind === "refund" && hasBug) throw new Error("Refunds are not handled yet.");
+      const add = wallets.add({ id: wallet }, { balance: amount });
+      if (kind === "coupon") return [once(["coupon", wallet, amount], [add])];
+      return [add, kind === "reported" && accounting.send({ eventId, amount })];
+    },
+  });
+}
+
+/** The example app's batches and purchases, and credits, whose handler has a bug until a deploy. */
+export function appOf(settings: Partial<WorkerOptions>, { hasBug }): WorkerOptions {
+  return {
+    sources: { readings: hourlyAnalysis, purchases: purchaseEvents, credits: credits(hasBug) },
+    destinations: { accounting },
+    ...settings,
+  };
+}

@@ -1,0 +1,51 @@
+import { replay, resendDeadDeliveries, sweep } from "./actors.ts";
+import { HOUR, MINUTE, sleep } from "./clock.ts";
+import type { World } from "./world.ts";
+
+/**
+ * The pauses before the sweeps that Sluice gets to come to rest. They grow, since a message that
+ * was lost again and again, or a delivery that kept failing, is not due for hours.
+ */
+const PAUSES = [1, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 512].map((minutes) => minutes * MINUTE);
+
+/** Long enough for the work that a sweep or an operator has started. */
+const WORKING_TIME = 20_000;
+
+/** Sweeps until no work is under way. An item that waits for its row does not count. */
+export async function settle(world: World): Promise<void> {
+  await sleep(WORKING_TIME);
+  for (const pauseMs of PAUSES) {
+    if ((await unfinishedIn(world)).length === 0) return;
+    await sleep(pauseMs);
+    world.spawn(0, () => sweep(world));
+    await sleep(WORKING_TIME);
+  }
+  const left = await unfinishedIn(world);
+  if (left.length > 0) throw new Error(`Not at rest after ${PAUSES.length} sweeps: ${left}`);
+}
+
+/** What an operator does after an incident. One retry must be enough. */
+export async function retryDeadLetters(world: World): Promise<void> {
+  await replay(world, "retry");
+  await resendDeadDeliveries(world);
+  await settle(world);
+}
+
+/** Lets every delayed message and stalled call arrive. They must change nothing. */
+export function awaitStragglers(): Promise<void> {
+  return sleep(HOUR);
+}
+
+async function unfinishedIn({ sluice, posts }: World): Promise<string[]> {
+  const rows = await sluice.sql(`
+    SELECT 'request ' || id || ' is ' || status AS work FROM sluice_requests
+    WHERE status IN ('queued', 'processing', 'retrying')
+    UNION ALL
+    SELECT 'delivery ' || key || ' is ' || status FROM sluice_deliveries
+    WHERE status IN ('queued', 'sending', 'retrying')
+    UNION ALL
+    SELECT 'replay ' || id || ' is running' FROM sluice_replays
+    WHERE status = 'running'`);
+  const unanswered = posts.filter(({ accepted }) => !accepted);
+  return [...rows.map(({ work }) => work), ...unanswered.map(() => "a sender has no 202")];
+}

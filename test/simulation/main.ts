@@ -1,0 +1,105 @@
+// Runs seeds of the simulation in workerd, on a local D1. docs/guarantees.md says what it shows.
+import { parseArgs } from "node:util";
+import { buildWorker, readMigrations, startWorker } from "../support/local-worker.ts";
+import { MUTANTS, mutate } from "./mutants.ts";
+
+const USAGE = `Usage: npm run simulate -- [SEED | FIRST-LAST] [--trace] [--mutants | --mutant NAME]
+
+  SEED, FIRST-LAST  the seeds to run (default 1-1000)
+  --trace           print every step
+  --mutants         remove each safeguard in turn, and run seeds until one catches it
+  --mutant NAME     the same for one of ${Object.keys(MUTANTS).join(", ")}`;
+
+const { first, last, trace, mutants } = readArguments();
+const bundle = buildWorker("test/simulation/worker.ts");
+const passed = mutants.length > 0 ? await catchMutants() : await runSeeds();
+process.exitCode = passed ? 0 : 1;
+
+function readArguments() {
+  try {
+    const { values, positionals } = parseArgs({
+      allowPositionals: true,
+      options: {
+        trace: { type: "boolean" },
+        mutants: { type: "boolean" },
+        mutant: { type: "string", multiple: true, default: [] },
+      },
+    });
+    const [, first, last = first] =
+      /^(\d{1,9})(?:-(\d{1,9}))?$/.exec(positionals.join() || "1-1000") ?? [];
+    if (!(Number(first) <= Number(last)))
+      throw new Error("Give one seed, or a range such as 1-50.");
+    const unknown = values.mutant.find((name) => !Object.hasOwn(MUTANTS, name));
+    if (unknown !== undefined) throw new Error(`There is no mutant "${unknown}".`);
+    const mutants = values.mutants ? Object.keys(MUTANTS) : values.mutant;
+    return { first: Number(first), last: Number(last), trace: values.trace, mutants };
+  } catch (error) {
+    console.error(`${error.message}\n\n${USAGE}`);
+    process.exit(2);
+  }
+}
+
+async function* outcomesOf(script: string, from = first, to = last) {
+  const worker = await startWorker(script, { variables: { MIGRATIONS: readMigrations() } });
+  try {
+    for (let seed = from; seed <= to; seed++) {
+      const response = await fetch(new URL(`/?seed=${seed}`, worker.url));
+      const outcome = response.ok
+        ? await response.json()
+        : { failure: await response.text(), tally: {}, trace: [] };
+      if (trace) console.log(outcome.trace.join("\n"));
+      yield { seed, ...outcome };
+    }
+  } finally {
+    await worker.stop();
+  }
+}
+
+async function runSeeds(): Promise<boolean> {
+  const startedAt = performance.now();
+  const totals: Record<string, number> = {};
+  let failures = 0;
+  for await (const { seed, failure, tally } of outcomesOf(bundle)) {
+    for (const what in tally) totals[what] = (totals[what] ?? 0) + tally[what];
+    if (failure !== null) {
+      failures += 1;
+      console.log(`Seed ${seed} FAILED. ${failure}\nRerun it: npm run simulate -- ${seed} --trace`);
+    }
+    const done = seed - first + 1;
+    if (done % 50 === 0 || seed === last) {
+      console.log(`${done} run, ${failures} failed, ${secondsSince(startedAt)} s`);
+    }
+  }
+  for (const what of Object.keys(totals).sort()) {
+    console.log(`${String(totals[what]).padStart(9)} ${what}`);
+  }
+  return failures === 0;
+}
+
+async function catchMutants(): Promise<boolean> {
+  let survivors = 0;
+  for (const name of mutants) {
+    const startedAt = performance.now();
+    const caught = await firstFailure(mutate(bundle, name));
+    if (!caught) survivors += 1;
+    const verdict = caught ? `caught by seed ${caught.seed}` : `SURVIVED seeds ${first}-${last}`;
+    console.log(`${name}: ${verdict} in ${secondsSince(startedAt)} s`);
+    if (!caught) continue;
+    console.log(caught.failure.replace(/^/gm, "  "));
+    if (await firstFailure(bundle, caught.seed, caught.seed)) {
+      console.log(`Seed ${caught.seed} fails with the safeguard too, so it has caught nothing.`);
+      return false;
+    }
+  }
+  return survivors === 0;
+}
+
+async function firstFailure(script: string, from?: number, to?: number) {
+  for await (const outcome of outcomesOf(script, from, to)) {
+    if (outcome.failure !== null) return outcome;
+  }
+}
+
+function secondsSince(start: number): string {
+  return ((performance.now() - start) / 1000).toFixed(1);
+}

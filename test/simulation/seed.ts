@@ -1,0 +1,66 @@
+import { deploy, replay, resendDeadDeliveries, send, sweep } from "./actors.ts";
+import { check } from "./check.ts";
+import { HOUR, MINUTE, SECOND, sleep } from "./clock.ts";
+import { awaitStragglers, retryDeadLetters, settle } from "./converge.ts";
+import { NO_FAULTS, stormOf } from "./faults.ts";
+import { Random } from "./random.ts";
+import { wavesOf } from "./workload.ts";
+import { World } from "./world.ts";
+
+/** Longer than a request's retries take, so that one of the first wave can die in it. */
+const STORM = HOUR;
+
+/** So short that payloads, receipts and event ids go while their copies are still arriving. */
+const SHORT_RETENTION = { payloadDays: MINUTE / (24 * HOUR), historyDays: MINUTE / (12 * HOUR) };
+
+/** One run: traffic in a storm of faults, then calm, a retry of dead letters, and the checks. */
+export function runSeed(seed: number) {
+  const random = new Random(seed);
+  const world = new World(random, {
+    processing: { chunkItems: random.pick([2, 3, 5, 500]), pauseMs: random.pick([0, 0, 50]) },
+    retention: random.chance(0.35) ? SHORT_RETENTION : undefined,
+  });
+  return world.run(async () => {
+    world.faults = stormOf(random);
+    scheduleTraffic(world);
+    await sleep(STORM);
+
+    world.log("the faults stop");
+    world.faults = NO_FAULTS;
+    await settle(world);
+    await awaitStragglers();
+    await deploy(world);
+    await retryDeadLetters(world);
+    if (!world.settings.retention && random.chance(0.2)) await repairByRebuild(world);
+    await check(world);
+  });
+}
+
+function scheduleTraffic(world: World): void {
+  const { random } = world;
+  const interruptions = [
+    () => sweep(world),
+    () => Promise.all([sweep(world), sweep(world)]),
+    () => replay(world, "retry"),
+    () => replay(world, "rebuild"),
+    () => resendDeadDeliveries(world),
+    () => deploy(world),
+  ];
+  for (const [number, wave] of wavesOf(random).entries()) {
+    const start = number === 0 ? 0 : random.int(0, random.pick([2 * MINUTE, 45 * MINUTE]));
+    const spread = random.pick([20, 300, 2 * SECOND]);
+    for (const post of wave) world.spawn(start + random.int(0, spread), () => send(world, post));
+    // In the thick of the wave, as its leases run out, and at any time. Cron may skip any minute.
+    world.spawn(start + random.int(0, spread + 500), random.pick(interruptions));
+    world.spawn(start + MINUTE + random.int(0, 3 * SECOND), random.pick(interruptions));
+    world.spawn(start + random.int(0, 10 * MINUTE), () => sweep(world));
+  }
+}
+
+/** Otherwise a rebuild that did nothing at all would pass. */
+async function repairByRebuild(world: World): Promise<void> {
+  await world.sluice.sql("UPDATE readings SET value = -1");
+  await world.sluice.sql("UPDATE purchases SET status = 'damaged'");
+  await replay(world, "rebuild");
+  await settle(world);
+}

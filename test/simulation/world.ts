@@ -1,0 +1,154 @@
+import type { WorkerOptions } from "../../src/sluice.ts";
+import type { Call } from "../support/bindings.ts";
+import { START, startSluice } from "../support/harness.ts";
+import { APP_SECRETS, APP_TABLES, appOf } from "./app.ts";
+import { Clock, callAfter, MINUTE, SECOND, sleep, within } from "./clock.ts";
+import { type Fault, NO_FAULTS } from "./faults.ts";
+import type { Random } from "./random.ts";
+import { WITNESS_TABLES } from "./witness.ts";
+
+export const INJECTED_ERROR = "D1_ERROR: Network connection lost.";
+
+/** Then the queue gives up on a consumer and sends its batch again, though it may yet wake. */
+const CONSUMER_TIMEOUT = 2 * MINUTE;
+
+/** The real Worker on an empty D1, amid a network, queues and a destination that obey the seed. */
+export class World {
+  faults = NO_FAULTS;
+  /** Every step, in order. Two runs of one seed have the same. */
+  trace: string[] = [];
+  /** How often each thing of note happened, which shows what a run has put to the test. */
+  tally: Record<string, number> = {};
+  /** What the actors threw. */
+  errors: unknown[] = [];
+  /** Each post, with when it was first sent, and its 202 if it got one. */
+  posts = [];
+  /** Each call that reached the destination. */
+  calls: { key: string; body: string; acted: boolean }[] = [];
+  random: Random;
+  settings: Partial<WorkerOptions>;
+  sluice;
+
+  constructor(random: Random, settings: Partial<WorkerOptions>) {
+    this.random = random;
+    this.settings = settings;
+  }
+
+  /** `failure` is what the story threw, or null. */
+  async run(story: () => Promise<void>) {
+    const { random } = this;
+    this.sluice = await startSluice(appOf(this.settings, { hasBug: true }), {
+      tables: [...APP_TABLES, ...WITNESS_TABLES],
+      secrets: APP_SECRETS,
+      platform: { sleep, newId: () => random.uuid(), random: () => random.next() },
+    });
+    const { sluice } = this;
+    const sql = sluice.sql.bind(sluice);
+    const push = sluice.queues.push.bind(sluice.queues);
+    sluice.sql = (...query) => callAfter(0, () => sql(...query));
+    sluice.queues.push = (...message) => this.#enqueue(push, ...message);
+    sluice.intercept = (call, proceed) => this.#call(call, proceed);
+    sluice.outbound = (request) => this.#answer(request);
+    const failure = await new Clock(sluice).run(story).then(() => null, String);
+    return { failure, tally: this.tally, trace: this.trace };
+  }
+
+  /** Starts an actor, which runs beside all others. */
+  spawn(delayMs: number, actor: () => Promise<unknown>): void {
+    setTimeout(() => void actor().catch((error) => this.errors.push(error)), delayMs);
+  }
+
+  log(step: string): void {
+    this.trace.push(`${((this.sluice.now - START) / SECOND).toFixed(3).padStart(10)} ${step}`);
+  }
+
+  count(what: string, times = 1): void {
+    this.tally[what] = (this.tally[what] ?? 0) + times;
+  }
+
+  async #call(call: Call, proceed: () => Promise<unknown>): Promise<unknown> {
+    const fault = this.faults.ofCall(call);
+    const name = nameOf(call);
+    this.count("calls");
+    if (fault?.kind === "crash" && name.includes("insert sluice_requests")) {
+      this.count("group commit leaders killed");
+    }
+    if (fault?.when === "before") await this.#suffer(fault, name);
+    try {
+      return await callAfter(this.random.int(1, 40), () => {
+        this.log(name);
+        return proceed();
+      });
+    } catch (error) {
+      this.log(`  rolled back: ${error.message}`);
+      this.count("transactions rolled back");
+      throw error;
+    } finally {
+      if (fault?.when === "after") await this.#suffer(fault, name);
+    }
+  }
+
+  async #suffer({ kind, when }: Fault, name: string): Promise<void> {
+    this.log(`${kind.toUpperCase()} ${when} ${name}`);
+    this.count(`calls that ${kind}`);
+    if (kind === "throw") throw new Error(INJECTED_ERROR);
+    if (kind === "crash") await new Promise(() => {});
+    // Past a group commit's takeover, or past a consumer's lease.
+    await sleep(this.random.pick([0, MINUTE]) + this.random.int(0, 3 * SECOND));
+  }
+
+  #enqueue(push, queue, body, delaySeconds = 0, attempts = 1): void {
+    const delays = this.faults.ofMessage();
+    if (delays.length !== 1) this.count(`messages ${delays.length > 1 ? "repeated" : "lost"}`);
+    this.log(`  ${delays.length} × ${JSON.stringify(body)} to ${queue}, in ${delaySeconds} s`);
+    for (const extraMs of delays) {
+      const delayMs = delaySeconds * SECOND + extraMs;
+      push(queue, body, delayMs / SECOND, attempts);
+      const message = this.sluice.queues.messages.at(-1);
+      this.spawn(delayMs + this.random.int(1, 100), () => this.#consume(message));
+    }
+  }
+
+  /** A new consumer takes the message, unless one has, and any others that are ready. */
+  async #consume(message): Promise<void> {
+    const { queues } = this.sluice;
+    if (!queues.messages.includes(message)) return;
+    const ready = queues.ready(message.queue);
+    const batch = this.random.shuffled(
+      ready.filter((m) => m === message || this.random.chance(0.5)),
+    );
+    queues.messages = queues.messages.filter((other) => !batch.includes(other));
+    this.log(`consume ${batch.length} of ${message.queue}`);
+    const finishing = this.sluice.consume(batch).then(() => true);
+    if (await within(CONSUMER_TIMEOUT, finishing)) return;
+    for (const unacked of batch) queues.retry(unacked, 0);
+  }
+
+  async #answer(request: Request): Promise<Response> {
+    const body = await request.text();
+    await sleep(this.random.int(1, 1500));
+    const fault = this.faults.ofAnswer();
+    const key = request.headers.get("idempotency-key");
+    this.calls.push({ key, body, acted: !fault || fault.startsWith("act") });
+    this.log(`destination gets ${body}: ${fault ?? "act"}`);
+    if (!fault) return new Response("ok");
+    this.count("deliveries answered badly");
+    if (fault === "down") throw new Error("Connection refused.");
+    if (fault === "act, then hang") {
+      await new Promise((_, reject) => request.signal.addEventListener("abort", reject));
+    }
+    const status = { refuse: 400, throttle: 429, "act, then fail": 500 }[fault];
+    return new Response("no", { status, headers: { "retry-after": "30" } });
+  }
+}
+
+/** Such as "d1: insert sluice_events, update wallets". */
+function nameOf({ binding, text }: Call): string {
+  if (binding === "queue") return `queue: ${text}`;
+  const statements = text.split(";\n").map((statement) => {
+    const write = /^\s*(INSERT|UPDATE|DELETE)(?: INTO| FROM)? "?(\w+)/.exec(statement);
+    if (write) return `${write[1].toLowerCase()} ${write[2]}`;
+    return `select ${/sluice_\w+/.exec(statement) ?? "rows"}`;
+  });
+  return `d1: ${[...new Set(statements)].join(", ")}`;
+}
