@@ -1,16 +1,20 @@
 import { OpenAPIHono } from "@hono/zod-openapi";
 import { HTTPException } from "hono/http-exception";
 import type { z } from "zod";
+import { createConsole } from "../console/app.ts";
 import type { Config } from "../core/config.ts";
 import { messageOf, refuse, shorten } from "../core/errors.ts";
 import { ADMIN_AUTH, authorize } from "../pipeline/authorize.ts";
 import type { App, AppEnv } from "./app.ts";
 import { problem } from "./problem.ts";
+import { addCorrectionRoutes } from "./routes/corrections.ts";
 import { addDoctorRoutes } from "./routes/doctor.ts";
+import { addFindRoutes } from "./routes/find.ts";
 import { addIngestRoute } from "./routes/ingest.ts";
 import { addMonitoringRoutes } from "./routes/monitoring.ts";
 import { addOpenApiRoute } from "./routes/openapi.ts";
 import { addReceiptRoute } from "./routes/receipt.ts";
+import { addReplayRoutes } from "./routes/replays.ts";
 import { addSourceRoutes } from "./routes/sources.ts";
 import { addTraceRoutes } from "./routes/trace.ts";
 
@@ -31,10 +35,14 @@ export function createApp(config: Config): App {
   addIngestRoute(app, config);
   addReceiptRoute(app);
   addMonitoringRoutes(app);
+  addFindRoutes(app);
+  addReplayRoutes(app);
+  addCorrectionRoutes(app);
   addTraceRoutes(app);
   addSourceRoutes(app);
   addDoctorRoutes(app);
   addOpenApiRoute(app, config);
+  app.route("/console", createConsole());
 
   app.notFound(() => problem(refuse("not_found", "No such route. /openapi.json lists them all.")));
   app.onError((error, c) => {

@@ -1,6 +1,8 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { parseEnv } from "node:util";
 import { expect, test } from "vitest";
+import { reading } from "../support/samples.ts";
 import {
   attempt,
   copyOfCheckout,
@@ -10,14 +12,27 @@ import {
   run,
 } from "./terminal.ts";
 
+async function expectConsoleToOpen(project, { url }) {
+  const { ADMIN_TOKEN } = parseEnv(readFileSync(join(project, ".dev.vars"), "utf8"));
+  const signedIn = await fetch(`${url}/console/sign-in`, {
+    method: "POST",
+    headers: { origin: url },
+    body: new URLSearchParams({ token: ADMIN_TOKEN }),
+    redirect: "manual",
+  });
+  const [cookie] = signedIn.headers.get("set-cookie").split(";");
+  const page = await (await fetch(`${url}/console/requests`, { headers: { cookie } })).text();
+  expect(page).toContain(">succeeded<");
+  const styles = await fetch(url + /"stylesheet" href="(.+?)"/.exec(page)[1]);
+  expect(styles.headers.get("content-type")).toContain("text/css");
+}
+
 async function expectProjectToWork(project) {
   const server = await npmStart(project);
   await expectExampleToSucceed(project, server);
-  if (existsSync(join(project, "node_modules/sluice-d1/dist/console"))) {
-    const page = await fetch(`${server.url}/console`);
-    expect(page.headers.get("content-type")).toContain("text/html");
-    expect(await page.text()).toContain("<form");
-  }
+  await expectConsoleToOpen(project, server);
+  expect(await run(project, "npx sluice doctor")).toMatch(/ok +queue +INGEST_QUEUE/);
+  await expectDrillToJudge(project);
   expect(await run(project, "npm test")).toMatch(/Tests +1 passed/);
   await run(project, "npm run check");
   expect(await run(project, "npm run generate")).toContain("No schema changes");
@@ -28,6 +43,19 @@ async function expectProjectToWork(project) {
   const index = join(project, "src/index.ts");
   writeFileSync(index, readFileSync(index, "utf8").replace('["deviceId", "at"]', '["device"]'));
   expect((await attempt(project, "npm run check")).output).toMatch(/error TS.*"device"/);
+}
+
+/** The template's target has no version, which shows once a sample corrects a reading. */
+async function expectDrillToJudge(project) {
+  const drill = (...items) => {
+    writeFileSync(join(project, "sample.json"), JSON.stringify(items));
+    return attempt(project, "npx sluice drill readings sample.json");
+  };
+  expect(await drill(reading(0), reading(1))).toMatchObject({ code: 0 });
+  expect(await drill(reading(0), reading(0, { value: 9 }))).toEqual({
+    code: 2,
+    output: expect.stringContaining("missing_version"),
+  });
 }
 
 test("a project made from the tarball starts, ingests, passes its test and builds", async () => {

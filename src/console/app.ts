@@ -1,0 +1,117 @@
+import { Hono, type MiddlewareHandler } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { csrf } from "hono/csrf";
+import { HTTPException } from "hono/http-exception";
+import { jsxRenderer } from "hono/jsx-renderer";
+import { secureHeaders } from "hono/secure-headers";
+import prettyBytes from "pretty-bytes";
+import { messageOf, refuse } from "../core/errors.ts";
+import { FILES } from "./assets/files.ts";
+import { link } from "./links.ts";
+import { addAudit } from "./pages/audit.tsx";
+import { addDeadLetters } from "./pages/dead-letters.tsx";
+import { addDeliveries } from "./pages/deliveries.tsx";
+import { addDelivery } from "./pages/delivery.tsx";
+import { addDestination } from "./pages/destination.tsx";
+import { addDiscard } from "./pages/discard.tsx";
+import { addItem } from "./pages/item.tsx";
+import { addMap } from "./pages/map.tsx";
+import { addNewReplay } from "./pages/new-replay.tsx";
+import { addOverview } from "./pages/overview.tsx";
+import { addPause } from "./pages/pause.ts";
+import { addReplays } from "./pages/replays.tsx";
+import { addRequest } from "./pages/request.tsx";
+import { addRequests } from "./pages/requests.tsx";
+import { addSearch } from "./pages/search.tsx";
+import { addSignIn } from "./pages/sign-in.tsx";
+import { addSource } from "./pages/source.tsx";
+import { showRefusal } from "./parts/refusal.tsx";
+import { operatorOf } from "./session.ts";
+import type { ConsoleEnv, Pages } from "./visit.ts";
+
+/** A form is read whole and may be sent back. A larger body is for the CLI. */
+const MAX_FORM_BYTES = 2_000_000;
+
+const SELF = ["'self'"];
+
+const headers = secureHeaders({
+  contentSecurityPolicy: {
+    defaultSrc: ["'none'"],
+    scriptSrc: SELF,
+    styleSrc: SELF,
+    imgSrc: SELF,
+    connectSrc: SELF,
+    formAction: SELF,
+    baseUri: ["'none'"],
+    frameAncestors: ["'none'"],
+  },
+  xFrameOptions: "DENY",
+  // Under `no-referrer` a browser posts `Origin: null`, which the CSRF check would refuse.
+  referrerPolicy: "same-origin",
+  // It would bind the whole domain, which may serve more than Sluice.
+  strictTransportSecurity: false,
+});
+
+const formLimit = bodyLimit({
+  maxSize: MAX_FORM_BYTES,
+  onError: (c) =>
+    showRefusal(c, refuse("too_large", `A form takes up to ${prettyBytes(MAX_FORM_BYTES)}.`)),
+});
+
+const requireOperator: MiddlewareHandler<ConsoleEnv> = async (c, next) => {
+  if (c.var.operator) return next();
+  const { pathname, search } = new URL(c.req.url);
+  return c.redirect(link("/sign-in", { next: pathname + search }), 303);
+};
+
+/** The pages under /console. */
+export function createConsole(): Pages {
+  const pages = new Hono<ConsoleEnv>();
+  pages.use(headers);
+
+  for (const [name, { type, text }] of Object.entries(FILES)) {
+    pages.get(`/assets/${name}`, (c) =>
+      c.body(text, 200, {
+        "content-type": `${type}; charset=utf-8`,
+        "cache-control": "public, max-age=31536000, immutable",
+      }),
+    );
+  }
+
+  pages.use(async (c, next) => {
+    c.header("cache-control", "no-store");
+    c.set("operator", (await operatorOf(c)) ?? "");
+    await next();
+  });
+  pages.use(jsxRenderer(), csrf(), formLimit);
+  addSignIn(pages);
+
+  // Ahead of every other page, so that none can be added without it.
+  pages.use(requireOperator);
+  addOverview(pages);
+  addSearch(pages);
+  addMap(pages);
+  addSource(pages);
+  addDestination(pages);
+  addRequests(pages);
+  addRequest(pages);
+  addItem(pages);
+  addDeadLetters(pages);
+  addDiscard(pages);
+  addDeliveries(pages);
+  addDelivery(pages);
+  addNewReplay(pages);
+  addReplays(pages);
+  addPause(pages);
+  addAudit(pages);
+
+  pages.all("*", (c) => showRefusal(c, refuse("not_found", "The console has no such page.")));
+  pages.onError((error, c) => {
+    if (error instanceof HTTPException && error.status === 403) {
+      return showRefusal(c, refuse("forbidden", "This form was not sent from the console."));
+    }
+    c.env.context.log({ event: "console_failed", method: c.req.method, reason: messageOf(error) });
+    return showRefusal(c, refuse("unavailable", "This failed. The Worker's log has the cause."));
+  });
+  return pages;
+}

@@ -1,0 +1,97 @@
+import { isRecord, memberAt } from "../core/json.ts";
+import type { Selector, Source } from "../core/source.ts";
+import { itemSchemaOf } from "../pipeline/describe-sources.ts";
+
+/** The part of JSON Schema that an example is made from. */
+interface Shape {
+  const?: unknown;
+  enum?: unknown[];
+  examples?: unknown[];
+  oneOf?: Shape[];
+  anyOf?: Shape[];
+  type?: string | string[];
+  format?: string;
+  minimum?: number;
+  properties?: Record<string, Shape>;
+  required?: string[];
+}
+
+export interface Example {
+  item: Record<string, unknown>;
+  headers: Record<string, string>;
+}
+
+const TEXT = "example";
+
+const TEXT_BY_FORMAT: Record<string, string> = {
+  "date-time": "2026-03-01T10:00:00Z",
+  date: "2026-03-01",
+  email: "someone@example.com",
+  uri: "https://example.com/",
+  uuid: "00000000-0000-4000-8000-000000000000",
+};
+
+/** A made-up item in the shape of the schema. A pattern or a refinement may still reject it. */
+export function exampleOf(source: Source): Example {
+  const { event, schemaVersion, cloudEvents } = source;
+  const shaped = shapedLike(itemSchemaOf(source));
+  const example: Example = {
+    item: isRecord(shaped) ? shaped : {},
+    headers: { "Content-Type": `application/${cloudEvents ? "cloudevents+json" : "json"}` },
+  };
+  // These are read ahead of the schema, which need not mention them.
+  supply(example, event?.id, TEXT);
+  supply(example, event?.scope, TEXT);
+  supply(example, event?.type, event?.types?.[0] ?? TEXT);
+  supply(example, schemaVersion?.from, schemaVersion?.current);
+  if (cloudEvents) example.item.specversion = "1.0";
+  return example;
+}
+
+function shapedLike(shape: Shape): unknown {
+  const stated = shape.examples?.[0] ?? shape.const ?? shape.enum?.[0];
+  if (stated !== undefined) return stated;
+  const [choice] = shape.oneOf ?? shape.anyOf ?? [];
+  if (choice) return shapedLike(choice);
+  switch ([shape.type].flat()[0]) {
+    case "object":
+      return Object.fromEntries(
+        (shape.required ?? []).map((name) => [name, shapedLike(shape.properties?.[name] ?? {})]),
+      );
+    case "array":
+      return [];
+    case "boolean":
+      return true;
+    case "integer":
+    case "number":
+      return Math.max(1, shape.minimum ?? 1);
+    default:
+      return TEXT_BY_FORMAT[shape.format ?? ""] ?? TEXT;
+  }
+}
+
+function supply({ item, headers }: Example, selector: Selector | undefined, value: unknown): void {
+  if (typeof selector === "object") headers[selector.header] = String(value);
+  if (typeof selector !== "string" || memberAt(item, selector) !== undefined) return;
+  const names = selector.split(".");
+  let parent = item;
+  for (const [depth, name] of names.entries()) {
+    parent[name] ??= depth === names.length - 1 ? value : {};
+    parent = parent[name] as Example["item"];
+  }
+}
+
+export function curlCommand(url: string, tokenName: string | null, example: Example): string {
+  const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
+  const lines = [
+    `curl -i ${quoted(url)}`,
+    ...(tokenName ? [`-H "Authorization: Bearer $${tokenName}"`] : []),
+    ...headerLines(example).map((line) => `-H ${quoted(line)}`),
+    `-d ${quoted(JSON.stringify(example.item))}`,
+  ];
+  return lines.join(" \\\n  ");
+}
+
+export function headerLines({ headers }: Example): string[] {
+  return Object.entries(headers).map(([name, value]) => `${name}: ${value}`);
+}

@@ -1,0 +1,32 @@
+type Query = Record<string, string | number | null | undefined>;
+
+/** The address of a page. Users' text goes in `query`, where it is encoded, never in `path`. */
+export function link(path: string, query: Query = {}): string {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== null);
+  const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
+  return `/console${path}${given.length > 0 ? `?${search}` : ""}`;
+}
+
+export function subjectLink(kind: "source" | "destination", name: string, query?: Query): string {
+  return link(`/${kind}s/${encodeURIComponent(name)}`, query);
+}
+
+export function requestLink(requestId: string, query?: Query): string {
+  return link(`/requests/${encodeURIComponent(requestId)}`, query);
+}
+
+export function itemLink(requestId: string, index: number): string {
+  return `${requestLink(requestId)}/items/${index}`;
+}
+
+export function replayLink(replayId: string): string {
+  return link(`/replays/${encodeURIComponent(replayId)}`);
+}
+
+export function deliveryLink(key: string, query?: Query): string {
+  return link(`/deliveries/${encodeURIComponent(key)}`, query);
+}
+
+export function searchLink(text: string): string {
+  return link("/search", { q: text });
+}

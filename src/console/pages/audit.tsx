@@ -1,0 +1,68 @@
+import type { FC } from "hono/jsx";
+import { type AuditPage, auditQuerySchema, listAudit } from "../../pipeline/list-audit.ts";
+import { capitalised, cut, words } from "../format.ts";
+import { deliveryLink, replayLink, requestLink, subjectLink } from "../links.ts";
+import { Card, Empty } from "../parts/blocks.tsx";
+import { Page } from "../parts/page.tsx";
+import { Pager } from "../parts/pager.tsx";
+import { parse, showRefusal } from "../parts/refusal.tsx";
+import { type Column, Table } from "../parts/table.tsx";
+import { Moment } from "../parts/values.tsx";
+import { type Pages, queryOf } from "../visit.ts";
+
+type Entry = AuditPage["entries"][number];
+
+/** A detail may be a list of a thousand ids. The API has it whole. */
+const SHOWN_DETAIL_CHARS = 200;
+
+/** By the first word of an entry's subject. */
+const LINKS = new Map<string, (name: string) => string>([
+  ["request", requestLink],
+  ["delivery", deliveryLink],
+  ["replay", replayLink],
+  ["source", (name) => subjectLink("source", name)],
+  ["destination", (name) => subjectLink("destination", name)],
+]);
+
+const COLUMNS: Column<Entry>[] = [
+  { head: "When (UTC)", kind: "moment", cell: ({ at }) => <Moment at={at} /> },
+  { head: "Who", kind: "prose", cell: ({ actor }) => actor },
+  { head: "Change", kind: "prose", cell: (entry) => <Change entry={entry} /> },
+  { head: "Reason", kind: "prose", cell: ({ reason }) => reason },
+];
+
+export function addAudit(pages: Pages): void {
+  pages.get("/audit", async (c) => {
+    const input = parse(auditQuerySchema, queryOf(c));
+    const page = input.ok ? await listAudit(c.env.context, input.value) : input;
+    if (!page.ok) return showRefusal(c, page);
+    return c.render(
+      <Page
+        title="Audit log"
+        section="Audit log"
+        lead="Every change made here, by the CLI or through the API, newest first."
+      >
+        <Card>
+          <Table rows={page.value.entries} columns={COLUMNS} empty={<Empty title="No changes" />} />
+        </Card>
+        <Pager nextCursor={page.value.nextCursor} />
+      </Page>,
+    );
+  });
+}
+
+const Change: FC<{ entry: Entry }> = ({ entry: { action, subject, details } }) => {
+  const [kind = "", name = ""] = subject.split(" ");
+  const href = LINKS.get(kind)?.(name);
+  const given = Object.entries(details)
+    .filter(([, value]) => value !== null && value !== false)
+    .map(
+      ([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`,
+    );
+  return (
+    <>
+      <strong>{capitalised(words(action))}</strong> {href ? <a href={href}>{subject}</a> : subject}
+      <small>{given.map((detail) => cut(detail, SHOWN_DETAIL_CHARS)).join(" · ")}</small>
+    </>
+  );
+};

@@ -1,0 +1,125 @@
+import type { FC } from "hono/jsx";
+import { OPEN_DELIVERY_STATUSES } from "../../core/delivery-state.ts";
+import { ok } from "../../core/errors.ts";
+import {
+  deliveryKeySchema,
+  type FullDelivery,
+  getDelivery,
+} from "../../pipeline/list-deliveries.ts";
+import { repairDelivery } from "../../pipeline/repair-delivery.ts";
+import { REPAIRABLE } from "../../store/delivery-repairs.ts";
+import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
+import { cut } from "../format.ts";
+import { deliveryLink, itemLink } from "../links.ts";
+import { Button, Card, Code, Facts, Notice } from "../parts/blocks.tsx";
+import { addChange } from "../parts/change.tsx";
+import { Page } from "../parts/page.tsx";
+import { showRefusal } from "../parts/refusal.tsx";
+import { deliveryHappenings, Timeline } from "../parts/timeline.tsx";
+import { Badge, Moment, RequestLink, SubjectLink } from "../parts/values.tsx";
+import type { Pages } from "../visit.ts";
+
+const SHOWN_BODY_CHARS = 16_000;
+
+const REPAIRS = [
+  {
+    repair: "resend",
+    path: "resend",
+    verb: "Resend",
+    done: "resent",
+    effect:
+      "The destination is called again, with the same key and body. " +
+      "One that ignores the key will act twice if an earlier call reached it.",
+  },
+  {
+    repair: "markDelivered",
+    path: "mark-delivered",
+    verb: "Mark as delivered",
+    done: "marked",
+    effect: "No further call is made. Do this once you have seen that the destination has it.",
+  },
+  {
+    repair: "discard",
+    path: "discard",
+    verb: "Discard",
+    done: "discarded",
+    effect: "No further call is made. It can still be resent until retention removes it.",
+  },
+] as const;
+
+export function addDelivery(pages: Pages): void {
+  pages.get("/deliveries/:key", async (c) => {
+    const found = await getDelivery(c.env.context, c.req.param());
+    if (!found.ok) return showRefusal(c, found);
+    const delivery = found.value;
+    const { key, destination, status, body } = delivery;
+    const repairs = REPAIRS.filter(({ repair }) => REPAIRABLE[repair].some((s) => s === status));
+    return c.render(
+      <Page
+        title={`Delivery to ${destination}`}
+        section="Deliveries"
+        actions={repairs.map(({ path, verb }) => (
+          <Button href={`${deliveryLink(key)}/${path}`}>{verb}</Button>
+        ))}
+        refreshSeconds={refreshSecondsOf(delivery)}
+      >
+        {status === "unknown" && (
+          <Notice tone="warn">
+            The last call may or may not have taken effect. Ask the destination, then resend this or
+            mark it as delivered.
+          </Notice>
+        )}
+        <Card padded>
+          <DeliveryFacts delivery={delivery} />
+        </Card>
+        <Card title="Calls" aside={<small>Times are UTC</small>}>
+          <Timeline of={deliveryHappenings(delivery)} />
+        </Card>
+        <Card title="Body" padded>
+          <Code text={cut(body, SHOWN_BODY_CHARS)} />
+        </Card>
+      </Page>,
+    );
+  });
+
+  for (const { repair, path, verb, done, effect } of REPAIRS) {
+    addChange(pages, `/deliveries/:key/${path}`, {
+      section: "Deliveries",
+      target: deliveryKeySchema,
+      async ask(context, target) {
+        const found = await getDelivery(context, target);
+        if (!found.ok) return found;
+        const subject = <DeliveryFacts delivery={found.value} />;
+        return ok({ title: `${verb}?`, effect, subject, verb, backTo: deliveryLink(target.key) });
+      },
+      make: (context, input) => repairDelivery(context, { ...input, repair }),
+      next: ({ key }) => deliveryLink(key, { done }),
+    });
+  }
+}
+
+function refreshSecondsOf({ status, held }: FullDelivery): number | undefined {
+  if (!OPEN_DELIVERY_STATUSES.some((open) => open === status)) return undefined;
+  return held || status === "retrying" ? REFRESH_SECONDS : PROGRESS_REFRESH_SECONDS;
+}
+
+const DeliveryFacts: FC<{ delivery: FullDelivery }> = ({ delivery }) => {
+  const { requestId, index, finishedAt } = delivery;
+  return (
+    <Facts
+      of={{
+        Status: <Badge state={delivery.status} />,
+        Destination: <SubjectLink kind="destination" name={delivery.destination} />,
+        Name: delivery.name,
+        Key: <code>{delivery.key}</code>,
+        "Owed for": requestId !== null && index !== null && (
+          <>
+            <a href={itemLink(requestId, index)}>Item {index}</a> of <RequestLink id={requestId} />
+          </>
+        ),
+        "Created (UTC)": <Moment at={delivery.createdAt} />,
+        Finished: finishedAt && <Moment at={finishedAt} />,
+      }}
+    />
+  );
+};

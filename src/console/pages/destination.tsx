@@ -1,0 +1,74 @@
+import { refuse } from "../../core/errors.ts";
+import { MINUTE_MS } from "../../core/time.ts";
+import { describeSources } from "../../pipeline/describe-sources.ts";
+import { status } from "../../pipeline/status.ts";
+import { REFRESH_SECONDS } from "../assets/script.ts";
+import { formatDuration, formatNumber, formatShare } from "../format.ts";
+import { Card, Facts, Figures, Notice } from "../parts/blocks.tsx";
+import { Page } from "../parts/page.tsx";
+import { showRefusal } from "../parts/refusal.tsx";
+import { Alerts, alertsOf, destinationsOf, Lag, State } from "../parts/standing.tsx";
+import { Secrets, SubjectActions } from "../parts/subject.tsx";
+import { Ago, Count } from "../parts/values.tsx";
+import type { Pages } from "../visit.ts";
+
+const IF_UNKNOWN = {
+  retry: "Call again, with the same key",
+  stop: "Stop, and wait for an operator",
+};
+
+export function addDestination(pages: Pages): void {
+  pages.get("/destinations/:name", async (c) => {
+    const { context } = c.env;
+    const name = c.req.param("name").toLowerCase();
+    const now = await status(context);
+    const subject = destinationsOf(now).find((one) => one.name === name);
+    if (!subject) return showRefusal(c, refuse("not_found", "No destination has this name."));
+    const destination = context.config.destinations.get(name);
+    const description = describeSources(context).destinations.find((one) => one.name === name);
+    const pauses = destination?.retryDelaysMs.map((ms) => formatNumber(ms / MINUTE_MS)).join(", ");
+    return c.render(
+      <Page
+        title={name}
+        section="Map"
+        lead={
+          <>
+            <State status={now} subject={subject} /> Destination · last delivered{" "}
+            <Ago at={subject.lastDeliveredAt} />
+          </>
+        }
+        actions={<SubjectActions subject={subject} />}
+        refreshSeconds={REFRESH_SECONDS}
+      >
+        <Alerts alerts={alertsOf(now, subject)} />
+        {subject.held && <Notice tone="warn">Deliveries are held. {subject.held.detail}</Notice>}
+        <Card padded>
+          <Figures
+            of={{
+              Lag: <Lag subject={subject} />,
+              Backlog: <Count value={subject.backlog} />,
+              "Dead letters": <Count value={subject.deadLetters} tone="bad" />,
+              "Failed, 15 min": formatShare(subject.shares.error),
+              "Retried, 15 min": formatShare(subject.shares.retry),
+              "Delivered so far": <Count value={subject.totals.delivered} />,
+            }}
+          />
+        </Card>
+        {destination && description && (
+          <Card title="Settings" padded>
+            <Facts
+              of={{
+                Variables: <Secrets secrets={description.secrets} />,
+                Signature: destination.secret ? "Standard Webhooks" : "None",
+                Timeout: formatDuration(destination.timeoutMs),
+                Retries: pauses ? `After pauses of ${pauses} minutes` : "None",
+                "With no answer": IF_UNKNOWN[destination.ifUnknown],
+                "Calls at once": destination.concurrency,
+              }}
+            />
+          </Card>
+        )}
+      </Page>,
+    );
+  });
+}

@@ -1,0 +1,101 @@
+import type { FC } from "hono/jsx";
+import { ok } from "../../core/errors.ts";
+import { getItem, type Item, itemRefSchema } from "../../pipeline/read-payload.ts";
+import { resubmit, resubmitSchema } from "../../pipeline/resubmit.ts";
+import { itemLink, requestLink } from "../links.ts";
+import { Button, Card, Code, Notice } from "../parts/blocks.tsx";
+import { addChange } from "../parts/change.tsx";
+import { Page } from "../parts/page.tsx";
+import { parse, showRefusal } from "../parts/refusal.tsx";
+import { Reason } from "../parts/timeline.tsx";
+import { Badge, Moment, RequestLink, SubjectLink } from "../parts/values.tsx";
+import type { Pages } from "../visit.ts";
+
+export function addItem(pages: Pages): void {
+  pages.get("/requests/:requestId/items/:index", async (c) => {
+    const input = parse(itemRefSchema, c.req.param());
+    const found = input.ok ? await getItem(c.env.context, input.value) : input;
+    if (!found.ok) return showRefusal(c, found);
+    const { requestId, index, source, outcome, error, discardedAt, ...item } = found.value;
+    return c.render(
+      <Page
+        title={`Item ${index}`}
+        section="Requests"
+        lead={
+          <>
+            {outcome && <Badge state={outcome} />} in request <RequestLink id={requestId} /> to{" "}
+            <SubjectLink kind="source" name={source} />
+          </>
+        }
+        actions={outcome === "rejected" && <Actions item={found.value} />}
+      >
+        {item.isDue && <Notice tone="busy">It is queued to run again.</Notice>}
+        {discardedAt && (
+          <Notice tone="quiet">
+            It was discarded at <Moment at={discardedAt} /> UTC.
+          </Notice>
+        )}
+        {error && (
+          <Card title="Why it was rejected" padded>
+            <Reason error={error} />
+          </Card>
+        )}
+        {item.edit !== null && (
+          <Card title="As edited" padded>
+            <Code text={item.edit} />
+          </Card>
+        )}
+        <Card title="As received" footer={item.isTruncated && "This is only its start."} padded>
+          <Code text={item.text} />
+        </Card>
+      </Page>,
+    );
+  });
+
+  addChange(pages, "/requests/:requestId/items/:index/resubmit", {
+    section: "Dead letters",
+    target: itemRefSchema,
+    async ask(context, target, typed) {
+      const found = await getItem(context, target);
+      if (!found.ok) return found;
+      const { requestId, index, error, edit, text, isTruncated } = found.value;
+      return ok({
+        title: `Edit and resubmit item ${index}`,
+        effect: (
+          <>
+            It runs again in its original place in request <RequestLink id={requestId} />, so it
+            cannot overwrite newer data. The payload stays as it was received.
+          </>
+        ),
+        subject: (
+          <>
+            {error && <Reason error={error} />}
+            <label class="field">
+              <span>Item, as JSON</span>
+              <textarea name="edit" rows={12} spellcheck={false} required>
+                {typed.edit ?? edit ?? (isTruncated ? "" : text)}
+              </textarea>
+              {isTruncated && <small>It is too long to show. Paste what should replace it.</small>}
+            </label>
+          </>
+        ),
+        verb: "Resubmit",
+        backTo: itemLink(requestId, index),
+      });
+    },
+    async make(context, input, { edit = "" }) {
+      const edited = parse(resubmitSchema, { ...input, edit });
+      return edited.ok ? resubmit(context, edited.value) : edited;
+    },
+    next: ({ requestId }) => requestLink(requestId, { done: "resubmitted" }),
+  });
+}
+
+const Actions: FC<{ item: Item }> = ({ item: { requestId, index, discardedAt } }) => (
+  <>
+    {!discardedAt && <Button href={`${itemLink(requestId, index)}/discard`}>Discard</Button>}
+    <Button href={`${itemLink(requestId, index)}/resubmit`} primary>
+      Edit and resubmit
+    </Button>
+  </>
+);

@@ -1,0 +1,122 @@
+import type { FC } from "hono/jsx";
+import { z } from "zod";
+import { ok } from "../../core/errors.ts";
+import { isoTime } from "../../core/time.ts";
+import type { ReplayPreview } from "../../pipeline/preview-replay.ts";
+import { requestIdSchema } from "../../pipeline/read-payload.ts";
+import { startReplay, startReplaySchema } from "../../pipeline/start-replay.ts";
+import { capitalised, counted } from "../format.ts";
+import { link, replayLink } from "../links.ts";
+import { Card } from "../parts/blocks.tsx";
+import { addChange } from "../parts/change.tsx";
+import { Period, SubjectChoice } from "../parts/filters.tsx";
+import { Page } from "../parts/page.tsx";
+import { Pruned, ReplayErrors, ScopeFacts } from "../parts/replay.tsx";
+import { Outcomes } from "../parts/values.tsx";
+import type { Pages } from "../visit.ts";
+
+/** Enough to see what is still wrong, with the button still in view. */
+const SHOWN_ERRORS = 3;
+
+const EFFECTS = {
+  retry:
+    "Dead requests and rejected items run again through the code that is deployed now. " +
+    "Each keeps its original place, so it cannot overwrite newer data.",
+  rebuild:
+    "Stored payloads run again through the code that is deployed now, to refill rows. " +
+    "Nothing is inserted, added or sent, and no newer row is overwritten.",
+};
+
+const scopeSchema = startReplaySchema
+  .pick({ mode: true, source: true, from: true, to: true, cause: true })
+  .extend({ requestId: requestIdSchema.optional(), includeIgnored: z.stringbool().optional() })
+  .transform(({ requestId, ...scope }) => ({
+    ...scope,
+    requestIds: requestId === undefined ? undefined : [requestId],
+  }));
+
+export function addNewReplay(pages: Pages): void {
+  pages.get("/replays/new", (c) =>
+    c.render(
+      <Page title="New replay" section="Replays">
+        <form class="narrow" action={link("/replays/preview")}>
+          <Card padded>
+            {Object.entries(EFFECTS).map(([mode, effect]) => (
+              <label class="option">
+                <input type="radio" name="mode" value={mode} checked={mode === "retry"} />
+                <strong>{capitalised(mode)}</strong>
+                <span class="muted">{effect}</span>
+              </label>
+            ))}
+            <div class="filters">
+              <SubjectChoice kind="source" />
+              <Period />
+            </div>
+            <label class="option">
+              <input type="checkbox" name="includeIgnored" />
+              In a retry, run ignored items again too
+            </label>
+            <div>
+              <button type="submit" class="primary">
+                Preview
+              </button>
+            </div>
+          </Card>
+        </form>
+      </Page>,
+    ),
+  );
+
+  addChange(pages, "/replays/preview", {
+    section: "Replays",
+    target: scopeSchema,
+    async ask(context, scope) {
+      const tried = await startReplay(context, { ...scope, actor: "", dryRun: true });
+      if (!tried.ok) return tried;
+      const { preview } = tried.value;
+      const {
+        mode,
+        source = null,
+        cause = null,
+        requestIds = null,
+        includeIgnored = false,
+      } = scope;
+      const period = { from: isoTime(scope.from ?? null), to: isoTime(scope.to ?? null) };
+      const extent = `${counted(preview.items, "item")} in ${counted(preview.requests, "request")}`;
+      const isEmpty = preview.requests === 0 && !preview.isLowerBound;
+      const verb = capitalised(mode);
+      return ok({
+        title: isEmpty
+          ? `Nothing to ${mode}`
+          : `${verb} ${preview.isLowerBound ? "at least " : ""}${extent}?`,
+        effect: EFFECTS[mode],
+        subject: (
+          <>
+            <ScopeFacts scope={{ source, cause, requestIds, includeIgnored, ...period }} />
+            <Pruned count={preview.pruned} ids={preview.prunedRequestIds} />
+            {!isEmpty && preview.sample && <Sample sample={preview.sample} />}
+          </>
+        ),
+        verb: isEmpty ? undefined : verb,
+        backTo: link(mode === "retry" ? "/dead-letters" : "/replays"),
+      });
+    },
+    make: startReplay,
+    next: (_scope, { replay }) => (replay ? replayLink(replay.replayId) : link("/replays")),
+  });
+}
+
+const Sample: FC<{ sample: NonNullable<ReplayPreview["sample"]> }> = ({ sample }) => (
+  <div class="card">
+    <div class="heading">
+      <h2>A dry run of {counted(sample.items, "item")}</h2>
+      <Outcomes counts={sample.outcomes} />
+    </div>
+    <p class="padded">
+      It would write to {sample.tables.join(", ") || "no table"} and owe{" "}
+      {counted(sample.calls, "delivery", "deliveries")}. A dry run cannot foresee a broken
+      constraint.
+    </p>
+    <ReplayErrors errors={sample.errors.slice(0, SHOWN_ERRORS)} />
+  </div>
+);

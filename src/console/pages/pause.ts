@@ -1,0 +1,43 @@
+import { ok, refuse } from "../../core/errors.ts";
+import { pause, pauseStateSchema, resume } from "../../pipeline/pause.ts";
+import { status } from "../../pipeline/status.ts";
+import { formatNumber } from "../format.ts";
+import { subjectLink } from "../links.ts";
+import { addChange } from "../parts/change.tsx";
+import type { Pages } from "../visit.ts";
+
+const SWITCHES = [
+  {
+    verb: "Pause",
+    make: pause,
+    done: "paused",
+    source: "Requests are still accepted and stored, but none is processed until you resume.",
+    destination: "No call is made until you resume. Deliveries wait, and use up no retries.",
+  },
+  {
+    verb: "Resume",
+    make: resume,
+    done: "resumed",
+    source: "Processing starts again.",
+    destination: "Calls start again.",
+  },
+];
+
+export function addPause(pages: Pages): void {
+  for (const kind of ["source", "destination"] as const) {
+    for (const { verb, make, done, ...effects } of SWITCHES) {
+      addChange(pages, `/${kind}s/:name/${verb.toLowerCase()}`, {
+        section: "Map",
+        target: pauseStateSchema.pick({ name: true }),
+        async ask(context, { name }) {
+          const subject = (await status(context))[`${kind}s`].find((one) => one.name === name);
+          if (!subject) return refuse("not_found", `No ${kind} has this name.`);
+          const effect = `${effects[kind]} Its backlog is ${formatNumber(subject.backlog)}.`;
+          return ok({ title: `${verb} ${name}?`, effect, verb, backTo: subjectLink(kind, name) });
+        },
+        make: (context, input) => make(context, { ...input, kind }),
+        next: ({ name }) => subjectLink(kind, name, { done }),
+      });
+    }
+  }
+}

@@ -1,0 +1,194 @@
+import type { FC } from "hono/jsx";
+import prettyBytes from "pretty-bytes";
+import { z } from "zod";
+import { openPayload } from "../../core/body/payload.ts";
+import type { Result } from "../../core/errors.ts";
+import { isFinal } from "../../core/request-state.ts";
+import {
+  getPayload,
+  requestIdSchema,
+  requestNamed,
+  requestRefSchema,
+  type StoredPayload,
+} from "../../pipeline/read-payload.ts";
+import { type Receipt, receiptOf } from "../../pipeline/receipt.ts";
+import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
+import { capitalised, cut, formatNumber } from "../format.ts";
+import { itemLink, link, requestLink, searchLink } from "../links.ts";
+import { Button, Card, Code, Facts, Figures } from "../parts/blocks.tsx";
+import { DELIVERY_COLUMNS } from "../parts/deliveries.tsx";
+import { Page } from "../parts/page.tsx";
+import { Pager } from "../parts/pager.tsx";
+import { parse, showRefusal } from "../parts/refusal.tsx";
+import { Table } from "../parts/table.tsx";
+import { attemptHappening, Reason, Timeline } from "../parts/timeline.tsx";
+import { Ago, Badge, Count, Moment, SubjectLink } from "../parts/values.tsx";
+import { type Pages, queryOf } from "../visit.ts";
+
+/** These three bound the page, whatever the size of the payload. */
+const SHOWN_PAYLOAD_CHARS = 16_000;
+const SHOWN_ITEM_CHARS = 1000;
+const REJECTIONS_PER_PAGE = 20;
+
+/** A page that refreshes itself reads the payload each time. A larger one waits for the end. */
+const MAX_REREAD_BYTES = 250_000;
+
+const inputSchema = requestRefSchema.extend({
+  /** The index of the last rejected item on the page before. */
+  cursor: z.coerce.number().int().optional(),
+});
+
+export function addRequest(pages: Pages): void {
+  pages.get("/requests/:requestId", async (c) => {
+    const { context } = c.env;
+    const input = parse(inputSchema, { ...queryOf(c), ...c.req.param() });
+    if (!input.ok) return showRefusal(c, input);
+    const found = await requestNamed(context, input.value.requestId);
+    if (!found.ok) return showRefusal(c, found);
+    const { id, source, status, sizeBytes, layout } = found.value;
+    const receipt = await receiptOf(context, found.value, input.value.cursor);
+    const isRead = isFinal(status) || sizeBytes <= MAX_REREAD_BYTES;
+    const payload = isRead ? await getPayload(context, input.value) : undefined;
+    const items =
+      payload?.ok && receipt.errors.length > 0 && openPayload(payload.value.text, layout);
+    return c.render(
+      <Page
+        title={`Request ${id}`}
+        section="Requests"
+        heading={
+          <>
+            Request <code>{id}</code>
+          </>
+        }
+        lead={
+          <>
+            <Badge state={status} /> to <SubjectLink kind="source" name={source} />,{" "}
+            <Ago at={receipt.receivedAt} />
+          </>
+        }
+        actions={<Actions receipt={receipt} />}
+        refreshSeconds={refreshSecondsOf(receipt)}
+      >
+        <Counts counts={receipt.counts} />
+        <Rejections receipt={receipt} textOf={items ? items.textOf : undefined} />
+        <div class="pair">
+          <Card title="Receipt" padded>
+            <Facts
+              of={{
+                "Received (UTC)": <Moment at={receipt.receivedAt} />,
+                Finished: receipt.finishedAt && <Moment at={receipt.finishedAt} />,
+                "Next attempt": receipt.nextAttemptAt && <Ago at={receipt.nextAttemptAt} />,
+                Size: prettyBytes(sizeBytes),
+              }}
+            />
+          </Card>
+          {receipt.attempts.length > 0 && (
+            <Card title="Attempts">
+              <Timeline of={receipt.attempts.map(attemptHappening)} />
+            </Card>
+          )}
+        </div>
+        {receipt.deliveries.length > 0 && (
+          <Card title="Deliveries">
+            <Table rows={receipt.deliveries} columns={DELIVERY_COLUMNS} />
+          </Card>
+        )}
+        <Payload requestId={id} payload={payload} />
+      </Page>,
+    );
+  });
+
+  pages.get("/requests/:requestId/payload", async (c) => {
+    const requestId = requestIdSchema.parse(c.req.param("requestId"));
+    const payload = await getPayload(c.env.context, { requestId });
+    if (!payload.ok) return showRefusal(c, payload);
+    const { text, contentType, fileName } = payload.value;
+    return c.body(text, 200, {
+      "content-type": `${contentType}; charset=utf-8`,
+      "content-disposition": `attachment; filename="${fileName}"`,
+    });
+  });
+}
+
+function refreshSecondsOf({ status }: Receipt): number | undefined {
+  if (isFinal(status)) return undefined;
+  return status === "queued" || status === "processing"
+    ? PROGRESS_REFRESH_SECONDS
+    : REFRESH_SECONDS;
+}
+
+const Actions: FC<{ receipt: Receipt }> = ({ receipt: { requestId, status, counts } }) => (
+  <>
+    <Button href={searchLink(requestId)}>Timeline</Button>
+    {status === "dead" && <Button href={`${requestLink(requestId)}/discard`}>Discard</Button>}
+    {(status === "dead" || counts.rejected > 0) && (
+      <Button href={link("/replays/preview", { mode: "retry", requestId })} primary>
+        Retry
+      </Button>
+    )}
+  </>
+);
+
+const Counts: FC<{ counts: Receipt["counts"] }> = ({ counts }) => {
+  const figures = Object.entries(counts).map(([name, value]) => [
+    capitalised(name),
+    <Count value={value} tone={name === "rejected" ? "bad" : undefined} />,
+  ]);
+  return (
+    <Card padded>
+      <Figures of={Object.fromEntries(figures)} />
+    </Card>
+  );
+};
+
+const Rejections: FC<{ receipt: Receipt; textOf?: (index: number) => string }> = (props) => {
+  const { requestId, errors, counts } = props.receipt;
+  if (errors.length === 0) return null;
+  const shown = errors.slice(0, REJECTIONS_PER_PAGE);
+  const nextCursor = errors.length > shown.length ? String(shown.at(-1)?.index) : null;
+  return (
+    <>
+      <Card title="Rejected items" aside={<small>{formatNumber(counts.rejected)} in all</small>}>
+        <ol class="entries">
+          {shown.map(({ index, ...error }) => (
+            <li class="pair">
+              <div class="stack tight">
+                <a href={itemLink(requestId, index)}>Item {index}</a>
+                <Reason error={error} />
+              </div>
+              {props.textOf && <Code text={cut(props.textOf(index), SHOWN_ITEM_CHARS)} />}
+            </li>
+          ))}
+        </ol>
+      </Card>
+      <Pager nextCursor={nextCursor} next="More rejected items" />
+    </>
+  );
+};
+
+const Payload: FC<{ requestId: string; payload?: Result<StoredPayload> }> = (props) => {
+  const { requestId, payload } = props;
+  if (payload && !payload.ok) {
+    return (
+      <Card title="Payload" padded>
+        <p class="muted">{payload.detail}</p>
+      </Card>
+    );
+  }
+  const text = payload?.value.text;
+  const isCut = text !== undefined && text.length > SHOWN_PAYLOAD_CHARS;
+  return (
+    <Card
+      title="Payload"
+      aside={<a href={`${requestLink(requestId)}/payload`}>Download</a>}
+      footer={isCut && "This is only its start. The download has all of it."}
+      padded
+    >
+      {text === undefined ? (
+        <p class="muted">A payload this large is shown once the request has finished.</p>
+      ) : (
+        <Code text={cut(text, SHOWN_PAYLOAD_CHARS)} />
+      )}
+    </Card>
+  );
+};

@@ -1,0 +1,170 @@
+import type { FC } from "hono/jsx";
+import { messageOf, type Result, refuse } from "../../core/errors.ts";
+import type { Source } from "../../core/source.ts";
+import { describeSources, type SourceDescription } from "../../pipeline/describe-sources.ts";
+import { type Preview, preview } from "../../pipeline/preview.ts";
+import { series } from "../../pipeline/series.ts";
+import { status } from "../../pipeline/status.ts";
+import { exampleOf, headerLines } from "../example.ts";
+import { formatNumber, formatShare, words } from "../format.ts";
+import { Card, Code, Copyable, Facts, Figures, Notice } from "../parts/blocks.tsx";
+import { Charts, SpanTabs, spanOf } from "../parts/charts.tsx";
+import { HowToSend } from "../parts/first-request.tsx";
+import { Page } from "../parts/page.tsx";
+import { PreviewResult } from "../parts/preview.tsx";
+import { showRefusal } from "../parts/refusal.tsx";
+import { Alerts, alertsOf, Lag, State, sourcesOf } from "../parts/standing.tsx";
+import { Secrets, SubjectActions } from "../parts/subject.tsx";
+import { Ago, Count } from "../parts/values.tsx";
+import { formOf, type Pages, type Visit } from "../visit.ts";
+
+const AUTH = { bearer: "A bearer token", signature: "A signature", open: "None: it is open" };
+
+/** What was typed into the preview box, and what came of it. */
+interface Tried {
+  body: string;
+  headers: string;
+  result: Result<Preview>;
+}
+
+export function addSource(pages: Pages): void {
+  pages.get("/sources/:name", (c) => showSource(c, c.req.param("name")));
+
+  pages.post("/sources/:name", async (c) => {
+    const source = c.req.param("name");
+    const { body = "", headers = "" } = await formOf(c);
+    const request = requestOf(c.req.url, headers, body);
+    const result = request.ok
+      ? await preview(c.env.context, { source, request: request.value })
+      : request;
+    return showSource(c, source, { body, headers, result });
+  });
+}
+
+function requestOf(url: string, headerText: string, body: string): Result<Request> {
+  const lines = headerText.split("\n").filter((line) => line.trim() !== "");
+  const headers = lines.map((line) => line.trim().split(/\s*:(.*)/, 2));
+  try {
+    return { ok: true, value: new Request(url, { method: "POST", headers, body }) };
+  } catch (error) {
+    return refuse("invalid_request", `Write one "Name: value" a line. ${messageOf(error)}`);
+  }
+}
+
+async function showSource(c: Visit, typedName: string, tried?: Tried): Promise<Response> {
+  const { context } = c.env;
+  const name = typedName.toLowerCase();
+  const span = spanOf(c);
+  const [now, history] = await Promise.all([
+    status(context),
+    series(context, { span, source: name }),
+  ]);
+  const subject = sourcesOf(now).find((source) => source.name === name);
+  if (!subject) return showRefusal(c, refuse("not_found", "No source has this name."));
+  const source = context.config.sources.get(name);
+  const description = describeSources(context).sources.find((source) => source.name === name);
+  const refusals = Object.entries(subject.totals.refusals).map(
+    ([code, count]) => `${formatNumber(count)} ${words(code)}`,
+  );
+  return c.render(
+    <Page
+      title={name}
+      section="Map"
+      lead={
+        <>
+          <State status={now} subject={subject} /> Source · last request{" "}
+          <Ago at={subject.lastRequestAt} />
+        </>
+      }
+      actions={<SubjectActions subject={subject} />}
+    >
+      <Alerts alerts={alertsOf(now, subject)} />
+      {subject.paused && (
+        <Notice tone="warn">Paused. Requests are still accepted, and wait until it resumes.</Notice>
+      )}
+      {!source && <Notice tone="warn">The deployed code no longer lists this source.</Notice>}
+      <Card padded footer={refusals.length > 0 && `Refused so far: ${refusals.join(", ")}.`}>
+        <Figures
+          of={{
+            Lag: <Lag subject={subject} />,
+            Backlog: <Count value={subject.backlog} />,
+            "Dead letters": <Count value={subject.deadLetters} tone="bad" />,
+            "Rejected, 15 min": formatShare(subject.shares.error),
+            "Duplicate, 15 min": formatShare(subject.shares.duplicate),
+            "Retried, 15 min": formatShare(subject.shares.retry),
+          }}
+        />
+      </Card>
+      {subject.lastRequestAt && (
+        <>
+          <div class="heading">
+            <h2>Traffic</h2>
+            <SpanTabs span={span} />
+          </div>
+          <Charts series={history} />
+        </>
+      )}
+      {source && description && (
+        <>
+          <Setup description={description} source={source} origin={new URL(c.req.url).origin} />
+          <PreviewBox source={source} tried={tried} />
+        </>
+      )}
+    </Page>,
+  );
+}
+
+const Setup: FC<{ description: SourceDescription; source: Source; origin: string }> = (setup) => {
+  const { name, path, auth, secrets, headers, items, events, itemSchema } = setup.description;
+  const inUse = secrets.filter(({ isSet }, position) => isSet || position === 0);
+  return (
+    <div class="pair">
+      <Card title="How to send" padded>
+        <Copyable text={setup.origin + path} />
+        <Facts
+          of={{
+            Auth: AUTH[auth],
+            Secrets: inUse.length > 0 && <Secrets secrets={inUse} />,
+            Items: events ? "Events: each id takes effect once" : "Records with no event id",
+            Envelope: items && <code>{`{"${items}": […]}`}</code>,
+            "Kept headers": headers.length > 0 && <code>{headers.join(", ")}</code>,
+          }}
+        />
+        <HowToSend name={name} source={setup.source} />
+      </Card>
+      <Card title="Schema of an item" padded>
+        <Code text={JSON.stringify(itemSchema, null, 2)} />
+      </Card>
+    </div>
+  );
+};
+
+const PreviewBox: FC<{ source: Source; tried?: Tried }> = ({ source, tried }) => {
+  const example = exampleOf(source);
+  return (
+    <Card title="Preview a body" aside={<small>Nothing is written or sent</small>} padded>
+      <form id="preview" class="stack" method="post" action="#preview">
+        <div class="pair">
+          <label class="field">
+            <span>Body</span>
+            <textarea name="body" rows={9} spellcheck={false} required>
+              {tried?.body ?? JSON.stringify(example.item, null, 2)}
+            </textarea>
+          </label>
+          <label class="field">
+            <span>Headers</span>
+            <textarea name="headers" rows={3} spellcheck={false}>
+              {tried?.headers ?? headerLines(example).join("\n")}
+            </textarea>
+          </label>
+        </div>
+        <div>
+          <button type="submit" class="primary">
+            Preview
+          </button>
+        </div>
+      </form>
+      {tried && <PreviewResult result={tried.result} />}
+    </Card>
+  );
+};

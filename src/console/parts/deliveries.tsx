@@ -1,0 +1,17 @@
+import type { Delivery } from "../../pipeline/show-deliveries.ts";
+import type { Column } from "./table.tsx";
+import { Reply } from "./timeline.tsx";
+import { Badge, DeliveryLink, Moment, RequestLink, SubjectLink } from "./values.tsx";
+
+export const DELIVERY_COLUMNS: Column<Delivery>[] = [
+  { head: "Delivery", cell: ({ key }) => <DeliveryLink id={key} /> },
+  { head: "Destination", cell: (row) => <SubjectLink kind="destination" name={row.destination} /> },
+  { head: "Status", cell: ({ status }) => <Badge state={status} /> },
+  {
+    head: "Last reply",
+    cell: ({ attempts }) => attempts.slice(-1).map((call) => <Reply call={call} />),
+  },
+  { head: "Calls", kind: "number", cell: ({ attempts }) => attempts.at(-1)?.number ?? 0 },
+  { head: "Request", cell: ({ requestId }) => requestId && <RequestLink id={requestId} /> },
+  { head: "Created (UTC)", kind: "moment", cell: ({ createdAt }) => <Moment at={createdAt} /> },
+];

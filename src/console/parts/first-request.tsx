@@ -1,0 +1,54 @@
+import type { FC } from "hono/jsx";
+import { useRequestContext } from "hono/jsx-renderer";
+import type { Source } from "../../core/source.ts";
+import { curlCommand, exampleOf } from "../example.ts";
+import type { ConsoleEnv } from "../visit.ts";
+import { Card, Copyable } from "./blocks.tsx";
+import { SubjectLink } from "./values.tsx";
+
+export const FirstRequest: FC = () => {
+  const sources = [...useRequestContext<ConsoleEnv>().env.context.config.sources];
+  const first = sources.find(([, { auth }]) => auth.scheme !== "signature") ?? sources[0];
+  if (!first) return null;
+  const [name, source] = first;
+  return (
+    <Card title="Send your first request" padded>
+      <p>
+        Nothing has arrived yet. Start with <SubjectLink kind="source" name={name} />, and this page
+        will notice.
+      </p>
+      <HowToSend name={name} source={source} />
+    </Card>
+  );
+};
+
+export const HowToSend: FC<{ name: string; source: Source }> = ({ name, source }) => {
+  const { origin } = new URL(useRequestContext().req.url);
+  const ingestUrl = `${origin}/v1/ingest/${name}`;
+  const [secret = null] = source.auth.secrets;
+  if (source.auth.scheme === "signature") {
+    const previewUrl = `${origin}/v1/admin/sources/${name}/preview`;
+    return (
+      <>
+        <p>
+          This source takes signed requests. Give the sender <code>{ingestUrl}</code> and the value
+          of <code>{secret}</code>. This command previews a body without a signature:
+        </p>
+        <Copyable text={curlCommand(previewUrl, "ADMIN_TOKEN", exampleOf(source))} />
+      </>
+    );
+  }
+  return (
+    <>
+      <Copyable text={curlCommand(ingestUrl, secret, exampleOf(source))} />
+      <p class="muted">
+        {secret && (
+          <>
+            Set <code>{secret}</code> in your shell first.{" "}
+          </>
+        )}
+        The item is made up from the schema, and is stored like any other.
+      </p>
+    </>
+  );
+};

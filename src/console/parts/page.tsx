@@ -1,0 +1,136 @@
+import type { Child, FC, PropsWithChildren } from "hono/jsx";
+import { useRequestContext } from "hono/jsx-renderer";
+import { fileUrl } from "../assets/files.ts";
+import { link } from "../links.ts";
+import type { ConsoleEnv } from "../visit.ts";
+import { Notice } from "./blocks.tsx";
+
+const SECTIONS = {
+  Overview: "",
+  Requests: "/requests",
+  "Dead letters": "/dead-letters",
+  Deliveries: "/deliveries",
+  Replays: "/replays",
+  Map: "/map",
+  "Audit log": "/audit",
+};
+
+export type Section = keyof typeof SECTIONS;
+
+/** What `?done=` may say after a change. A link can choose among these, but not write its own. */
+const CONFIRMATIONS = {
+  paused: "Paused.",
+  resumed: "Resumed.",
+  discarded: "Discarded.",
+  begun: "Part of the group is discarded. It is too large for one step, so repeat this.",
+  resubmitted: "The item is queued to run again.",
+  resent: "The delivery is queued again, with the same key and body.",
+  marked: "The delivery is marked as delivered.",
+};
+
+type Confirmation = keyof typeof CONFIRMATIONS;
+
+export const Document: FC<PropsWithChildren<{ title: string }>> = ({ title, children }) => (
+  <html lang="en">
+    <head>
+      <meta charset="utf-8" />
+      <meta name="viewport" content="width=device-width, initial-scale=1" />
+      <title>{`${title} · Sluice`}</title>
+      <link rel="icon" href={fileUrl("icon.svg")} />
+      <link rel="stylesheet" href={fileUrl("console.css")} />
+      <script type="module" src={fileUrl("console.js")} />
+    </head>
+    <body>{children}</body>
+  </html>
+);
+
+export const Brand: FC = () => (
+  <a class="brand" href={link("")}>
+    <img src={fileUrl("icon.svg")} alt="" width="22" height="22" />
+    Sluice
+  </a>
+);
+
+interface PageProps {
+  title: string;
+  section?: Section;
+  /** Stands in for the title on the page itself. */
+  heading?: Child;
+  lead?: Child;
+  actions?: Child;
+  /** Makes the page fetch itself again at this interval. */
+  refreshSeconds?: number;
+}
+
+export const Page: FC<PropsWithChildren<PageProps>> = (page) => {
+  const done = useRequestContext().req.query("done") ?? "";
+  return (
+    <Document title={page.title}>
+      <div class="frame">
+        <Banner section={page.section} />
+        <main id="main" tabindex={-1}>
+          <p id="offline" class="notice warn" role="alert" hidden>
+            This page could not be refreshed, so it may be out of date. It keeps trying.
+          </p>
+          {Object.hasOwn(CONFIRMATIONS, done) && (
+            <Notice tone="good">{CONFIRMATIONS[done as Confirmation]}</Notice>
+          )}
+          <div id="content" class="stack" data-refresh={page.refreshSeconds}>
+            <div class="heading">
+              <div>
+                <h1>{page.heading ?? page.title}</h1>
+                {page.lead && <p class="muted">{page.lead}</p>}
+              </div>
+              {page.actions && <div class="row">{page.actions}</div>}
+            </div>
+            {page.children}
+          </div>
+        </main>
+      </div>
+    </Document>
+  );
+};
+
+const Banner: FC<{ section?: Section }> = ({ section }) => {
+  const c = useRequestContext<ConsoleEnv>();
+  return (
+    <header>
+      <a class="skip button" href="#main">
+        Skip to the content
+      </a>
+      <Brand />
+      <search class="search">
+        <form action={link("/search")}>
+          <input
+            id="search"
+            type="search"
+            name="q"
+            value={c.req.query("q")}
+            placeholder="Search by requestId, event id or entity key"
+            aria-label="Search by requestId, event id or entity key"
+            aria-keyshortcuts="/"
+            autocapitalize="off"
+            required
+          />
+        </form>
+      </search>
+      <nav class="sections" aria-label="Sections">
+        <ul>
+          {Object.entries(SECTIONS).map(([name, path]) => (
+            <li>
+              <a href={link(path)} aria-current={name === section ? "page" : undefined}>
+                {name}
+              </a>
+            </li>
+          ))}
+        </ul>
+      </nav>
+      <form class="operator" method="post" action={link("/sign-out")}>
+        <small>{c.var.operator}</small>
+        <button type="submit" class="small">
+          Sign out
+        </button>
+      </form>
+    </header>
+  );
+};

@@ -1,0 +1,55 @@
+import type { FC } from "hono/jsx";
+import type { Replay } from "../../pipeline/show-replays.ts";
+import { counted } from "../format.ts";
+import { itemLink } from "../links.ts";
+import { Facts, Notice } from "./blocks.tsx";
+import { Reason } from "./timeline.tsx";
+import { Moment, RequestLink, SubjectLink } from "./values.tsx";
+
+/** A replay may name a thousand. */
+const SHOWN_REQUEST_IDS = 20;
+
+type Scope = Pick<Replay, "source" | "from" | "to" | "requestIds" | "cause" | "includeIgnored">;
+
+export const ScopeFacts: FC<{ scope: Scope }> = ({ scope: { source, from, to, ...scope } }) => (
+  <Facts
+    of={{
+      Source: source ? <SubjectLink kind="source" name={source} /> : "All",
+      Cause: scope.cause && <code>{scope.cause}</code>,
+      Requests: scope.requestIds && <RequestLinks ids={scope.requestIds} />,
+      "From (UTC)": from && <Moment at={from} />,
+      "Before (UTC)": to && <Moment at={to} />,
+      "Ignored items": scope.includeIgnored && "Run again too",
+    }}
+  />
+);
+
+const RequestLinks: FC<{ ids: readonly string[]; count?: number }> = ({ ids, count }) => (
+  <>
+    {ids.slice(0, SHOWN_REQUEST_IDS).map((id) => (
+      <>
+        <RequestLink id={id} />{" "}
+      </>
+    ))}
+    {(count ?? ids.length) > SHOWN_REQUEST_IDS && "and more"}
+  </>
+);
+
+export const Pruned: FC<{ count: number; ids: readonly string[] }> = ({ count, ids }) =>
+  count === 0 ? null : (
+    <Notice tone="warn">
+      {counted(count, "request is", "requests are")} left out, since retention has removed the
+      payload: <RequestLinks ids={ids} count={count} />
+    </Notice>
+  );
+
+export const ReplayErrors: FC<{ errors: Replay["errors"] }> = ({ errors }) => (
+  <ol class="entries">
+    {errors.map(({ requestId, index, ...error }) => (
+      <li>
+        <a href={itemLink(requestId, index)}>Item {index}</a> of <RequestLink id={requestId} />
+        <Reason error={error} />
+      </li>
+    ))}
+  </ol>
+);

@@ -1,0 +1,74 @@
+import type { FC } from "hono/jsx";
+import { SECOND_MS } from "../../core/time.ts";
+import type { DestinationStatus, SourceStatus, Status } from "../../pipeline/status.ts";
+import { capitalised, counted, formatDuration, words } from "../format.ts";
+import { link, subjectLink } from "../links.ts";
+import { Ago, Badge } from "./values.tsx";
+
+type Alert = Status["alerts"][number];
+
+export type Subject =
+  ({ kind: "source" } & SourceStatus) | ({ kind: "destination" } & DestinationStatus);
+
+export function sourcesOf({ sources }: Status): (Subject & { kind: "source" })[] {
+  return sources.map((source) => ({ kind: "source", ...source }));
+}
+
+export function destinationsOf({ destinations }: Status): (Subject & { kind: "destination" })[] {
+  return destinations.map((destination) => ({ kind: "destination", ...destination }));
+}
+
+export function alertsOf({ alerts }: Status, { kind, name }: Subject): Alert[] {
+  return alerts.filter(({ subject }) => subject?.kind === kind && subject.name === name);
+}
+
+export function lastActivityOf(subject: Subject): string | null {
+  return subject.kind === "source" ? subject.lastRequestAt : subject.lastAttemptAt;
+}
+
+/** The one word that matters most about a source or destination. */
+export function stateOf(status: Status, subject: Subject): string {
+  if (subject.paused) return "paused";
+  if (!subject.configured) return "removed";
+  if (subject.kind === "destination" && subject.held) return subject.held.code;
+  if (alertsOf(status, subject).length > 0) return "alert";
+  if (subject.deadLetters > 0) return "dead_letters";
+  return lastActivityOf(subject) === null ? "unused" : "ok";
+}
+
+export const State: FC<{ status: Status; subject: Subject }> = ({ status, subject }) => (
+  <Badge state={stateOf(status, subject)} />
+);
+
+export const Lag: FC<{ subject: Subject }> = ({ subject: { lagSeconds } }) => (
+  <span class={lagSeconds < 1 ? "muted" : undefined}>{formatDuration(lagSeconds * SECOND_MS)}</span>
+);
+
+export const Alerts: FC<{ alerts: readonly Alert[] }> = ({ alerts }) =>
+  alerts.length === 0 ? null : (
+    <section class="notice bad">
+      <h2>{counted(alerts.length, "alert is", "alerts are")} firing</h2>
+      <ul class="stack tight">
+        {alerts.map((alert) => (
+          <li>
+            <span>
+              <a href={remedyLink(alert)}>
+                {capitalised(words(alert.rule))}
+                {alert.subject && `: ${alert.subject.name}`}
+              </a>
+              . {alert.summary}
+            </span>
+            <small>
+              fired <Ago at={alert.firedAt} />
+            </small>
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+
+function remedyLink({ rule, subject }: Alert): string {
+  if (subject === null) return link("");
+  if (rule === "dead_letters") return link("/dead-letters", { [subject.kind]: subject.name });
+  return subjectLink(subject.kind, subject.name);
+}

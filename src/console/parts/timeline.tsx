@@ -1,0 +1,120 @@
+import type { Child, FC } from "hono/jsx";
+import type { Rejection } from "../../core/outcomes.ts";
+import type { RequestSummary } from "../../pipeline/receipt.ts";
+import type { Delivery } from "../../pipeline/show-deliveries.ts";
+import type { RowKey } from "../../pipeline/show-rows.ts";
+import { formatNumber } from "../format.ts";
+import { deliveryLink } from "../links.ts";
+import { Code } from "./blocks.tsx";
+import { Ago, Badge, Moment, type Tone, toneOf } from "./values.tsx";
+
+export interface Happening {
+  at: string;
+  tone: Tone;
+  what: Child;
+  more?: Child;
+}
+
+/** Oldest first. Those of one instant keep the order in which they are given. */
+export const Timeline: FC<{ of: readonly Happening[] }> = ({ of }) => (
+  <ol class="timeline">
+    {of
+      .toSorted((a, b) => a.at.localeCompare(b.at))
+      .map(({ at, tone, what, more }) => (
+        <li class={tone}>
+          <Moment at={at} />
+          <div class="stack">
+            <p>{what}</p>
+            {more}
+          </div>
+        </li>
+      ))}
+  </ol>
+);
+
+export function attemptHappening(attempt: RequestSummary["attempts"][number]): Happening {
+  return {
+    at: attempt.at,
+    tone: toneOf(attempt.outcome),
+    what: (
+      <>
+        Attempt {attempt.number} <Badge state={attempt.outcome} />
+      </>
+    ),
+    more: attempt.error && <Code text={attempt.error} />,
+  };
+}
+
+export function deliveryHappenings(delivery: Delivery): Happening[] {
+  const { key, destination, status, nextAttemptAt, held } = delivery;
+  const owed: Happening = {
+    at: delivery.createdAt,
+    tone: "quiet",
+    what: (
+      <>
+        A <a href={deliveryLink(key)}>delivery to {destination}</a> became owed. It is now{" "}
+        <Badge state={status} />
+      </>
+    ),
+    more: (held || nextAttemptAt) && (
+      <small>
+        {held?.detail ?? (
+          <>
+            Next call <Ago at={nextAttemptAt} />.
+          </>
+        )}
+      </small>
+    ),
+  };
+  const calls = delivery.attempts.map(
+    (call): Happening => ({
+      at: call.at,
+      tone: callTone(call),
+      what: (
+        <>
+          Call {call.number} to {destination}: <Reply call={call} />
+          {call.durationMs !== null && <small> in {formatNumber(call.durationMs)} ms</small>}
+        </>
+      ),
+      more: (
+        <>
+          {call.error && <small>{call.error}</small>}
+          {call.reply && <Code text={call.reply} />}
+        </>
+      ),
+    }),
+  );
+  return [owed, ...calls];
+}
+
+type Call = Delivery["attempts"][number];
+
+function callTone({ status, error }: Call): Tone {
+  if (status === null) return error === null ? "busy" : "bad";
+  return status >= 200 && status < 300 ? "good" : "bad";
+}
+
+export const Reply: FC<{ call: Call }> = ({ call }) => (
+  <span class={`toned ${callTone(call)}`}>
+    {call.status === null ? `no answer${call.error ? "" : " yet"}` : `HTTP ${call.status}`}
+  </span>
+);
+
+export const Reason: FC<{ error: Rejection }> = ({ error: { code, pointer, message } }) => (
+  <p>
+    <code class="toned bad">{code}</code>
+    {pointer && (
+      <>
+        {" at "}
+        <code>{pointer}</code>
+      </>
+    )}
+    : {message}
+  </p>
+);
+
+export const RowName: FC<{ row: RowKey }> = ({ row }) => (
+  <code>
+    {row.table} {JSON.stringify(row.key)}
+  </code>
+);

@@ -1,0 +1,38 @@
+import type { Hono, Context as HonoContext } from "hono";
+import type { Context } from "../pipeline/context.ts";
+
+export type ConsoleEnv = {
+  Bindings: { context: Context };
+  /** `operator` is the name given at sign-in. It is empty for a stranger. */
+  Variables: { operator: string };
+};
+
+export type Pages = Hono<ConsoleEnv>;
+
+/** One HTTP request to the console. */
+export type Visit = HonoContext<ConsoleEnv>;
+
+export type Fields = Record<string, string | undefined>;
+
+/** What a browser's date field sends. It has no zone, and the console's times are all UTC. */
+const LOCAL_TIME = /^\d{4}-\d\d-\d\dT[\d:.]+$/;
+
+export function queryOf(c: Visit): Fields {
+  const query = withoutBlanks(c.req.query());
+  for (const name of ["from", "to"]) {
+    if (LOCAL_TIME.test(query[name] ?? "")) query[name] += "Z";
+  }
+  return query;
+}
+
+export async function formOf(c: Visit): Promise<Fields> {
+  return withoutBlanks(await c.req.parseBody());
+}
+
+/** A form sends the fields that were left blank too. They mean "not given". */
+function withoutBlanks(fields: Record<string, unknown>): Fields {
+  const given = Object.entries(fields).filter(
+    (field): field is [string, string] => typeof field[1] === "string" && field[1].trim() !== "",
+  );
+  return Object.fromEntries(given);
+}
