@@ -29,6 +29,23 @@ describe("process", () => {
     expect(await rowCount(sluice)).toBe(20);
   });
 
+  test("a run of new rows is not read first, and a known row among them is still seen", async () => {
+    const sluice = await startSluice({ ...options, processing: { chunkItems: 10 } });
+    const calls = async (items) => {
+      const requestId = await sluice.send("readings", items);
+      const usage = await sluice.measure(() => sluice.drain());
+      return [usage.calls, (await sluice.receipt(requestId)).counts];
+    };
+    const items = readings(80);
+
+    const [whenNew] = await calls(items.slice(40));
+    const [whenKnown] = await calls(items.slice(40));
+    const [, mixed] = await calls(items);
+
+    expect(whenKnown - whenNew).toBe(3);
+    expect(mixed).toMatchObject({ applied: 40, unchanged: 40 });
+  });
+
   test("gives way to a burst, but not for ever", async () => {
     const sluice = await startSluice({ ...options, processing: { giveWayMs: 300 } });
     const burst = () => Promise.all(readings(40).map((item) => sluice.send("readings", item)));

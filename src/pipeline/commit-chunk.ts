@@ -21,9 +21,10 @@ export async function commitChunk(
   context: Context,
   source: string,
   slices: readonly Slice[],
-): Promise<void> {
+  options: { presumesNew: boolean },
+): Promise<{ wereNew: boolean }> {
   const entries = slices.flatMap((slice) => slice.entries);
-  const { decisions, guards } = await decide(context, entries);
+  const { decisions, guards, wereNew } = await decide(context, entries, options);
   const now = context.now();
   const bySeq = Map.groupBy(decisions, ({ entry }) => entry.requestSeq);
   const steps = slices.map((slice) => {
@@ -56,6 +57,7 @@ export async function commitChunk(
     if (next.status !== "processing") logAttempt(context, next, slice.job.firstRejection);
   }
   await dispatch(context, made);
+  return { wereNew };
 }
 
 function tally(

@@ -17,12 +17,22 @@ export function openItems(
   return { ...payload, receivedAt, context: { headers, envelope: payload.envelope } };
 }
 
+interface Decided {
+  decisions: Decision[];
+  guards: Statement[];
+  /** None of their rows existed, had been deleted or was waited for. */
+  wereNew: boolean;
+}
+
 /** What these items would do to today's tables. It writes nothing. */
 export async function decide(
   context: Context,
   entries: readonly Entry[],
-): Promise<{ decisions: Decision[]; guards: Statement[] }> {
-  const { snapshot, guards } = await readSnapshot(context.db, entries);
+  options?: { presumesNew: boolean },
+): Promise<Decided> {
+  const { snapshot, guards } = await readSnapshot(context.db, entries, options);
+  const wereNew = snapshot.rows.size === 0;
   const { destinations } = context.config;
-  return { decisions: plan(entries, { snapshot, destinations, now: context.now() }), guards };
+  const decisions = plan(entries, { snapshot, destinations, now: context.now() });
+  return { decisions, guards, wereNew };
 }

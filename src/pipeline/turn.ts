@@ -63,6 +63,9 @@ function workOn(context: Context, all: readonly Job[]): Work {
   const name = all[0]?.request.source ?? "";
   const source = sourceNamed(context, name);
   let jobs = all;
+  // New rows come in runs. A wrong guess is a lost race, and the turn then guesses no more.
+  let presumesNew = false;
+  let hasLostRace = false;
   return {
     isDone: () => jobs.length === 0,
     take(maxItems) {
@@ -70,12 +73,15 @@ function workOn(context: Context, all: readonly Job[]): Work {
       return {
         entries: slices.flatMap(({ entries }) => entries),
         async commit() {
-          await commitChunk(context, name, slices);
+          const { wereNew } = await commitChunk(context, name, slices, { presumesNew });
+          presumesNew = wereNew && !hasLostRace;
           jobs = jobs.filter(({ request }) => request.status === "processing");
         },
       };
     },
     async refresh() {
+      presumesNew = false;
+      hasLostRace = true;
       jobs = await refresh(context, jobs);
     },
   };

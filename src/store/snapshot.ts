@@ -10,10 +10,14 @@ export interface GuardedSnapshot {
   guards: Statement[];
 }
 
-/** Reads, in one call, all that is needed to decide these items of one source. */
+/**
+ * Reads, in one call, all that is needed to decide these items of one source. `presumesNew` saves
+ * that call for plain records by taking their rows for absent, which the guards then check.
+ */
 export async function readSnapshot(
   db: Database,
   entries: readonly Entry[],
+  { presumesNew = false } = {},
 ): Promise<GuardedSnapshot> {
   const actions = entries.flatMap(({ evaluation }) => everyAction(evaluation.actions));
   const eventKeys = entries.flatMap(({ evaluation }) => evaluation.event?.key ?? []);
@@ -25,7 +29,8 @@ export async function readSnapshot(
       ? [selectEvents(entries[0]?.source ?? "", eventKeys), selectBusinessKeys(businessKeys)]
       : [];
 
-  const results = await db.batch([...lookups.map(({ select }) => select), ...ledgerReads]);
+  const reads = [...lookups.map(({ select }) => select), ...ledgerReads];
+  const results = presumesNew && ledgerReads.length === 0 ? [] : await db.batch(reads);
   const found = results.slice(0, lookups.length) as FoundRow[][];
   const [events, keys] = results.slice(lookups.length) as KeyedEntry[][];
 
