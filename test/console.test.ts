@@ -28,8 +28,8 @@ async function signIn(sluice, { token = ADMIN_TOKEN, name = "on-call" } = {}) {
     return page.text();
   }
   async function change(path, fields = {}) {
-    await open(path);
-    const made = await post(path, { reason: "a test", ...fields });
+    const hidden = hiddenFieldsIn(await open(path));
+    const made = await post(path, { reason: "a test", ...hidden, ...fields });
     expect(made.status, await made.text()).toBe(303);
     await sluice.drain();
     return open(made.headers.get("location"));
@@ -46,6 +46,11 @@ async function startSignedIn() {
 function linksIn(html, text = "") {
   const links = html.matchAll(new RegExp(`href="(/console[^"]*)"[^>]*>${text}`, "g"));
   return [...links].map(([, href]) => href.replaceAll("&amp;", "&"));
+}
+
+function hiddenFieldsIn(html) {
+  const fields = html.matchAll(/type="hidden" name="(\w+)" value="([^"]*)"/g);
+  return Object.fromEntries([...fields].map(([, name, value]) => [name, value]));
 }
 
 function everyRoute() {
@@ -298,18 +303,24 @@ describe("an operator", () => {
     expect(await sluice.sql("SELECT value FROM readings")).toEqual([{ value: 7 }]);
   });
 
-  test("discards an item, then the rest of its group and no other", async () => {
+  test("discards an item, then the rest of its group, but none that came after the question", async () => {
     const { sluice, operator } = await startSignedIn();
     const items = [...readings(3, { value: "n/a" }), reading(9, { at: "noon" })];
     const { requestId } = await sluice.ingest("readings", items);
 
     const list = await operator.change(`/console/requests/${requestId}/items/0/discard`);
     const [largest] = linksIn(list, "Discard all");
-    expect(await operator.open(largest)).toContain("Discard 2 items?");
-    await operator.change(largest);
+    const question = await operator.open(largest);
+    expect(question).toContain("Discard 2 items?");
+    sluice.advance(1000);
+    await sluice.ingest("readings", reading(4, { value: "n/a" }));
+    await operator.post(largest, { reason: "a test", ...hiddenFieldsIn(question) });
 
     const { groups } = await sluice.admin("/v1/admin/dead-letters");
-    expect(groups).toMatchObject([{ count: 1, cause: expect.stringContaining("/at") }]);
+    expect(groups).toMatchObject([
+      { count: 1, cause: expect.stringContaining("/at") },
+      { count: 1, cause: expect.stringContaining("/value") },
+    ]);
   });
 
   test("retries one dead request and discards another", async () => {
@@ -329,6 +340,7 @@ describe("an operator", () => {
     const list = await operator.change(linksIn(dropped, "Discard")[0]);
 
     expect(list).toContain("No dead letters");
+    expect(await operator.open(`/console/requests/${ids[1]}`)).toContain("has discarded it");
     expect(await sluice.sql("SELECT value FROM readings")).toEqual([{ value: 1 }]);
   });
 
@@ -344,6 +356,36 @@ describe("an operator", () => {
 
     expect(keys).toEqual([keys[0], keys[0]]);
     expect((await sluice.receipt(requestId)).deliveries).toMatchObject([{ status: "delivered" }]);
+  });
+
+  test("resends a group of deliveries that takes two transactions, each once", async () => {
+    const { sluice, operator } = await startSignedIn();
+    const ids = Array.from({ length: 252 }, (_, n) => `p${n}`);
+    const events = ids.flatMap((id) => [created(id), changed(id, 2, "paid")]);
+    sluice.outbound = async (request) =>
+      new Response("", { status: (await request.json()).purchaseId === "p0" ? 400 : 422 });
+    await sluice.ingest("purchases", events);
+    const called = [];
+    sluice.outbound = async (request) =>
+      Response.json(called.push((await request.json()).purchaseId));
+
+    await operator.change(linksIn(await operator.open("/console/dead-letters"), "Resend all")[0]);
+
+    expect(called.sort()).toEqual(ids.slice(1).sort());
+    const { entries } = await sluice.admin("/v1/admin/audit");
+    expect(entries.map(({ details }) => details.count)).toEqual([1, 250]);
+  });
+
+  test("is offered an item to edit with every digit, or a broken line as it is", async () => {
+    const { sluice, operator } = await startSignedIn();
+    const body = '{"deviceId":9007199254740993}\n{"deviceId":';
+    const headers = { "content-type": "application/x-ndjson" };
+    const { requestId } = await sluice.ingest("readings", body, headers);
+    const formOf = (index) =>
+      operator.open(`/console/requests/${requestId}/items/${index}/resubmit`);
+
+    expect(await formOf(0)).toContain("{\n  &quot;deviceId&quot;: 9007199254740993\n}</textarea>");
+    expect(await formOf(1)).toContain(">{&quot;deviceId&quot;:</textarea>");
   });
 
   test("cancels a replay", async () => {

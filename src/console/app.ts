@@ -14,6 +14,7 @@ import { addDeliveries } from "./pages/deliveries.tsx";
 import { addDelivery } from "./pages/delivery.tsx";
 import { addDestination } from "./pages/destination.tsx";
 import { addDiscard } from "./pages/discard.tsx";
+import { addGroupChanges } from "./pages/group-changes.tsx";
 import { addItem } from "./pages/item.tsx";
 import { addMap } from "./pages/map.tsx";
 import { addNewReplay } from "./pages/new-replay.tsx";
@@ -98,6 +99,7 @@ export function createConsole(): Pages {
   addItem(pages);
   addDeadLetters(pages);
   addDiscard(pages);
+  addGroupChanges(pages);
   addDeliveries(pages);
   addDelivery(pages);
   addNewReplay(pages);

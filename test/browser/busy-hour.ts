@@ -24,11 +24,13 @@ export async function playBusyHour({ DB, ACCOUNTING_URL, ACCOUNTING_SECRET }) {
     await sluice.send("purchases", purchasesOf(minute));
     if (minute % 7 === 0) await sendIssue(sluice, minute);
 
-    const subject = { kind: "source", name: "readings", actor: "on-call" };
-    if (minute === 20) await sluice.admin("/v1/admin/pause", { ...subject, reason: "Migration" });
-    if (minute === 24) await sluice.admin("/v1/admin/resume", { ...subject, reason: "Migrated" });
-    await sluice.drain();
-    await sluice.runFor(MINUTE_MS);
+    const subject = { kind: "source", name: "github", actor: "on-call" };
+    if (minute === 9) await sluice.admin("/v1/admin/pause", { ...subject, reason: "Migration" });
+    if (minute === 12) await sluice.admin("/v1/admin/resume", { ...subject, reason: "Migrated" });
+    const isConsumerDown = between(minute, 26, 28);
+    if (!isConsumerDown) await sluice.drain();
+    sluice.advance(MINUTE_MS);
+    await sluice.tick();
   }
   const { deliveries } = await sluice.admin("/v1/admin/deliveries?status=dead");
   const [{ kind, name, cause }] = (await sluice.admin("/v1/admin/dead-letters")).groups;

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, expect, test } from "vitest";
 import { TOKEN } from "../support/local-worker.ts";
+import { reading } from "../support/samples.ts";
 import { flawsOf, signIn, startConsole } from "./browser.ts";
 
 const LISTS = ["", "/requests", "/dead-letters", "/deliveries", "/replays", "/map", "/audit"];
@@ -112,6 +113,23 @@ test("a search by keyboard leads from an entity key to its deliveries and their 
   const timeline = await page.locator(".timeline").textContent();
   expect(timeline).toMatch(/arrived.*purchase\.created applied.*duplicate/);
   expect(timeline).toMatch(/HTTP 422.*The period is closed/);
+  expect(complaints).toEqual([]);
+});
+
+test("a source's page copies its URL, and previews what is typed into it", async () => {
+  const { page, complaints } = await openAsOperator("/console/sources/readings");
+  await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
+  await page.getByRole("button", { name: "Copy" }).first().click();
+  await page.getByText("Copied").waitFor();
+  expect(await page.evaluate("navigator.clipboard.readText()")).toMatch(/\/v1\/ingest\/readings$/);
+
+  const body = [reading(1, { label: "<b>bold</b>" }), reading(2, { value: "n/a" })];
+  await page.getByLabel("Body").fill(JSON.stringify(body));
+  await page.getByRole("button", { name: "Preview" }).click();
+
+  const result = await page.locator(".entries").textContent();
+  expect(result).toMatch(/applied.*<b>bold<\/b>.*rejected.*\/value/);
+  expect(await flawsOf(page)).toEqual([]);
   expect(complaints).toEqual([]);
 });
 

@@ -37,6 +37,7 @@ td { white-space: nowrap; }
 td.prose { min-width: 9rem; white-space: normal; }
 :is(th, td):is(.number, .actions) { text-align: right; }
 td.actions .row { flex-wrap: nowrap; justify-content: end; gap: 6px; }
+.number + :not(.number, .actions) { padding-left: 24px; }
 td small { display: block; }
 .even { table-layout: fixed; }
 .even td { white-space: normal; }
@@ -44,7 +45,7 @@ td small { display: block; }
 
 .facts { display: grid; grid-template-columns: max-content minmax(0, 1fr); align-items: baseline; gap: 6px 24px; }
 .facts dt, .figures dt { color: var(--muted); }
-.figures { display: grid; grid-template-columns: repeat(auto-fit, minmax(6.25rem, 1fr)); gap: 12px 16px; }
+.figures { display: grid; grid-template-columns: repeat(auto-fit, minmax(5.5rem, 1fr)); gap: 12px 16px; }
 .figures dt { font-size: 0.75rem; }
 .figures dd { font-size: 1.25rem; font-weight: 600; white-space: nowrap; }
 .figures dd .muted { font-weight: 400; }
@@ -54,7 +55,7 @@ td small { display: block; }
 .option { display: grid; grid-template-columns: auto minmax(0, 1fr); align-items: center; gap: 0 10px; }
 .option > span { grid-column: 2; }
 .filters { display: flex; flex-wrap: wrap; align-items: end; gap: 8px; }
-.filters .field { flex: 0 1 11rem; }
+.filters .field { flex: 0 1 9rem; }
 .filters .field:has([type="datetime-local"]) { flex-basis: 13rem; }
 .filters :is(input, select) { height: 32px; }
 
@@ -79,13 +80,13 @@ progress { width: 100%; min-width: 6rem; accent-color: var(--accent); }
 @media (max-width: 1100px) {
   table, tbody { display: block; }
   thead { display: none; }
-  tbody tr { display: grid; grid-template-columns: repeat(auto-fill, minmax(6.25rem, 1fr)); gap: 8px; padding: 12px 16px; }
+  tbody tr { display: grid; grid-template-columns: repeat(auto-fill, minmax(5.75rem, 1fr)); gap: 8px; padding: 12px 16px; }
   tbody tr:first-child { border: 0; }
   .card tbody td:is(td, .number, .actions) { padding: 0; text-align: left; white-space: normal; }
   td:is(:first-child, .prose, .actions) { grid-column: 1 / -1; }
   td.moment { grid-column: span 2; }
   td:empty { display: none; }
-  td:not(:first-child, .actions)::before { display: block; color: var(--muted); font-size: 0.75rem; content: attr(data-label); }
+  td:not(:first-child, .actions)::before, .even td::before { display: block; color: var(--muted); font-size: 0.75rem; content: attr(data-label); }
   td.actions .row { justify-content: start; }
 }
 
@@ -93,6 +94,8 @@ progress { width: 100%; min-width: 6rem; accent-color: var(--accent); }
   .filters .field { flex: 1 1 8rem; }
   .timeline > li { grid-template-columns: minmax(0, 1fr); }
   .facts { gap: 6px 12px; }
+  .copyable { grid-template-columns: minmax(0, 1fr); }
+  .copyable button { justify-self: start; }
   .figures { grid-template-columns: repeat(3, minmax(0, 1fr)); gap: 12px 8px; }
   .figures dd { font-size: 1.05rem; }
 }

@@ -12,7 +12,7 @@ const offline = document.querySelector("#offline");
 function isInUse(region) {
   const selection = getSelection();
   const isSelected = !selection.isCollapsed && region.contains(selection.anchorNode);
-  return isSelected || region.querySelector(":is(input, select, pre):focus, [data-edited]") !== null;
+  return isSelected || region.querySelector(":is(input, select, textarea, pre):focus, [data-edited]") !== null;
 }
 
 function swap(region, fresh) {

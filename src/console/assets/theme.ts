@@ -84,7 +84,7 @@ button, .button {
   cursor: pointer;
 }
 :is(button, .button):hover { background: var(--sunken); text-decoration: none; }
-:is(button, .button).primary { border-color: transparent; background: var(--accent); color: var(--surface); }
+:is(button, .button).primary { border-color: transparent; background: var(--tone, var(--accent)); color: var(--surface); }
 :is(button, .button).primary:hover { filter: brightness(1.1); }
 :is(button.small, .button.small, td .button) { min-height: 26px; padding: 2px 9px; font-size: 0.8125rem; }
 

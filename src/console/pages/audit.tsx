@@ -1,5 +1,6 @@
 import type { FC } from "hono/jsx";
 import { type AuditPage, auditQuerySchema, listAudit } from "../../pipeline/list-audit.ts";
+import { REFRESH_SECONDS } from "../assets/script.ts";
 import { capitalised, cut, words } from "../format.ts";
 import { deliveryLink, replayLink, requestLink, subjectLink } from "../links.ts";
 import { Card, Empty } from "../parts/blocks.tsx";
@@ -27,7 +28,8 @@ const LINKS = new Map<string, (name: string) => string>([
 const COLUMNS: Column<Entry>[] = [
   { head: "When (UTC)", kind: "moment", cell: ({ at }) => <Moment at={at} /> },
   { head: "Who", kind: "prose", cell: ({ actor }) => actor },
-  { head: "Change", kind: "prose", cell: (entry) => <Change entry={entry} /> },
+  { head: "Change", cell: ({ action }) => <strong>{capitalised(words(action))}</strong> },
+  { head: "Subject", kind: "prose", cell: (entry) => <Subject entry={entry} /> },
   { head: "Reason", kind: "prose", cell: ({ reason }) => reason },
 ];
 
@@ -41,6 +43,7 @@ export function addAudit(pages: Pages): void {
         title="Audit log"
         section="Audit log"
         lead="Every change made here, by the CLI or through the API, newest first."
+        refreshSeconds={REFRESH_SECONDS}
       >
         <Card>
           <Table rows={page.value.entries} columns={COLUMNS} empty={<Empty title="No changes" />} />
@@ -51,7 +54,7 @@ export function addAudit(pages: Pages): void {
   });
 }
 
-const Change: FC<{ entry: Entry }> = ({ entry: { action, subject, details } }) => {
+const Subject: FC<{ entry: Entry }> = ({ entry: { subject, details } }) => {
   const [kind = "", name = ""] = subject.split(" ");
   const href = LINKS.get(kind)?.(name);
   const given = Object.entries(details)
@@ -61,7 +64,7 @@ const Change: FC<{ entry: Entry }> = ({ entry: { action, subject, details } }) =
     );
   return (
     <>
-      <strong>{capitalised(words(action))}</strong> {href ? <a href={href}>{subject}</a> : subject}
+      {href ? <a href={href}>{subject}</a> : subject}
       <small>{given.map((detail) => cut(detail, SHOWN_DETAIL_CHARS)).join(" · ")}</small>
     </>
   );

@@ -118,7 +118,7 @@ function groupColumns({ from, to }: Partial<Group>): Column<GroupPage["groups"][
         <a href={link("/dead-letters/group", groupQuery({ ...group, from, to }))}>{group.cause}</a>
       ),
     },
-    { head: "Of", cell: (group) => <GroupOwner group={group} /> },
+    { head: "Where", cell: (group) => <GroupOwner group={group} /> },
     { head: "Count", kind: "number", cell: ({ kind, count }) => lettersIn(kind, count) },
     { head: "Oldest", kind: "number", cell: ({ oldestAt }) => <Ago at={oldestAt} /> },
     { head: "Newest", kind: "number", cell: ({ newestAt }) => <Ago at={newestAt} /> },
@@ -134,7 +134,9 @@ const GroupActions: FC<{ group: Group }> = ({ group }) => {
   const { kind, name, ...scope } = groupQuery(group);
   return (
     <div class="row">
-      {kind !== "delivery" && (
+      {kind === "delivery" ? (
+        <Button href={link("/dead-letters/resend", groupQuery(group))}>Resend all</Button>
+      ) : (
         <Button href={link("/replays/preview", { mode: "retry", source: name, ...scope })}>
           Retry all
         </Button>

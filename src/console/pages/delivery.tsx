@@ -13,6 +13,7 @@ import { cut } from "../format.ts";
 import { deliveryLink, itemLink } from "../links.ts";
 import { Button, Card, Code, Facts, Notice } from "../parts/blocks.tsx";
 import { addChange } from "../parts/change.tsx";
+import { RESEND_EFFECT } from "../parts/deliveries.tsx";
 import { Page } from "../parts/page.tsx";
 import { showRefusal } from "../parts/refusal.tsx";
 import { deliveryHappenings, Timeline } from "../parts/timeline.tsx";
@@ -27,9 +28,7 @@ const REPAIRS = [
     path: "resend",
     verb: "Resend",
     done: "resent",
-    effect:
-      "The destination is called again, with the same key and body. " +
-      "One that ignores the key will act twice if an earlier call reached it.",
+    effect: RESEND_EFFECT,
   },
   {
     repair: "markDelivered",

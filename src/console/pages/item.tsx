@@ -1,5 +1,7 @@
 import type { FC } from "hono/jsx";
+import { scanJson } from "../../core/body/scan.ts";
 import { ok } from "../../core/errors.ts";
+import { exactly, parseJson } from "../../core/json.ts";
 import { getItem, type Item, itemRefSchema } from "../../pipeline/read-payload.ts";
 import { resubmit, resubmitSchema } from "../../pipeline/resubmit.ts";
 import { itemLink, requestLink } from "../links.ts";
@@ -10,6 +12,9 @@ import { parse, showRefusal } from "../parts/refusal.tsx";
 import { Reason } from "../parts/timeline.tsx";
 import { Badge, Moment, RequestLink, SubjectLink } from "../parts/values.tsx";
 import type { Pages } from "../visit.ts";
+
+/** Indenting can multiply a text's length, and the result must still fit a form. */
+const MAX_INDENTED_CHARS = 30_000;
 
 export function addItem(pages: Pages): void {
   pages.get("/requests/:requestId/items/:index", async (c) => {
@@ -73,7 +78,7 @@ export function addItem(pages: Pages): void {
             <label class="field">
               <span>Item, as JSON</span>
               <textarea name="edit" rows={12} spellcheck={false} required>
-                {typed.edit ?? edit ?? (isTruncated ? "" : text)}
+                {typed.edit ?? edit ?? (isTruncated ? "" : indented(text))}
               </textarea>
               {isTruncated && <small>It is too long to show. Paste what should replace it.</small>}
             </label>
@@ -89,6 +94,12 @@ export function addItem(pages: Pages): void {
     },
     next: ({ requestId }) => requestLink(requestId, { done: "resubmitted" }),
   });
+}
+
+/** Senders put an item on one line, which is hard to edit. */
+function indented(text: string): string {
+  if (text.length > MAX_INDENTED_CHARS || !scanJson(text).ok) return text;
+  return JSON.stringify(parseJson(text), (_key, member) => exactly(member), 2);
 }
 
 const Actions: FC<{ item: Item }> = ({ item: { requestId, index, discardedAt } }) => (

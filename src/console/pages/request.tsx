@@ -4,6 +4,7 @@ import { z } from "zod";
 import { openPayload } from "../../core/body/payload.ts";
 import type { Result } from "../../core/errors.ts";
 import { isFinal } from "../../core/request-state.ts";
+import { isDiscarded } from "../../pipeline/is-discarded.ts";
 import {
   getPayload,
   requestIdSchema,
@@ -15,7 +16,7 @@ import { type Receipt, receiptOf } from "../../pipeline/receipt.ts";
 import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
 import { capitalised, cut, formatNumber } from "../format.ts";
 import { itemLink, link, requestLink, searchLink } from "../links.ts";
-import { Button, Card, Code, Facts, Figures } from "../parts/blocks.tsx";
+import { Button, Card, Code, Facts, Figures, Notice } from "../parts/blocks.tsx";
 import { DELIVERY_COLUMNS } from "../parts/deliveries.tsx";
 import { Page } from "../parts/page.tsx";
 import { Pager } from "../parts/pager.tsx";
@@ -47,6 +48,7 @@ export function addRequest(pages: Pages): void {
     if (!found.ok) return showRefusal(c, found);
     const { id, source, status, sizeBytes, layout } = found.value;
     const receipt = await receiptOf(context, found.value, input.value.cursor);
+    const wasDiscarded = await isDiscarded(context, found.value);
     const isRead = isFinal(status) || sizeBytes <= MAX_REREAD_BYTES;
     const payload = isRead ? await getPayload(context, input.value) : undefined;
     const items =
@@ -66,9 +68,17 @@ export function addRequest(pages: Pages): void {
             <Ago at={receipt.receivedAt} />
           </>
         }
-        actions={<Actions receipt={receipt} />}
+        actions={
+          <>
+            <Button href={searchLink(id)}>Timeline</Button>
+            {!wasDiscarded && <Repairs receipt={receipt} />}
+          </>
+        }
         refreshSeconds={refreshSecondsOf(receipt)}
       >
+        {wasDiscarded && (
+          <Notice tone="quiet">An operator has discarded it, so it will not run again.</Notice>
+        )}
         <Counts counts={receipt.counts} />
         <Rejections receipt={receipt} textOf={items ? items.textOf : undefined} />
         <div class="pair">
@@ -117,9 +127,8 @@ function refreshSecondsOf({ status }: Receipt): number | undefined {
     : REFRESH_SECONDS;
 }
 
-const Actions: FC<{ receipt: Receipt }> = ({ receipt: { requestId, status, counts } }) => (
+const Repairs: FC<{ receipt: Receipt }> = ({ receipt: { requestId, status, counts } }) => (
   <>
-    <Button href={searchLink(requestId)}>Timeline</Button>
     {status === "dead" && <Button href={`${requestLink(requestId)}/discard`}>Discard</Button>}
     {(status === "dead" || counts.rejected > 0) && (
       <Button href={link("/replays/preview", { mode: "retry", requestId })} primary>

@@ -5,6 +5,7 @@ import { describeSources, type SourceDescription } from "../../pipeline/describe
 import { type Preview, preview } from "../../pipeline/preview.ts";
 import { series } from "../../pipeline/series.ts";
 import { status } from "../../pipeline/status.ts";
+import { REFRESH_SECONDS } from "../assets/script.ts";
 import { exampleOf, headerLines } from "../example.ts";
 import { formatNumber, formatShare, words } from "../format.ts";
 import { Card, Code, Copyable, Facts, Figures, Notice } from "../parts/blocks.tsx";
@@ -77,6 +78,7 @@ async function showSource(c: Visit, typedName: string, tried?: Tried): Promise<R
         </>
       }
       actions={<SubjectActions subject={subject} />}
+      refreshSeconds={subject.backlog > 0 && !tried ? REFRESH_SECONDS : undefined}
     >
       <Alerts alerts={alertsOf(now, subject)} />
       {subject.paused && (

@@ -79,7 +79,7 @@ function showQuestion(
           )}
           <div class="row">
             {verb && (
-              <button type="submit" class="primary">
+              <button type="submit" class={verb === "Discard" ? "primary bad" : "primary"}>
                 {verb}
               </button>
             )}

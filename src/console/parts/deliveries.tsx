@@ -3,6 +3,10 @@ import type { Column } from "./table.tsx";
 import { Reply } from "./timeline.tsx";
 import { Badge, DeliveryLink, Moment, RequestLink, SubjectLink } from "./values.tsx";
 
+export const RESEND_EFFECT =
+  "The destination is called again, with the same key and body. " +
+  "One that ignores the key will act twice if an earlier call reached it.";
+
 export const DELIVERY_COLUMNS: Column<Delivery>[] = [
   { head: "Delivery", cell: ({ key }) => <DeliveryLink id={key} /> },
   { head: "Destination", cell: (row) => <SubjectLink kind="destination" name={row.destination} /> },

@@ -22,9 +22,9 @@ const CONFIRMATIONS = {
   paused: "Paused.",
   resumed: "Resumed.",
   discarded: "Discarded.",
-  begun: "Part of the group is discarded. It is too large for one step, so repeat this.",
+  begun: "Part of the group is done. It is too large for one step, so repeat this for the rest.",
   resubmitted: "The item is queued to run again.",
-  resent: "The delivery is queued again, with the same key and body.",
+  resent: "Queued again, with the same key and body.",
   marked: "The delivery is marked as delivered.",
 };
 

@@ -1,0 +1,83 @@
+import { z } from "zod";
+import { ok, type Result } from "../../core/errors.ts";
+import { isoTime } from "../../core/time.ts";
+import type { Change } from "../../pipeline/change.ts";
+import type { Context } from "../../pipeline/context.ts";
+import { discardGroup } from "../../pipeline/discard.ts";
+import { groupSchema, listDeadLetterGroups } from "../../pipeline/list-dead-letters.ts";
+import { periodFields } from "../../pipeline/page.ts";
+import { resendGroup } from "../../pipeline/resend-group.ts";
+import { link } from "../links.ts";
+import { addChange } from "../parts/change.tsx";
+import { RESEND_EFFECT } from "../parts/deliveries.tsx";
+import { type Group, GroupFacts, groupQuery, lettersIn } from "../parts/group.tsx";
+import { parse } from "../parts/refusal.tsx";
+import type { Pages } from "../visit.ts";
+
+/** The largest groups, among which the one to change is looked up for its count. */
+const COUNTED_GROUPS = 1000;
+
+interface GroupChange {
+  verb: string;
+  effect: string;
+  done: string;
+  target: z.ZodType<Group>;
+  make(context: Context, input: Group & Change): Promise<Result<{ hasMore: boolean }>>;
+}
+
+const anyGroup = groupSchema.extend(periodFields);
+
+const CHANGES: GroupChange[] = [
+  {
+    verb: "Discard",
+    effect: "They stop being dead letters without taking effect, and no retry will run them.",
+    done: "discarded",
+    target: anyGroup,
+    make: discardGroup,
+  },
+  {
+    verb: "Resend",
+    effect: RESEND_EFFECT,
+    done: "resent",
+    target: anyGroup.extend({ kind: z.literal("delivery") }),
+    make: resendGroup,
+  },
+];
+
+export function addGroupChanges(pages: Pages): void {
+  for (const { verb, effect, done, target, make } of CHANGES) {
+    addChange(pages, `/dead-letters/${verb.toLowerCase()}`, {
+      section: "Dead letters",
+      target,
+      async ask(context, group) {
+        const { kind, name, cause, from, to } = group;
+        const owner = kind === "delivery" ? { destination: name } : { source: name };
+        const filter = { kind, ...owner, from, to, limit: COUNTED_GROUPS };
+        const page = await listDeadLetterGroups(context, filter);
+        if (!page.ok) return page;
+        const seen = page.value.groups.find((one) => one.cause === cause);
+        const letters = seen ? lettersIn(kind, seen.count) : "all of this cause";
+        const isEmpty = !seen && page.value.nextCursor === null;
+        // What arrives while the operator reads was not agreed to.
+        const before = seen ? Date.parse(seen.newestAt) + 1 : (to ?? context.now());
+        return ok({
+          title: isEmpty ? `Nothing to ${verb.toLowerCase()}` : `${verb} ${letters}?`,
+          effect: isEmpty ? "No dead letter has this cause." : effect,
+          subject: (
+            <>
+              <GroupFacts group={group} />
+              <input type="hidden" name="to" value={isoTime(before)} />
+            </>
+          ),
+          verb: isEmpty ? undefined : verb,
+          backTo: link("/dead-letters/group", groupQuery(group)),
+        });
+      },
+      async make(context, input, typed) {
+        const to = parse(periodFields.to.unwrap(), typed.to);
+        return to.ok ? make(context, { ...input, to: to.value }) : to;
+      },
+      next: (_group, { hasMore }) => link("/dead-letters", { done: hasMore ? "begun" : done }),
+    });
+  }
+}
