@@ -1,4 +1,4 @@
-import { Argument, InvalidArgumentError, Option } from "commander";
+import { InvalidArgumentError, Option } from "commander";
 import { parseInstant } from "../core/instant/parse.ts";
 import { DAY_MS, HOUR_MS, isoTime, MINUTE_MS, SECOND_MS } from "../core/time.ts";
 
@@ -31,12 +31,12 @@ export function toOption(): Option {
   return new Option("--to <time>", "before this time, date or age").argParser(time);
 }
 
-export function reasonOption(): Option {
-  return new Option("-r, --reason <text>", "why, for the audit log (required)");
+export function destinationOption(description: string): Option {
+  return new Option("-d, --destination <name>", description);
 }
 
-export function requestIdArgument(): Argument {
-  return new Argument("<requestId>").argParser((id) => id.toLowerCase());
+export function statusOption(statuses: readonly string[]): Option {
+  return new Option("--status <statuses>", `with commas between: ${statuses.join(", ")}`);
 }
 
 export function headerOption(): Option {

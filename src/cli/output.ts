@@ -77,6 +77,12 @@ export function printTable(rows: readonly Record<string, Cell>[]): void {
   console.log(table.toString().replace(/ +$/gm, ""));
 }
 
+/** A table beneath something else, after a blank line. */
+export function printSection(rows: readonly Record<string, Cell>[]): void {
+  if (rows.length > 0) print("");
+  printTable(rows);
+}
+
 /** Prints a label and a value on each line, leaving out those with no value. */
 export function printFields(fields: Record<string, Cell>): void {
   const given = Object.entries(fields).filter(([, value]) => value !== null && value !== undefined);

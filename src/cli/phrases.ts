@@ -1,12 +1,12 @@
-import { OUTCOMES } from "../core/outcomes.ts";
+import { stringifyJson } from "../core/json.ts";
 import type { Delivery, Receipt, RowKey } from "./api.ts";
 
 type Rejection = Omit<Receipt["errors"][number], "index">;
 
 /** "55 applied, 2 rejected". */
-export function outcomesOf(counts: Partial<Receipt["counts"]>): string {
-  const parts = [...OUTCOMES, "pending" as const].flatMap((name) =>
-    counts[name] ? `${counts[name].toLocaleString("en-US")} ${name}` : [],
+export function outcomesOf({ received: _, ...counts }: Record<string, number>): string {
+  const parts = Object.entries(counts).flatMap(([name, count]) =>
+    count > 0 ? `${count.toLocaleString("en-US")} ${name}` : [],
   );
   return parts.join(", ") || "no items";
 }
@@ -18,6 +18,13 @@ export function rejectionOf({ code, pointer, message }: Rejection): string {
 /** A row as `sluice row` takes it: "readings device_id=7 at=2026-03-01T10:00:00.000Z". */
 export function rowOf({ table, key }: RowKey): string {
   return [table, ...Object.entries(key).map(([column, value]) => `${column}=${value}`)].join(" ");
+}
+
+/** 'value=21.5 label="north"'. */
+export function cellsOf(cells: RowKey["key"]): string {
+  return Object.entries(cells)
+    .map(([column, value]) => `${column}=${stringifyJson(value)}`)
+    .join(" ");
 }
 
 /** What came of a call. */

@@ -67,7 +67,7 @@ export async function startWorker(script: string, { variables = {}, ...settings 
     miniflare,
     sql,
     /** Replaces the code. The URL and the database stay. */
-    deploy: (script: string) => miniflare.setOptions(optionsFor(script)),
+    deploy: (script: string) => miniflare.setOptions({ ...optionsFor(script), port: +url.port }),
     async stop() {
       await miniflare.dispose();
       rmSync(folder, { recursive: true });

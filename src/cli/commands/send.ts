@@ -2,12 +2,12 @@ import { hash } from "node:crypto";
 import type { Command } from "commander";
 import { isFinal } from "../../core/request-state.ts";
 import { SECOND_MS } from "../../core/time.ts";
-import { wholeNumber } from "../arguments.ts";
 import { CallError, Client, type ClientOptions, clientCommand, path } from "../client.ts";
 import { CommandError } from "../command-error.ts";
 import { EXIT } from "../exit-code.ts";
+import { waitOption } from "../follow.ts";
 import { type Batch, type ItemFile, openItemFile } from "../item-file.ts";
-import { counted, examples, note, print, printTable, report } from "../output.ts";
+import { counted, examples, note, print, printSection, printTable, report } from "../output.ts";
 import { withProgress } from "../progress.ts";
 import { findSource, sourceOption } from "../sources.ts";
 import { type Sent, type SummedReceipt, sumReceipts } from "../summed-receipt.ts";
@@ -39,7 +39,7 @@ export function sendCommand(): Command {
     .argument("<file>", "the file, or - for standard input")
     .addOption(sourceOption())
     .option("--label <text>", "send a file anew that was sent before, once for each label")
-    .option("--wait <seconds>", "stop waiting after this long with no progress", wholeNumber, 60)
+    .addOption(waitOption())
     .addHelpText(
       "after",
       examples(
@@ -147,8 +147,7 @@ function show({ source, counts, errors, requests }: SummedReceipt & { source: st
   print(`${items} for ${source}, in ${counted(requests.length, "request")}`, "");
   printTable([counts]);
 
-  if (errors.length > 0) print("");
-  printTable(
+  printSection(
     errors.slice(0, MAX_SHOWN_ERRORS).map(({ line, code, pointer, message }) => ({
       line: `${line}`,
       code,

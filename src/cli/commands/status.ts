@@ -4,7 +4,7 @@ import { SECOND_MS } from "../../core/time.ts";
 import type { DestinationStatus, SourceStatus, Status } from "../api.ts";
 import { Client, type ClientOptions, clientCommand } from "../client.ts";
 import { EXIT } from "../exit-code.ts";
-import { duration, examples, print, printFields, printTable, report } from "../output.ts";
+import { duration, examples, printFields, printSection, report } from "../output.ts";
 
 export function statusCommand(): Command {
   return clientCommand("status")
@@ -55,10 +55,7 @@ function show(url: string, status: Status): void {
     })),
     destinations.flatMap(({ name, held }) => (held ? [{ held: name, because: held.detail }] : [])),
   ];
-  for (const rows of tables.filter(({ length }) => length > 0)) {
-    print("");
-    printTable(rows);
-  }
+  tables.forEach(printSection);
 }
 
 function workOf(subject: SourceStatus | DestinationStatus): Record<string, string | number> {

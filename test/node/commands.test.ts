@@ -1,0 +1,173 @@
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { createInterface } from "node:readline";
+import { afterAll, expect, onTestFinished, test } from "vitest";
+import { ndjson, startProject } from "../support/cli.ts";
+import { TOKEN } from "../support/local-worker.ts";
+
+const { worker, receiver, run, json, launch, write, rows, stop } = await startProject();
+afterAll(stop);
+
+const PATIENTLY = { timeout: 30_000, interval: 100 };
+const AT = "2026-03-01T10:00:00Z";
+
+async function call(path: string, body?: unknown, more = {}) {
+  const response = await fetch(new URL(path, worker.url), {
+    method: body ? "POST" : "GET",
+    headers: { authorization: `Bearer ${TOKEN}`, "content-type": "application/json", ...more },
+    body: typeof body === "object" ? JSON.stringify(body) : body,
+  });
+  return response.json();
+}
+
+const accept = async (source: string, body: unknown) =>
+  (await call(`/v1/ingest/${source}`, body)).requestId;
+
+const finish = (requestId: string) =>
+  call(`/v1/requests/${requestId}`, undefined, { prefer: "wait=30" });
+
+const ingest = async (source: string, body: unknown) => finish(await accept(source, body));
+
+function payment(purchaseId: string) {
+  const common = { purchaseId, customerId: "c", amountMinor: 500, schemaVersion: 2 };
+  const paid = { type: "purchase.status_changed", status: "paid" };
+  return [
+    { ...common, eventId: `${purchaseId}-1`, sequence: 1, type: "purchase.created" },
+    { ...common, eventId: `${purchaseId}-2`, sequence: 2, ...paid },
+  ];
+}
+
+test("preview shows each line's rows and calls, and writes nothing", async () => {
+  write("trial.ndjson", ndjson([...payment("trial"), { type: "purchase.created" }]));
+
+  const { code, stdout } = await run("preview trial.ndjson -s purchases");
+
+  expect(code).toBe(2);
+  expect(stdout).toMatch(/^ +1 +applied +upsert purchases id=trial: .*status="new"/m);
+  expect(stdout).toContain('send to accounting: {"purchaseId":"trial","amountMinor":500}');
+  expect(stdout).toContain("Would be 2 applied, 1 rejected.");
+  expect(await rows("SELECT * FROM purchases WHERE id = 'trial'")).toEqual([]);
+});
+
+test("a rejected item is found, downloaded, edited and resubmitted", async () => {
+  const body = `[ {"deviceId": 9007199254740993, "at": "${AT}", "value": "21,5"} ]`;
+  const { requestId } = await ingest("readings", body);
+
+  const [found, receipt, payload, item] = await Promise.all([
+    run("requests -s readings --status failed --from 1h"),
+    run(`requests ${requestId}`),
+    run(`payload ${requestId}`),
+    run(`payload ${requestId} 0`),
+  ]);
+  expect(found.stdout).toMatch(new RegExp(`${requestId} +readings +failed +1 rejected`));
+  expect(receipt).toMatchObject({
+    code: 2,
+    stdout: expect.stringMatching(/^0 +invalid +\/value/m),
+  });
+  expect(payload.stdout).toBe(body);
+
+  write("item.json", item.stdout.replace('"21,5"', "21.5"));
+  expect((await run(`resubmit ${requestId} 0 -f item.json -r comma`)).code).toBe(0);
+
+  const key = `readings device_id=9007199254740993 at=${AT}`;
+  const row = await run(`row ${key}`);
+  expect(row.stdout).toMatch(new RegExp(`value=21.5[^]*${requestId}`));
+  expect((await run(`reset-stamp ${key} -r frozen`)).code).toBe(0);
+  expect(await rows("SELECT stamp FROM readings WHERE value = 21.5")).toEqual([{ stamp: null }]);
+});
+
+test("a group is listed across pages, and discarded only with a reason and consent", async () => {
+  const items = Array(130).fill({ deviceId: "clockless", at: null, value: 1 });
+  const { requestId } = await ingest("readings", items);
+  const groups = async () =>
+    (await call("/v1/admin/dead-letters")).groups.filter(({ cause }) => cause.includes("/at"));
+  const { group } = (await json("dead -s readings")).groups[0];
+
+  const [listed, unexplained, unasked] = await Promise.all([
+    json(`dead ${group} --limit 0`),
+    run(`discard -g ${group} --yes`),
+    run(`discard -g ${group} -r junk`),
+    run(`discard --request ${requestId} --item 0 -r junk`),
+  ]);
+  expect(listed.deadLetters.slice(-129).map(({ index }) => index)).toEqual(
+    [...items.keys()].slice(1),
+  );
+  expect(unexplained).toMatchObject({ code: 1, stderr: expect.stringContaining("--reason") });
+  expect(unasked).toMatchObject({ code: 1, stderr: expect.stringContaining("--yes") });
+  expect(await groups()).toMatchObject([{ count: 129 }]);
+
+  expect(await json(`discard -g ${group} -r junk --yes`)).toEqual({ code: 0, discarded: 129 });
+  expect(await groups()).toEqual([]);
+});
+
+test("dead deliveries are marked delivered, or resent under their key", async () => {
+  receiver.status = 400;
+  const { deliveries } = await ingest("purchases", [...payment("a"), ...payment("b")]);
+  const [marked, resent] = deliveries.map(({ key }) => key);
+  const statuses = async () =>
+    (await call("/v1/admin/deliveries")).deliveries.map(({ status }) => status);
+  await expect.poll(statuses, PATIENTLY).toEqual(["dead", "dead"]);
+  receiver.status = 200;
+  receiver.calls.length = 0;
+
+  const [list, one, dead] = await Promise.all([
+    run("deliveries -d accounting --status dead"),
+    run(`deliveries ${marked}`),
+    json("dead -d accounting"),
+  ]);
+  expect(list.stdout).toMatch(new RegExp(`${resent} +accounting +dead +HTTP 400`));
+  expect(one.stdout).toContain('{"purchaseId":"a","amountMinor":500}');
+  expect((await run(`mark-delivered ${marked} -r booked`)).code).toBe(0);
+  const resend = await json(`resend -g ${dead.groups[0].group} -r mended --yes`);
+
+  expect(resend).toEqual({ code: 0, queued: [resent] });
+  await expect.poll(statuses, PATIENTLY).toEqual(["delivered", "delivered"]);
+  expect(receiver.calls.map(({ key }) => key)).toEqual([resent]);
+});
+
+test("a paused source waits, and tail shows each request once it has run", async () => {
+  const tail = launch("tail -s readings --json");
+  onTestFinished(() => void tail.kill());
+  const lines = [];
+  createInterface(tail.stdout).on("line", (line) => lines.push(JSON.parse(line)));
+  await once(tail.stderr, "data");
+
+  expect((await run("pause -s readings -r checking --actor on-call")).code).toBe(0);
+  const requestId = await accept("readings", { deviceId: "held", at: AT, value: 1 });
+  expect((await run("status")).stdout).toMatch(/^readings +paused +1 /m);
+  expect((await run("resume -s readings -r checked")).code).toBe(0);
+
+  expect((await finish(requestId)).status).toBe("succeeded");
+  const sightings = () => lines.filter((line) => line.requestId === requestId);
+  await expect.poll(sightings, PATIENTLY).toHaveLength(1);
+  expect((await run("audit -n 2")).stdout).toMatch(
+    /operator +resume +source readings +checked\n.* on-call +pause +source readings +checking/,
+  );
+});
+
+test("no control character in a sender's text reaches the terminal", async () => {
+  const text = "x\u001b[2J\u009b31m\r\u202Ey";
+  const [created] = payment("noisy");
+  const { requestId } = await ingest("purchases", { ...created, eventId: text, customerId: text });
+
+  const [trace, row, asJson] = await Promise.all([
+    run("trace noisy"),
+    run("row purchases noisy"),
+    run(`trace ${requestId} --json`),
+  ]);
+
+  for (const { stdout } of [trace, row, asJson]) {
+    expect(stdout).toContain("x\\u001b[2J\\u009b31m");
+    expect(stdout).toMatch(/^[ -~\n]+$/);
+  }
+  expect(JSON.parse(asJson.stdout).arrivals[0].eventId).toBe(text);
+});
+
+test("the manual names every command", async () => {
+  const { stdout } = await run("--help");
+  const commands = [...stdout.matchAll(/^ {2}([a-z-]{2,}) {2}/gm)].map(([, name]) => name);
+  const manual = readFileSync("docs/cli.md", "utf8");
+
+  expect(commands).toContain("replay");
+  expect(commands.filter((name) => !manual.includes(`| \`${name}`) && name !== "help")).toEqual([]);
+});

@@ -1,0 +1,147 @@
+import { once } from "node:events";
+import { afterAll, expect, onTestFinished, test } from "vitest";
+import { ndjson, serve, startProject } from "../support/cli.ts";
+
+const { worker, run, json, launch, write, rows, stop } = await startProject();
+afterAll(stop);
+
+function readings(deviceId: string, count: number) {
+  const at = (minute: number) => new Date(minute * 60_000).toISOString();
+  return Array.from({ length: count }, (_, value) => ({ deviceId, at: at(value), value }));
+}
+
+const totalsOf = async (deviceId: string) =>
+  (
+    await rows(
+      `SELECT count(*) AS count, sum(value) AS sum FROM readings WHERE device_id = '${deviceId}'`,
+    )
+  )[0];
+
+const requestCount = async () => (await rows("SELECT count(*) AS n FROM sluice_requests"))[0].n;
+
+/** Stands before the Worker, and spoils each ingest call as `faultOf` says. */
+async function faultyLine(faultOf: (call: number) => number | "cut" | undefined) {
+  const keys = [];
+  const line = await serve(async ({ url, method, headers: given }, body, response) => {
+    const { "content-length": _, ...headers } = given;
+    const fault = method === "POST" && faultOf(keys.push(headers["idempotency-key"]));
+    if (typeof fault === "number") return response.writeHead(fault, { "retry-after": "1" }).end();
+    const answer = await fetch(new URL(url, worker.url), { method, headers, body: body || null });
+    const text = await answer.text();
+    if (fault === "cut") return response.destroy();
+    const replayed = answer.headers.get("idempotent-replayed");
+    response.writeHead(answer.status, replayed ? { "idempotent-replayed": replayed } : {});
+    response.end(text);
+  });
+  onTestFinished(line.stop);
+  return { flags: `--url ${line.url} --env-file .dev.vars`, keys };
+}
+
+test("a large file goes in several requests, its last line wins, and a rerun doubles nothing", async () => {
+  const items = readings("large", 6500);
+  write("large.ndjson", ndjson([...items, { ...items[0], value: 0.5 }]));
+
+  const first = await json("send large.ndjson -s readings");
+
+  expect(first).toMatchObject({ code: 0, errors: [], counts: { received: 6501, pending: 0 } });
+  expect(first.counts.applied + first.counts.stale).toBe(6501);
+  expect(first.requests.map(({ lastLine }) => lastLine)).toEqual([2000, 4000, 6000, 6501]);
+  expect(await totalsOf("large")).toEqual({ count: 6500, sum: (6499 * 6500) / 2 + 0.5 });
+
+  const before = await requestCount();
+  const again = await run("send large.ndjson -s readings");
+  expect(again.code).toBe(0);
+  expect(again.stdout).toContain("6,501 items for readings, in 4 requests");
+  expect(again.stdout).toContain("4 of 4 requests had been accepted before");
+  expect(await requestCount()).toBe(before);
+});
+
+test("a 503 and a lost answer are retried under the same key", async () => {
+  const { flags, keys } = await faultyLine((call) => ({ 1: 503, 3: "cut" })[call]);
+  write("retried.ndjson", ndjson(readings("retried", 2001)));
+  const before = await requestCount();
+
+  const sum = await json(`send retried.ndjson -s readings ${flags}`);
+
+  expect(sum).toMatchObject({ code: 0, counts: { received: 2001, applied: 2001 } });
+  expect(keys).toEqual([keys[0], keys[0], keys[2], keys[2]]);
+  expect(await requestCount()).toBe(before + 2);
+});
+
+test("a send that is stopped half-way says where, and the same command finishes it", async () => {
+  const { flags } = await faultyLine((call) => (call === 2 ? 403 : undefined));
+  write("halted.ndjson", ndjson(readings("halted", 2001)));
+
+  const halted = await run(`send halted.ndjson -s readings ${flags}`);
+  expect(halted).toMatchObject({ code: 1, stderr: expect.stringContaining("at line 2001") });
+
+  const sum = await json(`send halted.ndjson -s readings ${flags}`);
+  expect(sum).toMatchObject({ code: 0, counts: { received: 2001, applied: 2001 } });
+  expect(sum.requests.map(({ alreadySent }) => alreadySent)).toEqual([true, false]);
+});
+
+test("a JSON document is split inside its envelope, and big integers stay exact", async () => {
+  const records = [...readings("document", 2000), ...readings("BIG", 1)];
+  const document = JSON.stringify({ batch: 7, records }, null, 2);
+  write("document.json", document.replace('"BIG"', "9007199254740993"));
+
+  const sum = await json("send document.json -s readings");
+
+  expect(sum).toMatchObject({ code: 0, counts: { received: 2001, applied: 2001 } });
+  expect(sum.requests).toHaveLength(2);
+  expect((await totalsOf("9007199254740993")).count).toBe(1);
+});
+
+test("bad lines are named as an editor counts them, and hold up no others", async () => {
+  const [good, bad, last] = readings("mixed", 3);
+  const lines = [good, "", { ...bad, value: "high" }, '{"cut', last].map((line) =>
+    typeof line === "string" ? line : JSON.stringify(line),
+  );
+  write("mixed.txt", `\uFEFF${lines.join("\r\n")}`);
+
+  const { code, stdout } = await run("send mixed.txt -s Readings");
+
+  expect(code).toBe(2);
+  expect(stdout).toMatch(/^3 +invalid +\/value /m);
+  expect(stdout).toMatch(/^4 +invalid_json /m);
+  expect(await totalsOf("mixed")).toEqual({ count: 2, sum: 2 });
+});
+
+test("work that is stored but not finished exits with 3, also from standard input", async () => {
+  const early = { eventId: "early", type: "purchase.status_changed", schemaVersion: 2 };
+  const purchase = { purchaseId: 1, sequence: 2, customerId: 1, amountMinor: 1, status: "sent" };
+  const child = launch("send - -s purchases --wait 0");
+  child.stdin.end(ndjson([{ ...early, ...purchase }]));
+
+  expect(await once(child, "close")).toEqual([3, null]);
+  expect(await rows("SELECT 1 FROM sluice_requests WHERE source = 'purchases'")).toHaveLength(1);
+});
+
+test("a file or a source that cannot work is refused before anything is sent", async () => {
+  const text = ndjson(readings("refused", 3000));
+  write("latin.ndjson", Buffer.from(`${text}{"deviceId":"café"}`, "latin1"));
+  const before = await requestCount();
+
+  const refusals = {
+    "send latin.ndjson -s readings": "is not UTF-8",
+    "send latin.ndjson -s reading": "has: readings, purchases, github",
+    "send latin.ndjson -s github": "provider has signed",
+  };
+  for (const [command, cause] of Object.entries(refusals)) {
+    expect(await run(command)).toMatchObject({ code: 1, stderr: expect.stringContaining(cause) });
+  }
+  expect(await requestCount()).toBe(before);
+});
+
+test("the local server's tokens go to no other server", async () => {
+  const seen = [];
+  const other = await serve(({ headers }, _body, response) =>
+    response.end(`${seen.push(headers)}`),
+  );
+  onTestFinished(other.stop);
+
+  const refused = await run(`send - -s readings --url ${other.url}`);
+
+  expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("No admin token") });
+  expect(seen).toEqual([]);
+});
