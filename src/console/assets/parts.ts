@@ -45,7 +45,7 @@ td small { display: block; }
 
 .facts { display: grid; grid-template-columns: max-content minmax(0, 1fr); align-items: baseline; gap: 6px 24px; }
 .facts dt, .figures dt { color: var(--muted); }
-.figures { display: grid; grid-template-columns: repeat(auto-fit, minmax(5.5rem, 1fr)); gap: 12px 16px; }
+.figures { display: grid; grid-template-columns: repeat(auto-fit, minmax(4.75rem, 1fr)); gap: 12px 16px; }
 .figures dt { font-size: 0.75rem; }
 .figures dd { font-size: 1.25rem; font-weight: 600; white-space: nowrap; }
 .figures dd .muted { font-weight: 400; }
