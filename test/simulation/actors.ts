@@ -1,5 +1,5 @@
 import { appOf } from "./app.ts";
-import { SECOND, sleep, within } from "./clock.ts";
+import { MINUTE, SECOND, sleep, within } from "./clock.ts";
 import type { Post } from "./workload.ts";
 import type { World } from "./world.ts";
 
@@ -44,6 +44,28 @@ export async function resendDeadDeliveries(world: World): Promise<void> {
   for (const { key } of dead) {
     if (await operate(world, `deliveries/${key}/resend`)) world.count("dead deliveries resent");
   }
+}
+
+export async function cancelReplays(world: World): Promise<void> {
+  const running = await world.sluice.sql("SELECT id FROM sluice_replays WHERE status = 'running'");
+  for (const { id } of running) {
+    if (await operate(world, `replays/${id}/cancel`)) world.count("replays cancelled");
+  }
+}
+
+export async function pauseBriefly(world: World): Promise<void> {
+  const subject = world.random.pick([
+    ...["readings", "purchases", "credits"].map((name) => ({ kind: "source", name })),
+    { kind: "destination", name: "accounting" },
+  ]);
+  if (await operate(world, "pause", subject)) world.count("pauses");
+  await sleep(world.random.int(0, world.random.pick([SECOND, 3 * MINUTE])));
+  await resumeAll(world);
+}
+
+export async function resumeAll(world: World): Promise<void> {
+  const paused = await world.sluice.sql("SELECT kind, name FROM sluice_pauses");
+  for (const subject of paused) await operate(world, "resume", subject);
 }
 
 /** Whether it was done. An outage, or someone who came first, may refuse it. */

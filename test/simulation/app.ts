@@ -4,6 +4,10 @@ import { accounting } from "../../src/app/destinations.ts";
 import { purchaseEvents } from "../../src/app/purchases.ts";
 import { hourlyAnalysis } from "../../src/app/readings.ts";
 import { bearer, once, source, target, type WorkerOptions } from "../../src/sluice.ts";
+import { MINUTE } from "./clock.ts";
+
+/** Short enough for a wait to run out in a storm. */
+const WAIT_MS = 5 * MINUTE;
 
 export const APP_TABLES = [
   "CREATE TABLE wallets (id TEXT PRIMARY KEY, balance INTEGER NOT NULL CHECK (balance >= 0))",
@@ -42,7 +46,11 @@ function credits(hasBug: boolean) {
 /** The example app's batches and purchases, and credits, whose handler has a bug until a deploy. */
 export function appOf(settings: Partial<WorkerOptions>, { hasBug }): WorkerOptions {
   return {
-    sources: { readings: hourlyAnalysis, purchases: purchaseEvents, credits: credits(hasBug) },
+    sources: {
+      readings: hourlyAnalysis,
+      purchases: { ...purchaseEvents, waitMs: WAIT_MS },
+      credits: credits(hasBug),
+    },
     destinations: { accounting },
     ...settings,
   };

@@ -1,5 +1,5 @@
 import { accountedFor, actualTables } from "../support/purchase-model.ts";
-import { isBad, modelOf } from "./model.ts";
+import { isBad, modelOf, rejectionOf } from "./model.ts";
 import { testimonyOf } from "./witness.ts";
 import { INJECTED_ERROR, type World } from "./world.ts";
 
@@ -12,12 +12,17 @@ export async function check(world: World): Promise<void> {
   checkStamps(stamps);
   await checkTables(world.sluice, model);
   checkCalls(world.calls, model);
+  for (const request of requests) checkRejections(request);
   for (const request of requests) await checkReceipt(world, request);
   checkFirstCopies(world, requests, model);
 
   const died = requests.filter(({ states }) => states.some(({ status }) => status === "dead"));
-  world.count("requests", requests.length);
-  world.count("requests that died", died.length);
+  const expired = requests.filter((r) => r.rejections.some(({ code }) => code === "wait_expired"));
+  Object.assign(world.tally, {
+    requests: requests.length,
+    "requests that died": died.length,
+    "requests whose wait ran out": expired.length,
+  });
 }
 
 /** Sluice logs an error and carries on, so a retry would hide a bug that only throws at times. */
@@ -70,6 +75,17 @@ function checkCalls(calls, model): void {
     return copies.some(({ acted }) => acted) ? JSON.parse(copies[0].body) : null;
   });
   demandEqual("The calls acted on", inAnyOrder(actedOn), inAnyOrder(model.calls));
+}
+
+/** The final retry would cover up a good item that took the blame for a bad one, or for an outage. */
+function checkRejections({ requestId, items, rejections }): void {
+  for (const { itemIndex, code } of rejections) {
+    demandEqual(
+      `Item ${itemIndex} of ${requestId} was rejected`,
+      code,
+      rejectionOf(items[itemIndex]),
+    );
+  }
 }
 
 async function checkReceipt(world: World, { requestId, items, states }): Promise<void> {

@@ -1,5 +1,5 @@
 import { replay, resendDeadDeliveries, sweep } from "./actors.ts";
-import { HOUR, MINUTE, sleep } from "./clock.ts";
+import { HOUR, MINUTE, SECOND, sleep } from "./clock.ts";
 import type { World } from "./world.ts";
 
 /**
@@ -9,7 +9,7 @@ import type { World } from "./world.ts";
 const PAUSES = [1, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 512].map((minutes) => minutes * MINUTE);
 
 /** Long enough for the work that a sweep or an operator has started. */
-const WORKING_TIME = 20_000;
+const WORKING_TIME = 20 * SECOND;
 
 /** Sweeps until no work is under way. An item that waits for its row does not count. */
 export async function settle(world: World): Promise<void> {
@@ -31,7 +31,7 @@ export async function retryDeadLetters(world: World): Promise<void> {
   await settle(world);
 }
 
-/** Lets every delayed message and stalled call arrive. They must change nothing. */
+/** Lets every delayed message and stalled call arrive, so that the checks see what they do. */
 export function awaitStragglers(): Promise<void> {
   return sleep(HOUR);
 }

@@ -2,8 +2,16 @@
 import { expectedTables } from "../support/purchase-model.ts";
 
 /** Whether an item must end as rejected, even after the handler's bug is fixed. */
-export function isBad({ value, amount }): boolean {
-  return typeof value === "string" || amount < 0;
+export function isBad(item): boolean {
+  return ["invalid", "constraint"].includes(rejectionOf(item));
+}
+
+/** The one code with which an item may be rejected on the way, if there is any. */
+export function rejectionOf({ value, amount, kind, type }): string | undefined {
+  if (typeof value === "string") return "invalid";
+  if (amount < 0) return "constraint";
+  if (kind === "refund") return "handler_error";
+  if (type === "purchase.status_changed") return "wait_expired";
 }
 
 /** `requests` are in the order of receipt. */

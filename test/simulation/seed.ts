@@ -1,4 +1,13 @@
-import { deploy, replay, resendDeadDeliveries, send, sweep } from "./actors.ts";
+import {
+  cancelReplays,
+  deploy,
+  pauseBriefly,
+  replay,
+  resendDeadDeliveries,
+  resumeAll,
+  send,
+  sweep,
+} from "./actors.ts";
 import { check } from "./check.ts";
 import { HOUR, MINUTE, SECOND, sleep } from "./clock.ts";
 import { awaitStragglers, retryDeadLetters, settle } from "./converge.ts";
@@ -27,12 +36,13 @@ export function runSeed(seed: number) {
 
     world.log("the faults stop");
     world.faults = NO_FAULTS;
+    await resumeAll(world);
     await settle(world);
     await awaitStragglers();
     await deploy(world);
     await retryDeadLetters(world);
-    if (!world.settings.retention && random.chance(0.2)) await repairByRebuild(world);
     await check(world);
+    if (!world.settings.retention && random.chance(0.2)) await repairByRebuild(world);
   });
 }
 
@@ -44,6 +54,12 @@ function scheduleTraffic(world: World): void {
     () => replay(world, "retry"),
     () => replay(world, "rebuild"),
     () => resendDeadDeliveries(world),
+    () =>
+      Promise.all([
+        replay(world, "rebuild"),
+        sleep(random.int(0, 600)).then(() => cancelReplays(world)),
+      ]),
+    () => pauseBriefly(world),
     () => deploy(world),
   ];
   for (const [number, wave] of wavesOf(random).entries()) {
@@ -63,4 +79,5 @@ async function repairByRebuild(world: World): Promise<void> {
   await world.sluice.sql("UPDATE purchases SET status = 'damaged'");
   await replay(world, "rebuild");
   await settle(world);
+  await check(world);
 }

@@ -27,17 +27,29 @@ export const WITNESS_TABLES = [
   `CREATE TRIGGER witness_state AFTER UPDATE OF status, cursor, counts ON sluice_requests BEGIN
      INSERT INTO witness_states VALUES (new.id, new.status, new.cursor, new.counts);
    END`,
+
+  "CREATE TABLE witness_rejections (requestId, itemIndex, code)",
+  ...["INSERT", "UPDATE"].map(
+    (change) => `
+      CREATE TRIGGER witness_rejection_${change} AFTER ${change} ON sluice_items
+      WHEN new.outcome = 'rejected' BEGIN
+        INSERT INTO witness_rejections
+        SELECT id, new.item_index, new.code FROM sluice_requests WHERE seq = new.request_seq;
+      END`,
+  ),
 ];
 
 /** Each list is in the order of its commits. */
 export async function testimonyOf(sluice) {
   const notes = (table: string) => sluice.sql(`SELECT * FROM witness_${table} ORDER BY rowid`);
   const states = Map.groupBy(await notes("states"), ({ requestId }) => requestId);
+  const rejections = Map.groupBy(await notes("rejections"), ({ requestId }) => requestId);
   return {
     stamps: Map.groupBy(await notes("stamps"), ({ row }) => row),
     requests: (await notes("payloads")).map((request) => ({
       ...request,
       items: JSON.parse(request.body),
+      rejections: rejections.get(request.requestId) ?? [],
       states: (states.get(request.requestId) ?? []).map((state) => ({
         ...state,
         counts: JSON.parse(state.counts),

@@ -62,8 +62,8 @@ export class World {
     this.trace.push(`${((this.sluice.now - START) / SECOND).toFixed(3).padStart(10)} ${step}`);
   }
 
-  count(what: string, times = 1): void {
-    this.tally[what] = (this.tally[what] ?? 0) + times;
+  count(what: string): void {
+    this.tally[what] = (this.tally[what] ?? 0) + 1;
   }
 
   async #call(call: Call, proceed: () => Promise<unknown>): Promise<unknown> {
