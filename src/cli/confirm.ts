@@ -15,7 +15,10 @@ export async function confirm(question: string, { yes }: { yes?: boolean }): Pro
   }
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   // Ctrl-C and Ctrl-D reject the question.
-  const answer = await terminal.question(`${plain(question)} [y/N] `).catch(() => "");
+  const answer = await terminal.question(`${plain(question)} [y/N] `).catch(() => {
+    process.stderr.write("\n");
+    return "";
+  });
   terminal.close();
   if (!/^y(?:es)?$/i.test(answer.trim())) throw new CommandError("Nothing was changed.");
 }

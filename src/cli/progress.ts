@@ -1,7 +1,9 @@
 import { Presets, SingleBar } from "cli-progress";
+import { SECOND_MS } from "../core/time.ts";
+import { duration } from "./output.ts";
 
 export interface Progress {
-  update(done: number, total?: number): void;
+  update(done: number): void;
 }
 
 /** Shows a bar on stderr while `work` runs, if that is a terminal. */
@@ -12,7 +14,9 @@ export async function withProgress<Value>(
 ): Promise<Value> {
   const bar = new SingleBar(
     {
-      format: `${label} {bar} {percentage}%  {value} of {total}  {eta_formatted} left`,
+      format: `${label} {bar} {percentage}%  {value} of {total}  {eta_formatted}`,
+      // With no progress yet, the estimate is not a number.
+      formatTime: (seconds) => (seconds > 0 ? `${duration(seconds * SECOND_MS)} left` : ""),
       formatValue: (value, _options, kind) =>
         kind === "value" || kind === "total" ? value.toLocaleString("en-US") : String(value),
       barsize: 24,
@@ -24,12 +28,7 @@ export async function withProgress<Value>(
   );
   bar.start(total, 0);
   try {
-    return await work({
-      update(done, newTotal) {
-        if (newTotal !== undefined) bar.setTotal(newTotal);
-        bar.update(done);
-      },
-    });
+    return await work(bar);
   } finally {
     bar.stop();
   }

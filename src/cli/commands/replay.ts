@@ -100,9 +100,9 @@ function showPreview(mode: Mode, preview: StartedReplay["preview"]): void {
   printFields({
     [`To ${mode}`]: `${isLowerBound ? "at least " : ""}${extentOf(preview)}`,
     "Left out": prunedOf(preview.pruned, preview.prunedRequestIds),
-    Sample: tried && `of ${counted(tried.items, "item")}: ${outcomesOf(tried.outcomes)}`,
-    "It writes": tried && (tried.tables.join(", ") || "no table"),
-    "It owes": tried && counted(tried.calls, "call"),
+    Sample: tried && `the oldest ${counted(tried.items, "item")}: ${outcomesOf(tried.outcomes)}`,
+    "Its tables": tried && (tried.tables.join(", ") || "none"),
+    "Its calls": tried?.calls,
   });
   printErrors(sample?.errors ?? []);
 }

@@ -66,13 +66,13 @@ export async function followReplay(
   replayId: string,
   waitSeconds: number,
 ): Promise<Replay> {
-  const replay = await withProgress("Replaying items", 1, (progress) => {
-    const read = async (): Promise<Replay> => {
-      const latest = await client.json<Replay>(path`/v1/admin/replays/${replayId}`);
-      progress.update(latest.done.items, latest.total.items);
-      return latest;
+  const read = (): Promise<Replay> => client.json(path`/v1/admin/replays/${replayId}`);
+  const replay = await withProgress("Replaying items", (await read()).total.items, (progress) => {
+    const hasEnded = ({ status, done }: Replay): boolean => {
+      progress.update(done.items);
+      return status !== "running";
     };
-    return follow(read, ({ status }) => status !== "running", waitSeconds);
+    return follow(read, hasEnded, waitSeconds);
   });
   const { status, outcomes, done } = replay;
   const wasCutShort = status === "failed" || status === "cancelled";
@@ -115,12 +115,13 @@ export function prunedOf(count: number, [example]: readonly string[]): string | 
   return `${counted(count, "request")} whose payload has been pruned, such as ${example}`;
 }
 
+/** One example of each error: in an incident they are mostly the same. */
 export function printErrors(errors: Replay["errors"]): void {
   printSection(
-    errors.map((error) => ({
-      request: error.requestId,
-      item: `${error.index}`,
-      rejected: rejectionOf(error),
+    [...Map.groupBy(errors, rejectionOf)].map(([error, [first]]) => ({
+      request: first?.requestId,
+      item: `${first?.index}`,
+      "rejected, for example": error,
     })),
   );
 }

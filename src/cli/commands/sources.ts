@@ -31,5 +31,8 @@ function show(url: string, { sources, destinations, targets }: Sources): void {
 }
 
 function namesOf(secrets: SourceDescription["secrets"]): string {
-  return secrets.map(({ name, isSet }) => (isSet ? name : `${name} (unset)`)).join(", ");
+  return secrets
+    .filter(({ name, isSet }) => isSet || !name.endsWith("_PREVIOUS"))
+    .map(({ name, isSet }) => (isSet ? name : `${name} (unset)`))
+    .join(", ");
 }
