@@ -21,7 +21,7 @@ export interface Scope {
   requestIds?: string[];
   cause?: string;
   includeIgnored?: boolean;
-  /** The newest request when it started, so that a busy source cannot keep it running. */
+  /** The newest request when it started. Later ones are not its business. */
   lastSeq: number;
 }
 

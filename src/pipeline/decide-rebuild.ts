@@ -5,7 +5,7 @@ import { forRebuild } from "../core/rebuild.ts";
 import { rowId } from "../core/row-id.ts";
 import { type Place, stampOf } from "../core/stamp.ts";
 import type { Statement } from "../store/database.ts";
-import { guardAddedTo, selectAddedTo, selectPastItems } from "../store/rebuild.ts";
+import { forgetAddedTo, guardAddedTo, selectAddedTo, selectPastItems } from "../store/rebuild.ts";
 import { readSnapshot } from "../store/snapshot.ts";
 import type { Context } from "./context.ts";
 import type { OpenRequest } from "./open-requests.ts";
@@ -48,7 +48,7 @@ export async function evaluateAgain(
 export async function decideRebuild(
   context: Context,
   entries: readonly Entry[],
-): Promise<{ decisions: Decision[]; guards: Statement[] }> {
+): Promise<{ decisions: Decision[]; guards: Statement[]; forget: Statement }> {
   const rowIds = entries
     .flatMap(({ evaluation }) => everyAction(evaluation.actions))
     .filter(isWrite)
@@ -56,9 +56,10 @@ export async function decideRebuild(
   const { snapshot, guards } = await readSnapshot(context.db, entries);
   const found = await context.db.all(selectAddedTo(rowIds));
   const addedTo = new Set(found.map(({ rowId }) => rowId));
+  const forget = forgetAddedTo([...addedTo].filter((id) => !snapshot.rows.get(id)?.present));
   const decisions = plan(
     entries.map((entry) => forRebuild(entry, snapshot, addedTo)),
     { snapshot, destinations: context.config.destinations, now: context.now() },
   );
-  return { decisions, guards: [...guards, guardAddedTo(rowIds, addedTo.size)] };
+  return { decisions, guards: [...guards, guardAddedTo(rowIds, addedTo.size)], forget };
 }

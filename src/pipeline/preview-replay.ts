@@ -8,7 +8,7 @@ import { MAX_CHUNK_CHARS } from "./chunk.ts";
 import type { Context } from "./context.ts";
 import { decide } from "./decide.ts";
 import { decideRebuild, evaluateAgain } from "./decide-rebuild.ts";
-import { firstWithin, MAX_OPEN_BYTES, type OpenRequest, openRequests } from "./open-requests.ts";
+import { firstWithin, type OpenRequest, openRequests } from "./open-requests.ts";
 import { nextVisits } from "./replay-turn.ts";
 import { effectFields, everyOutcome, extentSchema, prunedIdsSchema } from "./show-replays.ts";
 
@@ -62,10 +62,7 @@ async function sample(
   receivedAt: number,
 ): Promise<z.infer<typeof sampleSchema>> {
   const start = { receivedAt, seq: 0, itemIndex: 0 };
-  const { visits } = await nextVisits(context, reach, start, {
-    limit: MAX_OPEN_BYTES,
-    weightOf: ({ sizeBytes }) => sizeBytes,
-  });
+  const { visits } = await nextVisits(context, reach, start);
   const seqs = visits.map(({ seq }) => seq);
   const opened = await openRequests(context, seqs);
   const decisions = await (reach.mode === "retry"

@@ -44,10 +44,7 @@ async function visitRequests(
   start: Position,
 ): Promise<StepEnd> {
   const { replay, reach } = turn;
-  const { visits, next } = await nextVisits(context, reach, start, {
-    limit: MAX_OPEN_BYTES,
-    weightOf: ({ sizeBytes }) => sizeBytes,
-  });
+  const { visits, next } = await nextVisits(context, reach, start);
   const opened = await openRequests(
     context,
     visits.map(({ seq }) => seq),
@@ -131,13 +128,13 @@ async function rebuild<Stop extends Place>(
     return {
       entries,
       async commit() {
-        const { decisions, guards } = await decideRebuild(context, entries);
+        const { decisions, guards, forget } = await decideRebuild(context, entries);
         const following = stops[doneCount + taken.length];
         const { progress, statement } = stretch.record(taken, following, decisions);
         const woken = await commit(context.db, {
           guards: [guardReplay(replay), ...guards],
           decisions,
-          progress: [statement, advance(context, turn, progress)],
+          progress: [forget, statement, advance(context, turn, progress)],
           now: context.now(),
         });
         replay.progress = progress;

@@ -10,9 +10,6 @@ import type { Context } from "./context.ts";
 import { dispatch } from "./dispatch.ts";
 import { advance, nextVisits, type ReplayTurn, type StepEnd } from "./replay-turn.ts";
 
-/** Items that one step queues, unless a single request has more. */
-const STEP_ITEMS = 5000;
-
 /**
  * A retry runs no item itself. It hands some back to the consumer, which treats them like any
  * other, and waits to see how they ended before it hands over more.
@@ -22,10 +19,7 @@ export async function retryStep(context: Context, turn: ReplayTurn): Promise<Ste
   const progress = await collect(context, replay.progress);
   if (!progress) return "wait";
   const { visits, next } = progress.next
-    ? await nextVisits(context, reach, progress.next, {
-        limit: STEP_ITEMS,
-        weightOf: ({ items }) => items ?? 0,
-      })
+    ? await nextVisits(context, reach, progress.next)
     : { visits: [], next: null };
   const live = visits.filter(({ isPruned }) => !isPruned);
   const seqs = live.map(({ seq }) => seq);

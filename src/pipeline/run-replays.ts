@@ -26,6 +26,9 @@ const INVOCATION_LIMITS = { items: 10_000, calls: 800 };
 /** Between looks at the requests that a retry has queued. */
 const POLL_MS = SECOND_MS;
 
+/** A replay looks no further than this past its start, so a busy source cannot keep it running. */
+const CLOCK_SLACK_MS = 10 * SECOND_MS;
+
 const STEPS = { retry: retryStep, rebuild: rebuildStep };
 
 /** Gives each replay a turn. The claim voids its message, so a turn ends by sending the next. */
@@ -63,7 +66,8 @@ async function takeTurn(context: Context, replay: ReplayState, budget: Budget): 
   const before = replay.progress;
   try {
     const sources = scope.source === undefined ? await listSources(context.db) : [scope.source];
-    const turn = { replay, reach: { ...scope, sources }, budget };
+    const to = Math.min(scope.to ?? Number.POSITIVE_INFINITY, replay.createdAt + CLOCK_SLACK_MS);
+    const turn = { replay, reach: { ...scope, sources, to }, budget };
     let step: StepEnd = "more";
     while (step === "more" && !budget.isSpent()) step = await STEPS[scope.mode](context, turn);
     if (step === "finished") await end(context, replay, "finished");

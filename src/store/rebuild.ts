@@ -34,9 +34,14 @@ export function selectAddedTo(rowIds: readonly string[]): Statement<{ rowId: str
   return sql`SELECT row_id AS rowId ${addedTo(rowIds)}`;
 }
 
-/** Writers are never deleted, so an equal count means the same rows. */
+/** Aborts if one of these rows has had its first `add` since they were counted. */
 export function guardAddedTo(rowIds: readonly string[], count: number): Statement {
   return abortIf(sql`(SELECT count(*) ${addedTo(rowIds)}) <> ${count}`);
+}
+
+/** For rows that are gone, and what was added to them with them. */
+export function forgetAddedTo(rowIds: readonly string[]): Statement {
+  return sql`DELETE ${addedTo(rowIds)}`;
 }
 
 export function insertPostponed(replaySeq: number, places: readonly Place[]): Statement {

@@ -48,8 +48,10 @@ function isRetried({ cause, includeIgnored }: Scope): SQL {
 function itemsOf(scope: Scope): SQL {
   if (scope.mode === "rebuild") return sql`iif(seq <= ${scope.lastSeq}, nullif(cursor, 0), NULL)`;
   const isWanted = scope.cause === undefined ? sql`true` : sql`${CAUSE_OF_DEATH} = ${scope.cause}`;
+  // Spares reading the items of a request whose counts show that it has none to retry.
+  const mayHaveAny = sql`(status = 'dead' OR counts ->> 'rejected' OR counts ->> 'ignored')`;
   return sql`
-    CASE WHEN seq <= ${scope.lastSeq} AND NOT ${IS_DISCARDED} THEN (
+    CASE WHEN seq <= ${scope.lastSeq} AND NOT ${IS_DISCARDED} AND ${mayHaveAny} THEN (
       SELECT CASE
         WHEN status = 'dead' AND (count(*) > 0 OR ${isWanted}) THEN count(*) + item_count - cursor
         ELSE nullif(count(*), 0)
@@ -59,19 +61,27 @@ function itemsOf(scope: Scope): SQL {
     ) END`;
 }
 
-/** The next requests from a position on, oldest first. */
-export function selectVisits(reach: Reach, start: Position, limit: number): Statement<Visit> {
+/** The next requests from a position on, oldest first, up to the one that passes `limits.items`. */
+export function selectVisits(
+  reach: Reach,
+  start: Position,
+  limits: { requests: number; items: number },
+): Statement<Visit> {
   const seqs = reach.requestIds
     ? sql`SELECT seq ${named(reach)} AND (received_at, seq) >= (${start.receivedAt}, ${start.seq})`
-    : seqsOfPage(filterOf(reach), { order: "ASC", start, limit });
+    : seqsOfPage(filterOf(reach), { order: "ASC", start, limit: limits.requests });
   return sql`
     SELECT
       seq, id, received_at AS receivedAt, size_bytes AS sizeBytes, payload_pruned AS isPruned,
       ${itemsOf(reach)} AS items
-    FROM sluice_requests
-    WHERE seq IN (${seqs})
+    FROM (
+      SELECT *, sum(item_count) OVER (ORDER BY ${byReceipt("ASC")}) - item_count AS items_before
+      FROM sluice_requests
+      WHERE seq IN (${seqs})
+    )
+    WHERE items_before < ${limits.items}
     ORDER BY ${byReceipt("ASC")}
-    LIMIT ${limit}`;
+    LIMIT ${limits.requests}`;
 }
 
 export interface ExtentRow extends Extent {
