@@ -22,14 +22,14 @@ describe("in a storm of faults", () => {
 });
 
 describe.for(["before", "after"] as const)("%s it takes effect", (when) => {
-  test("any one call of a journey may fail", async () => {
+  test.for(["throw", "crash"] as const)("any one call of a journey may %s", async (kind) => {
     const clean = await runJourney();
     expect(clean.failure).toBeNull();
     expect(clean.calls).toBeGreaterThan(20);
     for (let call = 0; call < clean.calls; call++) {
-      const { failure, tally, trace } = await runJourney({ call, fault: { kind: "throw", when } });
+      const { failure, tally, trace } = await runJourney({ call, fault: { kind, when } });
       expect(failure, trace.join("\n")).toBeNull();
-      expect(tally["calls that throw"]).toBe(1);
+      expect(tally[`calls that ${kind}`]).toBe(1);
     }
   });
 
