@@ -5,7 +5,7 @@ import { changeSchema, commitChange } from "./change.ts";
 import type { Context } from "./context.ts";
 import { getReplay, NO_REPLAY, type Replay, replayRefSchema } from "./show-replays.ts";
 
-export const cancelReplaySchema = changeSchema.extend(replayRefSchema.shape);
+const cancelReplaySchema = changeSchema.extend(replayRefSchema.shape);
 
 /** No further step commits. What was done stays, and what a retry has queued still runs. */
 export async function cancelReplay(

@@ -36,7 +36,7 @@ export const changeSchema = z.strictObject({
 
 export type Change = z.output<typeof changeSchema>;
 
-export interface AuditedChange extends Change {
+interface AuditedChange extends Change {
   action: (typeof AUDIT_ACTIONS)[number];
   /** What was changed, as `request 5f0c…` or `source readings`. */
   subject: string;

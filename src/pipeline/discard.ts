@@ -16,8 +16,8 @@ const PASS_ROWS = { item: 2500, request: 500, delivery: 250 } as const;
 /** In one call. Each takes two of the free plan's 50 calls to D1. */
 const MAX_PASSES = 20;
 
-export const discardItemSchema = changeSchema.extend(itemRefSchema.shape);
-export const discardRequestSchema = changeSchema.extend(requestRefSchema.shape);
+const discardItemSchema = changeSchema.extend(itemRefSchema.shape);
+const discardRequestSchema = changeSchema.extend(requestRefSchema.shape);
 export const discardGroupSchema = changeSchema.extend({ ...groupSchema.shape, ...periodFields });
 
 export const discardedSchema = z.object({

@@ -8,7 +8,7 @@ import { nextCursorSchema, pageFields, pageOf } from "./page.ts";
 
 export const auditQuerySchema = z.object(pageFields);
 
-export const auditEntrySchema = z.object({
+const auditEntrySchema = z.object({
   at: z.iso.datetime(),
   actor: z.string(),
   action: z.string().describe(`One of: ${AUDIT_ACTIONS.join(", ")}.`),

@@ -40,7 +40,7 @@ export const groupPageSchema = z.object({
 
 export const deadLetterQuerySchema = groupSchema.extend({ ...periodFields, ...pageFields });
 
-export const deadLetterSchema = groupSchema.extend({
+const deadLetterSchema = groupSchema.extend({
   receivedAt: z.iso.datetime().describe("For a delivery, when it was created."),
   requestId: z.string().nullable(),
   index: z.int().nullable().describe("The item's position in its request."),

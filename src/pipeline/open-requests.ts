@@ -1,6 +1,5 @@
-import { selectRequestsAt } from "../store/find-requests.ts";
 import { joinPayloads, selectPayloads } from "../store/payloads.ts";
-import { parseRequest, type StoredRequest } from "../store/requests.ts";
+import { parseRequest, type StoredRequest, selectRequestsAt } from "../store/requests.ts";
 import type { Context } from "./context.ts";
 import { type Items, openItems } from "./decide.ts";
 

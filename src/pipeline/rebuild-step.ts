@@ -3,11 +3,10 @@ import { effectOf, type Position, type Progress, withGain } from "../core/replay
 import type { Place } from "../core/stamp.ts";
 import { commit } from "../store/commit.ts";
 import type { Statement } from "../store/database.ts";
-import { selectRequestsAt } from "../store/find-requests.ts";
 import { deletePostponed, insertPostponed, selectPostponed } from "../store/rebuild.ts";
 import type { Visit } from "../store/replay-scope.ts";
 import { guardReplay } from "../store/replays.ts";
-import { parseRequest } from "../store/requests.ts";
+import { parseRequest, selectRequestsAt } from "../store/requests.ts";
 import { MAX_CHUNK_CHARS } from "./chunk.ts";
 import type { Context } from "./context.ts";
 import { decideRebuild, evaluateAgain } from "./decide-rebuild.ts";

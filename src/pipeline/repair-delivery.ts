@@ -19,7 +19,7 @@ import {
 } from "./list-deliveries.ts";
 import { wakeDestination } from "./wake-destination.ts";
 
-export const deliveryChangeSchema = changeSchema.extend(deliveryKeySchema.shape);
+const deliveryChangeSchema = changeSchema.extend(deliveryKeySchema.shape);
 
 const REPAIRS = {
   resend: { action: "resend", statement: resendDelivery, done: "resent" },

@@ -1,11 +1,10 @@
 import { type Progress, type ReplayCounts, sumCounts, withGain } from "../core/replay-state.ts";
 import { pointersToWoken } from "../store/commit.ts";
-import { selectRequestsAt } from "../store/find-requests.ts";
 import { selectPaused } from "../store/pauses.ts";
 import { countDueItems, countRetriedItems, makeItemsDue } from "../store/replay-scope.ts";
 import { guardReplay } from "../store/replays.ts";
 import { abortUnlessReopenable, reopenRequests } from "../store/request-repairs.ts";
-import { parseRequest } from "../store/requests.ts";
+import { parseRequest, selectRequestsAt } from "../store/requests.ts";
 import type { Context } from "./context.ts";
 import { dispatch } from "./dispatch.ts";
 import { advance, nextVisits, type ReplayTurn, type StepEnd } from "./replay-turn.ts";

@@ -82,7 +82,7 @@ export interface GroupRow extends Group {
   newestAt: number;
 }
 
-export interface GroupFilter extends Period {
+interface GroupFilter extends Period {
   kind?: Kind;
   source?: string;
   destination?: string;

@@ -81,10 +81,6 @@ export function selectRequestsSince(
     LIMIT ${limit}`);
 }
 
-export function selectRequestsAt(seqs: readonly number[]): Statement<RequestRow> {
-  return selectRequestsBy(sql`WHERE seq IN (SELECT value FROM ${each(seqs)}) ORDER BY seq`);
-}
-
 export function selectLastSeq(): Statement<{ seq: number }> {
   return sql`SELECT coalesce(max(seq), 0) AS seq FROM sluice_requests`;
 }

@@ -36,6 +36,10 @@ export function selectRequests(ids: readonly string[]): Statement<RequestRow> {
   return selectRequestsBy(sql`WHERE id IN (SELECT value FROM ${each(ids)})`);
 }
 
+export function selectRequestsAt(seqs: readonly number[]): Statement<RequestRow> {
+  return selectRequestsBy(sql`WHERE seq IN (SELECT value FROM ${each(seqs)}) ORDER BY seq`);
+}
+
 export function parseRequest({ request }: RequestRow): StoredRequest {
   return Object.assign(...(JSON.parse(request) as [StoredRequest, RequestState]));
 }

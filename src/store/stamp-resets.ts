@@ -4,7 +4,7 @@ import type { Cell, TargetTable } from "../core/target-table.ts";
 import { abortIf, each, type Statement } from "./database.ts";
 import { hasKey, stored } from "./read-rows.ts";
 
-export interface Marks {
+interface Marks {
   column: string;
   stamp: string | null;
   tombstone: string | null;
