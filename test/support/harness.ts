@@ -8,7 +8,7 @@ export { ADMIN_TOKEN, INGEST_TOKEN, START } from "./driver.ts";
 /** The example app, or any other, on an empty database. `tables` is SQL for a test's own. */
 export async function startSluice(
   options: WorkerOptions = exampleApp,
-  { tables = [], ...settings } = {},
+  { schema = env.MIGRATIONS, tables = [], ...settings } = {},
 ) {
   const { results } = await env.DB.prepare(
     `SELECT name FROM sqlite_schema
@@ -16,6 +16,6 @@ export async function startSluice(
      ORDER BY rowid DESC`,
   ).all();
   const drops = results.map(({ name }) => `DROP TABLE "${name}"`);
-  await env.DB.batch([...drops, ...env.MIGRATIONS, ...tables].map((sql) => env.DB.prepare(sql)));
+  await env.DB.batch([...drops, ...schema, ...tables].map((sql) => env.DB.prepare(sql)));
   return new Driver(env.DB, options, settings);
 }

@@ -1,0 +1,9 @@
+import { sha256 } from "hono/utils/crypto";
+
+export const SECRETS = {
+  ACCOUNTING_URL: "https://accounting.test/entries",
+  ACCOUNTING_SECRET: `whsec_${btoa("a secret for the dump")}`,
+};
+
+/** Of a migration, whichever line ends the checkout gave it. */
+export const hashOf = (text: string) => sha256(text.replaceAll("\r\n", "\n"));
