@@ -104,7 +104,7 @@ test("a source's missing secret fails, and a destination's is a warning", async 
 
   expect(await troubles(sluice)).toEqual([
     finding("secret", "source github", "failed", "GITHUB_WEBHOOK_SECRET", "wrangler secret put"),
-    finding("secret", "destination accounting", "warning", "ACCOUNTING_URL", "wrangler secret put"),
+    finding("secret", "destination accounting", "warning", "held", "secret put ACCOUNTING_URL"),
   ]);
 });
 

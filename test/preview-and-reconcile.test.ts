@@ -120,6 +120,13 @@ describe("reconciling", () => {
     expect((await trial(sluice, "readings/reconcile", [reading(2)])).clean).toBe(true);
   });
 
+  test.each(["2026-03-01", "yesterday"])("refuses %s as a bound on a time", async (bound) => {
+    const sluice = await startSluice();
+    await sluice.ingest("readings", reading());
+    const answer = await trial(sluice, `readings/reconcile?table=readings&to=at=${bound}`, []);
+    expect(answer.detail).toContain("a time with its zone");
+  });
+
   test("finds lost events, and sending what it hands back makes it clean", async () => {
     const sluice = await startSluice();
     const arrived = [created("7"), changed("7", 3, "closed"), created("8")];

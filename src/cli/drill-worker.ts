@@ -1,6 +1,5 @@
 import { writeFileSync } from "node:fs";
 import { extname, join } from "node:path";
-import { messageOf } from "../core/errors.ts";
 import type { DrillReport } from "./api.ts";
 import { CommandError } from "./command-error.ts";
 import { type DatabaseBinding, hasMigrations, OWN_HISTORY } from "./migrations.ts";
@@ -49,7 +48,7 @@ export async function runDrill(
       if (response.ok) return answer as DrillReport;
       throw new Error((answer as { detail: string }).detail);
     } catch (error) {
-      throw new CommandError(messageOf(error).trim().split("\n").map(plain).join("\n"));
+      throw new CommandError((error as Error).message.trim().split("\n").map(plain).join("\n"));
     } finally {
       await harness.close();
     }

@@ -7,7 +7,7 @@ import { INSERTED, versionOf } from "../core/stamp.ts";
 import type { TargetTable } from "../core/target-table.ts";
 import { type Bound, readKeys, readRows } from "../store/inspect-rows.ts";
 import type { Context } from "./context.ts";
-import { cellsOf, keyParts, keyPartsSchema, targetsOf } from "./name-row.ts";
+import { cellsOf, checkTimes, keyParts, keyPartsSchema, targetsOf } from "./name-row.ts";
 import { cellSchema, showCell } from "./show-rows.ts";
 
 /** Their keys travel as one bound value, and 25 such reads fit the free plan's 50 calls. */
@@ -116,6 +116,8 @@ async function boundsOf(
 ): Promise<Result<Bound[]>> {
   const parts = keyParts(table, range[side] ?? []);
   if (!parts.ok) return parts;
+  const times = await checkTimes(context, table, parts.value);
+  if (!times.ok) return times;
   const cells = await cellsOf(context, table, parts.value);
   if (!cells.ok) return cells;
   return ok(parts.value.map(({ column }, at) => ({ column, side, cell: cells.value[at] ?? null })));

@@ -40,31 +40,35 @@ export async function doctor(
 }
 
 async function checkSecrets(context: Context): Promise<Finding[]> {
-  const findings: Finding[] = [];
-  const add = (subject: string, status: Finding["status"], detail: string): void => {
-    const remedy = "Set it with `wrangler secret put NAME`, or locally in .dev.vars.";
-    findings.push({
-      check: "secret",
-      subject,
-      status,
-      detail,
-      remedy: status === "ok" ? null : remedy,
-    });
-  };
-  for (const [name, { auth }] of context.config.sources) {
-    const subject = `source ${name}`;
-    const secret = auth.secrets.find((secret) => context.secret(secret));
-    if (auth.scheme === "open") add(subject, "ok", "It is open to anyone, and needs none.");
-    else if (secret) add(subject, "ok", `${secret} is set.`);
-    else add(subject, "failed", `${auth.secrets[0]} is not set, so every request is refused.`);
-  }
-  for (const [name, { variables }] of context.config.destinations) {
-    const subject = `destination ${name}`;
+  const { sources, destinations } = context.config;
+  const findings = [...sources].map(([name, { auth }]): Finding => {
+    const about = { check: "secret", subject: `source ${name}` } as const;
+    const [needed] = auth.secrets;
+    const found = auth.secrets.find((secret) => context.secret(secret));
+    if (needed && !found) {
+      const detail = `${needed} is not set, so every request is refused.`;
+      return { ...about, status: "failed", detail, remedy: howToSet(needed) };
+    }
+    const detail = found ? `${found} is set.` : "It is open to anyone, and needs none.";
+    return { ...about, status: "ok", detail, remedy: null };
+  });
+  for (const [name, { variables }] of destinations) {
+    const about = { check: "secret", subject: `destination ${name}` } as const;
     const endpoint = await findEndpoint(context, name);
-    if (endpoint.ok) add(subject, "ok", `Has ${variables.join(", ")}.`);
-    else add(subject, "warning", `${endpoint.detail} Its deliveries are held.`);
+    if (endpoint.ok) {
+      const detail = `Has ${variables.join(", ")}.`;
+      findings.push({ ...about, status: "ok", detail, remedy: null });
+    } else {
+      const detail = `${endpoint.detail} Its deliveries are held.`;
+      const remedy = howToSet(variables.find((variable) => !context.secret(variable)));
+      findings.push({ ...about, status: "warning", detail, remedy });
+    }
   }
   return findings;
+}
+
+function howToSet(name = "NAME"): string {
+  return `Set it with \`wrangler secret put ${name}\`, or locally in .dev.vars.`;
 }
 
 async function checkSweep(context: Context): Promise<Finding> {

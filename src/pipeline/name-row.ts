@@ -137,11 +137,29 @@ function cellOf(column: TargetColumn, text: string, sample: Cell | undefined): C
   return date && column.definition.dataType === "date" ? toCell(column, date) : undefined;
 }
 
+/** Text that is no time would still compare with a column of times, and bound it wrongly. */
+export async function checkTimes(
+  context: Context,
+  table: TargetTable,
+  parts: readonly KeyPart[],
+): Promise<Result<void>> {
+  for (const { column, text } of parts) {
+    const sample = await context.db.first(selectSample(table, column));
+    if (!sample || !formatOf(sample.cell) || formatOf(spelledLike(sample.cell, text))) continue;
+    const detail = `${column.name} takes a time with its zone, such as 2026-03-01T10:00Z.`;
+    return refuse("invalid_request", `${detail} "${shorten(text)}" is not one.`);
+  }
+  return ok(undefined);
+}
+
 /** A target does not know which format of `instant()` fills a column, but a stored value shows. */
 function spelledLike(sample: Cell | undefined, text: string): string {
-  const format = TEXT_FORMATS.find(
-    (format) =>
-      sample === undefined || instant({ format, zone: "UTC" }).safeParse(sample).data === sample,
-  );
+  const format = sample === undefined ? TEXT_FORMATS[0] : formatOf(sample);
   return (format && instant({ format }).safeParse(text).data) ?? text;
+}
+
+function formatOf(cell: Cell): (typeof TEXT_FORMATS)[number] | undefined {
+  return TEXT_FORMATS.find(
+    (format) => instant({ format, zone: "UTC" }).safeParse(cell).data === cell,
+  );
 }

@@ -15,7 +15,11 @@ export const MAX_ITEM_TEXT_CHARS = 500_000;
 export const requestIdSchema = z.string().trim().toLowerCase();
 export const requestRefSchema = z.object({ requestId: requestIdSchema });
 export const itemRefSchema = requestRefSchema.extend({
-  index: z.coerce.number().int().nonnegative(),
+  index: z.coerce
+    .number()
+    .int()
+    .nonnegative()
+    .meta({ param: { required: true } }),
 });
 
 export const itemSchema = z.object({

@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { changed, created } from "../support/samples.ts";
 import {
   attempt,
   copyOfCheckout,
@@ -14,6 +15,12 @@ test("a fresh clone starts, and after SIGKILL starts again with all it had accep
   const clone = await copyOfCheckout();
   const first = await npmStart(clone);
   await expectExampleToSucceed(clone, first);
+  expect(await run(clone, "npm run sluice -- doctor")).toMatch(/ok +queue +INGEST_QUEUE/);
+  writeFileSync(
+    join(clone, "sample.json"),
+    JSON.stringify([created("7"), changed("7", 2, "paid")]),
+  );
+  expect(await run(clone, "npm run sluice -- drill purchases sample.json")).toContain("Passed.");
   const secrets = readFileSync(join(clone, ".dev.vars"), "utf8");
   const samePort = `--port ${new URL(first.url).port}`;
 

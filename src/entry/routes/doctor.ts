@@ -1,8 +1,9 @@
 import { createRoute } from "@hono/zod-openapi";
+import { ok } from "../../core/errors.ts";
 import { checkupSchema, doctor, doctorInputSchema } from "../../pipeline/doctor.ts";
 import { probeQueues, probeSchema } from "../../pipeline/probe-queues.ts";
 import { type App, answers, tokens } from "../app.ts";
-import { problem } from "../problem.ts";
+import { reply } from "../reply.ts";
 
 const doctorRoute = createRoute({
   method: "get",
@@ -25,11 +26,8 @@ const probeRoute = createRoute({
 
 export function addDoctorRoutes(app: App): void {
   app.openapi(doctorRoute, async (c) =>
-    c.json(await doctor(c.env.context, c.req.valid("query")), 200),
+    reply(ok(await doctor(c.env.context, c.req.valid("query")))),
   );
 
-  app.openapi(probeRoute, async (c) => {
-    const result = await probeQueues(c.env.context);
-    return result.ok ? c.json(result.value, 200) : problem(result);
-  });
+  app.openapi(probeRoute, async (c) => reply(await probeQueues(c.env.context)));
 }

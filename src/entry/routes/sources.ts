@@ -5,7 +5,7 @@ import { describeSources, sourcesSchema } from "../../pipeline/describe-sources.
 import { MAX_PREVIEW_ITEMS, preview, previewSchema } from "../../pipeline/preview.ts";
 import { MAX_EXPORT_ITEMS, reconcile, reconciliationSchema } from "../../pipeline/reconcile.ts";
 import { type App, answers, tokens } from "../app.ts";
-import { problem } from "../problem.ts";
+import { reply } from "../reply.ts";
 
 const params = z.object({ source: z.string() });
 
@@ -52,14 +52,12 @@ const reconcileRoute = createRoute({
 export function addSourceRoutes(app: App): void {
   app.openapi(sourcesRoute, (c) => c.json(describeSources(c.env.context), 200));
 
-  app.openapi(previewRoute, async (c) => {
-    const result = await preview(c.env.context, { ...c.req.valid("param"), request: c.req.raw });
-    return result.ok ? c.json(result.value, 200) : problem(result);
-  });
+  app.openapi(previewRoute, async (c) =>
+    reply(await preview(c.env.context, { ...c.req.valid("param"), request: c.req.raw })),
+  );
 
   app.openapi(reconcileRoute, async (c) => {
     const input = { ...c.req.valid("param"), ...c.req.valid("query"), request: c.req.raw };
-    const result = await reconcile(c.env.context, input);
-    return result.ok ? c.json(result.value, 200) : problem(result);
+    return reply(await reconcile(c.env.context, input));
   });
 }

@@ -3,7 +3,7 @@ import { rowNameSchema } from "../../pipeline/name-row.ts";
 import { trace, traceInputSchema, traceSchema } from "../../pipeline/trace.ts";
 import { rowTraceSchema, traceRow } from "../../pipeline/trace-row.ts";
 import { type App, answers, tokens } from "../app.ts";
-import { problem } from "../problem.ts";
+import { reply } from "../reply.ts";
 
 const traceRoute = createRoute({
   method: "get",
@@ -26,13 +26,7 @@ const rowRoute = createRoute({
 });
 
 export function addTraceRoutes(app: App): void {
-  app.openapi(traceRoute, async (c) => {
-    const result = await trace(c.env.context, c.req.valid("query"));
-    return result.ok ? c.json(result.value, 200) : problem(result);
-  });
+  app.openapi(traceRoute, async (c) => reply(await trace(c.env.context, c.req.valid("query"))));
 
-  app.openapi(rowRoute, async (c) => {
-    const result = await traceRow(c.env.context, c.req.valid("query"));
-    return result.ok ? c.json(result.value, 200) : problem(result);
-  });
+  app.openapi(rowRoute, async (c) => reply(await traceRow(c.env.context, c.req.valid("query"))));
 }
