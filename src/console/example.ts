@@ -16,7 +16,7 @@ interface Shape {
   required?: string[];
 }
 
-export interface Example {
+interface Example {
   item: Record<string, unknown>;
   headers: Record<string, string>;
 }

@@ -10,7 +10,7 @@ import { Page, type Section } from "./page.tsx";
 import { parse, setStatus, showRefusal } from "./refusal.tsx";
 
 /** What an operator reads before making a change. */
-export interface Question {
+interface Question {
   title: string;
   /** What the change will do, in a sentence or two. */
   effect: Child;
