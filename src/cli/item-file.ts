@@ -41,7 +41,9 @@ export interface ItemFile {
   /** The SHA-256 of its items and envelope. Line ends and blank lines play no part. */
   digest: string;
   /** The items in file order. It can be called again. */
-  batches(maxItems?: number, maxBytes?: number): AsyncGenerator<Batch>;
+  batches(): AsyncGenerator<Batch>;
+  /** As many of the first items as fit one request. */
+  head(maxItems?: number): Promise<Batch>;
 }
 
 interface Contents {
@@ -70,12 +72,15 @@ export async function openItemFile(path: string, listPath?: string | null): Prom
     hash.update(`${text}\n`);
     itemCount++;
   }
+  // A failed export leaves an empty file, which must not pass for a success.
+  if (itemCount === 0) throw new CommandError(`${file.name} has no items.`);
   return {
     name: file.name,
     itemCount,
     digest: hash.digest("hex"),
-    batches: (maxItems = BATCH_ITEMS, maxBytes = BATCH_BYTES) =>
-      batchesOf(contents, maxItems, maxBytes),
+    batches: () => batchesOf(contents, BATCH_ITEMS, BATCH_BYTES),
+    head: async (maxItems = Infinity) =>
+      (await batchesOf(contents, maxItems, Infinity).next()).value,
   };
 }
 

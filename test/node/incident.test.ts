@@ -81,6 +81,7 @@ test("a bad deploy is noticed, found, repaired and proved right, and no effect d
     code: 0,
     replay: { status: "finished", done: { items: 1000 } },
   });
+  expect((await run("replays")).stdout).toMatch(/rebuild +finished .*\n.* retry +finished/);
   await fireCron();
   expect(await books()).toEqual(before);
 });

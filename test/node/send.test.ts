@@ -124,6 +124,7 @@ test("a file or a source that cannot work is refused before anything is sent", a
 
   const refusals = {
     "send latin.ndjson -s readings": "is not UTF-8",
+    [`send ${write("empty.ndjson", "\n")} -s readings`]: "has no items",
     "send latin.ndjson -s reading": "has: readings, purchases, github",
     "send latin.ndjson -s github": "provider has signed",
   };

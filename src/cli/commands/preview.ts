@@ -2,7 +2,6 @@ import type { Command } from "commander";
 import type { Preview, PreviewItem } from "../api.ts";
 import { headerOption, wholeNumber } from "../arguments.ts";
 import { Client, type ClientOptions, clientCommand, path } from "../client.ts";
-import { CommandError } from "../command-error.ts";
 import { EXIT } from "../exit-code.ts";
 import { openItemFile } from "../item-file.ts";
 import { counted, examples, note, print, printTable, report } from "../output.ts";
@@ -41,8 +40,7 @@ async function preview(filePath: string, options: PreviewOptions): Promise<void>
   const source = await findSource(client, options.source);
   const file = await openItemFile(filePath, source.items);
   // One request, because an item's outcome depends on the items before it.
-  const { value: batch, done } = await file.batches(options.limit).next();
-  if (done) throw new CommandError(`${file.name} has no items.`);
+  const batch = await file.head(options.limit || Infinity);
   const answer = await client.json<Preview>(path`/v1/admin/sources/${source.name}/preview`, {
     body: batch.body,
     headers: { "content-type": batch.contentType, ...options.header },

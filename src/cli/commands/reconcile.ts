@@ -75,8 +75,7 @@ async function reconcile(filePath: string, options: ReconcileOptions): Promise<v
 
 /** One request, because any item of an export may overrule any other. */
 async function wholeOf(file: ItemFile): Promise<Batch> {
-  const { value: batch, done } = await file.batches(Infinity, Infinity).next();
-  if (done) throw new CommandError(`${file.name} has no items.`);
+  const batch = await file.head();
   if (batch.items.length === file.itemCount) return batch;
   throw new CommandError(
     `${file.name} is over the limit of ${MAX_BODY_BYTES / 2 ** 20} MiB for an export. ` +

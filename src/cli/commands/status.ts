@@ -4,7 +4,7 @@ import { SECOND_MS } from "../../core/time.ts";
 import type { DestinationStatus, SourceStatus, Status } from "../api.ts";
 import { Client, type ClientOptions, clientCommand } from "../client.ts";
 import { EXIT } from "../exit-code.ts";
-import { duration, examples, printFields, printSection, report } from "../output.ts";
+import { type Cell, duration, examples, printFields, printSection, report } from "../output.ts";
 
 export function statusCommand(): Command {
   return clientCommand("status")
@@ -54,6 +54,10 @@ function show(url: string, status: Status): void {
       "last delivered": ago(destination.lastDeliveredAt),
     })),
     destinations.flatMap(({ name, held }) => (held ? [{ held: name, because: held.detail }] : [])),
+    [
+      ...sources.flatMap(({ name, totals }) => refusalsOf(name, totals.refusals)),
+      ...refusalsOf("(no such source)", status.unknownSourceRefusals),
+    ],
   ];
   tables.forEach(printSection);
 }
@@ -68,6 +72,14 @@ function workOf(subject: SourceStatus | DestinationStatus): Record<string, strin
     dead: subject.deadLetters,
     retries: percent(subject.shares.retry),
   };
+}
+
+function refusalsOf(source: string, counts: Record<string, number>): Record<string, Cell>[] {
+  return Object.entries(counts).map(([reason, count]) => ({
+    "refused by": source,
+    reason,
+    "ever, at least": count,
+  }));
 }
 
 function span(ms: number): string {
