@@ -40,6 +40,8 @@ export async function startProject(entry = "src/index.ts") {
   });
   const worker = await startWorker(buildWorker(entry), {
     unsafeTriggerHandlers: true,
+    // Otherwise each message waits a second for company.
+    consumerSettings: { maxBatchTimeout: 0 },
     variables: {
       ACCOUNTING_URL: `${outside.url}/accounting`,
       ACCOUNTING_SECRET: `whsec_${btoa("the accounting system's signing key")}`,

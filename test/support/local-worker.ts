@@ -33,10 +33,14 @@ export function readMigrations(): string[] {
 }
 
 /** Runs a bundle on Miniflare, with wrangler.toml's queues and a migrated D1 on disk. */
-export async function startWorker(script: string, { variables = {}, ...settings } = {}) {
+export async function startWorker(
+  script: string,
+  { variables = {}, consumerSettings = {}, ...settings } = {},
+) {
   const folder = scratchFolder();
   const { compatibilityDate, d1Databases, queueProducers, queueConsumers } =
     unstable_getMiniflareWorkerOptions("wrangler.toml").workerOptions;
+  for (const consumer of Object.values(queueConsumers)) Object.assign(consumer, consumerSettings);
   const common = { modules: true, compatibilityDate, d1Databases };
   const bindings = { INGEST_TOKEN: TOKEN, ADMIN_TOKEN: TOKEN, ...variables };
   const optionsFor = (script: string) =>
