@@ -64,6 +64,21 @@ describe("retry", () => {
     expect((await sluice.receipt(id)).status).toBe("succeeded");
   });
 
+  test("a wait that ran out while its request was dead begins again", async () => {
+    const sluice = await startSluice({ ...options, ...inChunksOf(1) });
+    const id = await sendToDie(sluice, "purchases", [changed("p1", 2, "packed"), created("p1")]);
+    await sluice.runFor(2 * DAY_MS, DAY_MS);
+    expect(some((await sluice.receipt(id)).counts)).toEqual({
+      received: 2,
+      waiting: 1,
+      pending: 1,
+    });
+
+    await replay(sluice, RETRY);
+    expect(some((await sluice.receipt(id)).counts)).toEqual({ received: 2, applied: 2 });
+    expect(await sluice.sql("SELECT status FROM purchases")).toEqual([{ status: "packed" }]);
+  });
+
   test("runs rejected items under the fixed code, and ignored ones only if asked", async () => {
     const picky = (item) => (item.a === 1 ? store(item) : item.a === 2 ? [] : item.no.such);
     const sluice = await startThings(thingsApp(picky));

@@ -1,7 +1,12 @@
 import { type Progress, type ReplayCounts, sumCounts, withGain } from "../core/replay-state.ts";
 import { pointersToWoken } from "../store/commit.ts";
 import { selectPaused } from "../store/pauses.ts";
-import { countDueItems, countRetriedItems, makeItemsDue } from "../store/replay-scope.ts";
+import {
+  countDueItems,
+  countRetriedItems,
+  makeItemsDue,
+  renewWaits,
+} from "../store/replay-scope.ts";
 import { guardReplay } from "../store/replays.ts";
 import { abortUnlessReopenable, reopenRequests } from "../store/request-repairs.ts";
 import { parseRequest, selectRequestsAt } from "../store/requests.ts";
@@ -33,6 +38,7 @@ export async function retryStep(context: Context, turn: ReplayTurn): Promise<Ste
       guardReplay(replay),
       abortUnlessReopenable(seqs),
       advance(context, turn, saved),
+      renewWaits(seqs),
       makeItemsDue(reach, seqs),
     ],
     reopenRequests(seqs, context.now()),

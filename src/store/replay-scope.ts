@@ -141,6 +141,14 @@ export function makeItemsDue(scope: Scope, seqs: readonly number[]): Statement {
   return sql`UPDATE sluice_items SET due = 1 WHERE ${retriedOf(scope, seqs)}`;
 }
 
+/** A wait that ran out while its request was dead begins again: the row may be in this retry. */
+export function renewWaits(seqs: readonly number[]): Statement {
+  return sql`
+    UPDATE sluice_items INDEXED BY sluice_items_due
+    SET deadline_at = NULL
+    WHERE request_seq IN (SELECT value FROM ${each(seqs)}) AND due = 1 AND deadline_at IS NOT NULL`;
+}
+
 /** `counts` is JSON: by outcome, the items of these requests that a retry would run. */
 export function countRetriedItems(
   scope: Scope,
