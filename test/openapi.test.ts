@@ -78,6 +78,7 @@ async function useEveryRoute(sluice) {
   await change(`${request}/items/1/resubmit`, { edit: JSON.stringify(created("2")) });
   await sluice.drain();
   await change("dead-letters/discard", { kind, name, cause });
+  await change("dead-letters/resend", { kind: "delivery", name: "accounting", cause: "none" });
   await change(`requests/${dead.requestId}/discard`);
   await change(`${first}/discard`);
   await change(`${second}/resend`);

@@ -4,7 +4,7 @@ import entry from "../src/sluice.ts?raw";
 import * as testingExports from "../src/testing.ts";
 import { startSluice } from "./support/harness.ts";
 
-// After adding a name, `npm test -- -u surface` lists it. No line may ever leave these lists.
+// After adding a name, `npm test -- surface -u` lists it. No line may ever leave these lists.
 
 const listed = (names) => `${[...new Set(names)].sort().join("\n")}\n`;
 

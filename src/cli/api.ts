@@ -14,6 +14,7 @@ export type { Preview, PreviewItem } from "../pipeline/preview.ts";
 export type { Item } from "../pipeline/read-payload.ts";
 export type { Receipt, RequestSummary } from "../pipeline/receipt.ts";
 export type { Reconciliation } from "../pipeline/reconcile.ts";
+export type { Resent } from "../pipeline/resend-group.ts";
 export type { StampReset } from "../pipeline/reset-stamp.ts";
 export type { Delivery } from "../pipeline/show-deliveries.ts";
 export type { Replay, ReplayPage } from "../pipeline/show-replays.ts";

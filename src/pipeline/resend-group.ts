@@ -1,9 +1,12 @@
+import { z } from "zod";
 import { ok, type Result } from "../core/errors.ts";
-import { type Group, type Period, selectDeadLetters } from "../store/dead-letters.ts";
+import { selectDeadLetters } from "../store/dead-letters.ts";
 import { abortIfDeliveryChanged, resendDelivery } from "../store/delivery-repairs.ts";
 import { probeNow } from "../store/destinations.ts";
-import { type Change, commitChange } from "./change.ts";
+import { changeSchema, commitChange } from "./change.ts";
 import type { Context } from "./context.ts";
+import { groupSchema } from "./list-dead-letters.ts";
+import { periodFields } from "./page.ts";
 import { wakeDestination } from "./wake-destination.ts";
 
 /** In one transaction. Each takes two statements. */
@@ -12,15 +15,29 @@ const PASS_DELIVERIES = 250;
 /** In one call. Each takes two of the free plan's 50 calls to D1. */
 const MAX_PASSES = 16;
 
+export const resendGroupSchema = changeSchema.extend({
+  ...groupSchema.shape,
+  ...periodFields,
+  kind: z.literal("delivery"),
+});
+
+export const resentSchema = z.object({
+  resent: z.int(),
+  hasMore: z.boolean().describe("The group is too large for one call."),
+});
+
+export type Resent = z.infer<typeof resentSchema>;
+
 /** Resends the stopped deliveries of one cause. Each transaction has its own audit row. */
 export async function resendGroup(
   context: Context,
-  { actor, reason, ...named }: Omit<Group, "kind"> & Period & Change,
-): Promise<Result<{ hasMore: boolean }>> {
+  { actor, reason, ...named }: Omit<z.output<typeof resendGroupSchema>, "kind">,
+): Promise<Result<Resent>> {
   const group = { ...named, kind: "delivery" } as const;
   const subject = `destination ${group.name}`;
   // Only forward, so that a delivery which stops again at once is not resent twice.
   let after: number[] = [];
+  let resent = 0;
   let hasMore = true;
   for (let passes = 0; hasMore && passes < MAX_PASSES; passes++) {
     const rows = await context.db.all(selectDeadLetters(group, { after, limit: PASS_DELIVERIES }));
@@ -36,10 +53,11 @@ export async function resendGroup(
         [...resends, probeNow(group.name)],
       );
       if (!committed.ok) continue;
+      resent += rows.length;
       after = [last.seq, last.part];
     }
     hasMore = rows.length === PASS_DELIVERIES;
   }
   await wakeDestination(context, group.name);
-  return ok({ hasMore });
+  return ok({ resent, hasMore });
 }

@@ -100,7 +100,7 @@ test("a group is listed across pages, and discarded only with a reason and conse
   expect(await groups()).toEqual([]);
 });
 
-test("dead deliveries are marked delivered, or resent under their key", async () => {
+test("deliveries are marked delivered, resent under their key, or discarded", async () => {
   receiver.status = 400;
   const { deliveries } = await ingest("purchases", [...payment("a"), ...payment("b")]);
   const [marked, resent] = deliveries.map(({ key }) => key);
@@ -120,9 +120,16 @@ test("dead deliveries are marked delivered, or resent under their key", async ()
   expect((await run(`mark-delivered ${marked} -r booked`)).code).toBe(0);
   const resend = await json(`resend -g ${dead.groups[0].group} -r mended --yes`);
 
-  expect(resend).toEqual({ code: 0, queued: [resent] });
+  expect(resend).toEqual({ code: 0, resent: 1, hasMore: false });
   await expect.poll(statuses, PATIENTLY).toEqual(["delivered", "delivered"]);
   expect(receiver.calls.map(({ key }) => key)).toEqual([resent]);
+
+  expect((await run("pause -d accounting -r checking")).code).toBe(0);
+  expect((await run(`resend ${resent} -r lost`)).code).toBe(0);
+  expect((await run(`discard --delivery ${resent} -r found`)).code).toBe(0);
+  expect((await run("resume -d accounting -r checked")).code).toBe(0);
+  expect((await statuses()).sort()).toEqual(["delivered", "discarded"]);
+  expect(receiver.calls).toHaveLength(1);
 });
 
 test("a paused source waits, and tail shows each request once it has run", async () => {

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 
 const modules = import.meta.glob("../../src/cli/commands/*.ts", { eager: true });
 
-// After adding a name, `npm test -- -u surface` lists it. No line may ever leave this list.
+// After adding a name, `npm test -- surface -u` lists it. No line may ever leave this list.
 test("the CLI has the commands and flags that it has promised, and no more", async () => {
   const commands = Object.values(modules)
     .flatMap((module) => Object.entries(module))

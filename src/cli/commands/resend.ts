@@ -1,12 +1,11 @@
 import type { Command } from "commander";
-import type { FullDelivery } from "../api.ts";
+import type { FullDelivery, Resent } from "../api.ts";
 import { type ChangeOptions, changeCommand, changeOf } from "../change.ts";
 import { Client, path } from "../client.ts";
 import { CommandError } from "../command-error.ts";
 import { confirm, yesOption } from "../confirm.ts";
-import { describeGroup, findGroup, groupOption, readMembers } from "../groups.ts";
+import { describeGroup, findGroup, groupOption, membersOf } from "../groups.ts";
 import { counted, examples, print, report } from "../output.ts";
-import { withProgress } from "../progress.ts";
 
 interface ResendOptions extends ChangeOptions {
   group?: string;
@@ -34,28 +33,35 @@ async function resend(key: string | undefined, options: ResendOptions): Promise<
   if ((key === undefined) === (options.group === undefined)) {
     throw new CommandError("Give either a delivery's key or --group.");
   }
-  const body = changeOf(options);
+  const change = changeOf(options);
   const client = new Client(options);
-  const keys = key === undefined ? await confirmedKeys(client, options) : [key];
-  await withProgress("Queueing deliveries", keys.length, async (progress) => {
-    // Each one leaves its group, so after an interruption the same command takes the rest.
-    for (const [position, each] of keys.entries()) {
-      await client.json(path`/v1/admin/deliveries/${each}/resend`, { body });
-      progress.update(position + 1);
-    }
+  const answer = await (key === undefined
+    ? resendGroup(client, change, options)
+    : resendOne(client, change, key));
+  report(options, answer, () => {
+    print(`Queued ${counted(answer.resent, "delivery", "deliveries")}. See \`sluice deliveries\`.`);
+    // Not repeated here: one that has stopped again meanwhile would be called a second time.
+    if (answer.hasMore) print("The group has more. Run this again for the next of them.");
   });
-  const queued = counted(keys.length, "delivery", "deliveries");
-  report(options, { queued: keys }, () => print(`Queued ${queued}. See \`sluice deliveries\`.`));
 }
 
-async function confirmedKeys(client: Client, options: ResendOptions): Promise<string[]> {
+async function resendOne(client: Client, change: object, key: string): Promise<Resent> {
+  await client.json(path`/v1/admin/deliveries/${key}/resend`, { body: change });
+  return { resent: 1, hasMore: false };
+}
+
+async function resendGroup(
+  client: Client,
+  change: object,
+  options: ResendOptions,
+): Promise<Resent> {
   const group = await findGroup(client, options.group ?? "", {});
   if (group.kind !== "delivery") {
     throw new CommandError("That group is not of deliveries. Use `sluice replay retry --group`.");
   }
   await confirm(`Resend ${describeGroup(group)}?`, options);
-  const { deadLetters } = await readMembers(client, group, Infinity);
-  return deadLetters.flatMap(({ key }) => key ?? []);
+  const body = { ...change, ...membersOf(group) };
+  return client.json("/v1/admin/dead-letters/resend", { body });
 }
 
 export function markDeliveredCommand(): Command {

@@ -12,6 +12,7 @@ import { pause, pauseSchema, pauseStateSchema, resume } from "../../pipeline/pau
 import { itemRefSchema, requestRefSchema } from "../../pipeline/read-payload.ts";
 import { requestSchema } from "../../pipeline/receipt.ts";
 import { repairDelivery } from "../../pipeline/repair-delivery.ts";
+import { resendGroup, resendGroupSchema, resentSchema } from "../../pipeline/resend-group.ts";
 import { resetStamp, resetStampSchema, stampResetSchema } from "../../pipeline/reset-stamp.ts";
 import { resubmit, resubmitSchema } from "../../pipeline/resubmit.ts";
 import { type App, answers, tokens } from "../app.ts";
@@ -59,6 +60,15 @@ const discardGroupRoute = createRoute({
   responses: answers(discardedSchema, "How many were discarded."),
 });
 
+const resendGroupRoute = createRoute({
+  ...POST,
+  path: "/v1/admin/dead-letters/resend",
+  operationId: "resendDeadLetters",
+  summary: "Call again for each delivery of one group",
+  request: { body: jsonBody(resendGroupSchema) },
+  responses: answers(resentSchema, "How many were queued again."),
+});
+
 const resetStampRoute = createRoute({
   ...POST,
   path: "/v1/admin/rows/reset-stamp",
@@ -91,6 +101,9 @@ export function addCorrectionRoutes(app: App): void {
   );
   app.openapi(discardGroupRoute, async ({ env, req }) =>
     reply(await discardGroup(env.context, req.valid("json"))),
+  );
+  app.openapi(resendGroupRoute, async ({ env, req }) =>
+    reply(await resendGroup(env.context, req.valid("json"))),
   );
   app.openapi(resetStampRoute, async ({ env, req }) =>
     reply(await resetStamp(env.context, req.valid("json"))),
