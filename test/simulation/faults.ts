@@ -9,13 +9,7 @@ export interface Fault {
   when: "before" | "after";
 }
 
-export const BAD_ANSWERS = [
-  "down",
-  "refuse",
-  "throttle",
-  "act, then fail",
-  "act, then hang",
-] as const;
+const BAD_ANSWERS = ["down", "refuse", "throttle", "act, then fail", "act, then hang"] as const;
 
 /** What goes wrong. The world asks at each call, message and delivery. */
 export interface Faults {
