@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { DAY_MS, HOUR_MS } from "../src/core/time.ts";
+import { DAY_MS, HOUR_MS, MINUTE_MS } from "../src/core/time.ts";
 import { target } from "../src/sluice.ts";
-import { holding } from "./support/bindings.ts";
+import { failing, holding } from "./support/bindings.ts";
 import { ADMIN_TOKEN, startSluice } from "./support/harness.ts";
 import {
   deadLetterGroups,
@@ -104,6 +104,38 @@ describe("every change", () => {
     expect((await sluice.admin("/v1/admin/audit")).entries).toMatchObject([{ action: "resubmit" }]);
   });
 
+  test("that commits and then throws points to the audit log, and is carried through", async () => {
+    const sluice = await startSluice();
+    const receipt = await sluice.ingest("readings", BAD);
+    sluice.intercept = failing(/INSERT INTO sluice_audit/, { when: "after" });
+    const response = await sluice.adminFetch(`${itemPath(receipt, 0)}/resubmit`, edit(reading(1)));
+
+    expect(await response.json()).toMatchObject({
+      status: 503,
+      detail: expect.stringMatching(/audit log/),
+    });
+    expect((await sluice.admin("/v1/admin/audit")).entries).toMatchObject([{ action: "resubmit" }]);
+    await sluice.runFor(MINUTE_MS);
+    expect((await sluice.receipt(receipt.requestId)).status).toBe("succeeded");
+  });
+
+  test("keeps a cause that quotes the payload out of the audit log", async () => {
+    const sluice = await startThings(
+      thingsApp(({ email }) => {
+        throw new Error(`No account for ${email}`);
+      }),
+    );
+    await sluice.ingest("things", { email: "private@example.com" });
+    const [{ kind, name, cause }] = await deadLetterGroups(sluice);
+    await replay(sluice, { mode: "retry", cause });
+    await sluice.admin("/v1/admin/dead-letters/discard", { ...REASON, kind, name, cause });
+    const { entries } = await sluice.admin("/v1/admin/audit");
+
+    expect(cause).toMatch(/private/);
+    expect(JSON.stringify([entries, sluice.logs])).not.toMatch(/private/);
+    expect(entries[0].details).toEqual({ kind, cause: "handler_error", count: 1 });
+  });
+
   test("may come as curl -d sends it", async () => {
     const sluice = await startSluice();
     const post = (body) =>
@@ -160,6 +192,23 @@ describe("resubmit", () => {
     ]);
   });
 
+  test("an edited event takes effect once, whichever form its sender sends again", async () => {
+    const sluice = await startSluice();
+    const mended = changed("p1", 2, "paid");
+    const broken = { ...mended, amountMinor: "n/a" };
+    const receipt = await sluice.ingest("purchases", [created("p1"), broken]);
+    await sluice.admin(`${itemPath(receipt, 1)}/resubmit`, edit(mended));
+    await sluice.drain();
+    const balances = await sluice.sql("SELECT * FROM bonus_balances");
+
+    expect(await sluice.ingest("purchases", [mended, broken])).toMatchObject({
+      counts: { duplicate: 1, rejected: 1 },
+      errors: [{ index: 1, code: "conflict" }],
+    });
+    expect(balances).toHaveLength(1);
+    expect(await sluice.sql("SELECT * FROM bonus_balances")).toEqual(balances);
+  });
+
   test("refuses broken JSON, an item that took effect, and a pruned payload", async () => {
     const sluice = await startSluice();
     const receipt = await sluice.ingest("readings", [reading(), BAD]);
@@ -205,6 +254,27 @@ describe("discard", () => {
     });
     expect(await deadLetterGroups(sluice)).toMatchObject([{ count: 1 }]);
     expect((await replay(sluice, { mode: "retry" })).done.items).toBe(1);
+  });
+
+  test("of a group spares the items that were resubmitted and have yet to run", async () => {
+    const sluice = await startSluice();
+    const receipt = await sluice.ingest("readings", [BAD, BAD, BAD]);
+    const [{ kind, name, cause }] = await deadLetterGroups(sluice);
+    const resubmit = (index) =>
+      sluice.admin(`${itemPath(receipt, index)}/resubmit`, edit(reading(index, { value: index })));
+    await resubmit(0);
+    const hold = holding(/INSERT INTO sluice_audit/);
+    sluice.intercept = hold.intercept;
+    const group = { ...REASON, kind, name, cause };
+    const discarding = sluice.admin("/v1/admin/dead-letters/discard", group);
+    await hold.reached;
+    await resubmit(1);
+    hold.release();
+
+    expect(await discarding).toEqual({ discarded: 1, hasMore: false });
+    await sluice.drain();
+    expect(await readingValues(sluice)).toEqual([0, 1]);
+    expect(await deadLetterGroups(sluice)).toEqual([]);
   });
 
   test("takes a group of deliveries or of requests too", async () => {

@@ -1,3 +1,4 @@
+import { integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { options } from "../src/app/options.ts";
@@ -185,6 +186,36 @@ describe("retry", () => {
     expect(await values(sluice)).toEqual({ k0: 1, k1: 2 });
   });
 
+  test("foretells and counts the items of a request that died while they ran again", async () => {
+    const sluice = await startThings(refuseAll);
+    await sluice.ingest("things", items(2));
+    sluice.deploy(thingsApp(store));
+    await sluice.sql("ALTER TABLE things RENAME TO gone");
+    await replay(sluice, RETRY);
+    await sluice.runFor(3 * HOUR_MS, HOUR_MS);
+    await sluice.sql("ALTER TABLE gone RENAME TO things");
+    const [{ cause }] = await deadLetterGroups(sluice, "?kind=request");
+
+    const { preview } = await sluice.admin(REPLAYS, { ...RETRY, cause, dryRun: true });
+    expect(preview).toMatchObject({ items: 2, sample: { outcomes: { applied: 2 } } });
+    const { done, outcomes } = await replay(sluice, { ...RETRY, cause });
+    expect([done.items, some(outcomes)]).toEqual([2, { applied: 2 }]);
+  });
+
+  test("foretells and counts an item that waits for a retried one of its request", async () => {
+    const sluice = await startSluice();
+    const broken = created("p1", { amountMinor: "n/a" });
+    await sluice.ingest("purchases", [changed("p1", 2, "paid"), broken]);
+    const { purchases } = options.sources;
+    const schema = z.preprocess((event) => ({ ...event, amountMinor: 100 }), purchases.schema);
+    sluice.deploy({ ...options, sources: { purchases: { ...purchases, schema } } });
+
+    const { preview } = await sluice.admin(REPLAYS, { ...RETRY, dryRun: true });
+    expect(preview).toMatchObject({ items: 2, sample: { calls: 1 } });
+    const { done, outcomes } = await replay(sluice, RETRY);
+    expect([done.items, some(outcomes)]).toEqual([2, { applied: 2 }]);
+  });
+
   test("a consumer at work on a request cannot finish without the retried items", async () => {
     let isFixed = false;
     const handle = (item) => (item.a === 1 && !isFixed ? item.no.such : store(item));
@@ -202,7 +233,11 @@ describe("retry", () => {
     await sluice.runFor(MINUTE_MS);
 
     expect(some((await sluice.receipt(requestId)).counts)).toEqual({ received: 4, applied: 4 });
-    expect((await show()).status).toBe("finished");
+    expect(await show()).toMatchObject({
+      status: "finished",
+      done: { items: 3 },
+      outcomes: { applied: 3 },
+    });
   });
 });
 
@@ -295,6 +330,43 @@ describe("rebuild", () => {
     await replay(sluice, REBUILD);
 
     expect(await values(sluice)).toEqual({ x: 5, y: 5 });
+  });
+
+  test("brings back neither a row nor a value that another target has removed", async () => {
+    const shared = sqliteTable("shared", {
+      k: text("k").primaryKey(),
+      a: integer("a"),
+      ours: text("ours"),
+      theirs: text("theirs"),
+    });
+    const ours = target(shared, { key: ["k"], stamp: "ours" });
+    const theirs = target(shared, { key: ["k"], stamp: "theirs" });
+    const actions = {
+      set: (k) => ours.upsert({ k, a: 1 }),
+      remove: (k) => theirs.remove({ k }),
+      open: (k) => theirs.upsert({ k }),
+    };
+    const sluice = await startThings(
+      thingsApp(({ act, k }) => actions[act](k), {}, inChunksOf(1)),
+      ["CREATE TABLE shared (k text PRIMARY KEY, a integer, ours text, theirs text)"],
+    );
+    const story = ["set x", "remove x", "set y", "remove y", "open y", "remove z", "set z"];
+    await sluice.ingest(
+      "things",
+      story.map((step) => ({ act: step.split(" ")[0], k: step.at(-1) })),
+    );
+    const everything = () => sluice.sql("SELECT * FROM shared ORDER BY k");
+    const before = await everything();
+
+    expect(before).toMatchObject([
+      { k: "y", a: null },
+      { k: "z", a: 1 },
+    ]);
+    await replay(sluice, REBUILD);
+    expect(await everything()).toEqual(before);
+    await sluice.sql("DELETE FROM shared");
+    await replay(sluice, REBUILD);
+    expect(await everything()).toEqual(before);
   });
 
   test("an emptied row that was once added to gets its newest numbers back", async () => {
@@ -440,7 +512,7 @@ describe("a replay in trouble", () => {
     },
   );
 
-  test("fails, and says why, once its tries are used up", async () => {
+  test("fails once its tries are used up, says why, and raises an alert for an hour", async () => {
     const { sluice, show } = await rebuilding();
     await sluice.sql("ALTER TABLE things RENAME TO gone");
     await sluice.drain();
@@ -451,6 +523,12 @@ describe("a replay in trouble", () => {
       error: expect.stringMatching(/things/),
     });
     expect(sluice.queues.messages).toEqual([]);
+    const alertsAfter = async (ms) => {
+      await sluice.runFor(ms, ms);
+      return (await sluice.admin("/v1/admin/status")).alerts.map(({ rule }) => rule);
+    };
+    expect(await alertsAfter(MINUTE_MS)).toEqual(["replay_failed"]);
+    expect(await alertsAfter(HOUR_MS)).toEqual([]);
   });
 
   test("commits nothing more once it is cancelled", async () => {

@@ -113,7 +113,12 @@ export function createConsole(): Pages {
       return showRefusal(c, refuse("forbidden", "This form was not sent from the console."));
     }
     c.env.context.log({ event: "console_failed", method: c.req.method, reason: messageOf(error) });
-    return showRefusal(c, refuse("unavailable", "This failed. The Worker's log has the cause."));
+    const doubt =
+      c.req.method === "POST" ? " A change may have been made even so: see the audit log." : "";
+    return showRefusal(
+      c,
+      refuse("unavailable", `This failed. The Worker's log has the cause.${doubt}`),
+    );
   });
   return pages;
 }

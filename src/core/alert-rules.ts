@@ -21,6 +21,7 @@ export const ALERT_RULES = [
   "refusals",
   "silent",
   "database_size",
+  "replay_failed",
 ] as const;
 
 /** Queues ends a consumer after 15 minutes, so no healthy one goes longer without a commit. */
@@ -28,6 +29,9 @@ export const STUCK_AFTER_MS = 15 * MINUTE_MS;
 
 /** How long a flagged `once` keeps its alert up. Nothing resolves one, so time must. */
 export const FLAGGED_MS = HOUR_MS;
+
+/** How long a failed replay keeps its alert up. It stays failed, even once another has done its work. */
+export const FAILED_REPLAY_MS = HOUR_MS;
 
 /** The period before the recent one that says what is usual. A day evens out the daily cycle. */
 export const USUAL_MS = DAY_MS;
@@ -82,6 +86,11 @@ export function measureDatabase(sizeBytes: number, thresholds: AlertThresholds):
   const threshold = thresholds.databaseMegabytes;
   const summary = `The database holds ${Math.round(value)} MB. Every write fails once it is full.`;
   return { rule: "database_size", subject: null, value, threshold, summary };
+}
+
+export function measureReplays(failed: number): Measure {
+  const summary = `In the last hour, ${counted(failed, "replay")} failed.`;
+  return { rule: "replay_failed", subject: null, value: failed, threshold: 1, summary };
 }
 
 function stuck({ stalledMs, backlog }: Trend): Finding {

@@ -48,7 +48,12 @@ export function createApp(config: Config): App {
   app.onError((error, c) => {
     if (error instanceof HTTPException) return problem(refuse("invalid_request", error.message));
     c.env.context.log({ event: "route_failed", method: c.req.method, reason: messageOf(error) });
-    return problem(refuse("unavailable", "The call failed. The Worker's log has the cause."));
+    // D1 may commit and still throw, and an operator who repeats a resend makes a second call.
+    const mayChange = c.req.method === "POST" && c.req.path.startsWith("/v1/admin/");
+    const doubt = mayChange ? " A change may have been made even so: see the audit log." : "";
+    return problem(
+      refuse("unavailable", `The call failed. The Worker's log has the cause.${doubt}`),
+    );
   });
   return app;
 }

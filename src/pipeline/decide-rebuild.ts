@@ -5,7 +5,13 @@ import { forRebuild } from "../core/rebuild.ts";
 import { rowId } from "../core/row-id.ts";
 import { type Place, stampOf } from "../core/stamp.ts";
 import type { Statement } from "../store/database.ts";
-import { forgetAddedTo, guardAddedTo, selectAddedTo, selectPastItems } from "../store/rebuild.ts";
+import {
+  forgetAddedTo,
+  guardAddedTo,
+  selectAddedTo,
+  selectPastItems,
+  selectTombstones,
+} from "../store/rebuild.ts";
 import { readSnapshot } from "../store/snapshot.ts";
 import type { Context } from "./context.ts";
 import type { OpenRequest } from "./open-requests.ts";
@@ -54,11 +60,16 @@ export async function decideRebuild(
     .filter(isWrite)
     .map(({ table, key }) => rowId(table, key));
   const { snapshot, guards } = await readSnapshot(context.db, entries);
-  const found = await context.db.all(selectAddedTo(rowIds));
+  // After the snapshot, so that a row which it found gone has its tombstone here.
+  const [found, removals] = await context.db.batch([
+    selectAddedTo(rowIds),
+    selectTombstones(rowIds),
+  ]);
   const addedTo = new Set(found.map(({ rowId }) => rowId));
+  const tombstones = Map.groupBy(removals, ({ rowId }) => rowId);
   const forget = forgetAddedTo([...addedTo].filter((id) => !snapshot.rows.get(id)?.present));
   const decisions = plan(
-    entries.map((entry) => forRebuild(entry, snapshot, addedTo)),
+    entries.map((entry) => forRebuild(entry, snapshot, { addedTo, tombstones })),
     { snapshot, destinations: context.config.destinations, now: context.now() },
   );
   return { decisions, guards: [...guards, guardAddedTo(rowIds, addedTo.size)], forget };

@@ -3,7 +3,13 @@ import { ok, type Result, refuse } from "../core/errors.ts";
 import type { Statement } from "../store/database.ts";
 import { type DeadLetterRow, type Group, selectDeadLetters } from "../store/dead-letters.ts";
 import { abortIfDeliveryChanged, discardDelivery } from "../store/delivery-repairs.ts";
-import { discardItems, discardRequests, selectFate, selectItem } from "../store/request-repairs.ts";
+import {
+  abortIfDue,
+  discardItems,
+  discardRequests,
+  selectFate,
+  selectItem,
+} from "../store/request-repairs.ts";
 import { changeSchema, commitChange } from "./change.ts";
 import type { Context } from "./context.ts";
 import { groupSchema } from "./list-dead-letters.ts";
@@ -71,17 +77,24 @@ export async function discardRequest(
   return committed.ok ? ONE : committed;
 }
 
-/** Discards the dead letters of one cause. Each transaction has its own audit row. */
+/**
+ * Discards the dead letters of one cause, but no item that an operator has sent to run again. Each
+ * transaction has its own audit row.
+ */
 export async function discardGroup(
   context: Context,
   { actor, reason, ...group }: z.output<typeof discardGroupSchema>,
 ): Promise<Result<Discarded>> {
-  const { kind, name, cause } = group;
+  const { kind, name } = group;
+  // Past its code, an item's cause may quote the payload.
+  const cause = kind === "item" ? group.cause.split(/[ :]/, 1)[0] : group.cause;
   const subject = `${kind === "delivery" ? "destination" : "source"} ${name}`;
   const limit = PASS_ROWS[kind];
   let discarded = 0;
   for (let passes = 0; passes < MAX_PASSES; passes++) {
-    const rows = await context.db.all(selectDeadLetters(group, { after: [], limit }));
+    const rows = await context.db.all(
+      selectDeadLetters(group, { after: [], limit, exceptDue: true }),
+    );
     if (rows.length > 0) {
       const details = { kind, cause, count: rows.length };
       const change = { actor, reason, action: "discard", subject, details } as const;
@@ -105,5 +118,7 @@ function discards(kind: Group["kind"], rows: readonly DeadLetterRow[], now: numb
     itemIndex: row.itemIndex ?? 0,
   }));
   const seqs = places.map(({ requestSeq }) => requestSeq);
-  return kind === "item" ? discardItems(places, now) : discardRequests(seqs, now);
+  return kind === "item"
+    ? [abortIfDue(places), ...discardItems(places, now)]
+    : discardRequests(seqs, now);
 }

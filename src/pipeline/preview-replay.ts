@@ -93,11 +93,7 @@ async function sampleRetry(context: Context, reach: Reach, opened: Opened): Prom
   const places = [...opened.values()].flatMap(
     ({ request }): (Place & { edit?: string | null })[] => [
       ...retried.filter(({ requestSeq }) => requestSeq === request.seq),
-      ...placesBetween(
-        request.seq,
-        request.cursor,
-        request.status === "dead" ? request.itemCount : 0,
-      ),
+      ...placesBetween(request.seq, request.cursor, request.itemCount),
     ],
   );
   const entries = firstOf(places, opened).flatMap(({ requestSeq, itemIndex, edit }): Entry[] => {

@@ -1,4 +1,5 @@
-import { type Progress, type ReplayCounts, sumCounts, withGain } from "../core/replay-state.ts";
+import { type Progress, sumCounts, withGain } from "../core/replay-state.ts";
+import { sum } from "../core/totals.ts";
 import { pointersToWoken } from "../store/commit.ts";
 import { selectPaused } from "../store/pauses.ts";
 import {
@@ -27,10 +28,8 @@ export async function retryStep(context: Context, turn: ReplayTurn): Promise<Ste
     : { visits: [], next: null };
   const live = visits.filter(({ isPruned }) => !isPruned);
   const seqs = live.map(({ seq }) => seq);
-  const items = live.reduce((sum, visit) => sum + (visit.items ?? 0), 0);
   const prunedRequestIds = visits.filter(({ isPruned }) => isPruned).map(({ id }) => id);
-  const queued =
-    seqs.length > 0 ? { seqs, items, others: await others(context, turn, seqs) } : null;
+  const queued = seqs.length > 0 ? await countQueued(context, turn, seqs) : null;
   const saved = { ...withGain(progress, { prunedRequestIds }), next, queued };
 
   const [, reopened] = await context.db.batchReturning(
@@ -44,24 +43,29 @@ export async function retryStep(context: Context, turn: ReplayTurn): Promise<Ste
     reopenRequests(seqs, context.now()),
   );
   replay.progress = saved;
-  budget.spend(items);
+  budget.spend(queued?.items ?? 0);
   await dispatch(context, pointersToWoken(reopened));
   if (queued) return "yield";
   return next ? "more" : "finished";
 }
 
-/** The counts of these requests without the items that are about to run again. */
-async function others(
+/** Both counts come from one read, so they add up although a consumer may be at work. */
+async function countQueued(
   { db }: Context,
   { reach }: ReplayTurn,
-  seqs: readonly number[],
-): Promise<ReplayCounts> {
+  seqs: number[],
+): Promise<Progress["queued"]> {
   const [rows, [retried]] = await db.batch([
     selectRequestsAt(seqs),
     countRetriedItems(reach, seqs),
   ]);
-  const counts = rows.map((row) => parseRequest(row).counts);
-  return sumCounts(counts, JSON.parse(retried?.counts ?? "{}"));
+  const requests = rows.map(parseRequest);
+  const others = sumCounts(
+    requests.map(({ counts }) => counts),
+    JSON.parse(retried?.counts ?? "{}"),
+  );
+  const received = requests.reduce((total, { itemCount }) => total + itemCount, 0);
+  return { seqs, items: received - sum(others), others };
 }
 
 /** The progress with the outcomes of what was queued, or null while some of that is still to run. */
@@ -85,7 +89,6 @@ async function collect({ db }: Context, progress: Progress): Promise<Progress | 
     requests.map(({ counts }) => counts),
     sumCounts([others, JSON.parse(due?.counts ?? "{}")]),
   );
-  const ended = Object.values(outcomes).reduce((sum, count) => sum + count, 0);
-  outcomes.pending = Math.max(items - ended, 0);
+  outcomes.pending = Math.max(items - sum(outcomes), 0);
   return { ...withGain(progress, { requests: seqs.length, items, outcomes }), queued: null };
 }

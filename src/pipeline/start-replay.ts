@@ -51,9 +51,11 @@ export async function startReplay(
   const now = context.now();
   const total = { requests: preview.requests, items: preview.items, pruned: preview.pruned };
   const replay = { id, scope, total, progress: NO_PROGRESS, actor, reason };
+  // A cause may quote a payload, so the audit log leaves it to the replay that it names.
+  const { cause: _, ...details } = showScope(scope);
   const committed = await commitChange<ReplayRow>(
     context,
-    { actor, reason, action: "replay", subject: `replay ${id}`, details: showScope(scope) },
+    { actor, reason, action: "replay", subject: `replay ${id}`, details },
     [insertReplay(replay, { now, dueAt: now + MESSAGE_GRACE_MS })],
   );
   if (!committed.ok) return committed;

@@ -2,8 +2,13 @@ import { z } from "zod";
 import { ok, type Result } from "../core/errors.ts";
 import { type Place, placeOf } from "../core/stamp.ts";
 import { isoTime } from "../core/time.ts";
-import { findRequest, parseRequest, type StoredRequest } from "../store/requests.ts";
-import { selectItemAt, selectRequestsAt, selectWriter } from "../store/trace.ts";
+import {
+  findRequest,
+  parseRequest,
+  type StoredRequest,
+  selectRequestsAt,
+} from "../store/requests.ts";
+import { selectItemAt, selectWriter } from "../store/trace.ts";
 import type { Context } from "./context.ts";
 import { nameRow, type TypedRowName } from "./name-row.ts";
 import { cellsSchema, rowKeySchema, showCells, showRowId } from "./show-rows.ts";

@@ -9,6 +9,7 @@ import {
   parseRequest,
   type StoredRequest,
   selectRequests,
+  selectRequestsAt,
 } from "../store/requests.ts";
 import {
   type EarlierOutcome,
@@ -17,7 +18,6 @@ import {
   selectEventsOf,
   selectItems,
   selectOutlivingEvents,
-  selectRequestsAt,
 } from "../store/trace.ts";
 import type { Context } from "./context.ts";
 import { rejectionSchema, requestSchema, summarise } from "./receipt.ts";

@@ -1,7 +1,9 @@
 import {
+  FAILED_REPLAY_MS,
   FLAGGED_MS,
   type Measure,
   measureDatabase,
+  measureReplays,
   measureSubject,
   USUAL_MS,
 } from "../core/alert-rules.ts";
@@ -13,6 +15,7 @@ import { growth, sum } from "../core/totals.ts";
 import { classify } from "../store/database.ts";
 import { saveMonitor, saveSweptAt } from "../store/monitor.ts";
 import { insertDeliveries } from "../store/outbox.ts";
+import { countFailedReplays } from "../store/replays.ts";
 import {
   deleteSamplesBefore,
   insertSamples,
@@ -39,9 +42,11 @@ export async function watch(context: Context): Promise<Record<string, number>> {
   const readings = [...sources, ...destinations];
   const times = lookBack(now);
   const totalsAt = await readTotalsAt(context.db, readings, [now, ...Object.values(times)]);
+  const failedReplays = await context.db.first(countFailedReplays(now - FAILED_REPLAY_MS));
   const measures = [
     ...readings.flatMap((reading) => measure(context, reading, totalsAt, now)),
     measureDatabase(context.db.sizeBytes, context.config.alerts),
+    measureReplays(failedReplays?.count ?? 0),
   ];
   const review = reviewAlerts(monitor.alerts, measures, now);
   const { alerts, deliveries } = await announceAlerts(context, review, now);

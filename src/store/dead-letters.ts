@@ -39,7 +39,7 @@ function deadLettersOf(kind: Kind, names: SQL): SQL {
         'item' AS kind, item.source AS name, cause,
         request_seq AS seq, item_index AS part, item.source,
         received_at AS receivedAt, seq AS requestSeq, id AS requestId, item_index AS itemIndex,
-        event_id AS eventId, NULL AS key, NULL AS generation, pointer, message
+        event_id AS eventId, NULL AS key, NULL AS generation, pointer, message, due
       FROM sluice_items AS item INDEXED BY sluice_items_dead
       CROSS JOIN sluice_requests ON seq = request_seq
       WHERE item.source IN ${names} AND outcome = 'rejected' AND discarded_at IS NULL`;
@@ -50,7 +50,7 @@ function deadLettersOf(kind: Kind, names: SQL): SQL {
         'request' AS kind, source AS name, ${CAUSE_OF_DEATH} AS cause, seq, 0 AS part, source,
         received_at AS receivedAt, seq AS requestSeq, id AS requestId, NULL AS itemIndex,
         NULL AS eventId, NULL AS key, NULL AS generation, NULL AS pointer,
-        ${CAUSE_OF_DEATH} AS message
+        ${CAUSE_OF_DEATH} AS message, 0 AS due
       FROM sluice_requests INDEXED BY sluice_requests_status
       WHERE source IN ${names} AND status = 'dead' AND settled_at IS NULL`;
   }
@@ -62,7 +62,7 @@ function deadLettersOf(kind: Kind, names: SQL): SQL {
       seq, 0 AS part, source,
       created_at AS receivedAt, request_seq AS requestSeq, request_id AS requestId,
       item_index AS itemIndex, NULL AS eventId, key, generation, NULL AS pointer,
-      coalesce(${last("error")}, ${last("reply")}) AS message
+      coalesce(${last("error")}, ${last("reply")}) AS message, 0 AS due
     FROM sluice_deliveries INDEXED BY sluice_deliveries_status
     WHERE destination IN ${names} AND status IN ${STOPPED_DELIVERY_STATUSES}`;
 }
@@ -112,15 +112,23 @@ export function selectGroups(
     LIMIT ${limit} OFFSET ${offset}`;
 }
 
+interface DeadLetterPage {
+  after: readonly number[];
+  limit: number;
+  /** Leaves out the items that are about to run again. */
+  exceptDue?: boolean;
+}
+
 /** The oldest first. */
 export function selectDeadLetters(
   { kind, name, cause, ...period }: Group & Period,
-  { after: [seq = 0, part = 0], limit }: { after: readonly number[]; limit: number },
+  { after: [seq = 0, part = 0], limit, exceptDue }: DeadLetterPage,
 ): Statement<DeadLetterRow> {
   return sql`
     SELECT *
     FROM (${deadLettersOf(kind, sql`(${name})`)})
     WHERE cause = ${cause} AND (seq, part) > (${seq}, ${part}) AND ${isWithin(period)}
+      AND ${exceptDue ? sql`NOT due` : sql`true`}
     ORDER BY seq, part
     LIMIT ${limit}`;
 }

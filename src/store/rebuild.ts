@@ -1,4 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
+import type { Tombstone } from "../core/rebuild.ts";
 import type { Place } from "../core/stamp.ts";
 import { abortIf, each, type Statement } from "./database.ts";
 import { isAt } from "./items.ts";
@@ -23,6 +24,13 @@ export function selectPastItems(places: readonly Place[]): Statement<PastItem> {
       )) AS hasRun
     FROM sluice_items AS item
     WHERE ${isAt(places)}`;
+}
+
+export function selectTombstones(rowIds: readonly string[]): Statement<Tombstone> {
+  return sql`
+    SELECT row_id AS rowId, stamp_column AS stampColumn, stamp
+    FROM sluice_tombstones
+    WHERE row_id IN (SELECT value FROM ${each(rowIds)})`;
 }
 
 function addedTo(rowIds: readonly string[]): SQL {

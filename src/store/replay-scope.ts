@@ -45,6 +45,11 @@ function isRetried({ cause, includeIgnored }: Scope): SQL {
   return sql`discarded_at IS NULL AND (${rejected} OR (outcome = 'ignored' AND ${includeIgnored ? 1 : 0}))`;
 }
 
+/** Of an item in a retried request: it is retried, or was left unfinished and may run with those. */
+function isCounted(scope: Scope): SQL {
+  return sql`(due = 1 OR outcome = 'waiting' OR ${isRetried(scope)})`;
+}
+
 function itemsOf(scope: Scope): SQL {
   if (scope.mode === "rebuild") return sql`iif(seq <= ${scope.lastSeq}, nullif(cursor, 0), NULL)`;
   const isWanted = scope.cause === undefined ? sql`true` : sql`${CAUSE_OF_DEATH} = ${scope.cause}`;
@@ -53,11 +58,11 @@ function itemsOf(scope: Scope): SQL {
   return sql`
     CASE WHEN seq <= ${scope.lastSeq} AND NOT ${IS_DISCARDED} AND ${mayHaveAny} THEN (
       SELECT CASE
-        WHEN status = 'dead' AND (count(*) > 0 OR ${isWanted}) THEN count(*) + item_count - cursor
-        ELSE nullif(count(*), 0)
+        WHEN count(*) FILTER (WHERE ${isRetried(scope)}) > 0 OR (status = 'dead' AND ${isWanted})
+        THEN count(*) + item_count - cursor
       END
       FROM sluice_items
-      WHERE request_seq = seq AND ${isRetried(scope)}
+      WHERE request_seq = seq AND ${isCounted(scope)}
     ) END`;
 }
 
@@ -120,8 +125,8 @@ export function selectExtent(reach: Reach, limit: number): Statement<ExtentRow> 
     FROM seen`;
 }
 
-function retriedOf(scope: Scope, seqs: readonly number[]): SQL {
-  return sql`request_seq IN (SELECT value FROM ${each(seqs)}) AND ${isRetried(scope)}`;
+function isIn(seqs: readonly number[]): SQL {
+  return sql`request_seq IN (SELECT value FROM ${each(seqs)})`;
 }
 
 export function selectRetriedItems(
@@ -132,13 +137,13 @@ export function selectRetriedItems(
   return sql`
     SELECT request_seq AS requestSeq, item_index AS itemIndex, outcome, NULL AS deadlineAt, edit
     FROM sluice_items
-    WHERE ${retriedOf(scope, seqs)}
+    WHERE ${isIn(seqs)} AND ${isCounted(scope)}
     ORDER BY request_seq, item_index
     LIMIT ${limit}`;
 }
 
 export function makeItemsDue(scope: Scope, seqs: readonly number[]): Statement {
-  return sql`UPDATE sluice_items SET due = 1 WHERE ${retriedOf(scope, seqs)}`;
+  return sql`UPDATE sluice_items SET due = 1 WHERE ${isIn(seqs)} AND ${isRetried(scope)}`;
 }
 
 /** A wait that ran out while its request was dead begins again: the row may be in this retry. */
@@ -146,7 +151,7 @@ export function renewWaits(seqs: readonly number[]): Statement {
   return sql`
     UPDATE sluice_items INDEXED BY sluice_items_due
     SET deadline_at = NULL
-    WHERE request_seq IN (SELECT value FROM ${each(seqs)}) AND due = 1 AND deadline_at IS NOT NULL`;
+    WHERE ${isIn(seqs)} AND due = 1 AND deadline_at IS NOT NULL`;
 }
 
 /** `counts` is JSON: by outcome, the items of these requests that a retry would run. */
@@ -154,13 +159,12 @@ export function countRetriedItems(
   scope: Scope,
   seqs: readonly number[],
 ): Statement<{ counts: string }> {
-  return countItems(retriedOf(scope, seqs));
+  return countItems(sql`${isIn(seqs)} AND ${isCounted(scope)}`);
 }
 
 /** The same for the retried items that have yet to run. */
 export function countDueItems(seqs: readonly number[]): Statement<{ counts: string }> {
-  return countItems(sql`
-    due = 1 AND outcome <> 'waiting' AND request_seq IN (SELECT value FROM ${each(seqs)})`);
+  return countItems(sql`${isIn(seqs)} AND due = 1 AND outcome <> 'waiting'`);
 }
 
 function countItems(condition: SQL): Statement<{ counts: string }> {

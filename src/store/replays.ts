@@ -33,6 +33,14 @@ export function selectReplays(beforeSeq: number, limit: number): Statement<Repla
     LIMIT ${limit}`;
 }
 
+/** It runs every minute and replays are never pruned, so it looks among the newest only. */
+export function countFailedReplays(since: number): Statement<{ count: number }> {
+  return sql`
+    SELECT count(*) AS count
+    FROM (SELECT status, finished_at FROM sluice_replays ORDER BY seq DESC LIMIT 100)
+    WHERE status = 'failed' AND finished_at >= ${since}`;
+}
+
 export function insertReplay(
   replay: Pick<ReplayState, "id" | "scope" | "total" | "progress" | "actor" | "reason">,
   { now, dueAt }: { now: number; dueAt: number },

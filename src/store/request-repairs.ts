@@ -71,6 +71,10 @@ export function abortUnlessRejected(places: readonly Place[]): Statement {
     )`);
 }
 
+export function abortIfDue(places: readonly Place[]): Statement {
+  return abortIf(sql`EXISTS (SELECT 1 FROM sluice_items WHERE ${isAt(places)} AND due = 1)`);
+}
+
 /** With no new edit, an earlier one stays. */
 export function resubmitItem(place: Place, edit: string | null): Statement {
   return sql`

@@ -2,7 +2,6 @@ import { type SQL, sql } from "drizzle-orm";
 import type { Outcome, RejectionCode } from "../core/outcomes.ts";
 import type { Place } from "../core/stamp.ts";
 import { each, type Statement } from "./database.ts";
-import { type RequestRow, selectRequestsBy } from "./requests.ts";
 
 export interface ItemRow extends Place {
   source: string;
@@ -73,10 +72,6 @@ export function selectItemAt({ requestSeq, itemIndex }: Place): Statement<ItemRo
     SELECT ${ITEM}
     FROM sluice_items
     WHERE request_seq = ${requestSeq} AND item_index = ${itemIndex}`;
-}
-
-export function selectRequestsAt(seqs: readonly number[]): Statement<RequestRow> {
-  return selectRequestsBy(sql`WHERE seq IN (SELECT value FROM ${each(seqs)})`);
 }
 
 export interface EventRow {

@@ -68,6 +68,7 @@ export const Alerts: FC<{ alerts: readonly Alert[] }> = ({ alerts }) =>
   );
 
 function remedyLink({ rule, subject }: Alert): string {
+  if (rule === "replay_failed") return link("/replays");
   if (subject === null) return link("");
   if (rule === "dead_letters") return link("/dead-letters", { [subject.kind]: subject.name });
   return subjectLink(subject.kind, subject.name);
