@@ -10,6 +10,9 @@ import { rowIdPrefix } from "./row-id.ts";
 /** A value on its way to D1, inside JSON. A blob is hex and an integer past 2^53 is text. */
 export type Cell = string | number | null;
 
+/** A decimal of this many digits comes back from a double unchanged. */
+const EXACT_DIGITS = 15;
+
 export interface TargetColumn {
   /** Its name in the Drizzle table, and in SQL. */
   property: string;
@@ -114,8 +117,11 @@ export function toCell({ definition, affinity, property }: TargetColumn, value: 
   const stored = isJsonText ? stringifyJson(value) : definition.mapToDriverValue(value);
   if (affinity === "blob") {
     if (stored instanceof Uint8Array) return bytesToHex(stored);
-  } else if (typeof stored === "string" || stored === null) {
-    return stored;
+  } else if (stored === null) {
+    return null;
+  } else if (typeof stored === "string") {
+    const isNumeric = affinity === "number" && definition.columnType !== "SQLiteCustomColumn";
+    return isNumeric ? asNumber(stored, value) : stored;
   } else if (typeof stored === "bigint") {
     return Number.isSafeInteger(Number(stored)) && affinity === "number"
       ? Number(stored)
@@ -124,4 +130,17 @@ export function toCell({ definition, affinity, property }: TargetColumn, value: 
     return affinity === "text" ? String(Number(stored)) : Number(stored);
   }
   throw new ItemError("invalid_action", `The column ${property} cannot hold the value given.`);
+}
+
+/**
+ * Drizzle's `numeric` gives text, of which SQLite makes a number. Doing so first, where it is exact,
+ * gives `7` and `7.0` one row id, and lets `add` see an amount.
+ */
+function asNumber(text: string, value: unknown): Cell {
+  const isShortDecimal = /^-?\d+(\.\d+)?$/.test(text) && text.length <= EXACT_DIGITS;
+  const isExact =
+    isShortDecimal ||
+    Number.isFinite(value) ||
+    (/^-?\d+$/.test(text) && Number.isSafeInteger(Number(text)));
+  return isExact ? Number(text) : text;
 }

@@ -22,8 +22,9 @@ export async function giveWay(
   const oldestAt = Math.min(...requests.map(({ receivedAt }) => receivedAt));
   const latestAt = oldestAt + context.config.processing.giveWayMs;
   let start = burstStart;
-  while (start) {
-    const waitMs = Math.min(start.receivedAt + BURST_WINDOW_MS, latestAt) - context.now();
+  while (start && context.now() < start.receivedAt + BURST_WINDOW_MS) {
+    // A whole window each time, or a flood that is barely a burst would use up D1's calls.
+    const waitMs = Math.min(BURST_WINDOW_MS, latestAt - context.now());
     if (waitMs <= 0) return;
     await context.sleep(waitMs);
     start = await context.db.first(selectBurstStart);

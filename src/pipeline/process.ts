@@ -37,14 +37,16 @@ export async function processRequests(
   const wanted = await noticeCrashes(context, rows.map(parseRequest).filter(isWanted));
   const latest = new Map(wanted.map((request) => [request.id, request]));
 
+  // A lease that has run out only just now is left for its message's return to count as a crash.
+  const ready = wanted.filter(
+    (request) =>
+      request.status !== "processing" && waitMs(request, context.now()) === 0 && !isSpent(request),
+  );
+  await giveWay(context, ready, burstStart);
   const budget = newBudget(context, {
     items: MAX_ITEMS_PER_INVOCATION,
     calls: MAX_CALLS_PER_INVOCATION,
   });
-  const ready = wanted.filter(
-    (request) => waitMs(request, context.now()) === 0 && !isSpent(request),
-  );
-  await giveWay(context, ready, burstStart);
   const unclaimed = new Set(ready.map(({ id }) => id));
   for (const group of groupsOf(ready)) {
     if (budget.isSpent()) break;

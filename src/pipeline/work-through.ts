@@ -1,12 +1,17 @@
+import { countUpToCascade } from "../core/cascade.ts";
 import { messageOf } from "../core/errors.ts";
 import { rejected } from "../core/evaluate.ts";
 import { rejection } from "../core/outcomes.ts";
 import type { Entry } from "../core/plan.ts";
+import { SECOND_MS } from "../core/time.ts";
 import { classify } from "../store/database.ts";
 import type { Context } from "./context.ts";
 
 /** Races lost in a row before a turn gives way. Each one means that another consumer committed. */
 export const MAX_LOST_RACES = 8;
+
+/** Half a lease, so that the requests which wait within a slow turn are not taken for crashed. */
+const MAX_WORK_MS = 30 * SECOND_MS;
 
 /** What one invocation may still do. */
 export interface Budget {
@@ -15,10 +20,13 @@ export interface Budget {
 }
 
 /** `calls` counts all of the invocation's calls to D1, whoever made them. */
-export function newBudget({ db }: Context, limits: { items: number; calls: number }): Budget {
+export function newBudget(context: Context, limits: { items: number; calls: number }): Budget {
+  const endsAt = context.now() + MAX_WORK_MS;
   let items = 0;
+  // However slow D1 is, an invocation has time for one chunk.
+  const isLate = (): boolean => items > 0 && context.now() >= endsAt;
   return {
-    isSpent: () => items >= limits.items || db.calls >= limits.calls,
+    isSpent: () => items >= limits.items || context.db.calls >= limits.calls || isLate(),
     spend: (count) => {
       items += count;
     },
@@ -51,6 +59,11 @@ export async function workThrough(context: Context, work: Work, budget: Budget):
     if (budget.isSpent() || lostRaces === MAX_LOST_RACES) return false;
     const chunk = await work.take(maxItems);
     const size = chunk.entries.length;
+    const sharing = countUpToCascade(chunk.entries);
+    if (sharing < size) {
+      maxItems = sharing;
+      continue;
+    }
     const blamed = culprit;
     culprit = undefined;
     if (blamed) blame(chunk, blamed);

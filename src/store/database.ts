@@ -92,6 +92,8 @@ export function classify(error: unknown): Failure {
   if (/constraint failed: sluice_(lost_race|events|business_keys)/.test(message))
     return "lost_race";
   if (/SQLITE_CONSTRAINT|SQLITE_MISMATCH|constraint failed/.test(message)) return "constraint";
+  // Sluice's own JSON is sound, so this is a user's index or generated column refusing a value.
+  if (/malformed JSON/.test(message)) return "constraint";
   if (/SQLITE_TOOBIG/.test(message)) return "too_large";
   return "transient";
 }

@@ -26,11 +26,13 @@ export function writeRows(decisions: readonly Decision[]): Statement[] {
       const columns = Object.keys(values);
       // ON CONFLICT takes its rows in order, but an UPDATE changes each row only once.
       const gap = write.kind === "upsert" ? 0 : 1;
-      earliest = Math.max(earliest, (lastRunOfRow.get(write.rowId) ?? -1) + gap);
+      // Under COLLATE NOCASE, keys that differ in case are one row.
+      const row = write.rowId.toLowerCase();
+      earliest = Math.max(earliest, (lastRunOfRow.get(row) ?? -1) + gap);
       while (earliest < runs.length && !fits(runs[earliest], write, columns)) earliest += 1;
       if (earliest === runs.length) runs.push({ kind: write.kind, table, columns, writes: [] });
       runs[earliest]?.writes.push(write);
-      lastRunOfRow.set(write.rowId, earliest);
+      lastRunOfRow.set(row, earliest);
     }
   }
   return runs.map(statementOf);
@@ -82,11 +84,10 @@ function insertRows(run: Run): Statement {
   const changes = given
     .slice(table.key.length)
     .map((column) => sql`${nameOf(column)} = excluded.${nameOf(column)}`);
-  // The plan has compared stamps already, but cannot see two keys that a collation makes one.
   return sql`${insert}
     ON CONFLICT (${list(table.key.map(nameOf))})
     DO UPDATE SET ${list([...changes, ...onUpdate(run)])}
-    WHERE coalesce(${stored(table.stamp.name)}, '') <= excluded.${nameOf(table.stamp)}`;
+    WHERE ${isNotNewer(table.stamp, sql`excluded.${nameOf(table.stamp)}`)}`;
 }
 
 function updateRows(run: Run): Statement {
@@ -100,16 +101,31 @@ function updateRows(run: Run): Statement {
     UPDATE ${sql.identifier(table.name)} AS stored
     SET ${list([...changes.slice(table.key.length), ...onUpdate(run)])}
     FROM ${each(run.writes.map((write) => cellsOf(run, write)))} AS given
-    WHERE ${hasKey(table, "given")}`;
+    WHERE ${isGivenRow(run)}`;
 }
 
-function deleteRows({ table, writes }: Run): Statement {
+function deleteRows(run: Run): Statement {
+  const { table } = run;
   return sql`
     DELETE FROM ${sql.identifier(table.name)}
     WHERE (${list(table.key.map(({ name }) => stored(name, table.name)))}) IN (
-      SELECT ${list(table.key.map(givenCell))}
-      FROM ${each(writes.map(({ action }) => action.key))} AS given
+      SELECT ${list(table.key.map(({ name }) => stored(name)))}
+      FROM ${each(run.writes.map((write) => cellsOf(run, write)))} AS given
+      CROSS JOIN ${sql.identifier(table.name)} AS stored ON ${isGivenRow(run)}
     )`;
+}
+
+function isGivenRow(run: Run): SQL {
+  const { table } = run;
+  const matches = hasKey(table, "given");
+  if (!table.stamp || run.kind === "add") return matches;
+  const stamp = cellAt("given", givenColumns(run).length - 1);
+  return sql`${matches} AND ${isNotNewer(table.stamp, stamp)}`;
+}
+
+/** The plan has compared stamps already, but cannot see two keys that a collation makes one. */
+function isNotNewer({ name }: TargetColumn, stamp: SQL): SQL {
+  return sql`coalesce(${stored(name)}, '') <= (${stamp})`;
 }
 
 /** The key, the values and, unless it adds, the stamp: the order of `cellsOf`. */
