@@ -5,9 +5,9 @@ import { MINUTE_MS, SECOND_MS } from "../core/time.ts";
 import { readLine, selectDestinationsOf } from "../store/delivery-line.ts";
 import { findEndpoint } from "./call-destination.ts";
 import type { Context } from "./context.ts";
+import { takeDeliveryTurn } from "./delivery-turn.ts";
 import { dispatch } from "./dispatch.ts";
 import { recoverLine } from "./record-calls.ts";
-import { takeTurn } from "./take-turn.ts";
 import { nextRound } from "./wake-destination.ts";
 
 /** How often a consumer that waits for a slow answer looks after the other destinations. */
@@ -66,7 +66,7 @@ async function serve(
     pointers.some((pointer) => pointer.id === key && pointer.generation === generation),
   );
   if (!isForFront && crashed === 0) return;
-  if (connections === 1) return takeTurn(context, { endpoint, line, connections });
+  if (connections === 1) return takeDeliveryTurn(context, { endpoint, line, connections });
 
   // Queues may start no second consumer while this one waits, so it keeps a connection for others.
   let lookingAround = Promise.resolve();
@@ -74,7 +74,7 @@ async function serve(
     lookingAround = lookingAround.then(() => lookAround(context, name, answers));
   };
   try {
-    await takeTurn(context, { endpoint, line, connections: connections - 1, onCalls });
+    await takeDeliveryTurn(context, { endpoint, line, connections: connections - 1, onCalls });
   } finally {
     await lookingAround;
   }
@@ -96,7 +96,7 @@ async function serveIfDue(context: Context, name: string): Promise<void> {
   if (!found.ok) return;
   const line = await readLine(context.db, name);
   if (nextRound(line, context.now())?.waitMs !== 0) return;
-  await takeTurn(context, { endpoint: found.value, line, connections: 1 });
+  await takeDeliveryTurn(context, { endpoint: found.value, line, connections: 1 });
 }
 
 /** On a real timer, like the timeout of the calls that it waits for. */

@@ -5,8 +5,8 @@ import { parseRequest, type StoredRequest, selectRequests } from "../store/reque
 import type { Context } from "./context.ts";
 import { dispatch } from "./dispatch.ts";
 import { giveWay, selectBurstStart } from "./give-way.ts";
+import { takeRequestTurn } from "./request-turn.ts";
 import { transition } from "./transition.ts";
-import { takeTurn } from "./turn.ts";
 import { newBudget } from "./work-through.ts";
 
 /** Items in one invocation: about a second's work, and the longest that a small request waits. */
@@ -50,7 +50,7 @@ export async function processRequests(
   const unclaimed = new Set(ready.map(({ id }) => id));
   for (const group of groupsOf(ready)) {
     if (budget.isSpent()) break;
-    for (const request of await takeTurn(context, group, budget)) {
+    for (const request of await takeRequestTurn(context, group, budget)) {
       latest.set(request.id, request);
       unclaimed.delete(request.id);
     }

@@ -43,7 +43,7 @@ export async function runReplays(
       continue;
     }
     const row = await context.db.first(claimReplay(pointer, context.now() + REPLAY_LEASE_MS));
-    if (row) await takeTurn(context, parseReplay(row), budget);
+    if (row) await takeReplayTurn(context, parseReplay(row), budget);
   }
   return pointers.map(() => ACK);
 }
@@ -59,7 +59,11 @@ export async function sweepReplays(context: Context): Promise<Record<string, num
   return { resent: overdue.length };
 }
 
-async function takeTurn(context: Context, replay: ReplayState, budget: Budget): Promise<void> {
+async function takeReplayTurn(
+  context: Context,
+  replay: ReplayState,
+  budget: Budget,
+): Promise<void> {
   const { scope, failures } = replay;
   // This turn is among the failures already, so the replay has had as many tries as a request gets.
   if (failures > RETRY_DELAYS_MS.length + 1) return end(context, replay, "failed");

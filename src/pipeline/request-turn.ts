@@ -25,7 +25,7 @@ const MAX_DUE_ITEMS = 5000;
  * Gives requests of one source a turn: claims them, commits chunks until they are done or the
  * budget is spent, and hands back what is left. Returns the last known state of each one claimed.
  */
-export async function takeTurn(
+export async function takeRequestTurn(
   context: Context,
   requests: readonly StoredRequest[],
   budget: Budget,

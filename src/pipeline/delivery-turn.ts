@@ -22,7 +22,7 @@ const TURN_MS = 5 * SECOND_MS;
 /** A round takes three D1 calls. Six turns stay well within an invocation's 1,000. */
 const MAX_ROUNDS = 25;
 
-export interface Turn {
+export interface DeliveryTurn {
   endpoint: Endpoint;
   line: Line;
   connections: number;
@@ -31,7 +31,7 @@ export interface Turn {
 }
 
 /** Calls one destination in rounds, then sends the message that starts its next turn. */
-export async function takeTurn(context: Context, turn: Turn): Promise<void> {
+export async function takeDeliveryTurn(context: Context, turn: DeliveryTurn): Promise<void> {
   const { name, destination } = turn.endpoint;
   const endsAt = context.now() + TURN_MS;
   const width = Math.min(turn.connections, destination.concurrency);
@@ -57,7 +57,7 @@ function dueIn(line: Line, width: number, now: number): StoredDelivery[] {
 
 async function runRound(
   context: Context,
-  { endpoint, line, onCalls }: Turn,
+  { endpoint, line, onCalls }: DeliveryTurn,
   due: readonly StoredDelivery[],
 ): Promise<void> {
   const claimed = await claim(context, endpoint, due);
