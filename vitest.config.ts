@@ -6,9 +6,23 @@ const migrations = [
   ...(await readD1Migrations("drizzle/app")),
 ];
 
+/** Each test file loads every module afresh, and these are hundreds of modules. */
+const PREBUNDLED = [
+  "@hono/zod-openapi",
+  "drizzle-orm",
+  "drizzle-orm/casing",
+  "drizzle-orm/sqlite-core",
+  "hono",
+  "hono/http-exception",
+  "stripe",
+  "zod",
+];
+
 export default defineConfig({
   test: {
     testTimeout: 120_000,
+    // The default leaves a core free, which on two is half of the machine.
+    maxWorkers: "100%",
     projects: [
       {
         extends: true,
@@ -26,6 +40,7 @@ export default defineConfig({
         test: {
           name: "workerd",
           include: ["test/*.test.ts"],
+          deps: { optimizer: { ssr: { enabled: true, include: PREBUNDLED } } },
           globalSetup: "test/support/receiver-server.ts",
         },
       },

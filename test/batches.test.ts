@@ -415,6 +415,13 @@ describe("one bad item holds up nothing else", () => {
     });
   });
 
+  test("a handler's own zod error reads as one line", async () => {
+    const sluice = await startThings(thingsApp((item) => z.object({ n: z.int() }).parse(item)));
+    expect((await sluice.ingest("things", {})).errors).toMatchObject([
+      { code: "handler_error", message: "/n: Invalid input: expected number, received undefined" },
+    ]);
+  });
+
   test("an async handler is told so", async () => {
     const sluice = await startThings(thingsApp(async (item) => thingRows.upsert(item)));
     expect((await sluice.ingest("things", { k: "x" })).errors[0].message).toMatch(/synchronous/);
@@ -422,6 +429,17 @@ describe("one bad item holds up nothing else", () => {
 });
 
 describe("a wrong configuration says what to change", () => {
+  test("a missing binding is named in the answer", async () => {
+    const sluice = await startSluice();
+    delete sluice.env.DB;
+
+    expect(await (await sluice.post("readings", reading())).json()).toMatchObject({
+      status: 503,
+      code: "not_configured",
+      detail: expect.stringContaining("bindings.database"),
+    });
+  });
+
   const valid = { auth: bearer("T"), schema: z.any(), handle: () => [] };
   const bare = sqliteTable("bare", { k: text().primaryKey(), n: integer() });
   test.each([

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import { z } from "zod";
 import { type Action, everyAction, isWrite, listActions } from "./actions.ts";
 import { messageOf } from "./errors.ts";
 import { type EventIdentity, identify } from "./event.ts";
@@ -57,7 +57,9 @@ export function evaluate(
     return { event, actions, rejection: null };
   } catch (error) {
     const code = error instanceof ItemError ? error.code : "handler_error";
-    return rejected(event, rejection(code, messageOf(error)));
+    // As when a handler parses the envelope. Zod's own message is a page of JSON.
+    const message = error instanceof z.ZodError ? listIssues(error.issues) : messageOf(error);
+    return rejected(event, rejection(code, message));
   }
 }
 
@@ -70,15 +72,22 @@ const MISSING_ID = rejection(
   `The event has no id. One is an integer, or text of up to ${MAX_IDENTIFIER_CHARS} characters.`,
 );
 
+/** The first issue gives the pointer, so its message needs none. */
 function invalid({ issues }: z.ZodError): Rejection {
-  const [first, ...others] = issues.map(({ path, message }) => ({
-    pointer: path
-      .map((name) => `/${String(name).replaceAll("~", "~0").replaceAll("/", "~1")}`)
-      .join(""),
-    message,
-  }));
-  const messages = [first?.message, ...others.map((other) => `${other.pointer}: ${other.message}`)];
-  return rejection("invalid", messages.join("; "), first?.pointer);
+  const [first, ...others] = issues;
+  const message = [first?.message, listIssues(others)].filter(Boolean).join("; ");
+  return rejection("invalid", message, first && pointerOf(first));
+}
+
+function listIssues(issues: z.ZodError["issues"]): string {
+  const lines = issues.map((issue) => [pointerOf(issue), issue.message].filter(Boolean).join(": "));
+  return lines.join("; ");
+}
+
+function pointerOf({ path }: { path: readonly PropertyKey[] }): string {
+  return path
+    .map((name) => `/${String(name).replaceAll("~", "~0").replaceAll("/", "~1")}`)
+    .join("");
 }
 
 function checkActions(actions: readonly Action[], isEvent: boolean, receivedAt: number): void {

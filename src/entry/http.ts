@@ -18,6 +18,11 @@ import { addReplayRoutes } from "./routes/replays.ts";
 import { addSourceRoutes } from "./routes/sources.ts";
 import { addTraceRoutes } from "./routes/trace.ts";
 
+const CALL_FAILED = "The call failed. `sluice doctor` or the Worker's log has the cause.";
+
+/** Under `sources`, a POST only tries a body. */
+const CHANGE_PATH = /^\/v1\/admin\/(?!sources\/)/;
+
 export function createApp(config: Config): App {
   const app = new OpenAPIHono<AppEnv>({
     strict: false,
@@ -49,11 +54,9 @@ export function createApp(config: Config): App {
     if (error instanceof HTTPException) return problem(refuse("invalid_request", error.message));
     c.env.context.log({ event: "route_failed", method: c.req.method, reason: messageOf(error) });
     // D1 may commit and still throw, and an operator who repeats a resend makes a second call.
-    const mayChange = c.req.method === "POST" && c.req.path.startsWith("/v1/admin/");
+    const mayChange = c.req.method === "POST" && CHANGE_PATH.test(c.req.path);
     const doubt = mayChange ? " A change may have been made even so: see the audit log." : "";
-    return problem(
-      refuse("unavailable", `The call failed. The Worker's log has the cause.${doubt}`),
-    );
+    return problem(refuse("unavailable", `${CALL_FAILED}${doubt}`));
   });
   return app;
 }

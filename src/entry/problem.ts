@@ -8,7 +8,7 @@ const PROBLEMS = {
   unknown_source: [404, "Unknown source"],
   unauthorized: [401, "Not authenticated"],
   forbidden: [403, "Not allowed"],
-  not_configured: [503, "A secret is not set"],
+  not_configured: [503, "A secret or binding is not set"],
   too_large: [413, "Body too large"],
   too_many_items: [413, "Too many items"],
   too_deep: [400, "Nested too deeply"],

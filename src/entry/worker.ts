@@ -1,8 +1,10 @@
 import { resolveConfig, type WorkerOptions } from "../core/config.ts";
+import { ConfigError, refuse } from "../core/errors.ts";
 import type { Platform } from "../pipeline/context.ts";
 import { createContext, workersPlatform } from "./context.ts";
 import { tick } from "./cron.ts";
 import { createApp } from "./http.ts";
+import { problem } from "./problem.ts";
 import { consume } from "./queue.ts";
 
 /** The three handlers of a Worker. An existing Worker can call them from its own. */
@@ -38,8 +40,15 @@ export function buildWorker(options: WorkerOptions, platform: Platform): SluiceW
   const config = resolveConfig(options);
   const app = createApp(config);
   return {
-    fetch: async (request, env, execution) =>
-      app.fetch(request, { context: createContext(config, platform, env, execution) }, execution),
+    async fetch(request, env, execution) {
+      try {
+        const context = createContext(config, platform, env, execution);
+        return app.fetch(request, { context }, execution);
+      } catch (error) {
+        if (error instanceof ConfigError) return problem(refuse("not_configured", error.message));
+        throw error;
+      }
+    },
     queue: async (batch, env, execution) =>
       consume(createContext(config, platform, env, execution), batch),
     scheduled: async (_controller, env, execution) =>

@@ -47,12 +47,14 @@ async function expectProjectToWork(project) {
 
 /** The template's target has no version, which shows once a sample corrects a reading. */
 async function expectDrillToJudge(project) {
-  const drill = (...items) => {
+  const drill = (items, options = "") => {
     writeFileSync(join(project, "sample.json"), JSON.stringify(items));
-    return attempt(project, "npx sluice drill readings sample.json");
+    return attempt(project, `npx sluice drill readings sample.json ${options}`);
   };
-  expect(await drill(reading(0), reading(1))).toMatchObject({ code: 0 });
-  expect(await drill(reading(0), reading(0, { value: 9 }))).toEqual({
+  expect(await drill([reading(0), reading(1)])).toMatchObject({ code: 0 });
+  await run(project, "mkdir other && echo 'CREATE TABLE other (id text);' > other/0000.sql");
+  expect((await drill([reading(0)], "--migrations other")).output).toContain("does not exist");
+  expect(await drill([reading(0), reading(0, { value: 9 })])).toEqual({
     code: 2,
     output: expect.stringContaining("missing_version"),
   });

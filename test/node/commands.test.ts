@@ -43,7 +43,7 @@ test("preview shows each line's rows and calls, and writes nothing", async () =>
   const { code, stdout } = await run("preview trial.ndjson -s purchases");
 
   expect(code).toBe(2);
-  expect(stdout).toMatch(/^ +1 +applied +upsert purchases id=trial: .*status="new"/m);
+  expect(stdout).toMatch(/^ +0 +1 +applied +upsert purchases id=trial: .*status="new"/m);
   expect(stdout).toContain('send to accounting: {"purchaseId":"trial","amountMinor":500}');
   expect(stdout).toContain("Would be 2 applied, 1 rejected.");
   expect(await rows("SELECT * FROM purchases WHERE id = 'trial'")).toEqual([]);

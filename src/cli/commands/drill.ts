@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import type { Command } from "commander";
 import { stringifyJson } from "../../core/json.ts";
 import { MAX_BODY_BYTES } from "../../core/limits.ts";
@@ -25,6 +26,7 @@ const TITLES: Record<Drill["name"], string> = {
 interface DrillOptions extends ProjectOptions {
   header?: Record<string, string>;
   database?: string;
+  migrations?: string;
   json?: boolean;
 }
 
@@ -40,6 +42,7 @@ export function drillCommand(): Command {
     .argument("<file>", "up to 1,000 items as the source takes them, or - for standard input")
     .addOption(headerOption())
     .addOption(databaseOption())
+    .option("--migrations <folder>", "make the tables from these migrations, such as another app's")
     .option("--json", "print JSON, for scripts")
     .addHelpText(
       "after",
@@ -53,7 +56,11 @@ export function drillCommand(): Command {
       const body = await readText(await openTextFile(filePath), MAX_BODY_BYTES + 1);
       const project = await readProject(options);
       const input = { source, body, headers: options.header ?? {} };
-      const answer = await runDrill(project, findDatabase(project, options.database), input);
+      const database = {
+        ...findDatabase(project, options.database),
+        ...(options.migrations && { migrations_dir: resolve(options.migrations) }),
+      };
+      const answer = await runDrill(project, database, input);
       report(options, answer, show);
       if (!answer.passed) process.exitCode = EXIT.trouble;
     });

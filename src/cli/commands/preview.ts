@@ -51,6 +51,7 @@ async function preview(filePath: string, options: PreviewOptions): Promise<void>
     printTable(
       items.flatMap((item) =>
         effectsOf(item).map((effect, position) => ({
+          item: position === 0 ? item.index : "",
           line: position === 0 ? item.line : "",
           outcome: position === 0 ? item.outcome : "",
           effect,

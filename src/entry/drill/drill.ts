@@ -21,6 +21,8 @@ const SHUFFLES = 3;
 /** The transactions that one request is cut into, so that a crash can fall between two. */
 const CHUNKS = 3;
 
+const OTHERS_TABLE = "If another project makes the table, name its folder with --migrations.";
+
 const NO_EFFECT =
   "No item of the sample changed anything, so the drill would prove nothing. It starts from the " +
   "tables that your migrations leave: the sample must make the rows that it updates or refers to.";
@@ -58,7 +60,10 @@ export async function drill(
   const tables = new Set([...sample.writes.values()].flat().map(({ table }) => table.name));
   const fault = (await checkTargets(context)).find((f) => f.remedy && tables.has(f.subject));
   if (fault) {
-    return refuse("conflict", `After your migrations, in ${fault.subject}: ${fault.detail}`);
+    return refuse(
+      "conflict",
+      `After your migrations, in ${fault.subject}: ${fault.detail} ${OTHERS_TABLE}`,
+    );
   }
 
   const run = await prepareRuns(options, env, sample, [...tables]);
