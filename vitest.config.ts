@@ -8,12 +8,9 @@ const migrations = [
 
 /** Each test file loads every module afresh, and these are hundreds of modules. */
 const PREBUNDLED = [
-  "@hono/zod-openapi",
   "drizzle-orm",
   "drizzle-orm/casing",
   "drizzle-orm/sqlite-core",
-  "hono",
-  "hono/http-exception",
   "stripe",
   "zod",
 ];

@@ -16,7 +16,7 @@ const DRILL_WORKER = join(
 /** Wrangler knows one history for each binding, so Sluice's has a second to the same database. */
 const OWN_BINDING = "SLUICE_HISTORY";
 
-export interface DrillInput {
+interface DrillInput {
   source: string;
   body: string;
   headers: Record<string, string>;

@@ -4,7 +4,7 @@ import { readEnvFiles, type Variables } from "./env-file.ts";
 
 const RECORD = ".wrangler/sluice/dev.json";
 
-export interface LocalServer {
+interface LocalServer {
   url: string;
   secrets: Variables;
 }

@@ -14,7 +14,7 @@ export const OWN_HISTORY = {
 
 export type DatabaseBinding = Project["config"]["d1_databases"][number];
 
-export type Location = { kind: "remote" } | { kind: "local"; persistTo: string };
+type Location = { kind: "remote" } | { kind: "local"; persistTo: string };
 
 export function databaseOption(): Option {
   return new Option(

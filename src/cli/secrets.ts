@@ -10,7 +10,7 @@ const RANDOM = "<random>";
 /** As hex it is 64 characters, which are valid base64 too, as a `whsec_` secret must be. */
 const RANDOM_BYTES = 32;
 
-export interface ListedSecret {
+interface ListedSecret {
   name: string;
   /** Its value in the list. Without `<random>`, only the user can supply the secret. */
   pattern: string;

@@ -10,7 +10,7 @@ const MAX_KEPT_ERRORS = 1000;
 /** The server holds a poll until the request is final, which one that waits for a row is not. */
 const POLL_SECONDS = 1;
 
-export const COUNT_NAMES = ["received", ...OUTCOMES, "pending"] as const;
+const COUNT_NAMES = ["received", ...OUTCOMES, "pending"] as const;
 
 /** All that is kept of a request once its body is sent. */
 export interface Sent {

@@ -40,7 +40,7 @@ export async function openTextFile(path: string): Promise<TextFile> {
 }
 
 /** Bad bytes are refused, not replaced: replacing them could turn two keys into one. */
-export async function* readChunks({ name, path, sizeBytes }: TextFile): AsyncGenerator<string> {
+async function* readChunks({ name, path, sizeBytes }: TextFile): AsyncGenerator<string> {
   if (sizeBytes === 0) return;
   const decoder = new TextDecoder("utf-8", { fatal: true });
   try {

@@ -16,7 +16,7 @@ interface SpawnOptions {
   variables?: Record<string, string>;
 }
 
-export type WranglerResult = { ok: true; stdout: string } | { ok: false; message: string };
+type WranglerResult = { ok: true; stdout: string } | { ok: false; message: string };
 
 /** Starts wrangler on this terminal, where it can ask questions. */
 export function spawnWrangler(

@@ -25,7 +25,7 @@ export const ALERT_RULES = [
 ] as const;
 
 /** Queues ends a consumer after 15 minutes, so no healthy one goes longer without a commit. */
-export const STUCK_AFTER_MS = 15 * MINUTE_MS;
+const STUCK_AFTER_MS = 15 * MINUTE_MS;
 
 /** How long a flagged `once` keeps its alert up. Nothing resolves one, so time must. */
 export const FLAGGED_MS = HOUR_MS;
@@ -42,7 +42,7 @@ const MIN_SAMPLE_SIZE = 20;
 const RECENT = `the last ${RECENT_MS / MINUTE_MS} minutes`;
 
 /** A reading with what its counters did lately. */
-export interface Trend extends Reading {
+interface Trend extends Reading {
   recent: Totals;
   usual: Totals;
   flagged: number;

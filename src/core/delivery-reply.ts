@@ -18,7 +18,7 @@ export interface Reply {
   durationMs: number | null;
 }
 
-export type Meaning =
+type Meaning =
   | "delivered"
   /** The receiver will never take this delivery. */
   | "refused"

@@ -23,7 +23,7 @@ const KEPT_ATTEMPTS = 20;
 /** The share by which a pause may be cut, so that what failed together does not return together. */
 const JITTER = 0.2;
 
-export interface DeliveryAttempt {
+interface DeliveryAttempt {
   number: number;
   at: number;
   status: number | null;
@@ -58,7 +58,7 @@ export function started(delivery: DeliveryState, to: Destination, now: number): 
   };
 }
 
-export interface Circumstances {
+interface Circumstances {
   destination: Destination;
   /** The destination was known to be down, so a failure is not held against the delivery. */
   isProbe: boolean;

@@ -24,7 +24,7 @@ const VARIABLE_NAME = /^[A-Z_][A-Z0-9_]{0,63}$/;
 const OWN_HEADER =
   /^(content-(type|length)|host|idempotency-key|webhook-(id|timestamp|signature))$/i;
 
-export interface DestinationOptions {
+interface DestinationOptions {
   /** The name of the variable or secret that holds the URL. */
   url: string;
   /** The name of the Standard Webhooks signing secret. Required, unless `unsigned`. */

@@ -7,7 +7,7 @@ import { rowId } from "./row-id.ts";
 import type { Cell, TargetTable } from "./target-table.ts";
 
 /** A row of which an export speaks. */
-export interface ExpectedRow {
+interface ExpectedRow {
   key: readonly Cell[];
   targets: TargetTable[];
   /** The items that wrote it, in the export's order. */
@@ -15,7 +15,7 @@ export interface ExpectedRow {
 }
 
 /** An item with an `add` or a `send`. No row shows that it ran, but the ledger does. */
-export interface GuardedItem {
+interface GuardedItem {
   index: number;
   eventKey: string | null;
   businessKeys: string[];

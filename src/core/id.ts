@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { MAX_IDENTIFIER_CHARS } from "./limits.ts";
 
-export type IdSchema = z.ZodType<string, unknown>;
+type IdSchema = z.ZodType<string, unknown>;
 
 /**
  * An identifier as exact text, from a string or a JSON integer of any size. `7` and `"7"` are one.

@@ -14,7 +14,7 @@ import { SECOND_MS } from "./time.ts";
 export { parseInstant };
 
 /** What each stored format gives. The last two are named for Drizzle's column modes. */
-export interface InstantFormats {
+interface InstantFormats {
   /** `2026-03-01T10:00:00.123456789+00:00`, with as many decimals as the instant needs. */
   exact: string;
   /** `2026-03-01T10:00:00.123Z`, as from `toISOString`. */

@@ -32,7 +32,7 @@ export interface Snapshot {
   businessKeys: Map<string, LedgerEntry>;
 }
 
-export interface OwedCall {
+interface OwedCall {
   key: string;
   destination: string;
   name: string | null;

@@ -11,7 +11,7 @@ export interface Tombstone {
 }
 
 /** What has happened to rows that a target's own stamp and tombstone do not show. */
-export interface RowHistory {
+interface RowHistory {
   /** The ids of rows that an `add` may have changed. */
   addedTo: ReadonlySet<string>;
   /** By row id, those of every target on the table. */

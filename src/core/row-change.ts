@@ -30,7 +30,7 @@ export interface RowWrite {
   stamp: string | null;
 }
 
-export type RowChange =
+type RowChange =
   | { outcome: "waiting" }
   | {
       outcome: "applied" | "unchanged" | "stale";

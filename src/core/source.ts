@@ -43,7 +43,7 @@ export interface SchemaVersionOptions {
   lift?: Readonly<Record<number, (item: Record<string, unknown>) => Record<string, unknown>>>;
 }
 
-export interface SourceOptions<Schema extends z.ZodType> {
+interface SourceOptions<Schema extends z.ZodType> {
   auth: Auth;
   schema: Schema;
   /** Pure and synchronous: it runs again on retry, replay and preview. */

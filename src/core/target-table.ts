@@ -34,7 +34,7 @@ export interface TargetTable {
   rowIdPrefix: string;
 }
 
-export interface TableOptions {
+interface TableOptions {
   key: readonly string[];
   stamp?: string;
   casing?: "snake_case" | "camelCase";

@@ -11,7 +11,7 @@ import {
   type VersionValue,
 } from "./version.ts";
 
-export interface TargetOptions<Key, Version, Stamp> {
+interface TargetOptions<Key, Version, Stamp> {
   /** The columns that identify a row. The table needs a unique index on exactly these. */
   key: readonly Key[];
   /** The kind of version that the sender gives. Without one, the latest received wins. */
@@ -33,7 +33,7 @@ type Versioned<Version> = Version extends VersionKind
   : [];
 
 /** The actions that any table allows. */
-export interface UnstampedTarget<Row, Key extends keyof Row> {
+interface UnstampedTarget<Row, Key extends keyof Row> {
   /** Writes the row only if its key is absent. */
   insert(row: Row & KeyOf<Row, Key>): Action;
   /** Adds to numeric columns, from zero if need be. Only for an event, or inside `once`. */

@@ -24,7 +24,7 @@ const PROBLEMS = {
   unavailable: [503, "Temporarily unavailable"],
 } as const satisfies Record<RefusalCode, readonly [status: number, title: string]>;
 
-export const problemSchema = z
+const problemSchema = z
   .object({
     type: z.string(),
     title: z.string(),
@@ -41,10 +41,6 @@ export const problemResponse = {
     content: { "application/problem+json": { schema: problemSchema } },
   },
 } as const;
-
-export function statusOf({ code }: Refusal): (typeof PROBLEMS)[RefusalCode][0] {
-  return PROBLEMS[code][0];
-}
 
 /** Typed `never`, so that any route may return it beside the responses that it declares. */
 export function problem({ code, detail }: Refusal, extra: Record<string, string> = {}): never {

@@ -3,7 +3,7 @@ import type { Pointer } from "../core/pointer.ts";
 import type { Database } from "../store/database.ts";
 
 /** Never a payload or a secret. */
-export type LogLine = { event: string } & Record<string, unknown>;
+type LogLine = { event: string } & Record<string, unknown>;
 
 /** What is not deterministic. Tests and `sluice drill` supply their own. */
 export interface Platform {

@@ -22,7 +22,7 @@ const TURN_MS = 5 * SECOND_MS;
 /** A round takes three D1 calls. Six turns stay well within an invocation's 1,000. */
 const MAX_ROUNDS = 25;
 
-export interface DeliveryTurn {
+interface DeliveryTurn {
   endpoint: Endpoint;
   line: Line;
   connections: number;

@@ -20,7 +20,7 @@ export const rowNameSchema = z.object({
 
 export type TypedRowName = z.infer<typeof rowNameSchema>;
 
-export interface NamedRow {
+interface NamedRow {
   table: TargetTable;
   /** The targets that share this table and key: one for each stamp column. */
   targets: TargetTable[];

@@ -19,7 +19,7 @@ export interface TrialInput {
 }
 
 /** A body that goes through a source's schema and handler, and is not stored. */
-export interface Trial {
+interface Trial {
   source: string;
   payload: Payload;
   textOf(index: number): string;

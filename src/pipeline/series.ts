@@ -18,7 +18,7 @@ const pointSchema = z.object({
   deliveryLagSeconds: z.number().describe("The highest lag of any destination."),
 });
 
-export const seriesSchema = z.object({
+const seriesSchema = z.object({
   stepSeconds: z.int(),
   points: z.array(pointSchema).describe("Oldest first. The last step is still running."),
 });

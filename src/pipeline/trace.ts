@@ -86,7 +86,7 @@ export const traceSchema = z
   })
   .meta({ id: "Trace" });
 
-export type TraceInput = z.infer<typeof traceInputSchema>;
+type TraceInput = z.infer<typeof traceInputSchema>;
 export type Trace = z.infer<typeof traceSchema>;
 export type Arrival = z.infer<typeof arrivalSchema>;
 

@@ -1,7 +1,7 @@
 import { sql } from "drizzle-orm";
 import type { Statement } from "./database.ts";
 
-export interface AuditRow {
+interface AuditRow {
   seq: number;
   at: number;
   actor: string;

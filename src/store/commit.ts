@@ -7,7 +7,7 @@ import { markRows } from "./row-marks.ts";
 import { type WokenRequest, wakeWaitersOf } from "./waiters.ts";
 import { writeRows } from "./write-rows.ts";
 
-export interface Commit {
+interface Commit {
   /** These run first, so that a lost race is never mistaken for a broken constraint. */
   guards: readonly Statement[];
   decisions: readonly Decision[];

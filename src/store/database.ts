@@ -84,7 +84,7 @@ export function abortIf(condition: SQL): Statement {
   return sql`INSERT INTO sluice_guard (lost) SELECT 1 WHERE ${condition}`;
 }
 
-export type Failure = "lost_race" | "constraint" | "too_large" | "transient";
+type Failure = "lost_race" | "constraint" | "too_large" | "transient";
 
 /** What a failed call means. Only the listed errors are permanent; any other may pass. */
 export function classify(error: unknown): Failure {

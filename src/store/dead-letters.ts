@@ -76,7 +76,7 @@ function isWithin({ from = 0, to = Number.MAX_SAFE_INTEGER }: Period): SQL {
   return sql`receivedAt >= ${from} AND receivedAt < ${to}`;
 }
 
-export interface GroupRow extends Group {
+interface GroupRow extends Group {
   count: number;
   oldestAt: number;
   newestAt: number;

@@ -64,7 +64,7 @@ export function selectDeliveriesOfItems(
     LIMIT ${limit}`;
 }
 
-export interface DeliveryFilter {
+interface DeliveryFilter {
   destination?: string;
   statuses?: readonly DeliveryStatus[];
   /** Created at or after. */

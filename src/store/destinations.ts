@@ -14,7 +14,7 @@ export const KNOWN_DESTINATIONS: SQL = sql`(
   SELECT name FROM known WHERE name IS NOT NULL
 )`;
 
-export interface StandingRow {
+interface StandingRow {
   paused: number;
   health: string | null;
 }

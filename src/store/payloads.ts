@@ -8,7 +8,7 @@ const PART_CHARS = Math.floor((MAX_D1_VALUE_BYTES - 1000) / 3);
 /** Each binds three of a statement's 100 parameters. */
 const PARTS_PER_STATEMENT = 33;
 
-export interface PayloadPart {
+interface PayloadPart {
   seq: number;
   text: string;
 }

@@ -1,7 +1,7 @@
 import { sql } from "drizzle-orm";
 import type { Statement } from "./database.ts";
 
-export interface Probe {
+interface Probe {
   queue: string;
   sentAt: number;
   arrivedAt: number;

@@ -61,7 +61,7 @@ function receiptExpired(cutoff: number): SQL {
 }
 
 /** A request's remembered items up to an index. A large request goes in several of these. */
-export interface ReceiptSlice {
+interface ReceiptSlice {
   seq: number;
   /** Null if it has none left. */
   lastIndex: number | null;

@@ -24,7 +24,7 @@ type Mark = [
 ];
 
 /** A look at the rows that some actions name in one target. */
-export interface RowLookup {
+interface RowLookup {
   /** Returns only the keys that have a row, a tombstone or a waiter. */
   select: Statement<FoundRow>;
   /** Puts what was found into a snapshot's rows. */

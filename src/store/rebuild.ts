@@ -4,7 +4,7 @@ import type { Place } from "../core/stamp.ts";
 import { abortIf, each, type Statement } from "./database.ts";
 import { isAt } from "./items.ts";
 
-export interface PastItem extends Place {
+interface PastItem extends Place {
   /** It took effect and, if it is an event, is the copy that the ledger names. */
   hasRun: number;
   edit: string | null;

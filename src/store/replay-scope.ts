@@ -89,7 +89,7 @@ export function selectVisits(
     LIMIT ${limits.requests}`;
 }
 
-export interface ExtentRow extends Extent {
+interface ExtentRow extends Extent {
   /** Requests looked at, whether or not the replay has anything to do there. */
   seen: number;
   /** Of the oldest that it would run. */

@@ -4,7 +4,7 @@ import type { Database, Statement } from "./database.ts";
 import { type KeyedEntry, selectBusinessKeys, selectEvents } from "./ledger.ts";
 import { type FoundRow, lookUpRows } from "./read-rows.ts";
 
-export interface GuardedSnapshot {
+interface GuardedSnapshot {
   snapshot: Snapshot;
   /** Abort a batch if the rows have moved since. The ledger's primary keys guard the rest. */
   guards: Statement[];

@@ -31,7 +31,7 @@ export type EarlierOutcome = { at: number } & Pick<
 >;
 
 /** An item is found if it matches any of these. */
-export interface ItemSearch {
+interface ItemSearch {
   sources: readonly string[];
   eventId?: string;
   entity?: string;

@@ -3,7 +3,7 @@ import { ConfigError, ok, type Result, refuse } from "../errors.ts";
 import type { EventOptions } from "../source.ts";
 
 /** A request as it arrived. */
-export interface Presented {
+interface Presented {
   headers: Headers;
   /** The bytes as sent, before inflating. Empty unless the scheme is `signature`. */
   body: Uint8Array;
@@ -24,7 +24,7 @@ export interface Auth {
   verify(request: Presented, secret: string): Promise<Result<void>>;
 }
 
-export interface AuthInput extends Presented {
+interface AuthInput extends Presented {
   secret(name: string): string | undefined;
 }
 

@@ -8,7 +8,7 @@ import {
   type Signing,
 } from "./signature.ts";
 
-export interface HmacOptions {
+interface HmacOptions {
   /** The header that holds the signature, or several with commas between. */
   header: string;
   /** Text ahead of the signature, such as `sha256=`. */

@@ -18,7 +18,7 @@ export interface Fault {
 }
 
 /** `found` is what the path leads to: a list, some other value, or nothing. */
-export type Scan = { ok: true; found: List | "other" | undefined } | Fault;
+type Scan = { ok: true; found: List | "other" | undefined } | Fault;
 
 /**
  * Checks that a text is JSON, and locates the list at `path`. It builds no values, because

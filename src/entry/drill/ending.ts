@@ -20,7 +20,7 @@ export interface Ending {
   calls: OwedCallRow[];
 }
 
-export interface RowDifference extends RowKey {
+interface RowDifference extends RowKey {
   /** The columns that differ. Null where the run has no such row. */
   expected: Cells | null;
   actual: Cells | null;
@@ -29,7 +29,7 @@ export interface RowDifference extends RowKey {
   cause: Cause;
 }
 
-export interface CallDifference {
+interface CallDifference {
   destination: string;
   body: string;
   /** How many such calls are owed. */
