@@ -1,6 +1,6 @@
 import type { Pointer } from "./core/pointer.ts";
 import type { SluiceWorker } from "./entry/worker.ts";
-import type { Receipt } from "./pipeline/receipt.ts";
+import type { Receipt } from "./pipeline/find/receipt.ts";
 
 interface TestRequest {
   source: string;

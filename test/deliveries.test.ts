@@ -5,7 +5,7 @@ import { options as exampleApp } from "../src/app/options.ts";
 import { purchases } from "../src/app/tables.ts";
 import { retryAfterMs } from "../src/core/delivery-reply.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../src/core/time.ts";
-import { deliverySchema } from "../src/pipeline/show-deliveries.ts";
+import { deliverySchema } from "../src/pipeline/find/show-deliveries.ts";
 import { bearer, destination, source, target } from "../src/sluice.ts";
 import { deletePause, insertPause } from "../src/store/pauses.ts";
 import { START, startSluice } from "./support/harness.ts";

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { pointerTo } from "../src/core/pointer.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../src/core/time.ts";
-import { deliveriesOfItems } from "../src/pipeline/show-deliveries.ts";
-import { sweepDeliveries } from "../src/pipeline/sweep-deliveries.ts";
+import { sweepDeliveries } from "../src/pipeline/deliver/sweep-deliveries.ts";
+import { deliveriesOfItems } from "../src/pipeline/find/show-deliveries.ts";
 import { selectDeliveries } from "../src/store/deliveries.ts";
 import {
   abortIfDeliveryChanged,

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { options as app } from "../src/app/options.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../src/core/time.ts";
-import { series } from "../src/pipeline/series.ts";
-import { statusSchema } from "../src/pipeline/status.ts";
+import { series } from "../src/pipeline/monitor/series.ts";
+import { statusSchema } from "../src/pipeline/monitor/status.ts";
 import { deletePause, insertPause } from "../src/store/pauses.ts";
 import { failing, holding, passThrough } from "./support/bindings.ts";
 import { INGEST_TOKEN, START, startSluice } from "./support/harness.ts";

@@ -1,6 +1,6 @@
 import { isRecord, memberAt } from "../core/json.ts";
 import type { Selector, Source } from "../core/source.ts";
-import { itemSchemaOf } from "../pipeline/describe-sources.ts";
+import { itemSchemaOf } from "../pipeline/find/describe-sources.ts";
 
 /** The part of JSON Schema that an example is made from. */
 interface Shape {

@@ -1,11 +1,11 @@
 import { messageOf } from "../core/errors.ts";
 import type { Context } from "../pipeline/context.ts";
+import { sweepDeliveries } from "../pipeline/deliver/sweep-deliveries.ts";
+import { recordSweep, watch } from "../pipeline/monitor/watch.ts";
+import { sweepRequests } from "../pipeline/process/sweep-requests.ts";
+import { sweepWaiters } from "../pipeline/process/sweep-waiters.ts";
 import { prune } from "../pipeline/prune.ts";
-import { sweepReplays } from "../pipeline/run-replays.ts";
-import { sweepDeliveries } from "../pipeline/sweep-deliveries.ts";
-import { sweepRequests } from "../pipeline/sweep-requests.ts";
-import { sweepWaiters } from "../pipeline/sweep-waiters.ts";
-import { recordSweep, watch } from "../pipeline/watch.ts";
+import { sweepReplays } from "../pipeline/replay/run-replays.ts";
 
 /** One bounded pass, safe to overlap with itself. It returns counts for the log. */
 type Duty = (context: Context) => Promise<Record<string, number>>;

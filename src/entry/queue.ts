@@ -1,14 +1,14 @@
 import { messageOf } from "../core/errors.ts";
 import { type Pointer, pointerSchema, type Verdict } from "../core/pointer.ts";
 import { RETRY_DELAYS_MS } from "../core/request-state.ts";
+import { dropProbes, recordProbes } from "../pipeline/check/probe-queues.ts";
 import type { Context } from "../pipeline/context.ts";
-import { deadLetterRequests } from "../pipeline/dead-letter.ts";
-import { deadLetterDeliveries } from "../pipeline/dead-letter-deliveries.ts";
-import { deliver } from "../pipeline/deliver.ts";
+import { deadLetterDeliveries } from "../pipeline/deliver/dead-letter-deliveries.ts";
+import { deliver } from "../pipeline/deliver/deliver.ts";
 import { delaySeconds } from "../pipeline/dispatch.ts";
-import { dropProbes, recordProbes } from "../pipeline/probe-queues.ts";
-import { processRequests } from "../pipeline/process.ts";
-import { runReplays } from "../pipeline/run-replays.ts";
+import { deadLetterRequests } from "../pipeline/process/dead-letter.ts";
+import { processRequests } from "../pipeline/process/process.ts";
+import { runReplays } from "../pipeline/replay/run-replays.ts";
 
 type Consumer = (context: Context, pointers: readonly Pointer[]) => Promise<Verdict[]>;
 

@@ -1,12 +1,12 @@
 import type { FC } from "hono/jsx";
 import { OPEN_DELIVERY_STATUSES } from "../../core/delivery-state.ts";
 import { ok } from "../../core/errors.ts";
+import { repairDelivery } from "../../pipeline/correct/repair-delivery.ts";
 import {
   deliveryKeySchema,
   type FullDelivery,
   getDelivery,
-} from "../../pipeline/list-deliveries.ts";
-import { repairDelivery } from "../../pipeline/repair-delivery.ts";
+} from "../../pipeline/find/list-deliveries.ts";
 import { REPAIRABLE } from "../../store/delivery-repairs.ts";
 import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
 import { cut } from "../format.ts";

@@ -1,6 +1,6 @@
 import { ok } from "../../core/errors.ts";
-import { discardItem, discardRequest } from "../../pipeline/discard.ts";
-import { itemRefSchema, requestRefSchema } from "../../pipeline/read-payload.ts";
+import { discardItem, discardRequest } from "../../pipeline/correct/discard.ts";
+import { itemRefSchema, requestRefSchema } from "../../pipeline/find/read-payload.ts";
 import { itemLink, link, requestLink } from "../links.ts";
 import { addChange } from "../parts/change.tsx";
 import { RequestLink } from "../parts/values.tsx";

@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { ok, type Result } from "../../core/errors.ts";
 import { isoTime } from "../../core/time.ts";
-import type { Change } from "../../pipeline/change.ts";
 import type { Context } from "../../pipeline/context.ts";
-import { discardGroup } from "../../pipeline/discard.ts";
-import { groupSchema, listDeadLetterGroups } from "../../pipeline/list-dead-letters.ts";
-import { periodFields } from "../../pipeline/page.ts";
-import { resendGroup } from "../../pipeline/resend-group.ts";
+import type { Change } from "../../pipeline/correct/change.ts";
+import { discardGroup } from "../../pipeline/correct/discard.ts";
+import { resendGroup } from "../../pipeline/correct/resend-group.ts";
+import { groupSchema, listDeadLetterGroups } from "../../pipeline/find/list-dead-letters.ts";
+import { periodFields } from "../../pipeline/find/page.ts";
 import { link } from "../links.ts";
 import { addChange } from "../parts/change.tsx";
 import { RESEND_EFFECT } from "../parts/deliveries.tsx";

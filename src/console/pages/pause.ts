@@ -1,6 +1,6 @@
 import { ok, refuse } from "../../core/errors.ts";
-import { pause, pauseStateSchema, resume } from "../../pipeline/pause.ts";
-import { status } from "../../pipeline/status.ts";
+import { pause, pauseStateSchema, resume } from "../../pipeline/correct/pause.ts";
+import { status } from "../../pipeline/monitor/status.ts";
 import { formatNumber } from "../format.ts";
 import { subjectLink } from "../links.ts";
 import { addChange } from "../parts/change.tsx";

@@ -1,13 +1,13 @@
 import type { FC } from "hono/jsx";
 import { ok } from "../../core/errors.ts";
-import { cancelReplay } from "../../pipeline/cancel-replay.ts";
+import { cancelReplay } from "../../pipeline/replay/cancel-replay.ts";
 import {
   getReplay,
   listReplays,
   type Replay,
   replayQuerySchema,
   replayRefSchema,
-} from "../../pipeline/show-replays.ts";
+} from "../../pipeline/replay/show-replays.ts";
 import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
 import { capitalised, counted, formatNumber } from "../format.ts";
 import { link, replayLink } from "../links.ts";

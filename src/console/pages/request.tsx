@@ -4,15 +4,15 @@ import { z } from "zod";
 import { openPayload } from "../../core/body/payload.ts";
 import type { Result } from "../../core/errors.ts";
 import { isFinal } from "../../core/request-state.ts";
-import { isDiscarded } from "../../pipeline/is-discarded.ts";
+import { isDiscarded } from "../../pipeline/find/is-discarded.ts";
 import {
   getPayload,
   requestIdSchema,
   requestNamed,
   requestRefSchema,
   type StoredPayload,
-} from "../../pipeline/read-payload.ts";
-import { type Receipt, receiptOf } from "../../pipeline/receipt.ts";
+} from "../../pipeline/find/read-payload.ts";
+import { type Receipt, receiptOf } from "../../pipeline/find/receipt.ts";
 import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
 import { capitalised, cut, formatNumber } from "../format.ts";
 import { itemLink, link, requestLink, searchLink } from "../links.ts";

@@ -1,8 +1,8 @@
 import type { Child, FC } from "hono/jsx";
 import type { Rejection } from "../../core/outcomes.ts";
-import type { RequestSummary } from "../../pipeline/receipt.ts";
-import type { Delivery } from "../../pipeline/show-deliveries.ts";
-import type { RowKey } from "../../pipeline/show-rows.ts";
+import type { RequestSummary } from "../../pipeline/find/receipt.ts";
+import type { Delivery } from "../../pipeline/find/show-deliveries.ts";
+import type { RowKey } from "../../pipeline/find/show-rows.ts";
 import { formatNumber } from "../format.ts";
 import { deliveryLink } from "../links.ts";
 import { Code } from "./blocks.tsx";

@@ -2,7 +2,7 @@ import { canonicalJson } from "../../core/json.ts";
 import { ABSENT } from "../../core/row-change.ts";
 import { rowId } from "../../core/row-id.ts";
 import type { Cell } from "../../core/target-table.ts";
-import { type RowKey, showCell, showRowId } from "../../pipeline/show-rows.ts";
+import { type RowKey, showCell, showRowId } from "../../pipeline/find/show-rows.ts";
 import type { Database } from "../../store/database.ts";
 import { type OwedCallRow, selectOwedCalls } from "../../store/drill.ts";
 import { readKeys, readRows } from "../../store/inspect-rows.ts";

@@ -2,8 +2,8 @@ import { type Action, everyAction, isWrite, type WriteAction } from "../../core/
 import { ok, type Result, refuse } from "../../core/errors.ts";
 import type { Rejection } from "../../core/outcomes.ts";
 import { rowId } from "../../core/row-id.ts";
+import { bodyOf, openTrial, type TrialInput } from "../../pipeline/check/open-trial.ts";
 import type { Context } from "../../pipeline/context.ts";
-import { bodyOf, openTrial, type TrialInput } from "../../pipeline/open-trial.ts";
 
 /** Every run processes them all, and there are about a dozen runs. */
 const MAX_SAMPLE_ITEMS = 1000;

@@ -1,20 +1,28 @@
 import { createRoute } from "@hono/zod-openapi";
-import { changeSchema } from "../../pipeline/change.ts";
+import { changeSchema } from "../../pipeline/correct/change.ts";
 import {
   discardedSchema,
   discardGroup,
   discardGroupSchema,
   discardItem,
   discardRequest,
-} from "../../pipeline/discard.ts";
-import { deliveryKeySchema, fullDeliverySchema } from "../../pipeline/list-deliveries.ts";
-import { pause, pauseSchema, pauseStateSchema, resume } from "../../pipeline/pause.ts";
-import { itemRefSchema, requestRefSchema } from "../../pipeline/read-payload.ts";
-import { requestSchema } from "../../pipeline/receipt.ts";
-import { repairDelivery } from "../../pipeline/repair-delivery.ts";
-import { resendGroup, resendGroupSchema, resentSchema } from "../../pipeline/resend-group.ts";
-import { resetStamp, resetStampSchema, stampResetSchema } from "../../pipeline/reset-stamp.ts";
-import { resubmit, resubmitSchema } from "../../pipeline/resubmit.ts";
+} from "../../pipeline/correct/discard.ts";
+import { pause, pauseSchema, pauseStateSchema, resume } from "../../pipeline/correct/pause.ts";
+import { repairDelivery } from "../../pipeline/correct/repair-delivery.ts";
+import {
+  resendGroup,
+  resendGroupSchema,
+  resentSchema,
+} from "../../pipeline/correct/resend-group.ts";
+import {
+  resetStamp,
+  resetStampSchema,
+  stampResetSchema,
+} from "../../pipeline/correct/reset-stamp.ts";
+import { resubmit, resubmitSchema } from "../../pipeline/correct/resubmit.ts";
+import { deliveryKeySchema, fullDeliverySchema } from "../../pipeline/find/list-deliveries.ts";
+import { itemRefSchema, requestRefSchema } from "../../pipeline/find/read-payload.ts";
+import { requestSchema } from "../../pipeline/find/receipt.ts";
 import { type App, answers, tokens } from "../app.ts";
 import { jsonBody, readsJson } from "../json-body.ts";
 import { reply } from "../reply.ts";

@@ -1,7 +1,7 @@
 import { createRoute } from "@hono/zod-openapi";
 import { ok } from "../../core/errors.ts";
-import { checkupSchema, doctor, doctorInputSchema } from "../../pipeline/doctor.ts";
-import { probeQueues, probeSchema } from "../../pipeline/probe-queues.ts";
+import { checkupSchema, doctor, doctorInputSchema } from "../../pipeline/check/doctor.ts";
+import { probeQueues, probeSchema } from "../../pipeline/check/probe-queues.ts";
 import { type App, answers, tokens } from "../app.ts";
 import { reply } from "../reply.ts";
 

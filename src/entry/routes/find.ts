@@ -1,6 +1,6 @@
 import { createRoute } from "@hono/zod-openapi";
 import { z } from "zod";
-import { auditPageSchema, auditQuerySchema, listAudit } from "../../pipeline/list-audit.ts";
+import { auditPageSchema, auditQuerySchema, listAudit } from "../../pipeline/find/list-audit.ts";
 import {
   deadLetterPageSchema,
   deadLetterQuerySchema,
@@ -8,7 +8,7 @@ import {
   groupQuerySchema,
   listDeadLetterGroups,
   listDeadLetters,
-} from "../../pipeline/list-dead-letters.ts";
+} from "../../pipeline/find/list-dead-letters.ts";
 import {
   deliveryKeySchema,
   deliveryPageSchema,
@@ -16,19 +16,19 @@ import {
   fullDeliverySchema,
   getDelivery,
   listDeliveries,
-} from "../../pipeline/list-deliveries.ts";
+} from "../../pipeline/find/list-deliveries.ts";
 import {
   listRequests,
   requestPageSchema,
   requestQuerySchema,
-} from "../../pipeline/list-requests.ts";
+} from "../../pipeline/find/list-requests.ts";
 import {
   getItem,
   getPayload,
   itemRefSchema,
   itemSchema,
   requestRefSchema,
-} from "../../pipeline/read-payload.ts";
+} from "../../pipeline/find/read-payload.ts";
 import { type App, answers, tokens } from "../app.ts";
 import { problem, problemResponse } from "../problem.ts";
 import { reply } from "../reply.ts";

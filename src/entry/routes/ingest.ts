@@ -1,9 +1,9 @@
 import { z } from "zod";
 import type { Config } from "../../core/config.ts";
 import { refuse } from "../../core/errors.ts";
-import { GroupCommit } from "../../pipeline/group-commit.ts";
-import { type Intake, receive } from "../../pipeline/receive.ts";
-import { tallyRefusals } from "../../pipeline/tally-refusals.ts";
+import { GroupCommit } from "../../pipeline/receive/group-commit.ts";
+import { type Intake, receive } from "../../pipeline/receive/receive.ts";
+import { tallyRefusals } from "../../pipeline/receive/tally-refusals.ts";
 import type { App } from "../app.ts";
 import { problem } from "../problem.ts";
 

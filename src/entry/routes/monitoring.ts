@@ -1,8 +1,8 @@
 import { createRoute } from "@hono/zod-openapi";
 import { z } from "zod";
-import { health, healthSchema } from "../../pipeline/health.ts";
-import { metrics } from "../../pipeline/metrics.ts";
-import { status, statusSchema } from "../../pipeline/status.ts";
+import { health, healthSchema } from "../../pipeline/monitor/health.ts";
+import { metrics } from "../../pipeline/monitor/metrics.ts";
+import { status, statusSchema } from "../../pipeline/monitor/status.ts";
 import { type App, answers, json } from "../app.ts";
 import { problemResponse } from "../problem.ts";
 

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Config } from "../../core/config.ts";
 import { MAX_IDENTIFIER_CHARS } from "../../core/limits.ts";
 import type { Source } from "../../core/source.ts";
-import { itemSchemaOf } from "../../pipeline/describe-sources.ts";
+import { itemSchemaOf } from "../../pipeline/find/describe-sources.ts";
 import { type App, json, tokens } from "../app.ts";
 import { problemResponse } from "../problem.ts";
 import { acceptedSchema } from "./ingest.ts";

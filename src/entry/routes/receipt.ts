@@ -9,7 +9,7 @@ import {
   MAX_WAIT_SECONDS,
   receiptOf,
   receiptSchema,
-} from "../../pipeline/receipt.ts";
+} from "../../pipeline/find/receipt.ts";
 import { findRequest } from "../../store/requests.ts";
 import { type App, answers, tokens } from "../app.ts";
 import { problem } from "../problem.ts";

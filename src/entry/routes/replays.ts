@@ -1,6 +1,6 @@
 import { createRoute } from "@hono/zod-openapi";
-import { cancelReplay } from "../../pipeline/cancel-replay.ts";
-import { changeSchema } from "../../pipeline/change.ts";
+import { changeSchema } from "../../pipeline/correct/change.ts";
+import { cancelReplay } from "../../pipeline/replay/cancel-replay.ts";
 import {
   getReplay,
   listReplays,
@@ -8,12 +8,12 @@ import {
   replayQuerySchema,
   replayRefSchema,
   replaySchema,
-} from "../../pipeline/show-replays.ts";
+} from "../../pipeline/replay/show-replays.ts";
 import {
   startedReplaySchema,
   startReplay,
   startReplaySchema,
-} from "../../pipeline/start-replay.ts";
+} from "../../pipeline/replay/start-replay.ts";
 import { type App, answers, json, tokens } from "../app.ts";
 import { jsonBody, readsJson } from "../json-body.ts";
 import { reply } from "../reply.ts";

@@ -1,9 +1,13 @@
 import { createRoute } from "@hono/zod-openapi";
 import { z } from "zod";
-import { rangeSchema } from "../../pipeline/compare-rows.ts";
-import { describeSources, sourcesSchema } from "../../pipeline/describe-sources.ts";
-import { MAX_PREVIEW_ITEMS, preview, previewSchema } from "../../pipeline/preview.ts";
-import { MAX_EXPORT_ITEMS, reconcile, reconciliationSchema } from "../../pipeline/reconcile.ts";
+import { rangeSchema } from "../../pipeline/check/compare-rows.ts";
+import { MAX_PREVIEW_ITEMS, preview, previewSchema } from "../../pipeline/check/preview.ts";
+import {
+  MAX_EXPORT_ITEMS,
+  reconcile,
+  reconciliationSchema,
+} from "../../pipeline/check/reconcile.ts";
+import { describeSources, sourcesSchema } from "../../pipeline/find/describe-sources.ts";
 import { type App, answers, tokens } from "../app.ts";
 import { reply } from "../reply.ts";
 

@@ -1,7 +1,7 @@
 import { createRoute } from "@hono/zod-openapi";
-import { rowNameSchema } from "../../pipeline/name-row.ts";
-import { trace, traceInputSchema, traceSchema } from "../../pipeline/trace.ts";
-import { rowTraceSchema, traceRow } from "../../pipeline/trace-row.ts";
+import { rowNameSchema } from "../../pipeline/find/name-row.ts";
+import { trace, traceInputSchema, traceSchema } from "../../pipeline/find/trace.ts";
+import { rowTraceSchema, traceRow } from "../../pipeline/find/trace-row.ts";
 import { type App, answers, tokens } from "../app.ts";
 import { reply } from "../reply.ts";
 

@@ -1,0 +1,43 @@
+import { type Alert, labelOf, type Review } from "../../core/alert-state.ts";
+import { isoTime } from "../../core/time.ts";
+import type { NewDelivery } from "../../store/outbox.ts";
+import type { Context } from "../context.ts";
+import { findEndpoint } from "../deliver/call-destination.ts";
+
+/**
+ * The deliveries that a review calls for, and the alerts to store with them. Nothing is owed to a
+ * destination that has no URL yet, so no backlog grows; what still fires goes out once it has one.
+ */
+export async function announceAlerts(
+  context: Context,
+  { fired, stillFiring, recovered }: Review,
+  now: number,
+): Promise<{ alerts: Alert[]; deliveries: NewDelivery[] }> {
+  const firing = [...stillFiring, ...fired];
+  const { destination } = context.config.alerts;
+  if (destination === null || !(await findEndpoint(context, destination)).ok) {
+    return { alerts: firing, deliveries: [] };
+  }
+  // News that the alerts destination is behind would only join the line that it tells of.
+  const isNews = ({ sent, subject }: Alert): boolean =>
+    !sent && !(subject?.kind === "destination" && subject.name === destination);
+  const bodies = [
+    ...firing.filter(isNews).map((alert) => bodyOf("firing", alert, now)),
+    ...recovered.filter(({ sent }) => sent).map((alert) => bodyOf("recovered", alert, now)),
+  ];
+  return {
+    alerts: firing.map((alert) => (isNews(alert) ? { ...alert, sent: true } : alert)),
+    deliveries: bodies.map((body) => {
+      return { key: `alert_${context.newId()}`, destination, name: null, body, origin: null };
+    }),
+  };
+}
+
+/** Slack shows `text`. The rest is for programs, which need `at` as calls are unordered. */
+function bodyOf(state: "firing" | "recovered", alert: Alert, now: number): string {
+  const { rule, subject, summary, firedAt } = alert;
+  return JSON.stringify({
+    text: `[Sluice] ${state.toUpperCase()}: ${labelOf(alert)}. ${summary}`,
+    alert: { state, rule, subject, summary, firedAt: isoTime(firedAt), at: isoTime(now) },
+  });
+}

@@ -1,0 +1,38 @@
+import { type OpenPayload, openPayload } from "../../core/body/payload.ts";
+import type { Surroundings } from "../../core/evaluate.ts";
+import { type Decision, type Entry, plan } from "../../core/plan.ts";
+import type { Statement } from "../../store/database.ts";
+import type { StoredRequest } from "../../store/requests.ts";
+import { readSnapshot } from "../../store/snapshot.ts";
+import type { Context } from "../context.ts";
+
+/** A payload, ready for `evaluate`. */
+export type Items = OpenPayload & Surroundings;
+
+export function openItems(
+  text: string,
+  { layout, headers, receivedAt }: Pick<StoredRequest, "layout" | "headers" | "receivedAt">,
+): Items {
+  const payload = openPayload(text, layout);
+  return { ...payload, receivedAt, context: { headers, envelope: payload.envelope } };
+}
+
+interface Decided {
+  decisions: Decision[];
+  guards: Statement[];
+  /** None of their rows existed, had been deleted or was waited for. */
+  wereNew: boolean;
+}
+
+/** What these items would do to today's tables. It writes nothing. */
+export async function decide(
+  context: Context,
+  entries: readonly Entry[],
+  options?: { presumesNew: boolean },
+): Promise<Decided> {
+  const { snapshot, guards } = await readSnapshot(context.db, entries, options);
+  const wereNew = snapshot.rows.size === 0;
+  const { destinations } = context.config;
+  const decisions = plan(entries, { snapshot, destinations, now: context.now() });
+  return { decisions, guards, wereNew };
+}

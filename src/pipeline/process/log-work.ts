@@ -1,0 +1,43 @@
+import type { Rejection } from "../../core/outcomes.ts";
+import type { Decision } from "../../core/plan.ts";
+import { attemptNumber, type RequestState } from "../../core/request-state.ts";
+import { describeRowId } from "../../core/row-id.ts";
+import type { Context } from "../context.ts";
+
+export function logAttempt(context: Context, request: RequestState, rejection?: Rejection): void {
+  context.log({
+    event: "attempt",
+    requestId: request.id,
+    source: request.source,
+    attempt: attemptNumber(request),
+    counts: { received: request.itemCount, ...request.counts },
+    outcome: request.status === "queued" ? "yielded" : request.status,
+    reason: request.attempts.at(-1)?.error ?? rejection?.code ?? null,
+  });
+}
+
+export function logEvents(context: Context, decisions: readonly Decision[]): void {
+  for (const decision of decisions) {
+    const { evaluation, requestId, source, itemIndex, attempt } = decision.entry;
+    if (!evaluation.event) continue;
+    context.log({
+      event: "event",
+      requestId,
+      source,
+      index: itemIndex,
+      eventId: evaluation.event.id,
+      entity: evaluation.event.entity,
+      attempt,
+      outcome: decision.outcome,
+      reason: reasonOf(decision),
+    });
+  }
+}
+
+/** Only a rejection's code: its message and pointer may quote the payload. */
+function reasonOf({ rejection, waitsFor, flagged, tie }: Decision): string | null {
+  if (rejection) return rejection.code;
+  if (waitsFor) return `no row in ${describeRowId(waitsFor)}`;
+  if (flagged) return "flagged";
+  return tie ? "tie" : null;
+}

@@ -1,0 +1,41 @@
+import { parseRowId } from "../../core/row-id.ts";
+import { declaredTables } from "../../core/target.ts";
+import { pointersToWoken } from "../../store/commit.ts";
+import { selectPresent } from "../../store/read-rows.ts";
+import { claimWaiters, wakeOverdueWaiters, wakeWaitersOf } from "../../store/waiters.ts";
+import type { Context } from "../context.ts";
+import { dispatch } from "../dispatch.ts";
+
+/** Waiters that a pass looks up. Each look is a billed write, as it moves the waiter to the back. */
+const MAX_PROBES = 200;
+
+/** Waiters past their deadline that a pass wakes. */
+const MAX_EXPIRIES = 2000;
+
+/** Wakes the waiting items whose deadline has passed, or whose row another program has written. */
+export async function sweepWaiters(context: Context): Promise<Record<string, number>> {
+  const { db } = context;
+  const now = context.now();
+  const [overdue, , probed] = await db.batch([
+    ...wakeOverdueWaiters(now, MAX_EXPIRIES),
+    claimWaiters(now, MAX_PROBES),
+  ]);
+  await dispatch(context, pointersToWoken(overdue));
+
+  const rowIds = new Set(probed.map(({ waitsFor }) => waitsFor));
+  const byTable = Map.groupBy(rowIds, (id) =>
+    declaredTables().find(({ rowIdPrefix }) => id.startsWith(rowIdPrefix)),
+  );
+  const found: string[] = [];
+  for (const [table, ids] of byTable) {
+    // With its target gone from the code, a waiter is left to its deadline.
+    if (!table) continue;
+    const present = await db.all(selectPresent(table, ids.map(parseRowId)));
+    found.push(...present.flatMap(({ position }) => ids[position] ?? []));
+  }
+  if (found.length > 0) {
+    const [woken] = await db.batch(wakeWaitersOf(found, now));
+    await dispatch(context, pointersToWoken(woken));
+  }
+  return { probed: probed.length, found: found.length, overdue: overdue.length };
+}
