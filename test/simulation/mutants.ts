@@ -5,7 +5,7 @@
 export const MUTANTS: Record<string, [pattern: RegExp, replacement: string][]> = {
   "stamp-guard": [
     [/if \(stamp\d* < newest\d*\)/g, "if (false)"],
-    [/WHERE coalesce\(.*, ''\) <= excluded\./g, "WHERE true OR excluded."],
+    [/(coalesce\(.*, ''\) <= )/g, "true OR $1"],
   ],
   "ledger-guard": [[/INSERT (INTO sluice_(events|business_keys))/g, "INSERT OR IGNORE $1"]],
   "progress-guard": [[/WHERE revision IS NOT value ->> 1/g, "WHERE false"]],
