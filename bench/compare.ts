@@ -13,8 +13,9 @@ export async function compare(rounds: number, contenders: Record<string, () => P
     mapValues(results, (runs) =>
       mapValues(runs[0], (_first, figure) => summary(runs.map((run) => run[figure]))),
     );
-  const spread = (values) => `${show(Math.min(...values))}–${show(Math.max(...values))}`;
-  console.table(summarise((values) => `${show(median(values))} (${spread(values)})`));
+  const spread = (values) =>
+    rounds > 1 ? ` (${show(Math.min(...values))}–${show(Math.max(...values))})` : "";
+  console.table(summarise((values) => show(median(values)) + spread(values)));
   return summarise(median);
 }
 

@@ -7,6 +7,9 @@ export const CONNECTIONS = 50;
 /** No scenario takes a tenth of this. */
 const GIVE_UP_MS = 600_000;
 
+/** Each look takes about a millisecond of the thread that is being measured. */
+const POLL_MS = 50;
+
 /** Posts every body over a fixed number of connections, each as fast as it is answered. */
 export async function burst(url: URL, bodies: readonly Buffer[]) {
   const agent = new Agent({ keepAlive: true, maxSockets: CONNECTIONS });
@@ -36,11 +39,11 @@ export async function burst(url: URL, bodies: readonly Buffer[]) {
   return { latenciesMs, errors };
 }
 
-export async function until(isDone: () => Promise<boolean>, everyMs = 20) {
+export async function until(isDone: () => Promise<boolean>) {
   const start = performance.now();
   while (!(await isDone())) {
     if (performance.now() - start > GIVE_UP_MS) throw new Error("The work never finished.");
-    await sleep(everyMs);
+    await sleep(POLL_MS);
   }
 }
 
