@@ -12,7 +12,7 @@ export interface DeploymentOptions {
 
 /** A running Sluice, and the secrets that may be sent to it. */
 export interface Deployment {
-  /** With no slash at its end. It has a path if Sluice is mounted inside another app. */
+  /** With no slash at its end. */
   url: string;
   secrets: Variables;
 }
