@@ -6,14 +6,65 @@ const migrations = [
   ...(await readD1Migrations("drizzle/app")),
 ];
 
-/** Each test file loads every module afresh, and these are hundreds of modules. */
+/** Hundreds of modules, which each new runtime would load one by one. */
 const PREBUNDLED = [
+  "@hono/zod-openapi",
   "drizzle-orm",
   "drizzle-orm/casing",
   "drizzle-orm/sqlite-core",
+  "hono",
+  "hono/body-limit",
+  "hono/cookie",
+  "hono/csrf",
+  "hono/http-exception",
+  "hono/jsx",
+  "hono/jsx/jsx-dev-runtime",
+  "hono/jsx/jsx-runtime",
+  "hono/jsx-renderer",
+  "hono/secure-headers",
   "stripe",
   "zod",
 ];
+
+/**
+ * These files share a runtime, which saves loading Sluice again for each. A file cannot if it needs
+ * an untouched database or reaches `distinctTargets`, which would list other files' targets too.
+ */
+const SHARING = [
+  "batches",
+  "bodies",
+  "deliveries",
+  "delivery-faults",
+  "edge-cases",
+  "events",
+  "find",
+  "monitoring",
+  "recovery",
+  "replay",
+  "retention",
+  "senders",
+  "surface",
+].map((name) => `test/${name}.test.ts`);
+
+const inWorkerd = (test) => ({
+  extends: true,
+  plugins: [
+    cloudflareTest({
+      // Otherwise workerd prints a native stack for each connection that a test resets.
+      verbose: false,
+      miniflare: {
+        compatibilityDate: "2026-08-15",
+        d1Databases: ["DB"],
+        bindings: { MIGRATIONS: migrations.flatMap(({ queries }) => queries) },
+      },
+    }),
+  ],
+  test: {
+    deps: { optimizer: { ssr: { enabled: true, include: PREBUNDLED } } },
+    globalSetup: "test/support/receiver-server.ts",
+    ...test,
+  },
+});
 
 export default defineConfig({
   test: {
@@ -21,27 +72,9 @@ export default defineConfig({
     // The default leaves a core free, which on two is half of the machine.
     maxWorkers: "100%",
     projects: [
-      {
-        extends: true,
-        plugins: [
-          cloudflareTest({
-            // Otherwise workerd prints a native stack for each connection that a test resets.
-            verbose: false,
-            miniflare: {
-              compatibilityDate: "2026-08-15",
-              d1Databases: ["DB"],
-              bindings: { MIGRATIONS: migrations.flatMap(({ queries }) => queries) },
-            },
-          }),
-        ],
-        test: {
-          name: "workerd",
-          include: ["test/*.test.ts"],
-          deps: { optimizer: { ssr: { enabled: true, include: PREBUNDLED } } },
-          globalSetup: "test/support/receiver-server.ts",
-        },
-      },
-      { extends: true, test: { name: "node", include: ["test/node/*.test.ts"] } },
+      inWorkerd({ name: "workerd", include: ["test/*.test.ts"], exclude: SHARING }),
+      inWorkerd({ name: "workerd-shared", include: SHARING, isolate: false }),
+      { extends: true, test: { name: "node", include: ["test/node/*.test.ts"], isolate: false } },
     ],
   },
 });
