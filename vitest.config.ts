@@ -61,7 +61,6 @@ const inWorkerd = (test) => ({
   ],
   test: {
     deps: { optimizer: { ssr: { enabled: true, include: PREBUNDLED } } },
-    globalSetup: "test/support/receiver-server.ts",
     ...test,
   },
 });
@@ -73,7 +72,12 @@ export default defineConfig({
     maxWorkers: "100%",
     projects: [
       inWorkerd({ name: "workerd", include: ["test/*.test.ts"], exclude: SHARING }),
-      inWorkerd({ name: "workerd-shared", include: SHARING, isolate: false }),
+      inWorkerd({
+        name: "workerd-shared",
+        include: SHARING,
+        isolate: false,
+        globalSetup: "test/support/receiver-server.ts",
+      }),
       { extends: true, test: { name: "node", include: ["test/node/*.test.ts"], isolate: false } },
     ],
   },
