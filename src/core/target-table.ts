@@ -18,6 +18,8 @@ export interface TargetColumn {
   property: string;
   name: string;
   affinity: "text" | "blob" | "number";
+  /** SQLite holds its values in 64 bits, and makes a real of a larger one. */
+  isInteger: boolean;
   /** An insert fails without it. */
   required: boolean;
   definition: SQLiteColumn;
@@ -92,6 +94,7 @@ function describeColumn(
     property,
     name: casing.getColumnCasing(definition),
     affinity: /char|clob|text/.test(type) ? "text" : type === "blob" ? "blob" : "number",
+    isInteger: type.includes("int"),
     required: definition.notNull && !definition.hasDefault,
     definition,
   };
