@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { cloudflareTest, readD1Migrations } from "@cloudflare/vitest-pool-workers";
 import { defineConfig } from "vitest/config";
 
@@ -66,6 +67,13 @@ const inWorkerd = (test) => ({
 });
 
 export default defineConfig({
+  // The frozen releases import the library by its published name.
+  resolve: {
+    alias: {
+      "sluice-d1/testing": resolve("src/testing.ts"),
+      "sluice-d1": resolve("src/sluice.ts"),
+    },
+  },
   test: {
     testTimeout: 120_000,
     // The default leaves a core free, which on two is half of the machine.

@@ -1,16 +1,24 @@
 import { expect, test } from "vitest";
+import { callsAllowedBy, cliSurface } from "../support/cli-surface.ts";
+import { readReleased, VERSIONS } from "../support/releases.ts";
+import { linesOf, listed, missing } from "../support/surface.ts";
 
-const modules = import.meta.glob("../../src/cli/commands/*.ts", { eager: true });
+// After adding a name, `npm test -- surface -u` lists it, so that it shows in review.
+test("test/surface lists the CLI's commands and flags", async () => {
+  await expect(listed(cliSurface)).toMatchFileSnapshot("../surface/cli.txt");
+});
 
-// After adding a name, `npm test -- surface -u` lists it. No line may ever leave this list.
-test("the CLI has the commands and flags that it has promised, and no more", async () => {
-  const commands = Object.values(modules)
-    .flatMap((module) => Object.entries(module))
-    .filter(([name]) => name.endsWith("Command"))
-    .map(([, make]) => make());
-  const lines = commands.flatMap((command) => [
-    `${command.name()} ${command.usage()}`,
-    ...command.options.map(({ flags }) => `${command.name()} ${flags}`),
-  ]);
-  await expect(`${lines.sort().join("\n")}\n`).toMatchFileSnapshot("../surface/cli.txt");
+test.for(VERSIONS)("the CLI takes every command and flag of %s", (version) => {
+  const promised = linesOf(readReleased(version, "cli.txt")).flatMap(callsAllowedBy);
+  expect(missing(promised, cliSurface.flatMap(callsAllowedBy))).toEqual([]);
+});
+
+test.for([
+  ["send [options] <file>", "send [options] [paths...]", []],
+  ["send --limit <count>", "send -n, --limit <number>", []],
+  ["send [options] [file]", "send [options] <file>", ["send"]],
+  ["send -n, --limit <count>", "send --limit <count>", ["send -n VALUE"]],
+  ["send --json", "send --json <style>", ["send --json"]],
+])("changing `%s` to `%s` breaks %j", ([before, after, broken]) => {
+  expect(missing(callsAllowedBy(before), callsAllowedBy(after))).toEqual(broken);
 });

@@ -18,28 +18,35 @@ const NEIGHBOUR = `export default {
 const scratchFolder = () => mkdtempSync(join(tmpdir(), "sluice-"));
 
 /** The bundle that `wrangler deploy` would upload for this entry. */
-export function buildWorker(entry: string): string {
+export const buildWorker = (entry: string) => bundle([entry]);
+
+/** The bundle that `wrangler deploy` would upload for the project in this folder. */
+export const buildProject = (project: string) =>
+  bundle(["--config", join(project, "wrangler.toml")]);
+
+function bundle(args: string[]): string {
   const folder = scratchFolder();
-  execFileSync("npx", ["wrangler", "deploy", entry, "--dry-run", "--outdir", folder]);
+  execFileSync("npx", ["wrangler", "deploy", ...args, "--dry-run", "--outdir", folder]);
   const script = readFileSync(globSync(join(folder, "*.js"))[0], "utf8");
   rmSync(folder, { recursive: true });
   return script.replace(/^\/\/# sourceMappingURL=.*/m, "");
 }
 
-/** The statements of Sluice's migrations and the example app's. */
-export function readMigrations(): string[] {
-  const files = globSync("drizzle/*/*.sql").sort();
+/** The statements of Sluice's migrations and those of the example app in `project`. */
+export function readMigrations(project = "."): string[] {
+  const folders = [join(project, "drizzle/app"), "drizzle/sluice"];
+  const files = folders.flatMap((folder) => globSync(join(folder, "*.sql")).sort());
   return files.flatMap((file) => readFileSync(file, "utf8").split("--> statement-breakpoint"));
 }
 
-/** Runs a bundle on Miniflare, with wrangler.toml's queues and a migrated D1 on disk. */
+/** Runs a bundle on Miniflare, with the queues of the project's wrangler.toml and a migrated D1 on disk. */
 export async function startWorker(
   script: string,
-  { variables = {}, consumerSettings = {}, ...settings } = {},
+  { project = ".", variables = {}, consumerSettings = {}, ...settings } = {},
 ) {
   const folder = scratchFolder();
   const { compatibilityDate, d1Databases, queueProducers, queueConsumers } =
-    unstable_getMiniflareWorkerOptions("wrangler.toml").workerOptions;
+    unstable_getMiniflareWorkerOptions(join(project, "wrangler.toml")).workerOptions;
   for (const consumer of Object.values(queueConsumers)) Object.assign(consumer, consumerSettings);
   const common = { modules: true, compatibilityDate, d1Databases };
   const bindings = { INGEST_TOKEN: TOKEN, ADMIN_TOKEN: TOKEN, ...variables };
@@ -64,7 +71,7 @@ export async function startWorker(
     if (!response.ok) throw new Error(await response.text());
     return (await response.json()).at(-1);
   }
-  await sql(...readMigrations());
+  await sql(...readMigrations(project));
 
   return {
     url,
