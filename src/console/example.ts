@@ -1,4 +1,5 @@
 import { isRecord, memberAt } from "../core/json.ts";
+import { currentVersion } from "../core/schema-version.ts";
 import type { Selector, Source } from "../core/source.ts";
 import { itemSchemaOf } from "../pipeline/find/describe-sources.ts";
 
@@ -18,6 +19,8 @@ interface Shape {
 
 interface Example {
   item: Record<string, unknown>;
+  /** Empty unless a selector reads it. */
+  envelope: Record<string, unknown>;
   headers: Record<string, string>;
 }
 
@@ -37,15 +40,18 @@ export function exampleOf(source: Source): Example {
   const shaped = shapedLike(itemSchemaOf(source));
   const example: Example = {
     item: isRecord(shaped) ? shaped : {},
+    envelope: {},
     headers: { "Content-Type": `application/${cloudEvents ? "cloudevents+json" : "json"}` },
   };
   // These are read ahead of the schema, which need not mention them.
   supply(example, event?.id, TEXT);
   supply(example, event?.scope, TEXT);
   supply(example, event?.type, event?.types?.[0] ?? TEXT);
-  supply(example, schemaVersion?.from, schemaVersion?.current);
+  supply(example, schemaVersion?.from, schemaVersion && currentVersion(schemaVersion));
   if (cloudEvents) example.item.specversion = "1.0";
-  return example;
+  if (!source.items || Object.keys(example.envelope).length === 0) return example;
+  put(example.envelope, source.items, [example.item]);
+  return { ...example, item: example.envelope };
 }
 
 function shapedLike(shape: Shape): unknown {
@@ -70,11 +76,17 @@ function shapedLike(shape: Shape): unknown {
   }
 }
 
-function supply({ item, headers }: Example, selector: Selector | undefined, value: unknown): void {
-  if (typeof selector === "object") headers[selector.header] = String(value);
-  if (typeof selector !== "string" || memberAt(item, selector) !== undefined) return;
-  const names = selector.split(".");
-  let parent = item;
+function supply(example: Example, selector: Selector | undefined, value: unknown): void {
+  if (typeof selector === "string") put(example.item, selector, value);
+  if (typeof selector !== "object") return;
+  if ("header" in selector) example.headers[selector.header] = String(value);
+  else put(example.envelope, selector.envelope, value);
+}
+
+function put(object: Record<string, unknown>, path: string, value: unknown): void {
+  if (memberAt(object, path) !== undefined) return;
+  const names = path.split(".");
+  let parent = object;
   for (const [depth, name] of names.entries()) {
     parent[name] ??= depth === names.length - 1 ? value : {};
     parent = parent[name] as Example["item"];

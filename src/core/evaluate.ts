@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type Action, everyAction, isWrite, listActions } from "./actions.ts";
+import type { ContextReads, EventContext } from "./context-reads.ts";
 import { messageOf } from "./errors.ts";
 import { type EventIdentity, identify } from "./event.ts";
 import { parseJson } from "./json.ts";
@@ -14,7 +15,8 @@ const MAX_CLOCK_LEAD_MS = DAY_MS;
 
 /** What an item asks for. With no rejection and no actions, it is ignored. */
 export interface Evaluation {
-  event: EventIdentity | null;
+  /** `reads` is what its handler read of its request's headers and envelope, which `context` has. */
+  event: (EventIdentity & { context: EventContext; reads: ContextReads }) | null;
   actions: readonly Action[];
   rejection: Rejection | null;
 }
@@ -22,6 +24,7 @@ export interface Evaluation {
 /** What the items of one request share. */
 export interface Surroundings {
   context: ItemContext;
+  eventContext: EventContext;
   isList: boolean;
   receivedAt: number;
 }
@@ -31,7 +34,7 @@ export function evaluate(
   source: Source,
   text: string,
   index: number,
-  { context, isList, receivedAt }: Surroundings,
+  { context, eventContext, isList, receivedAt }: Surroundings,
 ): Evaluation {
   let raw: unknown;
   try {
@@ -40,19 +43,21 @@ export function evaluate(
     return rejected(null, rejection("invalid_json", messageOf(error)));
   }
 
-  let event: EventIdentity | null = null;
+  let event: Evaluation["event"] = null;
   try {
     if (source.event) {
-      event = identify(source.event, raw, context.headers, isList ? index : null);
+      const identity = identify(source.event, raw, context, isList ? index : null);
+      event = { ...identity, context: eventContext, reads: {} };
       // An event with no type goes on to the schema, which can say what is wrong with it.
       const isUnwanted = event.type !== null && source.event.types?.includes(event.type) === false;
       if (isUnwanted) return { event, actions: [], rejection: null };
       if (event.key === null) return rejected(event, MISSING_ID);
     }
-    const current = source.schemaVersion ? lift(source.schemaVersion, raw, context.headers) : raw;
+    const current = source.schemaVersion ? lift(source.schemaVersion, raw, context) : raw;
     const parsed = source.schema.safeParse(current);
     if (!parsed.success) return rejected(event, invalid(parsed.error));
-    const actions = listActions(source.handle(parsed.data, context));
+    const handle = (given: ItemContext): Action[] => listActions(source.handle(parsed.data, given));
+    const actions = event ? eventContext.watch(handle, event.reads) : handle(context);
     checkActions(actions, event !== null, receivedAt);
     return { event, actions, rejection: null };
   } catch (error) {
@@ -63,7 +68,7 @@ export function evaluate(
   }
 }
 
-export function rejected(event: EventIdentity | null, reason: Rejection): Evaluation {
+export function rejected(event: Evaluation["event"], reason: Rejection): Evaluation {
   return { event, actions: [], rejection: reason };
 }
 

@@ -1,6 +1,7 @@
 import { fingerprint, isRecord, memberAt } from "./json.ts";
 import { MAX_IDENTIFIER_CHARS } from "./limits.ts";
 import type { EventOptions, ItemContext, Selector } from "./source.ts";
+import { without } from "./volatile.ts";
 
 /** Taken from the raw item, so that a rejected event can be traced and a new schema changes none. */
 export interface EventIdentity {
@@ -13,14 +14,19 @@ export interface EventIdentity {
   fingerprint: string;
 }
 
-type Headers = ItemContext["headers"];
-
-export function select(selector: Selector | undefined, item: unknown, headers: Headers): unknown {
+export function select(
+  selector: Selector | undefined,
+  item: unknown,
+  { headers, envelope }: ItemContext,
+): unknown {
   if (selector === undefined) return undefined;
   if (typeof selector === "string") return memberAt(item, selector);
-  if (typeof selector === "object") return headers[selector.header.toLowerCase()];
+  if (typeof selector === "object") {
+    if ("header" in selector) return headers[selector.header.toLowerCase()];
+    return memberAt(envelope, selector.envelope);
+  }
   try {
-    return selector(isRecord(item) ? item : {}, headers);
+    return selector(isRecord(item) ? item : {}, headers, envelope);
   } catch {
     // It met a shape that it did not expect, which is what a path that leads nowhere means too.
     return undefined;
@@ -31,24 +37,27 @@ export function select(selector: Selector | undefined, item: unknown, headers: H
 export function identify(
   options: EventOptions,
   item: unknown,
-  headers: Headers,
+  context: ItemContext,
   listIndex: number | null,
 ): EventIdentity {
   const textOf = (selector: Selector | undefined): string | null =>
-    identifier(select(selector, item, headers));
+    identifier(select(selector, item, context));
   const id = textOf(options.id);
   const type = textOf(options.type);
   const scope = textOf(options.scope);
-  // An id that is the same without the item came from a header, and names the whole request.
-  const isOfRequest = id === identifier(select(options.id, {}, headers));
+  // An id that is the same without the item came from a header or the envelope, and names the
+  // whole request.
+  const isOfRequest = id === identifier(select(options.id, {}, context));
   const index = isOfRequest ? listIndex : null;
   const parts = [id, scope, index].filter((part) => part !== null);
+  const volatile = (options.volatile ?? []).filter((field) => typeof field === "string");
+  const stable = volatile.map((path) => path.split(".")).reduce(without, item);
   return {
     id,
     key: id === null ? null : JSON.stringify(parts),
     type,
     entity: textOf(options.entity),
-    fingerprint: fingerprint([type, (options.volatile ?? []).reduce(without, item)]),
+    fingerprint: fingerprint([type, stable]),
   };
 }
 
@@ -58,13 +67,4 @@ function identifier(value: unknown): string | null {
     typeof value === "string" || typeof value === "bigint" || Number.isSafeInteger(value);
   const text = isExact ? String(value) : "";
   return text.trim() !== "" && text.length <= MAX_IDENTIFIER_CHARS ? text : null;
-}
-
-/** A copy less the member at a dotted path. A path that meets a list goes on in each element. */
-function without(value: unknown, path: string): unknown {
-  if (Array.isArray(value)) return value.map((element) => without(element, path));
-  const [name = "", ...deeper] = path.split(".");
-  if (!isRecord(value) || !Object.hasOwn(value, name)) return value;
-  const { [name]: member, ...others } = value;
-  return deeper.length === 0 ? others : { ...others, [name]: without(member, deeper.join(".")) };
 }

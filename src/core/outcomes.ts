@@ -24,6 +24,7 @@ export const REJECTION_CODES = [
   "handler_error",
   "invalid_action",
   "future_version",
+  "version_mismatch",
   "conflict",
   "constraint",
   "too_large",
@@ -62,6 +63,8 @@ export class ItemError extends Error {
 export function causeOf({ code, pointer, message }: Rejection): string {
   const place = pointer ? ` at ${pointer.replace(/\/\d+(?=\/|$)/g, "/*")}` : "";
   const quotesValues = code !== "constraint" && code !== "unknown_schema_version";
-  const text = quotesValues ? message.replace(/"[^"]*"|[\w-]*\d[\w.:+-]*/g, "…") : message;
+  const text = quotesValues
+    ? message.replace(/"[^"]*"|[\w-]*\d[\w.:+-]*/g, "…")
+    : message.replace(/ is .*(?=, and .* has no such row\.$)/s, " is …");
   return `${code}${place}: ${text}`;
 }

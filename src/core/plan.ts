@@ -21,6 +21,8 @@ export interface Entry extends Place {
 
 export interface LedgerEntry {
   fingerprint: string;
+  /** JSON of an event's `ContextReads`, if its handler read any. */
+  reads?: string | null;
   requestId: string;
   itemIndex: number;
 }
@@ -89,9 +91,9 @@ function decideItem(entry: Entry, planning: Planning): Decision {
   const { event, actions, rejection: reason } = entry.evaluation;
   // The ledger comes first: a copy of a finished event is a duplicate, whatever the schema says.
   const done = event?.key ? planning.snapshot.events.get(event.key) : undefined;
-  if (done) {
-    if (done.fingerprint === event?.fingerprint) return bare(entry, "duplicate");
-    return refused(entry, rejection("conflict", "This event id was used for other content."));
+  if (event && done) {
+    const conflict = conflictOf(event, done);
+    return conflict ? refused(entry, rejection("conflict", conflict)) : bare(entry, "duplicate");
   }
   if (reason) return refused(entry, reason);
   if (actions.length === 0) return bare(entry, "ignored");
@@ -101,6 +103,18 @@ function decideItem(entry: Entry, planning: Planning): Decision {
     if (error instanceof ItemError) return refused(entry, rejection(error.code, error.message));
     throw error;
   }
+}
+
+/** How an event differs from the first copy with its id, if it does. */
+function conflictOf(event: NonNullable<Evaluation["event"]>, first: LedgerEntry): string | null {
+  if (first.fingerprint !== event.fingerprint) return "This event id was used for other content.";
+  const field = first.reads && event.context.difference(JSON.parse(first.reads), event.reads);
+  if (!field) return null;
+  return (
+    `This event id was used with another value of ${field}, which the handler reads. If ids are ` +
+    "unique only within that value, set `event.scope`. If it may differ between copies, list it " +
+    "in `event.volatile`."
+  );
 }
 
 function bare(entry: Entry, outcome: Outcome): Decision {
@@ -231,8 +245,8 @@ class Draft {
       businessKeys.set(key, { fingerprint, requestId, itemIndex });
     }
     if (!evaluation.event?.key) return;
-    const { key, fingerprint } = evaluation.event;
-    events.set(key, { fingerprint, requestId, itemIndex });
+    const { key, fingerprint, context, reads } = evaluation.event;
+    events.set(key, { fingerprint, reads: context.serialise(reads), requestId, itemIndex });
     this.#decision.isFirstCopy = true;
   }
 }

@@ -2,6 +2,7 @@ import type { z } from "zod";
 import type { Actions } from "./actions.ts";
 import type { Auth } from "./auth/auth.ts";
 import { demand } from "./errors.ts";
+import { checkSchemaVersion, type SchemaVersionOptions } from "./schema-version.ts";
 import { HOUR_MS } from "./time.ts";
 
 /** What a handler knows besides its item. It is the same on every retry and replay. */
@@ -12,11 +13,17 @@ export interface ItemContext {
   envelope: Readonly<Record<string, unknown>> | undefined;
 }
 
-/** A dotted path into the raw item, a header, or a function of the raw item and the headers. */
+/** A dotted path into the raw item, a header, or a dotted path into the envelope. */
+export type Field = string | { header: string } | { envelope: string };
+
+/** A field, or a function that works a value out. */
 export type Selector =
-  | string
-  | { header: string }
-  | ((item: Record<string, unknown>, headers: ItemContext["headers"]) => unknown);
+  | Field
+  | ((
+      item: Record<string, unknown>,
+      headers: ItemContext["headers"],
+      envelope: ItemContext["envelope"],
+    ) => unknown);
 
 export interface EventOptions {
   /** The sender's id for the event. Required, unless the `auth` preset supplies it. */
@@ -28,19 +35,8 @@ export interface EventOptions {
   entity?: Selector;
   /** The types to handle. Any other is `ignored` before the schema runs. Default: all. */
   types?: readonly string[];
-  /** Dotted paths that may differ between copies of one event, such as a retry count. */
-  volatile?: readonly string[];
-}
-
-export interface SchemaVersionOptions {
-  /** Where an item states its version. */
-  from: Selector;
-  /** The version that `schema` describes. */
-  current: number;
-  /** The version of an item that states none. Without this, such an item is rejected. */
-  assume?: number;
-  /** `lift[n]` turns a raw item of version n into one of version n + 1. */
-  lift?: Readonly<Record<number, (item: Record<string, unknown>) => Record<string, unknown>>>;
+  /** Fields that may differ between copies of one event, such as a retry count. */
+  volatile?: readonly Field[];
 }
 
 interface SourceOptions<Schema extends z.ZodType> {
@@ -104,7 +100,12 @@ export function source<Schema extends z.ZodType>(options: SourceOptions<Schema>)
   demand(!(options.cloudEvents && options.items), "CloudEvents have no envelope: drop `items`.");
   checkSchemaVersion(options.schemaVersion);
   const event = eventOf(options);
-  const headers = keptHeaders({ ...options, event });
+  const fields = fieldsOf({ ...options, event });
+  demand(
+    options.items || !fields.some((field) => "envelope" in field),
+    "A selector reads the envelope, and this source has none. Set `items` to the path of its list.",
+  );
+  const headers = keptHeaders(options, fields);
   return { ...rest, kind: "source", event, headers, successStatus, waitMs: waitHours * HOUR_MS };
 }
 
@@ -118,11 +119,18 @@ function eventOf(options: SourceOptions<z.ZodType>): EventOptions | undefined {
   return event;
 }
 
-function keptHeaders(options: SourceOptions<z.ZodType>): string[] {
-  const { auth, event = {}, schemaVersion, headers = [] } = options;
-  const selected = [event.id, event.scope, event.type, event.entity, schemaVersion?.from].flatMap(
-    (selector) => (typeof selector === "object" ? [selector.header] : []),
-  );
+/** The headers and envelope fields that selectors name. */
+function fieldsOf(options: SourceOptions<z.ZodType>): Exclude<Field, string>[] {
+  const { id, scope, type, entity } = options.event ?? {};
+  const selectors = [id, scope, type, entity, options.schemaVersion?.from];
+  return selectors.filter((selector) => typeof selector === "object");
+}
+
+function keptHeaders(
+  { auth, headers = [] }: SourceOptions<z.ZodType>,
+  fields: readonly Exclude<Field, string>[],
+): string[] {
+  const selected = fields.flatMap((field) => ("header" in field ? field.header : []));
   const names = [...(auth.headers ?? []), ...selected, ...headers].map((name) =>
     name.toLowerCase(),
   );
@@ -134,14 +142,4 @@ function keptHeaders(options: SourceOptions<z.ZodType>): string[] {
     );
   }
   return [...new Set(names)];
-}
-
-function checkSchemaVersion(options: SchemaVersionOptions | undefined): void {
-  if (!options) return;
-  const { current, assume = current, lift = {} } = options;
-  demand(Number.isInteger(current), "`schemaVersion.current` must be a whole number.");
-  const oldest = Math.min(assume, ...Object.keys(lift).map(Number));
-  for (let version = oldest; version < current; version++) {
-    demand(lift[version], `\`schemaVersion.lift\` needs a step from version ${version}.`);
-  }
 }

@@ -9,7 +9,7 @@ const ENTRY = sql.raw("fingerprint, request_id AS requestId, item_index AS itemI
 
 export function selectEvents(source: string, keys: readonly string[]): Statement<KeyedEntry> {
   return sql`
-    SELECT event_key AS key, ${ENTRY}
+    SELECT event_key AS key, reads, ${ENTRY}
     FROM sluice_events
     WHERE source = ${source} AND event_key IN (SELECT value FROM ${each(keys)})`;
 }
@@ -30,6 +30,8 @@ export function insertLedgerEntries(decisions: readonly Decision[], now: number)
     .filter(({ isFirstCopy }) => isFirstCopy)
     .map(({ entry: { evaluation, source, attempt, requestId, itemIndex }, outcome }) => ({
       ...evaluation.event,
+      context: undefined,
+      reads: evaluation.event?.context.serialise(evaluation.event.reads),
       source,
       outcome,
       attempt,
@@ -47,12 +49,12 @@ export function insertLedgerEntries(decisions: readonly Decision[], now: number)
       events,
       (rows) => sql`
         INSERT INTO sluice_events (
-          source, event_key, event_type, entity, fingerprint, outcome,
+          source, event_key, event_type, entity, fingerprint, reads, outcome,
           processed_at, attempt, request_id, item_index, permanent
         )
         SELECT
           value ->> 'source', value ->> 'key', value ->> 'type', value ->> 'entity',
-          value ->> 'fingerprint', value ->> 'outcome', ${now}, value ->> 'attempt',
+          value ->> 'fingerprint', value ->> 'reads', value ->> 'outcome', ${now}, value ->> 'attempt',
           value ->> 'requestId', value ->> 'itemIndex', value ->> 'permanent'
         FROM ${rows}`,
     ),

@@ -32,7 +32,7 @@ export async function readSample(context: Context, input: TrialInput): Promise<R
   const id = context.config.sources.get(input.source)?.event?.id;
   const headersOf = (name: string): Headers => {
     const headers = new Headers(input.request.headers);
-    if (typeof id === "object") headers.set(id.header, `drill-${name}`);
+    if (typeof id === "object" && "header" in id) headers.set(id.header, `drill-${name}`);
     return headers;
   };
   const request = new Request(input.request, { headers: headersOf("sample") });

@@ -42,7 +42,7 @@ export async function openTrial(context: Context, input: TrialInput): Promise<Re
   const { text, layout } = payload.value;
   const receivedAt = context.now();
   const headers = keptHeaders(source, request.headers);
-  const items = openItems(text, { layout, headers, receivedAt });
+  const items = openItems(source, text, { layout, headers, receivedAt });
   return ok({
     source: name,
     payload: payload.value,

@@ -1,6 +1,8 @@
 import { type OpenPayload, openPayload } from "../../core/body/payload.ts";
+import { EventContext } from "../../core/context-reads.ts";
 import type { Surroundings } from "../../core/evaluate.ts";
 import { type Decision, type Entry, plan } from "../../core/plan.ts";
+import type { Source } from "../../core/source.ts";
 import type { Statement } from "../../store/database.ts";
 import type { StoredRequest } from "../../store/requests.ts";
 import { readSnapshot } from "../../store/snapshot.ts";
@@ -10,11 +12,14 @@ import type { Context } from "../context.ts";
 export type Items = OpenPayload & Surroundings;
 
 export function openItems(
+  source: Source | undefined,
   text: string,
   { layout, headers, receivedAt }: Pick<StoredRequest, "layout" | "headers" | "receivedAt">,
 ): Items {
   const payload = openPayload(text, layout);
-  return { ...payload, receivedAt, context: { headers, envelope: payload.envelope } };
+  const context = { headers, envelope: payload.envelope };
+  const eventContext = new EventContext(context, source?.event?.volatile);
+  return { ...payload, receivedAt, context, eventContext };
 }
 
 interface Decided {

@@ -49,7 +49,11 @@ export async function takeRequestTurn(
     const jobs = claimed.map((request): Job => {
       const text = payloads.get(request.seq);
       if (text === undefined) throw new Error("The payload has been pruned.");
-      return { request, items: openItems(text, request), ...dueOf(request, due) };
+      return {
+        request,
+        items: openItems(context.config.sources.get(request.source), text, request),
+        ...dueOf(request, due),
+      };
     });
     const isDone = await workThrough(context, workOn(context, jobs), budget);
     return isDone ? jobs.map(({ request }) => request) : await handBack(context, claimed, yielded);

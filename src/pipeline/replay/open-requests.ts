@@ -13,7 +13,7 @@ export interface OpenRequest {
 
 /** By seq. One whose payload has been pruned is missing. */
 export async function openRequests(
-  { db }: Context,
+  { db, config }: Context,
   seqs: readonly number[],
 ): Promise<Map<number, OpenRequest>> {
   const [rows, parts] = await db.batch([selectRequestsAt(seqs), selectPayloads(seqs)]);
@@ -21,7 +21,9 @@ export async function openRequests(
   const opened = new Map<number, OpenRequest>();
   for (const request of rows.map(parseRequest)) {
     const text = payloads.get(request.seq);
-    if (text !== undefined) opened.set(request.seq, { request, items: openItems(text, request) });
+    if (text === undefined) continue;
+    const items = openItems(config.sources.get(request.source), text, request);
+    opened.set(request.seq, { request, items });
   }
   return opened;
 }

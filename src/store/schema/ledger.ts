@@ -16,6 +16,8 @@ export const events = sqliteTable(
     itemIndex: integer("item_index").notNull(),
     /** It guarded an `add` or a `send`, which a repeat would double, so it is never pruned. */
     permanent: integer("permanent").notNull(),
+    /** JSON: its `ContextReads`. Null if the handler read no header or envelope field. */
+    reads: text("reads"),
   },
   (table) => [primaryKey({ columns: [table.source, table.eventKey] })],
 );

@@ -27,7 +27,7 @@ export const requests = sqliteTable(
     sizeBytes: integer("size_bytes").notNull(),
     /** JSON: how the payload splits into items. Fixed at receipt, so that positions never move. */
     layout: text("layout").notNull(),
-    /** JSON: the headers that the source keeps. */
+    /** JSON: the headers that the source keeps. One that the request lacked is null. */
     headers: text("headers").notNull(),
     idempotencyKey: text("idempotency_key"),
     bodyHash: text("body_hash"),
@@ -110,6 +110,8 @@ export const items = sqliteTable(
     /** JSON that an operator put in the place of the item. The payload is never changed. */
     edit: text("edit"),
     discardedAt: integer("discarded_at"),
+    /** The sweep has ended its wait: it runs once more, and is rejected if its row is missing. */
+    expired: integer("expired").notNull().default(0),
   },
   (table) => [
     primaryKey({ columns: [table.requestSeq, table.itemIndex] }),
