@@ -2,9 +2,9 @@ import { bytesToHex } from "@noble/hashes/utils.js";
 import { getTableColumns } from "drizzle-orm";
 import { CasingCache } from "drizzle-orm/casing";
 import { getTableConfig, type SQLiteColumn, type SQLiteTable } from "drizzle-orm/sqlite-core";
+import { checkCell, wrongType } from "./check-cell.ts";
 import { ConfigError } from "./errors.ts";
 import { stringifyJson } from "./json.ts";
-import { ItemError } from "./outcomes.ts";
 import { rowIdPrefix } from "./row-id.ts";
 
 /** A value on its way to D1, inside JSON. A blob is hex and an integer past 2^53 is text. */
@@ -17,9 +17,13 @@ export interface TargetColumn {
   /** Its name in the Drizzle table, and in SQL. */
   property: string;
   name: string;
+  /** For messages: `table.column`. */
+  label: string;
+  isKey: boolean;
   affinity: "text" | "blob" | "number";
   /** SQLite holds its values in 64 bits, and makes a real of a larger one. */
   isInteger: boolean;
+  isReal: boolean;
   /** An insert fails without it. */
   required: boolean;
   definition: SQLiteColumn;
@@ -47,7 +51,11 @@ export function describeTable(table: SQLiteTable, options: TableOptions): Target
   const casing = new CasingCache(options.casing);
   const all = Object.entries(getTableColumns(table))
     .filter(([, definition]) => !definition.generated)
-    .map(([property, definition]) => describeColumn(property, definition, casing));
+    .map(([property, definition]) => ({
+      ...describeColumn(name, definition, casing),
+      property,
+      isKey: options.key?.includes(property) ?? false,
+    }));
   const find = (property: string): TargetColumn => {
     const column = all.find((candidate) => candidate.property === property);
     if (column) return column;
@@ -85,16 +93,18 @@ export function describeTable(table: SQLiteTable, options: TableOptions): Target
 }
 
 function describeColumn(
-  property: string,
+  tableName: string,
   definition: SQLiteColumn,
   casing: CasingCache,
-): TargetColumn {
+): Omit<TargetColumn, "property" | "isKey"> {
+  const name = casing.getColumnCasing(definition);
   const type = definition.getSQLType().toLowerCase();
   return {
-    property,
-    name: casing.getColumnCasing(definition),
+    name,
+    label: `${tableName}.${name}`,
     affinity: /char|clob|text/.test(type) ? "text" : type === "blob" ? "blob" : "number",
     isInteger: type.includes("int"),
+    isReal: /real|floa|doub/.test(type),
     required: definition.notNull && !definition.hasDefault,
     definition,
   };
@@ -114,10 +124,16 @@ function isUnique(table: SQLiteTable, key: readonly TargetColumn[]): boolean {
 }
 
 /** Applies the column's Drizzle mode (timestamp, boolean, json, custom), as an insert would. */
-export function toCell({ definition, affinity, property }: TargetColumn, value: unknown): Cell {
+export function toCell(column: TargetColumn, value: unknown): Cell {
   if (value === null) return null;
-  const isJsonText = definition.columnType === "SQLiteTextJson";
-  const stored = isJsonText ? stringifyJson(value) : definition.mapToDriverValue(value);
+  const cell = convert(column, value);
+  checkCell(column, cell);
+  return cell;
+}
+
+function convert(column: TargetColumn, value: unknown): Cell {
+  const { definition, affinity } = column;
+  const stored = driverValue(column, value);
   if (affinity === "blob") {
     if (stored instanceof Uint8Array) return bytesToHex(stored);
   } else if (stored === null) {
@@ -132,7 +148,18 @@ export function toCell({ definition, affinity, property }: TargetColumn, value: 
   } else if (typeof stored === "boolean" || Number.isFinite(stored)) {
     return affinity === "text" ? String(Number(stored)) : Number(stored);
   }
-  throw new ItemError("invalid_action", `The column ${property} cannot hold the value given.`);
+  throw wrongType(column, value);
+}
+
+function driverValue(column: TargetColumn, value: unknown): unknown {
+  const { definition } = column;
+  try {
+    const isJsonText = definition.columnType === "SQLiteTextJson";
+    return isJsonText ? stringifyJson(value) : definition.mapToDriverValue(value);
+  } catch (error) {
+    // A custom type's error is the user's own. Drizzle's is "value.getTime is not a function".
+    throw definition.columnType === "SQLiteCustomColumn" ? error : wrongType(column, value);
+  }
 }
 
 /**
