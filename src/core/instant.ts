@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { ConfigError } from "./errors.ts";
+import { type BoundOptions, type BoundsCheck, boundsCheck } from "./instant/bounds.ts";
 import {
   EPOCH_DIGITS,
   type EpochUnit,
@@ -29,7 +30,8 @@ interface InstantFormats {
   timestamp_ms: Date;
 }
 
-export interface InstantOptions<Format extends keyof InstantFormats = keyof InstantFormats> {
+export interface InstantOptions<Format extends keyof InstantFormats = keyof InstantFormats>
+  extends BoundOptions {
   /** The zone of a time that states none: an IANA name or an offset. Default: reject it. */
   zone?: string;
   /** Also takes numbers, as a count of this unit since 1970. */
@@ -86,7 +88,9 @@ export function instant<Format extends keyof InstantFormats = "exact">(
   demandOneOf(WRITERS, "format", format);
   if (epoch !== undefined) demandOneOf(EPOCH_DIGITS, "epoch", epoch);
   const zone = options.zone ? zoneNamed(options.zone) : undefined;
-  const { decimals, write, shortcut } = WRITERS[format];
+  const checkBounds = boundsCheck(options, zone);
+  const { decimals, write } = WRITERS[format];
+  const shortcut = options.min || options.max ? undefined : WRITERS[format].shortcut;
   const tooFine =
     `The time is finer than the whole ${decimals ? "milliseconds" : "seconds"} that are stored, ` +
     "so two times could become one. Set `truncate` in instant() to allow that.";
@@ -96,18 +100,38 @@ export function instant<Format extends keyof InstantFormats = "exact">(
     .transform((input, context) => {
       const copied = typeof input === "string" ? shortcut?.(input) : undefined;
       if (copied !== undefined) return copied;
-      const at = read(input, zone, epoch);
+      const at = read(input, zone, epoch, checkBounds);
       if (!("error" in at) && (truncate || at.fraction.length <= decimals)) return write(at);
       context.issues.push({ code: "custom", message: "error" in at ? at.error : tooFine, input });
       return z.NEVER;
     });
 }
 
-function read(input: unknown, zone: Zone | undefined, epoch: EpochUnit | undefined): Parsed {
+function read(
+  input: unknown,
+  zone: Zone | undefined,
+  epoch: EpochUnit | undefined,
+  checkBounds: BoundsCheck,
+): Parsed {
   if (input === undefined || input === null) return { error: "A time is required." };
   const isScalar = ["string", "number", "bigint"].includes(typeof input);
   const text = isScalar ? String(input) : "";
-  return (epoch && parseEpoch(text, epoch)) || parseInstant(text, zone);
+  const counted = epoch && parseEpoch(text, epoch);
+  const at = counted ?? parseInstant(text, zone);
+  const fault = "error" in at ? at.error : checkBounds(at);
+  if (fault === undefined) return at;
+  if (!counted) return { error: fault };
+  const unit = fittingUnit(text, checkBounds);
+  const advice = unit ? ` It would fit as ${unit}: check \`epoch\` in instant().` : "";
+  return { error: `${fault} Is the number in ${epoch}?${advice}` };
+}
+
+/** The coarsest unit in which a number is an acceptable time. */
+function fittingUnit(text: string, checkBounds: BoundsCheck): EpochUnit | undefined {
+  return (Object.keys(EPOCH_DIGITS) as EpochUnit[]).find((unit) => {
+    const at = parseEpoch(text, unit);
+    return at && !("error" in at) && checkBounds(at) === undefined;
+  });
 }
 
 function wholeSecondsText({ epochSeconds }: Instant): string {

@@ -144,3 +144,32 @@ test("both describe their input in JSON Schema", () => {
     required: ["id", "at"],
   });
 });
+
+describe("bounds", () => {
+  const bounds = { min: "2020-01-01T00:00:00Z", max: new Date("2030-01-01T00:00:00.500Z") };
+
+  test("include their ends, to the last decimal", () => {
+    const schema = instant(bounds);
+    expect(schema.safeParse("2020-01-01T01:00:00+01:00").success).toBe(true);
+    expect(schema.safeParse("2030-01-01T00:00:00.5Z").success).toBe(true);
+    expect(causeOf(schema, "2019-12-31T23:59:59.999999Z")).toMatch(/before 2020-01-01/);
+    expect(causeOf(schema, "2030-01-01T00:00:00.5000001Z")).toMatch(/after 2030-01-01/);
+  });
+
+  test.each([
+    ["milliseconds", 1772359200, "seconds"],
+    ["seconds", 1772359200000, "milliseconds"],
+    ["nanoseconds", "1772359200000000", "microseconds"],
+  ] as const)("suggest the unit when %s do not fit %s", (epoch, input, unit) => {
+    expect(causeOf(instant({ ...bounds, epoch }), input)).toContain(`would fit as ${unit}`);
+  });
+
+  test("suggest no unit if none fits", () => {
+    expect(causeOf(instant({ ...bounds, epoch: "seconds" }), 0)).not.toContain("would fit");
+  });
+
+  test("that are wrong fail at start-up", () => {
+    expect(() => instant({ min: "soon" })).toThrow(/`min`.*not a time/);
+    expect(() => instant({ min: bounds.max, max: bounds.min })).toThrow(/after `max`/);
+  });
+});

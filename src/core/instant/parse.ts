@@ -56,8 +56,7 @@ export function parseEpoch(text: string, unit: EpochUnit): Parsed | undefined {
   const ticks = BigInt(whole + decimals);
   const pastSecond = ((ticks % ticksPerSecond) + ticksPerSecond) % ticksPerSecond;
   const epochSeconds = Number((ticks - pastSecond) / ticksPerSecond);
-  const parsed = instantOf(epochSeconds, String(pastSecond).padStart(digits, "0"));
-  return "error" in parsed ? { error: `${parsed.error} Is the number in ${unit}?` } : parsed;
+  return instantOf(epochSeconds, String(pastSecond).padStart(digits, "0"));
 }
 
 function yearFirst(text: string): string {
