@@ -10,6 +10,7 @@ export { shopify } from "./core/auth/shopify.ts";
 export { standardWebhooks } from "./core/auth/standard-webhooks.ts";
 export { stripe } from "./core/auth/stripe.ts";
 export type { WorkerOptions } from "./core/config.ts";
+export { decimal } from "./core/decimal.ts";
 export { type Destination, destination } from "./core/destination.ts";
 export { id } from "./core/id.ts";
 export { instant } from "./core/instant.ts";

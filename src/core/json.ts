@@ -1,5 +1,6 @@
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils.js";
+import { plainDecimal } from "./decimal-text.ts";
 
 /** The parts of JSON source access that workerd and Node have and TypeScript's library lacks. */
 const json = JSON as unknown as {
@@ -13,14 +14,48 @@ interface Source {
 /** 2^53 has 16 digits. A text without such a run skips the reviver, which is ten times slower. */
 const LONG_INTEGER = /(?:^|[^\d."])\d{16}/;
 
+export function mayHoldBigint(text: string): boolean {
+  return LONG_INTEGER.test(text);
+}
+
 /** `JSON.parse`, except that an integer which a number cannot hold exactly becomes a bigint. */
 export function parseJson(text: string): unknown {
-  if (!LONG_INTEGER.test(text)) return JSON.parse(text);
+  if (!mayHoldBigint(text)) return JSON.parse(text);
   return json.parse(text, (_key, value, { source = "" }) =>
     typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source)
       ? BigInt(source)
       : value,
   );
+}
+
+/** Whether a JSON number is the same amount after it is parsed to a double and printed. */
+export function survivesAsNumber(source: string): boolean {
+  const amount = plainDecimal(source);
+  return amount !== undefined && amount === plainDecimal(String(Number(source)));
+}
+
+/**
+ * Finds the digits that `text` has for a parsed number. There are none if the number is not in the
+ * text, or if two amounts in it parse to that number. The text is read at the first call.
+ */
+export function sentDigits(text: string): (value: number) => string | undefined {
+  let digits: Map<number, string | undefined> | undefined;
+  return (value) => {
+    digits ??= digitsByNumber(text);
+    return digits.get(value);
+  };
+}
+
+function digitsByNumber(text: string): Map<number, string | undefined> {
+  const digits = new Map<number, string | undefined>();
+  json.parse(text, (_key, value, { source = "" }) => {
+    if (typeof value !== "number") return value;
+    const amount = plainDecimal(source) ?? source;
+    const isAmbiguous = digits.has(value) && digits.get(value) !== amount;
+    digits.set(value, isAmbiguous ? undefined : amount);
+    return value;
+  });
+  return digits;
 }
 
 /** A stand-in that `JSON.stringify` writes as the exact digits of a bigint. */
