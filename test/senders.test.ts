@@ -256,6 +256,7 @@ describe("the Stripe recipe", () => {
   const invoiceEvent = (id, type, status, pendingWebhooks = 1) => ({
     id,
     type,
+    api_version: status === "paid" ? "2025-03-31.basil" : "2024-09-30.acacia",
     created: 100,
     pending_webhooks: pendingWebhooks,
     data: { object: { id: "in_1", status, amount_paid: status === "paid" ? 900 : 0 } },
@@ -286,6 +287,10 @@ describe("the Stripe recipe", () => {
       const headers = await signAsStripe(body, SECRET, NOW_SECONDS);
       expect((await sluice.ingest("stripe", body, headers)).status).toBe("succeeded");
     }
+    const unknown = JSON.stringify({ ...events[1], id: "evt_4", api_version: "2099-01-01.z" });
+    await sluice.ingest("stripe", unknown, await signAsStripe(unknown, SECRET, NOW_SECONDS));
+    const codes = await sluice.sql("SELECT code FROM sluice_items WHERE outcome = 'rejected'");
+    expect(codes).toEqual([{ code: "unknown_schema_version" }]);
     const invoices = await sluice.sql("SELECT status, amount_paid FROM invoices");
     expect(invoices).toEqual([{ status: "paid", amount_paid: 900 }]);
     expect(await sluice.sql("SELECT amount FROM payments")).toEqual([{ amount: 900 }]);

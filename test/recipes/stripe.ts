@@ -31,6 +31,11 @@ export const stripeInvoices = source({
       "invoice.voided",
     ],
   },
+  // Oldest first. The fields below are the same in each, so none needs a step in `lift`.
+  schemaVersion: {
+    from: "api_version",
+    versions: ["2024-09-30.acacia", "2025-03-31.basil", "2025-09-30.clover"],
+  },
   schema: z.object({
     created: z.int(),
     data: z.object({
