@@ -1,7 +1,7 @@
 import { blob, integer, numeric, real, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { bearer, source, target } from "../src/sluice.ts";
+import { bearer, decimal, id, once, source, target } from "../src/sluice.ts";
 import { startSluice } from "./support/harness.ts";
 
 const cells = sqliteTable("cells", {
@@ -37,6 +37,63 @@ async function start(options = {}) {
       ),
   };
 }
+
+describe("a long whole number", () => {
+  test("is stored by z.number(), beside an id that stays exact", async () => {
+    const schema = z.object({ k: id(), measure: z.number(), whole: z.number() });
+    const { ingest, column } = await start({ schema });
+    const body = '{"k":9007199254740993,"measure":9007199254740993,"whole":10000000000000000}';
+    await ingest(body);
+    expect((await ingest(body)).counts.unchanged).toBe(1);
+    expect(await column("k || ' ' || whole")).toEqual(["9007199254740993 10000000000000000"]);
+    expect(await column("measure")).toEqual([9007199254740992]);
+  });
+
+  test("is rejected wherever its rounded digits would pass for exact", async () => {
+    const uses = [
+      (n) => cellRows.upsert({ k: `order-${n}` }),
+      (n) => cellRows.upsert({ k: "a", whole: n }),
+      (n) => cellRows.upsert({ k: "a", note: n }),
+      (n) => once("fact", cellRows.upsert({ k: "a", doc: { n } })),
+      (n) => once(["paid", n], []),
+    ];
+    const { ingest, messages } = await start({
+      schema: z.object({ use: z.int(), n: z.number() }),
+      handle: ({ use, n }) => uses[use](n),
+    });
+    await ingest(`[${uses.map((_, use) => `{"use":${use},"n":-9007199254740993}`)}]`);
+    expect(await messages()).toEqual(uses.map(() => expect.stringContaining("id() or z.bigint()")));
+  });
+
+  test("tells two events apart by its exact digits", async () => {
+    const schema = z.object({ measure: z.number() });
+    const { ingest, sluice } = await start({ schema, event: { id: "id" } });
+    await ingest('[{"id":1,"measure":9007199254740993},{"id":1,"measure":9007199254740992}]');
+    expect(await sluice.sql("SELECT code FROM sluice_items")).toEqual([
+      { code: null },
+      { code: "conflict" },
+    ]);
+  });
+});
+
+describe("decimal()", () => {
+  test("keeps every digit, also of a field that a lift moved", async () => {
+    const { ingest, column } = await start({
+      schema: z.object({ note: decimal() }),
+      schemaVersion: { from: "v", current: 2, lift: { 1: ({ price }) => ({ note: price }) } },
+    });
+    await ingest('{"v":1,"price":12345678901234.56789}');
+    expect((await ingest('{"v":2,"note":"12345678901234.567890"}')).counts.unchanged).toBe(1);
+    expect(await column("note")).toEqual(["12345678901234.56789"]);
+  });
+
+  test("gives no rounded digits for a CloudEvent", async () => {
+    const schema = z.object({ data: decimal() }).transform(({ data }) => ({ note: data }));
+    const { ingest, column } = await start({ schema, cloudEvents: true });
+    await ingest('{"specversion":"1.0","id":"1","source":"/a","data":12345678901234.56789}');
+    expect(await column("note")).toEqual([]);
+  });
+});
 
 describe("a column", () => {
   test("of integers holds all of 64 bits", async () => {

@@ -9,6 +9,7 @@ import { ItemError, type Rejection, rejection } from "./outcomes.ts";
 import { lift } from "./schema-version.ts";
 import type { ItemContext, Source } from "./source.ts";
 import { DAY_MS } from "./time.ts";
+import { refuseRounded, validate } from "./validate.ts";
 
 /** How far an instant version may lead its receipt. One further ahead would freeze its row. */
 const MAX_CLOCK_LEAD_MS = DAY_MS;
@@ -54,11 +55,12 @@ export function evaluate(
       if (event.key === null) return rejected(event, MISSING_ID);
     }
     const current = source.schemaVersion ? lift(source.schemaVersion, raw, context) : raw;
-    const parsed = source.schema.safeParse(current);
+    const { result: parsed, rounded } = validate(source, current, text);
     if (!parsed.success) return rejected(event, invalid(parsed.error));
     const handle = (given: ItemContext): Action[] => listActions(source.handle(parsed.data, given));
     const actions = event ? eventContext.watch(handle, event.reads) : handle(context);
     checkActions(actions, event !== null, receivedAt);
+    refuseRounded(actions, rounded);
     return { event, actions, rejection: null };
   } catch (error) {
     const code = error instanceof ItemError ? error.code : "handler_error";
