@@ -8,7 +8,8 @@ export interface NewRequest {
   id: string;
   source: string;
   receivedAt: number;
-  headers: Record<string, string>;
+  /** Null for a header that the source keeps and the request lacks. */
+  headers: Record<string, string | null>;
   payload: Payload;
   sizeBytes: number;
   idempotency: { key: string; bodyHash: string } | null;
@@ -18,6 +19,8 @@ export interface NewRequest {
 export interface KeyHolder {
   id: string;
   bodyHash: string;
+  /** JSON: its `headers`. */
+  headers: string;
 }
 
 /**
@@ -34,7 +37,7 @@ export async function insertRequests(
   const lookups = unlessEmpty<KeyHolder & { asker: string }>(
     keys,
     (rows) => sql`
-      SELECT value ->> 0 AS asker, holder.id, body_hash AS bodyHash
+      SELECT value ->> 0 AS asker, holder.id, body_hash AS bodyHash, headers
       FROM ${rows}
       CROSS JOIN sluice_requests AS holder
         ON source = value ->> 1 AND idempotency_key = value ->> 2`,

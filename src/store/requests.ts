@@ -19,7 +19,7 @@ const REQUEST = sql.raw(`
   json_object(
     'seq', seq, 'id', id, 'source', source, 'receivedAt', received_at,
     'itemCount', item_count, 'sizeBytes', size_bytes,
-    'layout', json(layout), 'headers', json(headers)
+    'layout', json(layout), 'headers', json_patch('{}', headers)
   ),
   json_object(
     'status', status, 'generation', generation, 'revision', revision, 'cursor', cursor,
@@ -120,15 +120,29 @@ export function selectArrivalTime(nth: number): Statement<{ receivedAt: number }
 }
 
 /** Every source that has a request, configured or not. It hops along an index, name by name. */
+export const KNOWN_SOURCES: SQL = sql`(
+  WITH RECURSIVE sources (name) AS (
+    SELECT min(source) FROM sluice_requests
+    UNION ALL
+    SELECT (SELECT min(source) FROM sluice_requests WHERE source > name)
+    FROM sources
+    WHERE name IS NOT NULL
+  )
+  SELECT name FROM sources WHERE name IS NOT NULL
+)`;
+
 export async function listSources(db: Database): Promise<string[]> {
-  const rows = await db.all<{ name: string }>(sql`
-    WITH RECURSIVE sources (name) AS (
-      SELECT min(source) FROM sluice_requests
-      UNION ALL
-      SELECT (SELECT min(source) FROM sluice_requests WHERE source > name)
-      FROM sources
-      WHERE name IS NOT NULL
-    )
-    SELECT name FROM sources WHERE name IS NOT NULL`);
+  const rows = await db.all<{ name: string }>(sql`SELECT name FROM ${KNOWN_SOURCES}`);
   return rows.map(({ name }) => name);
+}
+
+/** When the oldest request came that a consumer has yet to work on. Null if there is none. */
+export function selectOldestUnprocessed(): Statement<{ receivedAt: number | null }> {
+  return sql`
+    SELECT min((
+      SELECT min(received_at)
+      FROM sluice_requests INDEXED BY sluice_requests_status
+      WHERE source = known.name AND status = wanted.value
+    )) AS receivedAt
+    FROM ${KNOWN_SOURCES} AS known, ${each(["queued", "processing", "retrying"])} AS wanted`;
 }

@@ -2,6 +2,7 @@ import { sha256 } from "hono/utils/crypto";
 import { decodeBody } from "../../core/body/decode.ts";
 import { readBody } from "../../core/body/read.ts";
 import { messageOf, ok, type Result, refuse } from "../../core/errors.ts";
+import { isRecord } from "../../core/json.ts";
 import { MAX_IDENTIFIER_CHARS } from "../../core/limits.ts";
 import { pointerTo } from "../../core/pointer.ts";
 import type { Source } from "../../core/source.ts";
@@ -43,14 +44,14 @@ export async function receive(
     id: context.newId(),
     source: name,
     receivedAt: context.now(),
-    headers: keptHeaders(source, request.headers),
+    headers: Object.fromEntries(source.headers.map((name) => [name, request.headers.get(name)])),
     payload: payload.value,
     // A compressed body is smaller than the text that is stored.
     sizeBytes: Math.max(body.value.byteLength, text.length),
     idempotency: key.value ? { key: key.value, bodyHash: (await sha256(text)) ?? "" } : null,
   };
   const storing =
-    entry.sizeBytes > MAX_GROUPED_BYTES
+    entry.sizeBytes + JSON.stringify(entry.headers).length > MAX_GROUPED_BYTES
       ? store(context, [entry])
       : intake.join(entry, (entries) => store(context, entries));
   // Others may be waiting on this write, so it must outlive a sender that hangs up.
@@ -59,12 +60,31 @@ export async function receive(
   if (!stored.ok) return stored;
 
   const holder = stored.value.get(entry.id);
-  if (holder && holder.bodyHash !== entry.idempotency?.bodyHash) {
-    const detail = "This Idempotency-Key was used with another body. Give each body its own key.";
+  const difference = holder && differenceFrom(holder, entry, source);
+  if (difference) {
+    const detail = `This Idempotency-Key was used with ${difference}. Give each request its own key.`;
     return refuse("idempotency_key_reused", detail);
   }
   const requestId = holder?.id ?? entry.id;
   return ok({ requestId, isRepeat: requestId !== entry.id });
+}
+
+/** Only the headers that the source kept both then and now are compared, as a deploy may add one. */
+function differenceFrom(
+  holder: KeyHolder,
+  entry: NewRequest,
+  { event }: Source,
+): string | undefined {
+  if (holder.bodyHash !== entry.idempotency?.bodyHash) return "another body";
+  const isVolatile = (name: string): boolean | undefined =>
+    event?.volatile?.some(
+      (field) => isRecord(field) && "header" in field && field.header.toLowerCase() === name,
+    );
+  const first: NewRequest["headers"] = JSON.parse(holder.headers);
+  const differing = Object.entries(entry.headers).find(
+    ([name, value]) => Object.hasOwn(first, name) && first[name] !== value && !isVolatile(name),
+  );
+  return differing && `another value of the header ${differing[0]}`;
 }
 
 /** A token is checked before the body is read; a signature needs the body. */
