@@ -371,7 +371,7 @@ describe("one bad item holds up nothing else", () => {
       counts: { applied: 2, rejected: 3 },
       attempts: [{ number: 1, outcome: "finished" }],
       errors: [
-        { index: 1, code: "constraint", message: "CHECK constraint failed: a >= 0" },
+        { index: 1, code: "constraint", message: "CHECK constraint failed: a >= 0, on things.a." },
         { index: 2, code: "invalid", pointer: "/a" },
         { index: 3, code: "handler_error", message: "unlucky" },
       ],

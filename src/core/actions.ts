@@ -1,5 +1,6 @@
 import type { Destination } from "./destination.ts";
 import { fingerprint } from "./json.ts";
+import { isOverBytes, MAX_KEY_BYTES } from "./limits.ts";
 import { ItemError } from "./outcomes.ts";
 import type { Cell, TargetTable } from "./target-table.ts";
 
@@ -75,7 +76,17 @@ export function once(key: KeyPart | readonly KeyPart[], actions: Actions): Actio
       "Each part of the key of once() must be text or a number.",
     );
   }
-  return { kind: "once", key: JSON.stringify(parts.map(String)), actions: listActions(actions) };
+  const texts = parts.map(String);
+  checkKeySize(texts, "once()");
+  return { kind: "once", key: JSON.stringify(texts), actions: listActions(actions) };
+}
+
+export function checkKeySize(key: readonly Cell[], owner: string): void {
+  // JSON spends at most six bytes on a character, so nearly every key passes unserialised.
+  const chars = key.reduce<number>((sum, cell) => sum + String(cell).length + 1, 0);
+  if (chars * 6 <= MAX_KEY_BYTES || !isOverBytes(JSON.stringify(key), MAX_KEY_BYTES)) return;
+  const message = `The key of ${owner} is over the limit of ${MAX_KEY_BYTES} bytes.`;
+  throw new ItemError("too_large", `${message} Use a shorter one, such as its hash.`);
 }
 
 /** The actions, and all those inside a `once`. */

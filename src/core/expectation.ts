@@ -4,6 +4,7 @@ import type { Rejection } from "./outcomes.ts";
 import { type Decision, type Entry, plan, type Snapshot } from "./plan.ts";
 import { ABSENT, type RowState } from "./row-change.ts";
 import { rowId } from "./row-id.ts";
+import { declaredTables } from "./target.ts";
 import type { Cell, TargetTable } from "./target-table.ts";
 
 /** A row of which an export speaks. */
@@ -41,7 +42,11 @@ export class Expectation {
   add(entry: Entry): void {
     const { evaluation } = entry;
     const comparable = { ...evaluation, actions: evaluation.actions.map(asComparable) };
-    const planning = { snapshot: this.#snapshot, destinations: this.#destinations, now: 0 };
+    const planning = {
+      snapshot: this.#snapshot,
+      destinations: this.#destinations,
+      targets: declaredTables(),
+    };
     for (const decision of plan([{ ...entry, evaluation: comparable }], planning)) {
       this.#note(decision, evaluation.actions);
     }

@@ -15,3 +15,13 @@ export const MAX_IDENTIFIER_CHARS = 512;
 
 /** An error text that Sluice stores or shows. It may quote a payload of any size. */
 export const MAX_MESSAGE_CHARS = 500;
+
+/** A row's key, or the key of a `once`, as JSON. Each is indexed, and travels in lists of hundreds. */
+export const MAX_KEY_BYTES = 4096;
+
+/** Whether a text takes more than so many bytes in UTF-8. */
+export function isOverBytes(text: string, limit: number): boolean {
+  // A UTF-16 unit takes one to three bytes, so most texts need not be measured.
+  if (text.length * 3 <= limit) return false;
+  return text.length > limit || new TextEncoder().encode(text).length > limit;
+}

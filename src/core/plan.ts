@@ -6,6 +6,8 @@ import { ItemError, type Outcome, type Rejection, rejection } from "./outcomes.t
 import { ABSENT, changeRow, type RowState, type RowWrite } from "./row-change.ts";
 import { describeRowId, rowId } from "./row-id.ts";
 import type { Place } from "./stamp.ts";
+import type { DeclaredTable } from "./target.ts";
+import { checkVersionKind } from "./version-kinds.ts";
 
 /** An item about to be decided. */
 export interface Entry extends Place {
@@ -15,8 +17,8 @@ export interface Entry extends Place {
   evaluation: Evaluation;
   /** The outcome that it had, if it runs again. */
   previous: Outcome | null;
-  /** When it stops waiting, should it have to wait. */
-  deadlineAt: number;
+  /** Until when it waits at least, should its row be missing. Null once its wait is over. */
+  deadlineAt: number | null;
 }
 
 export interface LedgerEntry {
@@ -59,7 +61,7 @@ export interface Decision {
 interface Planning {
   snapshot: Snapshot;
   destinations: Config["destinations"];
-  now: number;
+  targets: readonly DeclaredTable[];
 }
 
 /**
@@ -174,6 +176,7 @@ class Draft {
       } else {
         const id = rowId(action.table, action.key);
         const row = this.#rows.get(id) ?? this.#planning.snapshot.rows.get(id) ?? ABSENT;
+        checkVersionKind(action, row, this.#planning.targets);
         const change = changeRow(action, row, this.#entry);
         if (change.outcome === "waiting") return id;
         this.#rows.set(id, change.after);
@@ -224,7 +227,7 @@ class Draft {
   }
 
   #park(id: string): Decision {
-    if (this.#planning.now >= this.#entry.deadlineAt) {
+    if (this.#entry.deadlineAt === null) {
       const message = `Its row of ${describeRowId(id)} did not appear in time.`;
       return refused(this.#entry, rejection("wait_expired", message));
     }

@@ -41,7 +41,7 @@ export interface RequestState {
   cursor: number;
   counts: Counts;
   attempts: Attempt[];
-  /** Attempts that failed or crashed since the request was last queued by a sender or operator. */
+  /** Attempts that failed or crashed since the request was queued, or last committed a chunk. */
   failures: number;
   /** When the lease ends (`processing`), or the next attempt may start (`retrying`). */
   notBefore: number | null;

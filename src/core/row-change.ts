@@ -1,4 +1,5 @@
 import type { WriteAction } from "./actions.ts";
+import { ItemError } from "./outcomes.ts";
 import { INSERTED, type Place, stampOf, versionOf } from "./stamp.ts";
 import type { Cell } from "./target-table.ts";
 
@@ -90,9 +91,29 @@ function add(action: WriteAction, row: RowState): RowChange {
   }
   const amounts = Object.entries(action.values);
   if (amounts.every(([, amount]) => amount === 0)) return untouched("unchanged", row);
-  const sums = amounts.map(([name, amount]) => [name, Number(row.cells[name]) + Number(amount)]);
+  const sums = amounts.map(([name, amount]) => [
+    name,
+    sumOf(action, name, row.cells[name], Number(amount)),
+  ]);
   const after = { ...row, cells: { ...row.cells, ...Object.fromEntries(sums) } };
   return { outcome: "applied", tie: false, write: { kind: "add", action, stamp: null }, after };
+}
+
+/** SQLite would silently turn an integer past 64 bits into a real, and a real into Infinity. */
+function sumOf(
+  { table }: WriteAction,
+  name: string,
+  stored: Cell | bigint | undefined,
+  amount: number,
+): number | bigint {
+  const isInteger = table.columns.get(name)?.isInteger;
+  const isExact = isInteger && Number.isInteger(amount) && /^-?\d+$/.test(String(stored ?? 0));
+  const sum = isExact ? BigInt(stored ?? 0) + BigInt(amount) : (Number(stored) || 0) + amount;
+  const fits = isInteger ? sum >= -(2n ** 63n) && sum < 2n ** 63n : Number.isFinite(sum);
+  if (fits) return Number.isSafeInteger(Number(sum)) ? Number(sum) : sum;
+  const range = isInteger ? "a 64-bit integer" : "a real number";
+  const message = `Adding ${amount} would take ${table.name}.${name} past the range of ${range}.`;
+  throw new ItemError("invalid_action", message);
 }
 
 function untouched(outcome: "unchanged" | "stale", row: RowState): RowChange {

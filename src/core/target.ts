@@ -1,5 +1,5 @@
 import type { SQLiteTable } from "drizzle-orm/sqlite-core";
-import type { Action, WriteAction } from "./actions.ts";
+import { type Action, checkKeySize, type WriteAction } from "./actions.ts";
 import { ConfigError } from "./errors.ts";
 import { ItemError } from "./outcomes.ts";
 import { type Cell, describeTable, type TargetTable, toCell } from "./target-table.ts";
@@ -51,10 +51,13 @@ export interface Target<Row, Key extends keyof Row, Version> extends UnstampedTa
 
 type ColumnOf<Table extends SQLiteTable> = keyof Table["$inferInsert"] & string;
 
-const declared: TargetTable[] = [];
+/** A target's table, with the kinds of its version's parts. */
+export type DeclaredTable = TargetTable & { versionKinds: readonly string[] };
+
+const declared: DeclaredTable[] = [];
 
 /** Every target made so far. Handlers hide theirs, yet `doctor` and the trace must find them. */
-export function declaredTables(): readonly TargetTable[] {
+export function declaredTables(): readonly DeclaredTable[] {
   return declared;
 }
 
@@ -82,7 +85,7 @@ export function target(
 ): Record<WriteAction["kind"], (row: Fields, more?: Fields) => Action> {
   const table = describeTable(drizzleTable, options);
   checkVersion(table, options.version);
-  declared.push(table);
+  declared.push({ ...table, versionKinds: [options.version ?? []].flat() });
 
   const stamped = (kind: WriteAction["kind"], row: Fields, more?: Fields): Action => {
     if (!table.stamp) throw new ItemError("invalid_action", needsStamp(table, `${kind}()`));
@@ -105,13 +108,15 @@ export function target(
 type Fields = Readonly<Record<string, unknown>>;
 
 export function keyOf(table: TargetTable, row: Fields): Cell[] {
-  return table.key.map((column) => {
+  const key = table.key.map((column) => {
     const cell = toCell(column, row[column.property] ?? null);
     if (cell !== null) return cell;
     // SQL takes two nulls for different, so every redelivery would make one more row.
     const message = `The key column ${column.property} of ${table.name} is null or missing.`;
     throw new ItemError("invalid_action", message);
   });
+  checkKeySize(key, table.name);
+  return key;
 }
 
 function valuesOf(table: TargetTable, row: Fields): Record<string, Cell> {

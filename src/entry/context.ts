@@ -1,6 +1,7 @@
 import type { Config } from "../core/config.ts";
 import { ConfigError } from "../core/errors.ts";
 import type { Context, Platform } from "../pipeline/context.ts";
+import { createItemLog } from "../pipeline/item-log.ts";
 import { Database } from "../store/database.ts";
 
 export const workersPlatform: Platform = {
@@ -33,6 +34,7 @@ export function createContext(
     db: new Database(binding("database")),
     ingestQueue: binding("ingestQueue"),
     deliveryQueue: binding("deliveryQueue"),
+    logItem: createItemLog(platform.log),
     secret(name) {
       const value = values[name];
       // A secret that was piped in often ends in a line break.

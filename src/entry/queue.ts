@@ -6,16 +6,18 @@ import type { Context } from "../pipeline/context.ts";
 import { deadLetterDeliveries } from "../pipeline/deliver/dead-letter-deliveries.ts";
 import { deliver } from "../pipeline/deliver/deliver.ts";
 import { delaySeconds } from "../pipeline/dispatch.ts";
-import { deadLetterRequests } from "../pipeline/process/dead-letter.ts";
 import { processRequests } from "../pipeline/process/process.ts";
 import { runReplays } from "../pipeline/replay/run-replays.ts";
 
 type Consumer = (context: Context, pointers: readonly Pointer[]) => Promise<Verdict[]>;
 
+/**
+ * `dead` is for a queue whose name ends in "-dlq". Under any other name a dead-letter queue gets
+ * `live`, which is safe: only the attempts on record in D1 make work dead, never a message's route.
+ */
 const CONSUMERS: Record<Pointer["kind"], { live: Consumer; dead: Consumer }> = {
-  request: { live: processRequests, dead: deadLetterRequests },
+  request: { live: processRequests, dead: processRequests },
   delivery: { live: deliver, dead: deadLetterDeliveries },
-  // A replay counts its own failures, so a message in the DLQ is as good as any.
   replay: { live: runReplays, dead: runReplays },
   probe: { live: recordProbes, dead: dropProbes },
 };

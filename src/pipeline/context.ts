@@ -1,6 +1,7 @@
 import type { Config } from "../core/config.ts";
 import type { Pointer } from "../core/pointer.ts";
 import type { Database } from "../store/database.ts";
+import type { ItemLog } from "./item-log.ts";
 
 /** Never a payload or a secret. */
 type LogLine = { event: string } & Record<string, unknown>;
@@ -22,6 +23,8 @@ export interface Context extends Platform {
   /** Carries pointers to requests and replays. */
   ingestQueue: Queue<Pointer>;
   deliveryQueue: Queue<Pointer>;
+  /** For lines about single events and calls, of which an invocation may have thousands. */
+  logItem: ItemLog;
   /** A secret or variable by name. An empty one counts as missing. */
   secret(name: string): string | undefined;
   /** Lets work outlive the response. The sweep must back up whatever is passed here. */

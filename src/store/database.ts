@@ -1,7 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import { SQLiteAsyncDialect } from "drizzle-orm/sqlite-core";
 import { messageOf } from "../core/errors.ts";
-import { MAX_D1_VALUE_BYTES } from "../core/limits.ts";
+import { isOverBytes, MAX_D1_VALUE_BYTES } from "../core/limits.ts";
 
 /** SQL, typed by the rows that it returns. Write one with Drizzle's `sql` tag. */
 export type Statement<Row = unknown> = SQL<Row>;
@@ -9,6 +9,9 @@ export type Statement<Row = unknown> = SQL<Row>;
 type RowsOf<Statements extends readonly Statement[]> = {
   -readonly [Position in keyof Statements]: Statements[Position]["_"]["type"][];
 };
+
+/** D1's own words for a value past its limit, which the local runtime does not enforce. */
+const TOO_BIG = "string or blob too big: SQLITE_TOOBIG";
 
 const dialect = new SQLiteAsyncDialect();
 
@@ -55,20 +58,40 @@ export class Database {
 
   #prepare(statement: Statement): D1PreparedStatement {
     const query = dialect.sqlToQuery(statement);
-    if (query.params.some(isTooBig)) throw new Error("string or blob too big: SQLITE_TOOBIG");
+    if (query.params.some(isTooBig)) throw new Error(TOO_BIG);
     return this.#binding.prepare(query.sql).bind(...query.params);
   }
 }
 
 function isTooBig(value: unknown): boolean {
-  // A UTF-16 unit takes at most three bytes, so most strings need not be measured.
-  if (typeof value !== "string" || value.length * 3 <= MAX_D1_VALUE_BYTES) return false;
-  return new TextEncoder().encode(value).length > MAX_D1_VALUE_BYTES;
+  return typeof value === "string" && isOverBytes(value, MAX_D1_VALUE_BYTES);
 }
 
-/** A list as a table of `key` (position) and `value`, in one of D1's 100 parameters. */
+/** The bound values that one list may take. A call to D1 holds about 32 MiB. */
+const MAX_LIST_PARTS = 8;
+
+/**
+ * A list as a table of `key` (position) and `value`. It takes one of D1's 100 parameters, or a few
+ * if it is too large for one value.
+ */
 export function each(list: readonly unknown[]): SQL {
-  return sql`json_each(${JSON.stringify(list)})`;
+  const parts = partsOf(list, 0);
+  if (parts.length === 1) return sql`json_each(${parts[0]?.json})`;
+  if (parts.length > MAX_LIST_PARTS) throw new Error(TOO_BIG);
+  const rows = parts.map(({ json, start }) => sql`(${sql.raw(String(start))}, ${json})`);
+  return sql`(
+    SELECT part.column1 + member.key AS key, member.value
+    FROM (VALUES ${sql.join(rows, sql`, `)}) AS part
+    CROSS JOIN json_each(part.column2) AS member
+  )`;
+}
+
+function partsOf(list: readonly unknown[], start: number): { json: string; start: number }[] {
+  const json = JSON.stringify(list);
+  if (list.length <= 1 || !isTooBig(json)) return [{ json, start }];
+  if (json.length > MAX_LIST_PARTS * MAX_D1_VALUE_BYTES) throw new Error(TOO_BIG);
+  const half = Math.ceil(list.length / 2);
+  return [...partsOf(list.slice(0, half), start), ...partsOf(list.slice(half), start + half)];
 }
 
 /** The statement over a list's rows, or none if there are no rows: each statement takes time. */
@@ -84,7 +107,16 @@ export function abortIf(condition: SQL): Statement {
   return sql`INSERT INTO sluice_guard (lost) SELECT 1 WHERE ${condition}`;
 }
 
-type Failure = "lost_race" | "constraint" | "too_large" | "transient";
+type Failure = "lost_race" | "constraint" | "too_large" | "too_much_work" | "transient";
+
+/** What D1 says of a call that did too much at once. The remedy is a smaller call. */
+const TOO_MUCH_WORK = [
+  /exceeded its (?:CPU time|memory) limit/,
+  /storage operation exceeded timeout/,
+  /limited to 32MiB/,
+  // An answer that is too large to serialise.
+  /Invalid (?:string|array(?: buffer)?) length/,
+];
 
 /** What a failed call means. Only the listed errors are permanent; any other may pass. */
 export function classify(error: unknown): Failure {
@@ -95,5 +127,5 @@ export function classify(error: unknown): Failure {
   // Sluice's own JSON is sound, so this is a user's index or generated column refusing a value.
   if (/malformed JSON/.test(message)) return "constraint";
   if (/SQLITE_TOOBIG/.test(message)) return "too_large";
-  return "transient";
+  return TOO_MUCH_WORK.some((pattern) => pattern.test(message)) ? "too_much_work" : "transient";
 }

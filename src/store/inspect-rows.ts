@@ -1,6 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { WriteAction } from "../core/actions.ts";
 import { parseJson } from "../core/json.ts";
+import { MAX_D1_VALUE_BYTES } from "../core/limits.ts";
 import type { RowState } from "../core/row-change.ts";
 import type { Cell, TargetColumn, TargetTable } from "../core/target-table.ts";
 import { NO_VERSION } from "../core/version.ts";
@@ -14,20 +15,30 @@ export interface Bound {
   cell: Cell;
 }
 
-/** Whole rows by row id, with the stamps and tombstones of each of a table's targets. */
+/** What is read of a long value, unless more is needed for a comparison. */
+const SHOWN_CELL_CHARS = 500;
+
+/** A row to read. With `cells`, long values are read only as far as shows that they differ. */
+export interface WantedRow {
+  key: readonly Cell[];
+  cells?: RowState["cells"];
+}
+
+/** Rows by row id, with the stamps and tombstones of each of a table's targets. */
 export async function readRows(
   db: Database,
   targets: readonly TargetTable[],
-  keys: readonly (readonly Cell[])[],
+  wanted: readonly WantedRow[],
 ): Promise<Map<string, RowState>> {
+  const leastChars = wanted.some(({ cells }) => cells) ? SHOWN_CELL_CHARS : MAX_D1_VALUE_BYTES;
   const lookups = targets.map((table) => {
-    const values = Object.fromEntries([...table.columns.keys()].map((name) => [name, null]));
-    const naming = (key: readonly Cell[]): WriteAction => {
-      return { kind: "upsert", table, key, values, ...NO_VERSION };
+    const naming = ({ key, cells }: WantedRow): WriteAction => {
+      const values = [...table.columns.keys()].map((name) => [name, String(cells?.[name] ?? "")]);
+      return { kind: "upsert", table, key, values: Object.fromEntries(values), ...NO_VERSION };
     };
-    return lookUpRows(table, keys.map(naming));
+    return lookUpRows(table, wanted.map(naming), leastChars);
   });
-  const found = await db.batch(lookups.map(({ select }) => select));
+  const found = await db.batch(lookups.map(({ select }) => select()));
   const rows = new Map<string, RowState>();
   for (const [position, lookup] of lookups.entries()) lookup.merge(found[position] ?? [], rows);
   return rows;
@@ -41,6 +52,32 @@ export function selectSample(table: TargetTable, column: TargetColumn): Statemen
     LIMIT 1`;
 }
 
+/** Rows and tombstones whose stamps the doctor looks at. */
+const SAMPLED_STAMPS = 10_000;
+
+/** A stamp of each form among a target's first rows and tombstones. */
+export function selectStampForms(table: TargetTable, column: string): Statement<{ stamp: string }> {
+  return sql`
+    SELECT min(stamp) AS stamp
+    FROM (
+      SELECT * FROM (
+        SELECT ${stored(column)} AS stamp
+        FROM ${sql.identifier(table.name)} AS stored
+        LIMIT ${SAMPLED_STAMPS}
+      )
+      UNION ALL
+      SELECT * FROM (
+        SELECT iif(stamp_column = ${column}, stamp, NULL)
+        FROM sluice_tombstones
+        WHERE row_id BETWEEN ${table.rowIdPrefix} AND ${`${table.rowIdPrefix}]`}
+        LIMIT ${SAMPLED_STAMPS}
+      )
+    )
+    WHERE stamp IS NOT NULL
+    GROUP BY substr(stamp, 1, 1), instr(stamp, 'T'), instr(stamp, ',p'), length(stamp)
+    LIMIT 1000`;
+}
+
 /** The keys of the rows within bounds. */
 export async function readKeys(
   db: Database,
@@ -49,7 +86,7 @@ export async function readKeys(
   limit: number,
 ): Promise<Cell[][]> {
   const rows = await db.all<{ cells: string }>(sql`
-    SELECT ${cellsOf(table.key.map(({ name }) => name))} AS cells
+    SELECT ${cellsOf(table.key.map(({ name }) => stored(name)))} AS cells
     FROM ${sql.identifier(table.name)} AS stored
     WHERE ${sql.join([sql`true`, ...bounds.map(isWithin)], sql` AND `)}
     LIMIT ${limit}`);

@@ -11,6 +11,7 @@ const KEPT_OUTCOMES = 10;
 export interface DueItem extends Place {
   outcome: Outcome;
   deadlineAt: number | null;
+  expired: 0 | 1;
   edit: string | null;
 }
 
@@ -23,7 +24,8 @@ export function isAt(places: readonly Place[]): SQL {
 export function selectDueItems(seqs: readonly number[], limit: number): Statement<DueItem> {
   return sql`
     SELECT
-      request_seq AS requestSeq, item_index AS itemIndex, outcome, deadline_at AS deadlineAt, edit
+      request_seq AS requestSeq, item_index AS itemIndex, outcome, deadline_at AS deadlineAt,
+      expired, edit
     FROM sluice_items INDEXED BY sluice_items_due
     WHERE due = 1 AND request_seq IN (SELECT value FROM ${each(seqs)})
     ORDER BY request_seq, item_index
@@ -109,6 +111,7 @@ export function saveItems(decisions: readonly Decision[], now: number): Statemen
         waits_for = excluded.waits_for,
         deadline_at = excluded.deadline_at,
         checked_at = excluded.checked_at,
+        expired = 0,
         due = 0`,
   );
 }

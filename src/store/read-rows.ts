@@ -9,6 +9,9 @@ import { abortIf, each, type Statement } from "./database.ts";
 /** D1 allows a function 32 arguments, so a wide row is read as several arrays. */
 const MAX_FUNCTION_ARGUMENTS = 32;
 
+/** Room for any number that is stored as text. */
+const LEAST_CELL_CHARS = 32;
+
 export interface FoundRow {
   /** JSON of a `Mark`: all that an outcome's order rests on. */
   mark: string;
@@ -26,7 +29,7 @@ type Mark = [
 /** A look at the rows that some actions name in one target. */
 interface RowLookup {
   /** Returns only the keys that have a row, a tombstone or a waiter. */
-  select: Statement<FoundRow>;
+  select(): Statement<FoundRow>;
   /** Puts what was found into a snapshot's rows. */
   merge(found: readonly FoundRow[], rows: Map<string, RowState>): void;
   /**
@@ -36,16 +39,39 @@ interface RowLookup {
   guard(found: readonly FoundRow[]): Statement;
 }
 
-export function lookUpRows(table: TargetTable, actions: readonly WriteAction[]): RowLookup {
-  const keys = actions.map(({ key }) => key);
-  const from = joinRows(table, each(keys));
+/**
+ * Each row is read once, however many actions name it. Of a long stored value, only so much is read
+ * as shows that it differs from the actions' own, and no less than `leastChars`. So a read is about
+ * as large as the write that follows it, whatever the table holds.
+ */
+export function lookUpRows(
+  table: TargetTable,
+  actions: readonly WriteAction[],
+  leastChars = LEAST_CELL_CHARS,
+): RowLookup {
   const columns = new Set<string>();
   for (const { values } of actions) for (const name in values) columns.add(name);
+  const byRow = [...Map.groupBy(actions, ({ key }) => JSON.stringify(key)).values()];
+  const keys = byRow.map(([action]) => action?.key ?? []);
+  const from = joinRows(table, each(keys));
 
   return {
-    select: sql`
-      SELECT ${from.mark} AS mark, ${cellsOf([...columns])} AS cells
-      ${from.clauses}`,
+    select() {
+      const longest = (ofRow: readonly WriteAction[], name: string): number =>
+        ofRow.reduce((most, { values }) => Math.max(most, String(values[name]).length), leastChars);
+      const sized = byRow.map((ofRow, at) => [
+        keys[at],
+        ...[...columns].map((name) => longest(ofRow, name)),
+      ]);
+      const wanted = sql`(SELECT key, value -> 0 AS value, value AS sizes FROM ${each(sized)})`;
+      const { mark, clauses } = joinRows(table, wanted);
+      const cells = [...columns].map((name, at) =>
+        cut(stored(name), sql.raw(`(wanted.sizes ->> ${at + 1})`)),
+      );
+      return sql`
+        SELECT ${mark} AS mark, ${cellsOf(cells)} AS cells
+        ${clauses}`;
+    },
 
     merge(found, rows) {
       const stampColumn = table.stamp?.name ?? "";
@@ -99,18 +125,21 @@ function joinRows(table: TargetTable, keys: SQL): { mark: SQL; clauses: SQL } {
   };
 }
 
+/** A cell, or the start of one that is sure to have more characters than `chars`. */
+function cut(cell: SQL, chars: SQL): SQL {
+  return sql`iif(octet_length(${cell}) > 4 * ${chars}, substr(${cell}, 1, ${chars} + 1), ${cell})`;
+}
+
 /** JSON would print a real to 15 digits and refuse a blob. `quote` keeps every bit. */
-export function cellsOf(columns: readonly string[]): SQL {
-  const cells = columns
-    .map((name) => stored(name))
-    .map(
-      (cell) => sql`
+export function cellsOf(values: readonly SQL[]): SQL {
+  const cells = values.map(
+    (cell) => sql`
       CASE typeof(${cell})
         WHEN 'real' THEN json(quote(${cell}))
         WHEN 'blob' THEN lower(hex(${cell}))
         ELSE ${cell}
       END`,
-    );
+  );
   const arrays: SQL[] = [];
   for (let start = 0; start < cells.length; start += MAX_FUNCTION_ARGUMENTS) {
     const some = cells.slice(start, start + MAX_FUNCTION_ARGUMENTS);

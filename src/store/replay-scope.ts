@@ -135,7 +135,8 @@ export function selectRetriedItems(
   limit: number,
 ): Statement<DueItem> {
   return sql`
-    SELECT request_seq AS requestSeq, item_index AS itemIndex, outcome, NULL AS deadlineAt, edit
+    SELECT
+      request_seq AS requestSeq, item_index AS itemIndex, outcome, NULL AS deadlineAt, expired, edit
     FROM sluice_items
     WHERE ${isIn(seqs)} AND ${isCounted(scope)}
     ORDER BY request_seq, item_index
@@ -150,7 +151,7 @@ export function makeItemsDue(scope: Scope, seqs: readonly number[]): Statement {
 export function renewWaits(seqs: readonly number[]): Statement {
   return sql`
     UPDATE sluice_items INDEXED BY sluice_items_due
-    SET deadline_at = NULL
+    SET deadline_at = NULL, expired = 0
     WHERE ${isIn(seqs)} AND due = 1 AND deadline_at IS NOT NULL`;
 }
 

@@ -29,8 +29,10 @@ export async function readSnapshot(
       ? [selectEvents(entries[0]?.source ?? "", eventKeys), selectBusinessKeys(businessKeys)]
       : [];
 
-  const reads = [...lookups.map(({ select }) => select), ...ledgerReads];
-  const results = presumesNew && ledgerReads.length === 0 ? [] : await db.batch(reads);
+  const isPresumed = presumesNew && ledgerReads.length === 0;
+  const results = isPresumed
+    ? []
+    : await db.batch([...lookups.map(({ select }) => select()), ...ledgerReads]);
   const found = results.slice(0, lookups.length) as FoundRow[][];
   const [events, keys] = results.slice(lookups.length) as KeyedEntry[][];
 

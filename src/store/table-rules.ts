@@ -14,7 +14,10 @@ interface RulesRow {
 }
 
 /** The rules of these tables, and of all that have a foreign key, which may point to them. */
-export async function readTableRules(db: Database, names: readonly string[]): Promise<TableRules[]> {
+export async function readTableRules(
+  db: Database,
+  names: readonly string[],
+): Promise<TableRules[]> {
   const rows = await db.all(sql<RulesRow>`
     SELECT
       listed.name, listed.sql AS definition,

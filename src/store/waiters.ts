@@ -1,4 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
+import { MAX_KEY_BYTES } from "../core/limits.ts";
 import type { Pointer } from "../core/pointer.ts";
 import { MESSAGE_GRACE_MS, type RequestStatus } from "../core/request-state.ts";
 import { each, type Statement } from "./database.ts";
@@ -13,19 +14,20 @@ const PARKED = sql.raw(`
   WHERE checked_at IS NOT NULL`);
 
 export function wakeWaitersOf(rowIds: readonly string[], now: number): Wake {
-  return wake(sql`${PARKED} AND waits_for IN (SELECT value FROM ${each(rowIds)})`, now);
+  return wake(sql`${PARKED} AND waits_for IN (SELECT value FROM ${each(rowIds)})`, now, false);
 }
 
-/** They run once more, and are rejected only if their row is still missing. */
-export function wakeOverdueWaiters(now: number, limit: number): Wake {
-  return wake(sql`${PARKED} AND deadline_at <= ${now} ORDER BY deadline_at LIMIT ${limit}`, now);
+/** Ends the waits with a deadline before `before`. The items run once more, and may then fail. */
+export function expireWaiters(before: number, limit: number, now: number): Wake {
+  const overdue = sql`${PARKED} AND deadline_at < ${before} ORDER BY deadline_at LIMIT ${limit}`;
+  return wake(overdue, now, true);
 }
 
 /**
  * A request that is not `waiting` keeps its status and its message. Its revision still rises, so
  * that a consumer at work on it must read again and cannot finish without the woken items.
  */
-function wake(items: SQL, now: number): Wake {
+function wake(items: SQL, now: number, expired: boolean): Wake {
   return [
     sql`
       UPDATE sluice_requests
@@ -37,16 +39,19 @@ function wake(items: SQL, now: number): Wake {
       RETURNING id, generation, status`,
     sql`
       UPDATE sluice_items
-      SET due = 1, checked_at = NULL
+      SET due = 1, checked_at = NULL, expired = ${Number(expired)}
       WHERE (request_seq, item_index) IN (${items})`,
   ];
 }
 
-/** Takes the least recently checked and sends them to the back, so that sweeps share the work. */
-export function claimWaiters(now: number, limit: number): Statement<{ waitsFor: string }> {
+/**
+ * Takes the least recently checked and sends them to the back, so that sweeps share the work. The
+ * first release had no limit for keys: one far past today's is null here, and waits for its deadline.
+ */
+export function claimWaiters(now: number, limit: number): Statement<{ waitsFor: string | null }> {
   return sql`
     UPDATE sluice_items
     SET checked_at = ${now}
     WHERE (request_seq, item_index) IN (${PARKED} ORDER BY checked_at LIMIT ${limit})
-    RETURNING waits_for AS waitsFor`;
+    RETURNING iif(length(waits_for) <= ${2 * MAX_KEY_BYTES}, waits_for, NULL) AS waitsFor`;
 }

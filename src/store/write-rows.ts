@@ -1,7 +1,7 @@
 import { is, SQL, sql } from "drizzle-orm";
 import type { Decision } from "../core/plan.ts";
 import { type Cell, type TargetColumn, type TargetTable, toCell } from "../core/target-table.ts";
-import { each, type Statement } from "./database.ts";
+import { abortIf, each, type Statement } from "./database.ts";
 import { cellAt, hasKey, stored } from "./read-rows.ts";
 
 type Write = Decision["writes"][number];
@@ -35,7 +35,7 @@ export function writeRows(decisions: readonly Decision[]): Statement[] {
       lastRunOfRow.set(row, earliest);
     }
   }
-  return runs.map(statementOf);
+  return runs.flatMap(statementsOf);
 }
 
 function fits(run: Run | undefined, write: Write, columns: readonly string[]): boolean {
@@ -47,9 +47,28 @@ function fits(run: Run | undefined, write: Write, columns: readonly string[]): b
   );
 }
 
-function statementOf(run: Run): Statement {
-  if (run.kind === "remove") return deleteRows(run);
-  return run.kind === "upsert" || run.kind === "insert" ? insertRows(run) : updateRows(run);
+function statementsOf(run: Run): Statement[] {
+  if (run.kind === "remove") return [deleteRows(run)];
+  if (run.kind === "add") return [updateRows(run), guardSums(run)];
+  return [run.kind === "update" ? updateRows(run) : insertRows(run)];
+}
+
+/**
+ * The plan rejects an `add` that overflows, but another consumer may have added since the snapshot,
+ * which moves no stamp. That counts as a lost race, and the next plan sees the new total.
+ */
+function guardSums(run: Run): Statement {
+  const { table } = run;
+  const overflows = run.columns.map((name) => {
+    const limit = table.columns.get(name)?.isInteger ? "9223372036854775808.0" : "9e999";
+    return sql`CASE typeof(${stored(name)}) WHEN 'real' THEN abs(${stored(name)}) >= ${sql.raw(limit)} END`;
+  });
+  return abortIf(sql`EXISTS (
+    SELECT 1
+    FROM ${each(run.writes.map(({ action }) => action.key))} AS given
+    CROSS JOIN ${sql.identifier(table.name)} AS stored ON ${hasKey(table, "given")}
+    WHERE ${sql.join(overflows, sql` OR `)}
+  )`);
 }
 
 function insertRows(run: Run): Statement {

@@ -50,7 +50,11 @@ export async function readEnding(db: Database, sample: Sample): Promise<Ending> 
   for (const [table, writes] of writesByTarget) {
     const columns = [...new Set(writes.flatMap(({ values }) => Object.keys(values)))];
     const keys = await readKeys(db, table, [], MAX_TABLE_ROWS);
-    const stored = await readRows(db, [table], keys);
+    const stored = await readRows(
+      db,
+      [table],
+      keys.map((key) => ({ key })),
+    );
     for (const id of keys.map((key) => rowId(table, key))) {
       const { cells } = stored.get(id) ?? ABSENT;
       const written = Object.fromEntries(columns.map((name) => [name, showCell(cells[name])]));

@@ -1,5 +1,8 @@
-import type { TargetTable } from "../../core/target-table.ts";
+import { type DeclaredTable, declaredTables } from "../../core/target.ts";
+import type { TargetColumn, TargetTable } from "../../core/target-table.ts";
+import { VERSION_REMEDY, versionMismatch } from "../../core/version-kinds.ts";
 import { ownTables, readCatalog, type StoredTable } from "../../store/catalog.ts";
+import { selectStampForms } from "../../store/inspect-rows.ts";
 import type { Context } from "../context.ts";
 import { distinctTargets } from "../find/name-row.ts";
 import type { Finding } from "./doctor.ts";
@@ -32,18 +35,25 @@ export async function checkMigrations(context: Context): Promise<Finding> {
   return { ...about, status: "failed", detail, remedy: `Run ${MIGRATE}.` };
 }
 
-export async function checkTargets(context: Context): Promise<Finding[]> {
+/** `hasOwnTables` is false while Sluice's migrations are missing, and with them the tombstones. */
+export async function checkTargets(context: Context, hasOwnTables = true): Promise<Finding[]> {
   const targets = distinctTargets();
-  const names = targets.map(({ name }) => name);
-  const catalog = await readCatalog(context.db, names);
-  return targets.flatMap((table, at): Finding[] => {
+  const catalog = await readCatalog(
+    context.db,
+    targets.map(({ name }) => name),
+  );
+  const faults = targets.map((table, at) => faultsOf(table, catalog[at]));
+  const sound = targets.filter((_, at) => hasOwnTables && faults[at]?.length === 0);
+  const mismatches = await findVersionMismatches(context, sound);
+  const findings = targets.flatMap((table, at): Finding[] => {
     const about = { check: "target", subject: table.name } as const;
-    const faults = faultsOf(table, catalog[at]);
-    if (faults.length === 0) {
+    const mismatch = mismatches.get(table);
+    if (mismatch) return [{ ...about, status: "failed", detail: mismatch, remedy: VERSION_REMEDY }];
+    if (!faults[at]?.length) {
       const detail = `Has its columns${table.stamp ? ", stamp column" : ""} and unique index.`;
       return [{ ...about, status: "ok", detail, remedy: null }];
     }
-    return faults.map(({ detail, fix }) => ({
+    return faults[at].map(({ detail, fix }) => ({
       ...about,
       status: "failed",
       detail,
@@ -52,15 +62,37 @@ export async function checkTargets(context: Context): Promise<Finding[]> {
         : `Make the table and its Drizzle definition agree in a migration, and run ${MIGRATE}.`,
     }));
   });
+  // Two targets on one table find the same faults in it.
+  return [...new Map(findings.map((one) => [`${one.subject} ${one.detail}`, one])).values()];
+}
+
+async function findVersionMismatches(
+  { db }: Context,
+  targets: readonly DeclaredTable[],
+): Promise<Map<DeclaredTable, string | undefined>> {
+  const stamped = targets.flatMap((table) => (table.stamp ? { table, stamp: table.stamp } : []));
+  const forms = await db.batch(
+    stamped.map(({ table, stamp }) => selectStampForms(table, stamp.name)),
+  );
+  return new Map(
+    stamped.map(({ table }, at) => {
+      const faults = forms[at]?.map(({ stamp }) =>
+        versionMismatch(table, table.versionKinds, stamp, declaredTables()),
+      );
+      return [table, faults?.find(Boolean)];
+    }),
+  );
 }
 
 function faultsOf(table: TargetTable, stored: StoredTable | undefined): Fault[] {
   if (!stored?.columns.length) return [{ detail: "The table does not exist." }];
   const known = [...table.key, ...table.columns.values(), ...(table.stamp ? [table.stamp] : [])];
+  const isStamp = (column: TargetColumn): boolean =>
+    declaredTables().some(({ name, stamp }) => name === table.name && stamp?.name === column.name);
   const faults: Fault[] = known
     .filter(({ name }) => !find(stored.columns, name))
     .map((column) => ({
-      detail: `The ${column === table.stamp ? "stamp " : ""}column ${column.name} is missing.`,
+      detail: `The ${isStamp(column) ? "stamp " : ""}column ${column.name} is missing.`,
       fix: column.definition.notNull
         ? undefined
         : `ALTER TABLE "${table.name}" ADD "${column.name}" ${column.definition.getSQLType()}`,
@@ -75,7 +107,7 @@ function faultsOf(table: TargetTable, stored: StoredTable | undefined): Fault[] 
     faults.push({ detail: `The column ${name} needs a value, and the Drizzle table lacks it.` });
   }
   const key = table.key.map(({ name }) => name);
-  if (!isUnique(stored, key)) {
+  if (key.every((name) => find(stored.columns, name)) && !isUnique(stored, key)) {
     const columns = key.map((name) => `"${name}"`).join(", ");
     faults.push({
       detail: `No unique index covers exactly ${key.join(", ")}.`,

@@ -49,8 +49,8 @@ export async function compareRows(context: Context, expected: Expectation): Prom
     const targets = [...new Set(rows.flatMap(([, row]) => row.targets))];
     for (let start = 0; start < rows.length; start += KEYS_PER_READ) {
       const some = rows.slice(start, start + KEYS_PER_READ);
-      const keys = some.map(([, { key }]) => key);
-      const stored = await readRows(context.db, targets, keys);
+      const wanted = some.map(([id, { key }]) => ({ key, cells: expected.stateOf(id).cells }));
+      const stored = await readRows(context.db, targets, wanted);
       for (const [id, { items }] of some) {
         const finding = compare(expected.stateOf(id), stored.get(id) ?? ABSENT);
         if (finding) findings.push({ ...finding, rowId: id, items });

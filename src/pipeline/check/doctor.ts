@@ -31,7 +31,8 @@ export async function doctor(
   { probe }: z.infer<typeof doctorInputSchema>,
 ): Promise<Checkup> {
   const migrations = await checkMigrations(context);
-  const findings = [migrations, ...(await checkTargets(context)), ...(await checkSecrets(context))];
+  const targets = await checkTargets(context, migrations.status === "ok");
+  const findings = [migrations, ...targets, ...(await checkSecrets(context))];
   // The rest read Sluice's own tables.
   if (migrations.status !== "ok") return { findings };
   findings.push(await checkSweep(context));

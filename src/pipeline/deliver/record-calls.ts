@@ -62,7 +62,8 @@ export async function recordCalls(context: Context, round: Round): Promise<void>
   for (const { key, status, attempts } of states) {
     const { number: attempt, status: replyStatus, durationMs } = attempts.at(-1) ?? {};
     const outcome = { status, attempt, replyStatus, durationMs };
-    context.log({ event: "delivery_attempted", destination: name, key, ...outcome });
+    const line = { event: "delivery_attempted", destination: name, key, ...outcome };
+    context.logItem(line, status === "delivered" ? "routine" : "failure");
   }
   if (isProbe !== (after.downSince !== null)) {
     context.log({ event: isProbe ? "destination_up" : "destination_down", destination: name });

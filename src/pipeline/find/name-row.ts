@@ -3,7 +3,7 @@ import { ok, type Result, refuse, shorten } from "../../core/errors.ts";
 import { instant } from "../../core/instant.ts";
 import { ABSENT, type RowState } from "../../core/row-change.ts";
 import { rowId } from "../../core/row-id.ts";
-import { declaredTables } from "../../core/target.ts";
+import { type DeclaredTable, declaredTables } from "../../core/target.ts";
 import { type Cell, type TargetColumn, type TargetTable, toCell } from "../../core/target-table.ts";
 import { readRows, selectSample } from "../../store/inspect-rows.ts";
 import type { Context } from "../context.ts";
@@ -51,14 +51,14 @@ export async function nameRow(context: Context, input: TypedRowName): Promise<Re
     column.affinity === "text" ? text : (respelled.value[at] ?? null),
   );
   const targets = candidates.value.filter(({ rowIdPrefix }) => rowIdPrefix === table.rowIdPrefix);
-  const rows = await readRows(context.db, targets, [literal, respelled.value]);
+  const rows = await readRows(context.db, targets, [{ key: literal }, { key: respelled.value }]);
   const key = rows.has(rowId(table, literal)) ? literal : respelled.value;
   const id = rowId(table, key);
   return ok({ table, targets, key, rowId: id, state: rows.get(id) ?? ABSENT });
 }
 
 /** Every distinct target. A table has several if they differ in key or stamp column. */
-export function distinctTargets(): TargetTable[] {
+export function distinctTargets(): DeclaredTable[] {
   const identity = (table: TargetTable): string => table.rowIdPrefix + (table.stamp?.name ?? "");
   return [...new Map(declaredTables().map((table) => [identity(table), table])).values()];
 }

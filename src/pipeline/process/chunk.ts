@@ -58,7 +58,7 @@ export function takeChunk(
         attempt: attemptNumber(request),
         evaluation: evaluate(source, text, itemIndex, items),
         previous: due?.outcome ?? null,
-        deadlineAt: due?.deadlineAt ?? now + source.waitMs,
+        deadlineAt: due?.expired ? null : (due?.deadlineAt ?? now + source.waitMs),
       });
       itemsLeft -= 1;
       charsLeft -= text.length;
@@ -79,7 +79,7 @@ export function advanced(
     if (entry.previous) counts[entry.previous] = (counts[entry.previous] ?? 0) - 1;
     counts[outcome] = (counts[outcome] ?? 0) + 1;
   }
-  const request = { ...job.request, cursor, counts };
+  const request = { ...job.request, cursor, counts, failures: 0 };
   if (cursor < request.itemCount || dueTaken < job.due.length) return leased(request, now);
   return job.hasMoreDue ? yielded(request, now) : completed(request, now);
 }

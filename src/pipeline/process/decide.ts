@@ -3,6 +3,7 @@ import { EventContext } from "../../core/context-reads.ts";
 import type { Surroundings } from "../../core/evaluate.ts";
 import { type Decision, type Entry, plan } from "../../core/plan.ts";
 import type { Source } from "../../core/source.ts";
+import { declaredTables } from "../../core/target.ts";
 import type { Statement } from "../../store/database.ts";
 import type { StoredRequest } from "../../store/requests.ts";
 import { readSnapshot } from "../../store/snapshot.ts";
@@ -38,6 +39,6 @@ export async function decide(
   const { snapshot, guards } = await readSnapshot(context.db, entries, options);
   const wereNew = snapshot.rows.size === 0;
   const { destinations } = context.config;
-  const decisions = plan(entries, { snapshot, destinations, now: context.now() });
+  const decisions = plan(entries, { snapshot, destinations, targets: declaredTables() });
   return { decisions, guards, wereNew };
 }

@@ -9,7 +9,11 @@ import { classify, type Database } from "../../store/database.ts";
 import { readTableRules, selectOrphans } from "../../store/table-rules.ts";
 
 /** Why D1 refused one item's writes. Its own words often name neither table nor column. */
-export async function explainRefusal(db: Database, entry: Entry, error: unknown): Promise<Rejection> {
+export async function explainRefusal(
+  db: Database,
+  entry: Entry,
+  error: unknown,
+): Promise<Rejection> {
   const writes = everyAction(entry.evaluation.actions).filter(isWrite);
   const tables = [...new Set(writes.map(({ table }) => table.name))];
   if (classify(error) === "too_large") {

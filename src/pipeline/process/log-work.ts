@@ -20,7 +20,7 @@ export function logEvents(context: Context, decisions: readonly Decision[]): voi
   for (const decision of decisions) {
     const { evaluation, requestId, source, itemIndex, attempt } = decision.entry;
     if (!evaluation.event) continue;
-    context.log({
+    const line = {
       event: "event",
       requestId,
       source,
@@ -30,7 +30,8 @@ export function logEvents(context: Context, decisions: readonly Decision[]): voi
       attempt,
       outcome: decision.outcome,
       reason: reasonOf(decision),
-    });
+    };
+    context.logItem(line, decision.rejection ? "failure" : "routine");
   }
 }
 

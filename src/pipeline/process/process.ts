@@ -1,5 +1,5 @@
 import { ACK, type Pointer, pointerTo, type Verdict } from "../../core/pointer.ts";
-import { crashed, hasCrashed, isSpent, needsConsumer } from "../../core/request-state.ts";
+import { crashed, died, hasCrashed, isSpent, needsConsumer } from "../../core/request-state.ts";
 import { selectPaused } from "../../store/pauses.ts";
 import { parseRequest, type StoredRequest, selectRequests } from "../../store/requests.ts";
 import type { Context } from "../context.ts";
@@ -31,10 +31,11 @@ export async function processRequests(
     selectPaused("source"),
     selectBurstStart,
   ]);
-  const isWanted = (request: StoredRequest): boolean =>
-    !paused.some(({ name }) => name === request.source) &&
-    pointers.some((pointer) => pointsTo(pointer, request));
-  const wanted = await noticeCrashes(context, rows.map(parseRequest).filter(isWanted));
+  const pointedTo = rows
+    .map(parseRequest)
+    .filter((request) => pointers.some((pointer) => pointsTo(pointer, request)));
+  const open = await markDead(context, await noticeCrashes(context, pointedTo));
+  const wanted = open.filter(({ source }) => paused.every(({ name }) => name !== source));
   const latest = new Map(wanted.map((request) => [request.id, request]));
 
   // A lease that has run out only just now is left for its message's return to count as a crash.
@@ -65,17 +66,18 @@ export async function processRequests(
   return pointers.map((pointer) => {
     const request = latest.get(pointer.id);
     if (!request || !pointsTo(pointer, request) || unclaimed.has(pointer.id)) return ACK;
-    // A spent request waits for nothing, so its message runs out of retries and into the DLQ.
+    // A request that has just failed its last attempt waits for nothing. Its message is out of
+    // retries too, so it goes to the DLQ, whose consumer marks the request dead.
     return { kind: "retry", delayMs: waitMs(request, context.now()) };
   });
 }
 
-export function pointsTo({ id, generation }: Pointer, request: StoredRequest): boolean {
+function pointsTo({ id, generation }: Pointer, request: StoredRequest): boolean {
   return id === request.id && generation === request.generation && needsConsumer(request);
 }
 
 /** Until another consumer's lease ends, or the next attempt is due. */
-export function waitMs({ notBefore }: StoredRequest, now: number): number {
+function waitMs({ notBefore }: StoredRequest, now: number): number {
   return Math.max((notBefore ?? 0) - now, 0);
 }
 
@@ -83,7 +85,7 @@ export function waitMs({ notBefore }: StoredRequest, now: number): number {
  * Counts the attempt of each request whose lease ran out as failed. If another consumer is doing
  * the same, these are left out, to it or to the sweep.
  */
-export async function noticeCrashes(
+async function noticeCrashes(
   context: Context,
   requests: readonly StoredRequest[],
 ): Promise<StoredRequest[]> {
@@ -94,6 +96,16 @@ export async function noticeCrashes(
     lost.map((request) => crashed(request, now)),
   );
   return [...requests.filter((request) => !lost.includes(request)), ...(saved ?? [])];
+}
+
+/** Marks the requests that have no attempt left as dead, and returns those that are still open. */
+async function markDead(
+  context: Context,
+  requests: readonly StoredRequest[],
+): Promise<readonly StoredRequest[]> {
+  const dead = requests.filter(isSpent).map((request) => died(request, context.now()));
+  const saved = await transition(context, dead);
+  return saved ? requests.filter((request) => !isSpent(request)) : requests;
 }
 
 /**

@@ -1,4 +1,4 @@
-import { pointerTo } from "../../core/pointer.ts";
+import { type Pointer, pointerTo } from "../../core/pointer.ts";
 import { claimOverdueRequests, releaseRequests } from "../../store/overdue-requests.ts";
 import { selectPaused } from "../../store/pauses.ts";
 import { listSources } from "../../store/requests.ts";
@@ -14,14 +14,23 @@ export async function sweepRequests(context: Context): Promise<Record<string, nu
   const sources = (await listSources(context.db)).filter((source) =>
     paused.every(({ name }) => name !== source),
   );
-  const now = context.now();
-  const pass = { now, limit: MAX_RESENDS_PER_SOURCE, isQueueIdle: await isQueueIdle(context) };
-  const claimed = await context.db.batch(sources.map((name) => claimOverdueRequests(name, pass)));
-  const pointers = claimed.flat().map((request) => pointerTo("request", request));
+  const pass = { now: context.now(), isQueueIdle: await isQueueIdle(context) };
+  const claim = async (limit: number): Promise<Pointer[]> => {
+    const claims = sources.map((name) => claimOverdueRequests(name, { ...pass, limit }));
+    return (await context.db.batch(claims)).flat().map((request) => pointerTo("request", request));
+  };
 
-  const unsent = (await dispatch(context, pointers)).map(({ id }) => id);
-  if (unsent.length > 0) await context.db.all(releaseRequests(unsent, now));
-  return { resent: pointers.length - unsent.length, unsent: unsent.length };
+  // Each claim is a billed write, so one request of each source tries the queue for all the others.
+  const first = await claim(1);
+  const refused = (await dispatch(context, first)).map(({ id }) => id);
+  if (refused.length > 0) await context.db.all(releaseRequests(refused, pass.now));
+  if (first.length === 0 || refused.length > 0) return { resent: 0, unsent: refused.length };
+
+  // Those that are not sent keep their claim, so a queue that fails only under load is tried less
+  // and less often.
+  const rest = await claim(MAX_RESENDS_PER_SOURCE - 1);
+  const unsent = (await dispatch(context, rest)).length;
+  return { resent: first.length + rest.length - unsent, unsent };
 }
 
 async function isQueueIdle({ ingestQueue }: Context): Promise<boolean> {

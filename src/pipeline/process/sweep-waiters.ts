@@ -2,7 +2,8 @@ import { parseRowId } from "../../core/row-id.ts";
 import { declaredTables } from "../../core/target.ts";
 import { pointersToWoken } from "../../store/commit.ts";
 import { selectPresent } from "../../store/read-rows.ts";
-import { claimWaiters, wakeOverdueWaiters, wakeWaitersOf } from "../../store/waiters.ts";
+import { selectOldestUnprocessed } from "../../store/requests.ts";
+import { claimWaiters, expireWaiters, wakeWaitersOf } from "../../store/waiters.ts";
 import type { Context } from "../context.ts";
 import { dispatch } from "../dispatch.ts";
 
@@ -16,13 +17,16 @@ const MAX_EXPIRIES = 2000;
 export async function sweepWaiters(context: Context): Promise<Record<string, number>> {
   const { db } = context;
   const now = context.now();
+  // A request that came before a deadline may bring the row, so that wait must outlast it.
+  const oldest = await db.first(selectOldestUnprocessed());
+  const before = Math.min(oldest?.receivedAt ?? Number.POSITIVE_INFINITY, now + 1);
   const [overdue, , probed] = await db.batch([
-    ...wakeOverdueWaiters(now, MAX_EXPIRIES),
+    ...expireWaiters(before, MAX_EXPIRIES, now),
     claimWaiters(now, MAX_PROBES),
   ]);
   await dispatch(context, pointersToWoken(overdue));
 
-  const rowIds = new Set(probed.map(({ waitsFor }) => waitsFor));
+  const rowIds = new Set(probed.flatMap(({ waitsFor }) => waitsFor ?? []));
   const byTable = Map.groupBy(rowIds, (id) =>
     declaredTables().find(({ rowIdPrefix }) => id.startsWith(rowIdPrefix)),
   );

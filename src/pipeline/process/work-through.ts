@@ -1,11 +1,10 @@
 import { countUpToCascade } from "../../core/cascade.ts";
-import { messageOf } from "../../core/errors.ts";
 import { rejected } from "../../core/evaluate.ts";
-import { rejection } from "../../core/outcomes.ts";
 import type { Entry } from "../../core/plan.ts";
 import { SECOND_MS } from "../../core/time.ts";
 import { classify } from "../../store/database.ts";
 import type { Context } from "../context.ts";
+import { explainRefusal } from "./explain-refusal.ts";
 
 /** Races lost in a row before a turn gives way. Each one means that another consumer committed. */
 export const MAX_LOST_RACES = 8;
@@ -51,6 +50,7 @@ export interface Work {
 /** Returns whether the work is done. Throws on a failure that may pass. */
 export async function workThrough(context: Context, work: Work, budget: Budget): Promise<boolean> {
   const { chunkItems, pauseMs } = context.config.processing;
+  let ceiling = chunkItems;
   let maxItems = chunkItems;
   let lostRaces = 0;
   let culprit: unknown;
@@ -66,7 +66,7 @@ export async function workThrough(context: Context, work: Work, budget: Budget):
     }
     const blamed = culprit;
     culprit = undefined;
-    if (blamed) blame(chunk, blamed);
+    if (blamed) await blame(context, chunk, blamed);
     try {
       await chunk.commit();
     } catch (error) {
@@ -76,7 +76,13 @@ export async function workThrough(context: Context, work: Work, budget: Budget):
         await work.refresh();
         continue;
       }
-      if (failure === "transient" || blamed || size === 0) throw error;
+      if (failure === "too_much_work" && size > 1) {
+        // No item is at fault. Each try is costly for D1, so the chunk shrinks fast and stays small.
+        maxItems = ceiling = Math.ceil(size / 4);
+        continue;
+      }
+      const isItemsFault = failure === "constraint" || failure === "too_large";
+      if (!isItemsFault || blamed || size === 0) throw error;
       // D1 does not say which row broke the batch. Halving finds it, and commits the rest in order.
       maxItems = Math.ceil(size / 2);
       if (size === 1) culprit = error;
@@ -84,15 +90,15 @@ export async function workThrough(context: Context, work: Work, budget: Budget):
     }
     budget.spend(size);
     lostRaces = 0;
-    if (!blamed) maxItems = Math.min(maxItems * 2, chunkItems);
+    if (!blamed) maxItems = Math.min(maxItems * 2, ceiling);
     if (pauseMs > 0) await context.sleep(pauseMs);
   }
   return true;
 }
 
 /** Rejects the one item of a chunk that D1 refused. */
-function blame({ entries }: Chunk, error: unknown): void {
-  const code = classify(error) === "too_large" ? "too_large" : "constraint";
-  const reason = rejection(code, messageOf(error).replace(/: SQLITE_\w+.*$/, ""));
-  for (const entry of entries) entry.evaluation = rejected(entry.evaluation.event, reason);
+async function blame({ db }: Context, { entries }: Chunk, error: unknown): Promise<void> {
+  for (const entry of entries) {
+    entry.evaluation = rejected(entry.evaluation.event, await explainRefusal(db, entry, error));
+  }
 }

@@ -4,6 +4,7 @@ import { type Decision, type Entry, plan } from "../../core/plan.ts";
 import { forRebuild } from "../../core/rebuild.ts";
 import { rowId } from "../../core/row-id.ts";
 import { type Place, stampOf } from "../../core/stamp.ts";
+import { declaredTables } from "../../core/target.ts";
 import type { Statement } from "../../store/database.ts";
 import {
   forgetAddedTo,
@@ -25,7 +26,7 @@ const NOTHING: Evaluation = { event: null, actions: [], rejection: null };
 export async function evaluateAgain(
   { db, config }: Context,
   places: readonly Place[],
-  { opened, deadlineAt }: { opened: ReadonlyMap<number, OpenRequest>; deadlineAt: number },
+  { opened, deadlineAt }: { opened: ReadonlyMap<number, OpenRequest>; deadlineAt: number | null },
 ): Promise<Entry[]> {
   const rows = await db.all(selectPastItems(places));
   const pastItems = new Map(rows.map((row) => [stampOf("", row), row]));
@@ -70,7 +71,7 @@ export async function decideRebuild(
   const forget = forgetAddedTo([...addedTo].filter((id) => !snapshot.rows.get(id)?.present));
   const decisions = plan(
     entries.map((entry) => forRebuild(entry, snapshot, { addedTo, tombstones })),
-    { snapshot, destinations: context.config.destinations, now: context.now() },
+    { snapshot, destinations: context.config.destinations, targets: declaredTables() },
   );
   return { decisions, guards: [...guards, guardAddedTo(rowIds, addedTo.size)], forget };
 }

@@ -22,8 +22,8 @@ const STEP_POSTPONED = 1000;
 interface Stretch<Stop extends Place> {
   stops: readonly Stop[];
   opened: ReadonlyMap<number, OpenRequest>;
-  /** When an item whose row is missing is rejected. */
-  deadlineAt: number;
+  /** Null if an item whose row is missing is rejected, and not postponed. */
+  deadlineAt: number | null;
   record(
     taken: readonly Stop[],
     following: Stop | undefined,
@@ -97,7 +97,7 @@ async function visitPostponed(context: Context, turn: ReplayTurn): Promise<StepE
   return rebuild(context, turn, {
     stops: places.filter(({ requestSeq }) => requestSeq < firstLeftOut),
     opened: await openRequests(context, seqs),
-    deadlineAt: 0,
+    deadlineAt: null,
     record: (taken, _following, decisions) => ({
       progress: withGain(replay.progress, effectOf("rebuild", decisions)),
       statement: deletePostponed(replay.seq, taken),
