@@ -1,7 +1,7 @@
 import { blob, integer, numeric, real, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { bearer, decimal, id, once, source, target } from "../src/sluice.ts";
+import { bearer, decimal, destination, id, once, source, target } from "../src/sluice.ts";
 import { startSluice } from "./support/harness.ts";
 
 const cells = sqliteTable("cells", {
@@ -22,10 +22,13 @@ const CELLS = `CREATE TABLE cells (
 const cellRows = target(cells, { key: ["k"] });
 
 /** By default, each item is a row of `cells`. */
-async function start(options = {}) {
+async function start(options = {}, destinations = {}) {
   const handle = (item) => cellRows.upsert({ k: "a", ...item });
   const hook = source({ auth: bearer("INGEST_TOKEN"), schema: z.any(), handle, ...options });
-  const sluice = await startSluice({ sources: { hook } }, { tables: [CELLS] });
+  const sluice = await startSluice(
+    { sources: { hook }, destinations },
+    { tables: [CELLS], secrets: { PARTNER_URL: "https://partner.test/hook" } },
+  );
   return {
     sluice,
     ingest: (body, headers) => sluice.ingest("hook", body, headers),
@@ -87,11 +90,11 @@ describe("decimal()", () => {
     expect(await column("note")).toEqual(["12345678901234.56789"]);
   });
 
-  test("gives no rounded digits for a CloudEvent", async () => {
+  test("keeps every digit of a CloudEvent", async () => {
     const schema = z.object({ data: decimal() }).transform(({ data }) => ({ note: data }));
     const { ingest, column } = await start({ schema, cloudEvents: true });
     await ingest('{"specversion":"1.0","id":"1","source":"/a","data":12345678901234.56789}');
-    expect(await column("note")).toEqual([]);
+    expect(await column("note")).toEqual(["12345678901234.56789"]);
   });
 });
 
@@ -134,6 +137,37 @@ describe("half of a surrogate pair", () => {
     await ingest([{ k: "a\ud83d" }, { k: "a\ud83e" }, { k: "a😀" }]);
     expect(await column("k")).toEqual(["a😀"]);
     expect(await messages()).toEqual(Array(2).fill(expect.stringMatching(/cells.k .*surrogate/)));
+  });
+
+  test("is stored as valid UTF-8, and a resend is unchanged", async () => {
+    const { ingest, column } = await start();
+    const item = { note: "cut \ud83d \\ud83d" };
+    await ingest(item);
+    expect((await ingest(item)).counts.unchanged).toBe(1);
+    expect(await column("hex(note)")).toEqual(["63757420EFBFBD205C7564383364"]);
+  });
+
+  test("is valid UTF-8 in Sluice's own tables, and merges no events or business keys", async () => {
+    const partner = destination({ url: "PARTNER_URL", unsigned: true });
+    const { ingest, sluice } = await start(
+      {
+        event: { id: "id", type: "id", entity: "id" },
+        schema: z.record(z.string(), z.string()),
+        handle: ({ id }) => once(id, partner.send({ id }, { name: id })),
+      },
+      { partner },
+    );
+    const items = [{ id: "\ud83d" }, { id: "\ud83e" }, { id: "\ud83f", "\ud83d": 1 }];
+    expect((await ingest(items)).counts).toMatchObject({ applied: 2, rejected: 1 });
+    expect((await ingest(items)).counts).toMatchObject({ duplicate: 2, rejected: 1 });
+    for (const table of ["items", "events", "business_keys", "deliveries"]) {
+      const columns = await sluice.sql(`SELECT name FROM pragma_table_info('sluice_${table}')`);
+      const all = columns.map(({ name }) => `hex("${name}")`).join(" || ");
+      const rows = await sluice.sql(`SELECT ${all} AS bytes FROM sluice_${table}`);
+      expect(rows.length).toBeGreaterThan(1);
+      // UTF-8 has no ED A0 to ED BF, which is how SQLite would write a surrogate.
+      for (const { bytes } of rows) expect(bytes).not.toMatch(/^(..)*ED[AB]/);
+    }
   });
 
   test("stays an escape in a JSON column", async () => {

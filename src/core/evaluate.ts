@@ -55,7 +55,7 @@ export function evaluate(
       if (event.key === null) return rejected(event, MISSING_ID);
     }
     const current = source.schemaVersion ? lift(source.schemaVersion, raw, context) : raw;
-    const { result: parsed, rounded } = validate(source, current, text);
+    const { result: parsed, rounded } = validate(source.schema, current, text);
     if (!parsed.success) return rejected(event, invalid(parsed.error));
     const handle = (given: ItemContext): Action[] => listActions(source.handle(parsed.data, given));
     const actions = event ? eventContext.watch(handle, event.reads) : handle(context);

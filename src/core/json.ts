@@ -28,6 +28,19 @@ export function parseJson(text: string): unknown {
   );
 }
 
+/** A number with fewer digits, and a shorter exponent, always survives as a double. */
+const LONG_NUMBER = /[\d.]{16}|\de[+-]?\d{3}/i;
+
+/** `parseJson`, for a value to write again: a number that would lose digits keeps its text. */
+export function parseJsonToCopy(text: string): unknown {
+  if (!LONG_NUMBER.test(text)) return JSON.parse(text);
+  return json.parse(text, (_key, value, { source = "" }) =>
+    typeof value === "number" && (/^-?\d+$/.test(source) || !survivesAsNumber(source))
+      ? json.rawJSON(source)
+      : value,
+  );
+}
+
 /** Whether a JSON number is the same amount after it is parsed to a double and printed. */
 export function survivesAsNumber(source: string): boolean {
   const amount = plainDecimal(source);

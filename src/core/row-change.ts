@@ -135,10 +135,16 @@ function holds(row: RowState, { values }: WriteAction): boolean {
   return Object.entries(values).every(([name, cell]) => isSameCell(row.cells[name], cell));
 }
 
-/** By digits where the types differ, as a column's affinity may have changed the type. */
+/**
+ * By digits where the types differ, as a column's affinity may have changed the type.
+ * Half of a surrogate pair is stored as U+FFFD.
+ */
 export function isSameCell(stored: Cell | bigint | undefined, cell: Cell): boolean {
   if (stored === cell) return true;
   return (
-    stored !== undefined && stored !== null && cell !== null && String(stored) === String(cell)
+    stored !== undefined &&
+    stored !== null &&
+    cell !== null &&
+    String(stored).toWellFormed() === String(cell).toWellFormed()
   );
 }

@@ -3,7 +3,6 @@ import { type Action, everyAction } from "./actions.ts";
 import type { DigitsContext } from "./decimal.ts";
 import { isRecord, mayHoldBigint, sentDigits, survivesAsNumber } from "./json.ts";
 import { ItemError } from "./outcomes.ts";
-import type { Source } from "./source.ts";
 
 type Issue = z.core.$ZodIssue;
 
@@ -21,13 +20,8 @@ const NONE: ReadonlySet<string> = new Set();
  * A long integer is a bigint, which `id()` needs and `z.number()` refuses. Where the schema asks
  * for a number, it is given one and runs again.
  */
-export function validate(
-  { schema, cloudEvents }: Pick<Source, "schema" | "cloudEvents">,
-  item: unknown,
-  text: string,
-): Validation {
-  // A CloudEvent's text was written again from doubles, so its digits may not be the sender's.
-  const context: DigitsContext = { digitsOf: cloudEvents ? undefined : sentDigits(text) };
+export function validate(schema: z.ZodType, item: unknown, text: string): Validation {
+  const context: DigitsContext = { digitsOf: sentDigits(text) };
   if (!mayHoldBigint(text)) return { result: schema.safeParse(item, context), rounded: NONE };
 
   const rounded = new Set<string>();

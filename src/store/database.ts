@@ -87,11 +87,20 @@ export function each(list: readonly unknown[]): SQL {
 }
 
 function partsOf(list: readonly unknown[], start: number): { json: string; start: number }[] {
-  const json = JSON.stringify(list);
+  const json = wellFormedJson(list);
   if (list.length <= 1 || !isTooBig(json)) return [{ json, start }];
   if (json.length > MAX_LIST_PARTS * MAX_D1_VALUE_BYTES) throw new Error(TOO_BIG);
   const half = Math.ceil(list.length / 2);
   return [...partsOf(list.slice(0, half), start), ...partsOf(list.slice(half), start + half)];
+}
+
+/** SQLite would turn the escape for half of a surrogate pair into bytes that are not UTF-8. */
+function wellFormedJson(list: readonly unknown[]): string {
+  const text = JSON.stringify(list);
+  if (!text.includes("\\ud")) return text;
+  return JSON.stringify(list, (_key, value) =>
+    typeof value === "string" ? value.toWellFormed() : value,
+  );
 }
 
 /** The statement over a list's rows, or none if there are no rows: each statement takes time. */

@@ -5,7 +5,7 @@ import { id } from "../../src/core/id.ts";
 import { parseJson } from "../../src/core/json.ts";
 import { validate } from "../../src/core/validate.ts";
 
-const check = (schema, text) => validate({ schema }, parseJson(text), text).result;
+const check = (schema, text) => validate(schema, parseJson(text), text).result;
 
 describe("a long whole number", () => {
   const LONG = "10000000000000000";
@@ -30,7 +30,7 @@ describe("a long whole number", () => {
     const schema = z.union([z.object({ a: number, other: z.string() }), z.object(fields)]);
     const text = '{"a":#,"b":#,"c":#,"d":#}'.replaceAll("#", "9007199254740993");
     const item = parseJson(text);
-    expect(validate({ schema }, item, text).result.data).toEqual({
+    expect(validate(schema, item, text).result.data).toEqual({
       a: "9007199254740993",
       b: 9007199254740993n,
       c: 9007199254740993n,

@@ -1,7 +1,7 @@
 import { encodeBase64 } from "hono/utils/encode";
 import { tryDecodeURIComponent } from "hono/utils/url";
 import { ok, type Result, refuse } from "../errors.ts";
-import { isRecord, parseJson, stringifyJson } from "../json.ts";
+import { isRecord, parseJson, parseJsonToCopy, stringifyJson } from "../json.ts";
 import { refuseFault } from "./layout.ts";
 import { type MediaType, mediaTypeOf, syntaxOf } from "./media-type.ts";
 import { scanJson } from "./scan.ts";
@@ -75,8 +75,10 @@ function toBase64(bytes: Uint8Array): string {
 export function canonicalCloudEvent(text: string): string {
   const event = scanJson(text).ok ? parseJson(text) : undefined;
   if (!isRecord(event)) return text;
+  const { data } = parseJsonToCopy(text) as Record<string, unknown>;
   const members = Object.entries(event).flatMap(([name, value]) => {
     if (value === null) return [];
+    if (name === "data") return [[name, data]];
     if (DATA_MEMBERS.includes(name) || typeof value === "object") return [[name, value]];
     if (name !== "datacontenttype") return [[name, String(value)]];
     const { essence } = mediaTypeOf(String(value));
