@@ -301,8 +301,8 @@ describe("alerts", () => {
     await sluice.runFor(3 * MINUTE_MS);
 
     expect(calls.map(({ text }) => text)).toEqual([
-      "[Sluice] FIRING: dead_letters on source readings. It holds 2 dead letters.",
-      "[Sluice] RECOVERED: dead_letters on source readings. It holds 0 dead letters.",
+      "[Sluice] FIRING: dead_letters. Source readings has 2 dead letters.",
+      "[Sluice] RECOVERED: dead_letters. Source readings has 0 dead letters.",
     ]);
     expect(calls[1].alert).toMatchObject({
       subject: READINGS,
@@ -374,7 +374,7 @@ describe("alerts", () => {
     await sluice.ingest("purchases", [created("p1"), changed("p1", 2, "paid")]);
     await sluice.runFor(HOUR_MS, 10 * MINUTE_MS);
     expect(calls.map(({ alert }) => alert.summary)).toEqual([
-      "Lag is 10 minutes; the backlog is 1. It is not configured.",
+      "Destination accounting is 10 minutes behind; the backlog is 1. It is not configured.",
     ]);
   });
 
@@ -425,8 +425,8 @@ describe("alerts", () => {
     await sluice.runFor(MINUTE_MS);
     await sluice.runFor(20 * MINUTE_MS, 20 * MINUTE_MS);
     expect(calls.map(({ alert }) => alert.summary)).toEqual([
-      "Refusals in the last 15 minutes: 20 unauthorized.",
-      "Refusals in the last 15 minutes: none.",
+      "Refusals by source readings in the last 15 minutes: 20 unauthorized.",
+      "Refusals by source readings in the last 15 minutes: none.",
     ]);
   });
 

@@ -55,7 +55,7 @@ export interface Measure {
   subject: Pick<Gauges, "kind" | "name"> | null;
   value: number;
   threshold: number;
-  /** True on either side of the threshold, as it is sent on recovery too. */
+  /** Names the subject. True on either side of the threshold, as it is sent on recovery too. */
   summary: string;
 }
 
@@ -93,40 +93,52 @@ export function measureReplays(failed: number): Measure {
   return { rule: "replay_failed", subject: null, value: failed, threshold: 1, summary };
 }
 
-function stuck({ stalledMs, backlog }: Trend): Finding {
-  const summary = `Due work has not moved for ${minutes(stalledMs)}; the backlog is ${backlog}.`;
+/** "Source purchases", to begin a sentence. */
+export function titleOf({ kind, name }: Pick<Gauges, "kind" | "name">): string {
+  return `${kind === "source" ? "Source" : "Destination"} ${name}`;
+}
+
+function stuck(trend: Trend): Finding {
+  const { stalledMs, backlog } = trend;
+  const stall = `has not moved its due work for ${minutes(stalledMs)}`;
+  const summary = `${titleOf(trend)} ${stall}; the backlog is ${backlog}.`;
   return { rule: "stuck", value: stalledMs, threshold: STUCK_AFTER_MS, summary };
 }
 
-function lag({ lagMs, backlog, held }: Trend, { lagMinutes }: AlertThresholds): Finding {
+function lag(trend: Trend, { lagMinutes }: AlertThresholds): Finding {
+  const { lagMs, backlog, held } = trend;
   const hold = held ? ` It is ${held.code.replace("_", " ")}.` : "";
   return {
     rule: "lag",
     value: held?.code === "paused" ? 0 : lagMs,
     threshold: lagMinutes * MINUTE_MS,
-    summary: `Lag is ${minutes(lagMs)}; the backlog is ${backlog}.${hold}`,
+    summary: `${titleOf(trend)} is ${minutes(lagMs)} behind; the backlog is ${backlog}.${hold}`,
   };
 }
 
 function deadLetters(trend: Trend, thresholds: AlertThresholds): Finding {
   const value = trend.deadLetters;
-  const summary = `It holds ${counted(value, "dead letter")}.`;
+  const summary = `${titleOf(trend)} has ${counted(value, "dead letter")}.`;
   return { rule: "dead_letters", value, threshold: thresholds.deadLetters, summary };
 }
 
-function flagged({ flagged: value }: Trend, thresholds: AlertThresholds): Finding {
-  const repeats = counted(value, "repeat");
-  const summary = `In the last hour, ${repeats} of a business key asked for different actions.`;
+function flagged({ name, flagged: value }: Trend, thresholds: AlertThresholds): Finding {
+  const repeats = `${counted(value, "repeat")} of a business key in source ${name}`;
+  const summary = `In the last hour, ${repeats} asked for different actions.`;
   return { rule: "flagged", value, threshold: thresholds.flagged, summary };
 }
 
-function duplicates({ recent, usual }: Trend, thresholds: AlertThresholds): Finding {
-  const rise = shareRise("items were duplicates", duplicatesIn(recent), duplicatesIn(usual));
+function duplicates({ name, recent, usual }: Trend, thresholds: AlertThresholds): Finding {
+  const rise = shareRise(
+    `items of source ${name} were duplicates`,
+    duplicatesIn(recent),
+    duplicatesIn(usual),
+  );
   return { rule: "duplicates", threshold: thresholds.duplicateShareRise, ...rise };
 }
 
-function retries({ recent, usual }: Trend, thresholds: AlertThresholds): Finding {
-  const rise = shareRise("attempts failed", retriesIn(recent), retriesIn(usual));
+function retries({ name, recent, usual }: Trend, thresholds: AlertThresholds): Finding {
+  const rise = shareRise(`attempts of source ${name} failed`, retriesIn(recent), retriesIn(usual));
   return { rule: "retries", threshold: thresholds.retryShareRise, ...rise };
 }
 
@@ -142,7 +154,7 @@ function shareRise(
   };
 }
 
-function refusals({ recent, usual }: Trend, thresholds: AlertThresholds): Finding {
+function refusals({ name, recent, usual }: Trend, thresholds: AlertThresholds): Finding {
   const byCode = Object.entries(refusalsIn(recent)).filter(([, count]) => count > 0);
   const reasons = byCode.map(([code, count]) => `${count} ${code}`).join(", ") || "none";
   const perMinute = (totals: Totals, ms: number): number =>
@@ -151,16 +163,16 @@ function refusals({ recent, usual }: Trend, thresholds: AlertThresholds): Findin
     rule: "refusals",
     value: perMinute(recent, RECENT_MS) - perMinute(usual, USUAL_MS),
     threshold: thresholds.refusalsPerMinuteRise,
-    summary: `Refusals in ${RECENT}: ${reasons}.`,
+    summary: `Refusals by source ${name} in ${RECENT}: ${reasons}.`,
   };
 }
 
-function silent({ lastActivityAt, mark }: Trend, afterMinutes: number, now: number): Finding {
+function silent({ name, lastActivityAt, mark }: Trend, afterMinutes: number, now: number): Finding {
   const value = now - (lastActivityAt ?? mark.firstSeenAt);
   const summary =
     lastActivityAt === null
-      ? `No request has come in the ${minutes(value)} since it was deployed.`
-      : `The last request came ${minutes(value)} ago.`;
+      ? `Source ${name} has had no request in the ${minutes(value)} since it was deployed.`
+      : `Source ${name} had its last request ${minutes(value)} ago.`;
   return { rule: "silent", value, threshold: afterMinutes * MINUTE_MS, summary };
 }
 

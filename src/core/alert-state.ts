@@ -1,4 +1,4 @@
-import type { Measure } from "./alert-rules.ts";
+import { type Measure, titleOf } from "./alert-rules.ts";
 
 /** An alert recovers below this part of its threshold, so that a value on the line cannot flap. */
 const RECOVERY_SHARE = 0.8;
@@ -17,7 +17,7 @@ export interface Review {
 }
 
 /** Names an alert among those that may fire together. */
-export function labelOf({ rule, subject }: Pick<Alert, "rule" | "subject">): string {
+function labelOf({ rule, subject }: Pick<Alert, "rule" | "subject">): string {
   return subject ? `${rule} on ${subject.kind} ${subject.name}` : rule;
 }
 
@@ -39,7 +39,8 @@ export function reviewAlerts(
     }
   }
   for (const alert of unmeasured.values()) {
-    review.recovered.push({ ...alert, summary: "It is no longer in the configuration." });
+    const title = alert.subject ? titleOf(alert.subject) : "The rule";
+    review.recovered.push({ ...alert, summary: `${title} is no longer in the configuration.` });
   }
   return review;
 }

@@ -28,7 +28,10 @@ test("a bad deploy is noticed, found, repaired and proved right, and no effect d
   expect(sent).toMatchObject({ code: 2, counts: { received: 1000, rejected: 1000 } });
   await fireCron();
   await expect.poll(alerts, PATIENTLY).toMatchObject([{ ...alert, state: "firing" }]);
-  expect(await run("status")).toMatchObject({ code: 2, stdout: expect.stringMatching(/1 FIRING/) });
+  expect(await run("status")).toMatchObject({
+    code: 2,
+    stdout: expect.stringMatching(/1 FIRING.*dead_letters +purchases .* Source purchases has/s),
+  });
 
   // The cause shows as one group, and a dry run shows that a retry would not help yet.
   const dead = await json("dead");

@@ -39,7 +39,12 @@ function show(url: string, status: Status): void {
     Database: prettyBytes(status.databaseBytes),
   });
   const tables = [
-    alerts.map(({ rule, firedAt, summary }) => ({ alert: rule, fired: ago(firedAt), summary })),
+    alerts.map(({ rule, subject, firedAt, summary }) => ({
+      alert: rule,
+      of: subject?.name,
+      fired: ago(firedAt),
+      summary,
+    })),
     sources.map((source) => ({
       source: source.name,
       ...workOf(source),

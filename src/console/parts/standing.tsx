@@ -52,11 +52,7 @@ export const Alerts: FC<{ alerts: readonly Alert[] }> = ({ alerts }) =>
         {alerts.map((alert) => (
           <li>
             <span>
-              <a href={remedyLink(alert)}>
-                {capitalised(words(alert.rule))}
-                {alert.subject && `: ${alert.subject.name}`}
-              </a>
-              . {alert.summary}
+              <a href={remedyLink(alert)}>{capitalised(words(alert.rule))}</a>. {alert.summary}
             </span>
             <small>
               fired <Ago at={alert.firedAt} />

@@ -1,4 +1,4 @@
-import { type Alert, labelOf, type Review } from "../../core/alert-state.ts";
+import type { Alert, Review } from "../../core/alert-state.ts";
 import { isoTime } from "../../core/time.ts";
 import type { NewDelivery } from "../../store/outbox.ts";
 import type { Context } from "../context.ts";
@@ -18,7 +18,7 @@ export async function announceAlerts(
   if (destination === null || !(await findEndpoint(context, destination)).ok) {
     return { alerts: firing, deliveries: [] };
   }
-  // News that the alerts destination is behind would only join the line that it tells of.
+  // An alert about the alerts destination is not sent: it would queue behind the backlog it reports.
   const isNews = ({ sent, subject }: Alert): boolean =>
     !sent && !(subject?.kind === "destination" && subject.name === destination);
   const bodies = [
@@ -37,7 +37,7 @@ export async function announceAlerts(
 function bodyOf(state: "firing" | "recovered", alert: Alert, now: number): string {
   const { rule, subject, summary, firedAt } = alert;
   return JSON.stringify({
-    text: `[Sluice] ${state.toUpperCase()}: ${labelOf(alert)}. ${summary}`,
+    text: `[Sluice] ${state.toUpperCase()}: ${rule}. ${summary}`,
     alert: { state, rule, subject, summary, firedAt: isoTime(firedAt), at: isoTime(now) },
   });
 }
