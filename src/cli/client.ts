@@ -37,6 +37,8 @@ export interface Call {
   token?: string | null;
   /** Says that the call is safe to repeat, and worth two minutes of trying. */
   persist?: boolean;
+  /** Called before each further try. */
+  onRetry?: () => void;
 }
 
 /** A call that was refused, or had no usable answer. */
@@ -101,6 +103,7 @@ export class Client {
       if (pauseMs > MAX_RETRY_AFTER_MS) throw answer;
       note(`${answer.message} Trying again in ${duration(pauseMs)}.`);
       await sleep(pauseMs);
+      call.onRetry?.();
     }
   }
 

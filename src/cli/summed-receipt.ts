@@ -12,12 +12,15 @@ const POLL_SECONDS = 1;
 
 const COUNT_NAMES = ["received", ...OUTCOMES, "pending"] as const;
 
+/** These hold for a repeat too. Its other outcomes are past: the rows may have changed since. */
+const STANDING_COUNTS = ["received", "rejected", "waiting", "pending"];
+
 /** All that is kept of a request once its body is sent. */
 export interface Sent {
   /** Null if the server refused it, as no line of it is a JSON object. */
   requestId: string | null;
-  /** An earlier run sent it. */
-  isRepeat: boolean;
+  /** If the server received it before this time, by its own clock, an earlier run sent it. */
+  repeatIfBefore: number;
   itemCount: number;
   firstLine: number;
   /** Each item's line, unless they simply follow each other. */
@@ -25,7 +28,8 @@ export interface Sent {
 }
 
 export interface SummedReceipt {
-  counts: Receipt["counts"];
+  /** `alreadySent` counts the items that an earlier run settled. This run did nothing with them. */
+  counts: Receipt["counts"] & { alreadySent: number };
   errors: (Receipt["errors"][number] & { line: number; requestId: string | null })[];
   requests: {
     requestId: string;
@@ -61,7 +65,7 @@ export async function sumReceipts(
   };
 
   const counts = Object.fromEntries(COUNT_NAMES.map((name) => [name, 0])) as Receipt["counts"];
-  const sum: SummedReceipt = { counts, errors: [], requests: [] };
+  const sum: SummedReceipt = { counts: { ...counts, alreadySent: 0 }, errors: [], requests: [] };
   await withProgress("Processing requests", all.length, async (progress) => {
     // An item may wait for a row from later in the file, so such requests are read again last.
     const waiting: [Sent, string][] = [];
@@ -91,10 +95,14 @@ function progressOf({ counts }: Receipt): number[] {
 
 function addReceipt(sum: SummedReceipt, sent: Sent, receipt: Receipt): void {
   const { requestId, status } = receipt;
-  for (const name of COUNT_NAMES) sum.counts[name] += receipt.counts[name];
+  const alreadySent = Date.parse(receipt.receivedAt) < sent.repeatIfBefore;
+  for (const name of COUNT_NAMES) {
+    const isPast = alreadySent && !STANDING_COUNTS.includes(name);
+    sum.counts[isPast ? "alreadySent" : name] += receipt.counts[name];
+  }
   addErrors(sum, sent, receipt.errors);
   const lines = { firstLine: sent.firstLine, lastLine: lineOf(sent, sent.itemCount - 1) };
-  sum.requests.push({ requestId, status, ...lines, alreadySent: sent.isRepeat });
+  sum.requests.push({ requestId, status, ...lines, alreadySent });
 }
 
 function addRefusal(sum: SummedReceipt, sent: Sent): void {

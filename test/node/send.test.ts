@@ -56,6 +56,27 @@ test("a large file goes in several requests, its last line wins, and a rerun dou
   expect(await requestCount()).toBe(before);
 });
 
+test("a file that comes back after another applies nothing, until --again", async () => {
+  const [reading] = readings("back", 1);
+  write("a.ndjson", ndjson([{ ...reading, value: 1 }]));
+  write("b.ndjson", ndjson([{ ...reading, value: 2 }]));
+  await run("send a.ndjson -s readings");
+  await run("send b.ndjson -s readings");
+
+  const { stdout } = await run("send a.ndjson -s readings");
+  expect(stdout).toMatch(/Nothing was sent anew.*--again/s);
+  expect(stdout).not.toMatch(/applied/i);
+  // A repeat is known as one even when this run had to try twice.
+  const { flags } = await faultyLine((call) => (call === 1 ? "cut" : undefined));
+  const repeat = await json(`send a.ndjson -s readings ${flags}`);
+  expect(repeat.counts).toMatchObject({ received: 1, applied: 0, alreadySent: 1 });
+  expect((await totalsOf("back")).sum).toBe(2);
+
+  const again = await json("send a.ndjson -s readings --again");
+  expect(again.counts).toMatchObject({ applied: 1, alreadySent: 0 });
+  expect((await totalsOf("back")).sum).toBe(1);
+});
+
 test("a 503 and a lost answer are retried under the same key", async () => {
   const { flags, keys } = await faultyLine((call) => ({ 1: 503, 3: "cut" })[call]);
   write("retried.ndjson", ndjson(readings("retried", 2001)));
@@ -76,7 +97,7 @@ test("a send that is stopped half-way says where, and the same command finishes 
   expect(halted).toMatchObject({ code: 1, stderr: expect.stringContaining("at line 2001") });
 
   const sum = await json(`send halted.ndjson -s readings ${flags}`);
-  expect(sum).toMatchObject({ code: 0, counts: { received: 2001, applied: 2001 } });
+  expect(sum).toMatchObject({ code: 0, counts: { received: 2001, applied: 1, alreadySent: 2000 } });
   expect(sum.requests.map(({ alreadySent }) => alreadySent)).toEqual([true, false]);
 });
 

@@ -1,5 +1,5 @@
-import { hash } from "node:crypto";
-import type { Command } from "commander";
+import { hash, randomUUID } from "node:crypto";
+import { type Command, Option } from "commander";
 import { isFinal } from "../../core/request-state.ts";
 import { SECOND_MS } from "../../core/time.ts";
 import { CallError, Client, type ClientOptions, clientCommand, path } from "../client.ts";
@@ -18,6 +18,7 @@ const MAX_SHOWN_ERRORS = 20;
 interface SendOptions extends ClientOptions {
   source?: string;
   label?: string;
+  again?: boolean;
   wait: number;
 }
 
@@ -38,12 +39,14 @@ export function sendCommand(): Command {
     )
     .argument("<file>", "the file, or - for standard input")
     .addOption(sourceOption())
-    .option("--label <text>", "send a file anew that was sent before, once for each label")
+    .addOption(new Option("--again", "send a file anew that was sent before").conflicts("label"))
+    .option("--label <text>", "like --again, but only once for each label")
     .addOption(waitOption())
     .addHelpText(
       "after",
       examples(
         "sluice send march.ndjson --source readings",
+        "sluice send march.ndjson --source readings --again",
         "sluice send march.ndjson --source readings --label after-restore",
         "gunzip -c export.ndjson.gz | sluice send - --source readings --wait 0",
       ),
@@ -55,7 +58,9 @@ async function send(filePath: string, options: SendOptions): Promise<void> {
   const client = new Client(options);
   const inlet = await findInlet(client, options.source);
   const file = await openItemFile(filePath, inlet.listPath);
-  const sent = await sendBatches(client, inlet, file, options.label ?? "");
+  const label = options.again ? randomUUID() : (options.label ?? "");
+  if (options.again) note(`To take this send up later, give --label ${label} in place of --again.`);
+  const sent = await sendBatches(client, inlet, file, label);
   const token = client.adminToken ?? inlet.token ?? undefined;
   const sum = await sumReceipts(client, token, sent, options.wait * SECOND_MS);
   report(options, { source: inlet.source, ...sum }, show);
@@ -100,7 +105,10 @@ function sendBatches(client: Client, inlet: Inlet, file: ItemFile, label: string
       // The whole file is in each key, so an edited file is sent whole and keeps its order.
       const key = hash("sha256", JSON.stringify([file.digest, label, itemsSent, batch.body]));
       const accepted = await post(client, inlet, batch, `send-${key}`).catch((error) => {
-        if (itemsSent > 0) note(`Stopped at line ${firstLine}. Run the same command to go on.`);
+        if (itemsSent > 0)
+          note(
+            `Stopped at line ${firstLine}. Run the same command${label && `, with --label ${label},`} to go on.`,
+          );
         throw error;
       });
       const areConsecutive = lines.every((line, index) => line === firstLine + index);
@@ -122,21 +130,31 @@ async function post(
   { source, token }: Inlet,
   { body, contentType }: Batch,
   key: string,
-): Promise<Pick<Sent, "requestId" | "isRepeat">> {
+): Promise<Pick<Sent, "requestId" | "repeatIfBefore">> {
+  const startedAt = performance.now();
+  let wasRetried = false;
   try {
     const response = await client.fetch(path`/v1/ingest/${source}`, {
       body,
       token,
       headers: { "content-type": contentType, "idempotency-key": key },
       persist: true,
+      onRetry: () => {
+        wasRetried = true;
+      },
     });
     const { requestId } = await response.json<{ requestId?: string }>().catch(() => ({}) as never);
-    if (requestId) return { requestId, isRepeat: response.headers.has("idempotent-replayed") };
-    throw new CallError(`${client.url} gave no requestId. Is that the URL of Sluice?`);
+    if (!requestId)
+      throw new CallError(`${client.url} gave no requestId. Is that the URL of Sluice?`);
+    if (!response.headers.has("idempotent-replayed")) return { requestId, repeatIfBefore: 0 };
+    if (!wasRetried) return { requestId, repeatIfBefore: Infinity };
+    // It may repeat this run's own try, whose answer was lost. The time of receipt tells which.
+    const serverNow = Date.parse(response.headers.get("date") ?? "") || Date.now();
+    return { requestId, repeatIfBefore: serverNow - (performance.now() - startedAt) };
   } catch (error) {
     // Broken lines with no sound one beside them must not hold up the rest of the file.
     if (error instanceof CallError && error.code === "invalid_json") {
-      return { requestId: null, isRepeat: false };
+      return { requestId: null, repeatIfBefore: 0 };
     }
     throw error;
   }
@@ -145,7 +163,15 @@ async function post(
 function show({ source, counts, errors, requests }: SummedReceipt & { source: string }): void {
   const items = counted(counts.received, "item");
   print(`${items} for ${source}, in ${counted(requests.length, "request")}`, "");
-  printTable([counts]);
+  const { alreadySent, ...outcomes } = counts;
+  const repeats = requests.filter((request) => request.alreadySent);
+  if (repeats.length > 0 && repeats.length === requests.length) {
+    print("Nothing was sent anew, and this run changed no row.");
+    const { received, rejected, waiting, pending } = counts;
+    printSection([{ received, "already sent": alreadySent, rejected, waiting, pending }]);
+  } else {
+    printTable([repeats.length > 0 ? { ...outcomes, "already sent": alreadySent } : outcomes]);
+  }
 
   printSection(
     errors.slice(0, MAX_SHOWN_ERRORS).map(({ line, code, pointer, message }) => ({
@@ -165,8 +191,8 @@ function show({ source, counts, errors, requests }: SummedReceipt & { source: st
       print("", `${some.length} of ${counted(requests.length, "request")} ${text}`);
   };
   remark(
-    requests.filter(({ alreadySent }) => alreadySent),
-    "had been accepted before, and did not run again. To send the file anew, add --label.",
+    repeats,
+    "had been accepted before, and did not run again. To send the file anew, use --again.",
   );
   remark(
     requests.filter(({ status }) => status === "dead"),
@@ -174,6 +200,6 @@ function show({ source, counts, errors, requests }: SummedReceipt & { source: st
   );
   remark(
     requests.filter(({ status }) => !isFinal(status)),
-    "not finished yet. All are stored: see `sluice status`, or run this again for the result.",
+    "not finished yet. All are stored: see `sluice status`, or `sluice requests`.",
   );
 }
