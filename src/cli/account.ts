@@ -2,7 +2,7 @@ import { stripVTControlCharacters } from "node:util";
 import { CommandError } from "./command-error.ts";
 import type { DatabaseBinding } from "./migrations.ts";
 import type { Project } from "./project.ts";
-import { runWrangler, tryWrangler } from "./wrangler.ts";
+import { listIn, runWrangler, tryWrangler } from "./wrangler.ts";
 
 /** `wrangler deploy` would create it too, but only after the migrations needed it. */
 export async function ensureDatabase(project: Project, database: DatabaseBinding): Promise<void> {
@@ -53,8 +53,6 @@ async function lookUp(
   throw new CommandError(result.message);
 }
 
-/** Wrangler may print a notice, such as one about a proxy, ahead of the list. */
 function namesIn(output: string): string[] {
-  const list: { name: string }[] = JSON.parse(output.slice(output.search(/^\[/m)));
-  return list.map(({ name }) => name);
+  return listIn<{ name: string }>(output).map(({ name }) => name);
 }

@@ -1,10 +1,12 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { Option } from "commander";
+import { refuseCascades } from "./cascades/refuse.ts";
 import { CommandError } from "./command-error.ts";
+import { readMigrations } from "./migration-files.ts";
 import { packageRoot } from "./package.ts";
 import { type Project, withScratchFolder } from "./project.ts";
-import { OFFLINE, runWrangler } from "./wrangler.ts";
+import { listIn, OFFLINE, runWrangler } from "./wrangler.ts";
 
 /** Sluice's history has a table of its own, so that its numbers never meet the user's. */
 export const OWN_HISTORY = {
@@ -39,23 +41,34 @@ export function localState({ root }: Project, persistTo?: string): Location & { 
   return { kind: "local", persistTo: resolve(persistTo ?? join(root, ".wrangler/state")) };
 }
 
-/** Applies what is new in Sluice's history, and then in the user's. Safe to repeat. */
+/**
+ * Applies what is new in Sluice's history, and then in the user's, or nothing if that would lose
+ * rows. Safe to repeat.
+ */
 export async function migrate(
   project: Project,
   database: DatabaseBinding,
   location: Location,
 ): Promise<void> {
-  const apply = async (history: string, configPath: string): Promise<void> => {
-    const command = ["d1", "migrations", "apply", database.binding];
+  const d1 = (command: string[], configPath = project.configPath): Promise<string> => {
     const target = { ...project, configPath };
-    const report =
-      location.kind === "local"
-        ? await runWrangler(
-            target,
-            [...command, "--local", "--persist-to", location.persistTo],
-            OFFLINE,
-          )
-        : await runWrangler(target, [...command, "--remote"]);
+    return location.kind === "local"
+      ? runWrangler(
+          target,
+          ["d1", ...command, "--local", "--persist-to", location.persistTo],
+          OFFLINE,
+        )
+      : runWrangler(target, ["d1", ...command, "--remote"]);
+  };
+
+  const all = [OWN_HISTORY, database].flatMap((history) => readMigrations(project.root, history));
+  await refuseCascades(all, async <Row>(sql: string) => {
+    const output = await d1(["execute", database.binding, "--json", "--command", sql]);
+    return listIn<{ results: Row[] }>(output).flatMap(({ results }) => results);
+  });
+
+  const apply = async (history: string, configPath: string): Promise<void> => {
+    const report = await d1(["migrations", "apply", database.binding], configPath);
     const applied = new Set(report.match(/(?<=│ )\S+\.sql/g));
     console.log(`${history} migrations: ${[...applied].join(", ") || "none new"}`);
   };

@@ -56,5 +56,10 @@ export async function runWrangler(...call: Parameters<typeof tryWrangler>): Prom
   return result.stdout;
 }
 
+/** The JSON list that wrangler printed. A notice, such as one about a proxy, may come first. */
+export function listIn<Entry>(output: string): Entry[] {
+  return JSON.parse(output.slice(output.search(/^\[/m)));
+}
+
 /** Keeps a local run off the network. */
 export const OFFLINE = { WRANGLER_SEND_METRICS: "false", CLOUDFLARE_CF_FETCH_ENABLED: "false" };
