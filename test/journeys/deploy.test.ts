@@ -84,11 +84,38 @@ test("a step that fails keeps the code back, and the next run finishes the job",
   expect(existsSync(path(".env.deployed.staging"))).toBe(true);
 });
 
+test("a migration that would delete child rows is neither applied nor deployed", async () => {
+  const { account, deploy, path } = await setUp();
+  expect(await deploy()).toEqual(succeeded);
+  const { sql } = account.databases.get("sluice");
+  sql.exec(`
+    CREATE TABLE lines (purchase_id REFERENCES purchases ON DELETE CASCADE);
+    INSERT INTO purchases (id, customer_id, status, amount_minor) VALUES ('1', '1', 'paid', 1);
+    INSERT INTO lines VALUES ('1');`);
+  writeFileSync(path("drizzle/app/9999_drop.sql"), "DROP TABLE purchases;");
+
+  expect(await deploy()).toEqual({ code: 1, output: expect.stringContaining("rows of lines") });
+
+  expect(sql.prepare("SELECT * FROM lines").all()).toHaveLength(1);
+  expect(account.uploads).toHaveLength(1);
+});
+
 test("neither a dry run nor code that does not build reaches the account", async () => {
   const { account, deploy, path } = await setUp();
 
   const dryRun = await deploy("--dry-run");
   expect(dryRun).toEqual({ code: 0, output: expect.stringContaining("sluice-ingest-dlq") });
+
+  expect(dryRun.output).not.toContain("Warning");
+
+  const config = readFileSync(path("wrangler.toml"), "utf8");
+  const variables = Array.from({ length: 128 }, (_, index) => `V${index} = ""`).join("\n");
+  const older = config.replace(/^(preview_urls|compatibility_flags).*/gm, "");
+  writeFileSync(path("wrangler.toml"), `${older}\n[vars]\n${variables}`);
+  expect(await deploy("--dry-run")).toEqual({
+    code: 0,
+    output: expect.stringMatching(/preview_urls.*global_fetch_strictly_public.*allows 128/s),
+  });
 
   appendFileSync(path("src/index.ts"), 'import "./absent.ts";\n');
   expect(await deploy()).toEqual({ code: 1, output: expect.stringContaining("absent.ts") });

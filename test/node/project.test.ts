@@ -78,7 +78,8 @@ test("init keeps what a package.json says, and overwrites no file", () => {
 
 test("a new project has the queues and cron that Sluice is tested with", () => {
   const template = readFileSync("template/wrangler.toml", "utf8").replaceAll("my-inbox", "sluice");
-  const settings = (toml) => toml.match(/^(\[\[queues|crons|max_|retry_|dead_|queue ).*/gm);
+  const settings = (toml) =>
+    toml.match(/^(\[\[queues|crons|preview_urls|compatibility_flags|max_|retry_|dead_|queue ).*/gm);
 
   expect(settings(template)).toEqual(settings(readFileSync("wrangler.toml", "utf8")));
 });

@@ -4,6 +4,7 @@ import { join, relative } from "node:path";
 import type { Command } from "commander";
 import { deployedSecretNames, ensureDatabase, ensureQueue, queueNames } from "../account.ts";
 import { CommandError } from "../command-error.ts";
+import { settingWarnings, variableWarnings } from "../config-warnings.ts";
 import { readEnvFiles, type Variables } from "../env-file.ts";
 import { type DatabaseBinding, databaseOption, findDatabase, migrate } from "../migrations.ts";
 import {
@@ -36,12 +37,17 @@ async function deploy(options: DeployOptions): Promise<void> {
   // Code that does not build must not get its migrations applied.
   await runWrangler(project, ["deploy", "--dry-run"], OFFLINE);
   console.log("The Worker builds.");
+  const deployed = options.dryRun ? [] : await deployedSecretNames(project);
+  const secretNames = [...deployed, ...listSecrets(project).map(({ name }) => name)];
+  for (const warning of [...settingWarnings(project), ...variableWarnings(project, secretNames)]) {
+    console.error(`Warning: ${warning}`);
+  }
   if (options.dryRun) return console.log(plan(project, database));
 
   await ensureDatabase(project, database);
   for (const name of queueNames(project)) await ensureQueue(project, name);
   await migrate(project, database, { kind: "remote" });
-  const { secrets, unset } = await missingSecrets(project);
+  const { secrets, unset } = missingSecrets(project, deployed);
   const urls = await upload(project, secrets);
 
   const file = relative("", deployedSecretsFile(project));
@@ -73,8 +79,10 @@ function plan(project: Project, database: DatabaseBinding): string {
 }
 
 /** Values for the secrets that the Worker lacks. One that it has is never replaced. */
-async function missingSecrets(project: Project): Promise<{ secrets: Variables; unset: string[] }> {
-  const deployed = await deployedSecretNames(project);
+function missingSecrets(
+  project: Project,
+  deployed: readonly string[],
+): { secrets: Variables; unset: string[] } {
   const missing = listSecrets(project).filter(({ name }) => !deployed.includes(name));
   const file = deployedSecretsFile(project);
   // Saved before the upload, so that no crash leaves the Worker with a token that nobody has.
