@@ -1,6 +1,6 @@
-import type { Pointer } from "./core/pointer.ts";
-import type { SluiceWorker } from "./entry/worker.ts";
-import type { Receipt } from "./pipeline/find/receipt.ts";
+import type { Pointer } from "./formats/pointer.ts";
+import type { Receipt } from "./inbox/receipt.ts";
+import type { SluiceWorker } from "./worker/worker.ts";
 
 interface TestRequest {
   source: string;

@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { deflateRawSync, deflateSync, gzipSync } from "node:zlib";
 import { beforeAll, beforeEach, expect, test } from "vitest";
-import { MAX_BODY_BYTES, MAX_DEPTH, MAX_ITEMS } from "../src/core/limits.ts";
+import { MAX_BODY_BYTES, MAX_DEPTH, MAX_ITEMS } from "../src/base/limits.ts";
 import type { Driver } from "./support/driver.ts";
 import { startSluice } from "./support/harness.ts";
 

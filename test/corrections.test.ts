@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { DAY_MS, HOUR_MS, MINUTE_MS } from "../src/core/time.ts";
+import { DAY_MS, HOUR_MS, MINUTE_MS } from "../src/base/time.ts";
 import { target } from "../src/sluice.ts";
 import { failing, holding } from "./support/bindings.ts";
 import { ADMIN_TOKEN, startSluice } from "./support/harness.ts";

@@ -1,17 +1,17 @@
 import { describe, expect, test } from "vitest";
-import { pointerTo } from "../src/core/pointer.ts";
-import { DAY_MS, HOUR_MS, MINUTE_MS } from "../src/core/time.ts";
-import { sweepDeliveries } from "../src/pipeline/deliver/sweep-deliveries.ts";
-import { deliveriesOfItems } from "../src/pipeline/find/show-deliveries.ts";
-import { selectDeliveries } from "../src/store/deliveries.ts";
 import {
   abortIfDeliveryChanged,
   discardDelivery,
   markDelivered,
   pruneDeliveries,
   resendDelivery,
-} from "../src/store/delivery-repairs.ts";
-import { selectDestinationGauges } from "../src/store/destinations.ts";
+} from "../src/admin/deliveries/sql.ts";
+import { DAY_MS, HOUR_MS, MINUTE_MS } from "../src/base/time.ts";
+import { pointerTo } from "../src/formats/pointer.ts";
+import { selectDeliveries } from "../src/outbox/deliveries.ts";
+import { selectDestinationGauges } from "../src/outbox/destinations.ts";
+import { deliveriesOfItems } from "../src/outbox/show-deliveries.ts";
+import { sweepDeliveries } from "../src/outbox/sweep.ts";
 import { failing, holding } from "./support/bindings.ts";
 import { START } from "./support/harness.ts";
 import { startOrders, status } from "./support/orders.ts";

@@ -1,7 +1,7 @@
 import { env } from "cloudflare:workers";
 import { expect, test } from "vitest";
 import { options as exampleApp } from "../src/app/options.ts";
-import { drill } from "../src/entry/drill/drill.ts";
+import { drill } from "../src/drill/drill.ts";
 import { target } from "../src/sluice.ts";
 import { changed, created, deleted, reading } from "./support/samples.ts";
 import { startThings, things, thingsApp } from "./support/things.ts";

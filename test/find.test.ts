@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { options } from "../src/app/options.ts";
-import { resolveConfig } from "../src/core/config.ts";
-import { MINUTE_MS } from "../src/core/time.ts";
-import { createApp } from "../src/entry/http.ts";
+import { MINUTE_MS } from "../src/base/time.ts";
+import { resolveConfig } from "../src/define/config.ts";
+import { createApp } from "../src/worker/http.ts";
 import { ADMIN_TOKEN, INGEST_TOKEN, startSluice } from "./support/harness.ts";
 import { seedHistory } from "./support/history.ts";
 import { deadLetterGroups, REASON, refusal, replay, sendToDie } from "./support/operator.ts";

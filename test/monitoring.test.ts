@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { options as app } from "../src/app/options.ts";
-import { DAY_MS, HOUR_MS, MINUTE_MS } from "../src/core/time.ts";
-import { series } from "../src/pipeline/monitor/series.ts";
-import { statusSchema } from "../src/pipeline/monitor/status.ts";
-import { deletePause, insertPause } from "../src/store/pauses.ts";
+import { DAY_MS, HOUR_MS, MINUTE_MS } from "../src/base/time.ts";
+import { series } from "../src/monitor/series.ts";
+import { statusSchema } from "../src/monitor/status.ts";
+import { deletePause, insertPause } from "../src/platform/pauses.ts";
 import { failing, holding, passThrough } from "./support/bindings.ts";
 import { INGEST_TOKEN, START, startSluice } from "./support/harness.ts";
 import { seedHistory } from "./support/history.ts";

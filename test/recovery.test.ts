@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { options } from "../src/app/options.ts";
-import { MINUTE_MS } from "../src/core/time.ts";
+import { MINUTE_MS } from "../src/base/time.ts";
 import { failing, holding, passThrough } from "./support/bindings.ts";
 import { startSluice } from "./support/harness.ts";
 import { INGEST } from "./support/queues.ts";

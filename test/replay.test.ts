@@ -2,7 +2,7 @@ import { integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { options } from "../src/app/options.ts";
-import { DAY_MS, HOUR_MS, MINUTE_MS } from "../src/core/time.ts";
+import { DAY_MS, HOUR_MS, MINUTE_MS } from "../src/base/time.ts";
 import { once, target } from "../src/sluice.ts";
 import { failing, holding, passThrough } from "./support/bindings.ts";
 import { startSluice } from "./support/harness.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { options as app } from "../src/app/options.ts";
-import { DAY_MS } from "../src/core/time.ts";
+import { DAY_MS } from "../src/base/time.ts";
 import { failing, holding } from "./support/bindings.ts";
 import { START, startSluice } from "./support/harness.ts";
 import { seedHistory } from "./support/history.ts";

@@ -8,7 +8,7 @@ import { Webhook } from "standardwebhooks";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import manual from "../docs/senders.md?raw";
-import { stringifyJson } from "../src/core/json.ts";
+import { stringifyJson } from "../src/base/json.ts";
 import {
   bearer,
   github,

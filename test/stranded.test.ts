@@ -1,9 +1,9 @@
 import { sql } from "drizzle-orm";
 import { describe, expect, test } from "vitest";
 import { options } from "../src/app/options.ts";
-import { HOUR_MS, MINUTE_MS } from "../src/core/time.ts";
+import { HOUR_MS, MINUTE_MS } from "../src/base/time.ts";
+import { each } from "../src/platform/database.ts";
 import { once, target } from "../src/sluice.ts";
-import { each } from "../src/store/database.ts";
 import { failing, passThrough } from "./support/bindings.ts";
 import { startSluice } from "./support/harness.ts";
 import { REASON, some } from "./support/operator.ts";

@@ -1,25 +1,25 @@
 // biome-ignore-all lint/style/noRestrictedImports: only the types of answers, never code.
 /// <reference types="@cloudflare/workers-types" />
 
-export type { DrillReport } from "../entry/drill/drill.ts";
-export type { Checkup } from "../pipeline/check/doctor.ts";
-export type { Preview, PreviewItem } from "../pipeline/check/preview.ts";
-export type { Reconciliation } from "../pipeline/check/reconcile.ts";
-export type { Discarded } from "../pipeline/correct/discard.ts";
-export type { PauseState } from "../pipeline/correct/pause.ts";
-export type { Resent } from "../pipeline/correct/resend-group.ts";
-export type { StampReset } from "../pipeline/correct/reset-stamp.ts";
-export type { Sources } from "../pipeline/find/describe-sources.ts";
-export type { AuditPage } from "../pipeline/find/list-audit.ts";
-export type { DeadLetterPage, GroupPage } from "../pipeline/find/list-dead-letters.ts";
-export type { DeliveryPage, FullDelivery } from "../pipeline/find/list-deliveries.ts";
-export type { RequestPage } from "../pipeline/find/list-requests.ts";
-export type { Item } from "../pipeline/find/read-payload.ts";
-export type { Receipt, RequestSummary } from "../pipeline/find/receipt.ts";
-export type { Delivery } from "../pipeline/find/show-deliveries.ts";
-export type { RowKey } from "../pipeline/find/show-rows.ts";
-export type { Arrival, Trace } from "../pipeline/find/trace.ts";
-export type { RowTrace } from "../pipeline/find/trace-row.ts";
-export type { DestinationStatus, SourceStatus, Status } from "../pipeline/monitor/status.ts";
-export type { Replay, ReplayPage } from "../pipeline/replay/show-replays.ts";
-export type { StartedReplay } from "../pipeline/replay/start-replay.ts";
+export type { AuditPage } from "../admin/audit/list-audit.ts";
+export type { Discarded } from "../admin/dead-letters/discard.ts";
+export type { DeadLetterPage, GroupPage } from "../admin/dead-letters/list-dead-letters.ts";
+export type { Resent } from "../admin/dead-letters/resend-group.ts";
+export type { DeliveryPage, FullDelivery } from "../admin/deliveries/list-deliveries.ts";
+export type { Checkup } from "../admin/doctor/doctor.ts";
+export type { Replay, ReplayPage } from "../admin/replays/show-replays.ts";
+export type { StartedReplay } from "../admin/replays/start-replay.ts";
+export type { RequestPage } from "../admin/requests/list-requests.ts";
+export type { Item } from "../admin/requests/read-payload.ts";
+export type { StampReset } from "../admin/rows/reset-stamp.ts";
+export type { RowKey } from "../admin/rows/show-rows.ts";
+export type { RowTrace } from "../admin/rows/trace-row.ts";
+export type { Sources } from "../admin/sources/describe-sources.ts";
+export type { PauseState } from "../admin/sources/pause.ts";
+export type { Arrival, Trace } from "../admin/trace/trace.ts";
+export type { Preview, PreviewItem } from "../admin/trials/preview.ts";
+export type { Reconciliation } from "../admin/trials/reconcile.ts";
+export type { DrillReport } from "../drill/drill.ts";
+export type { Receipt, RequestSummary } from "../inbox/receipt.ts";
+export type { DestinationStatus, SourceStatus, Status } from "../monitor/status.ts";
+export type { Delivery } from "../outbox/show-deliveries.ts";

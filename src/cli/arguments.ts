@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from "commander";
-import { parseInstant } from "../core/instant/parse.ts";
-import { DAY_MS, HOUR_MS, isoTime, MINUTE_MS, SECOND_MS } from "../core/time.ts";
+import { parseInstant } from "../base/instant.ts";
+import { DAY_MS, HOUR_MS, isoTime, MINUTE_MS, SECOND_MS } from "../base/time.ts";
 
 const UNITS_MS: Record<string, number> = { s: SECOND_MS, m: MINUTE_MS, h: HOUR_MS, d: DAY_MS };
 

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Command, Help, Option } from "commander";
-import { messageOf, type RefusalCode } from "../core/errors.ts";
-import { isRecord, parseJson, stringifyJson } from "../core/json.ts";
-import { MINUTE_MS, SECOND_MS } from "../core/time.ts";
+import { messageOf, type RefusalCode } from "../base/errors.ts";
+import { isRecord, parseJson, stringifyJson } from "../base/json.ts";
+import { MINUTE_MS, SECOND_MS } from "../base/time.ts";
 import { CommandError } from "./command-error.ts";
 import { type Deployment, type DeploymentOptions, findDeployment } from "./deployment.ts";
 import { duration, note, plain } from "./output.ts";

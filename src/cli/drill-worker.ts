@@ -8,10 +8,7 @@ import { type Project, withScratchFolder } from "./project.ts";
 import { OFFLINE } from "./wrangler.ts";
 
 /** TypeScript in a clone and JavaScript in the package, as this file is. */
-const DRILL_WORKER = join(
-  import.meta.dirname,
-  `../entry/drill/worker${extname(import.meta.filename)}`,
-);
+const DRILL_WORKER = join(import.meta.dirname, `../drill/worker${extname(import.meta.filename)}`);
 
 /** Wrangler knows one history for each binding, so Sluice's has a second to the same database. */
 const OWN_BINDING = "SLUICE_HISTORY";

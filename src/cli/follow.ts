@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { Option } from "commander";
-import { SECOND_MS } from "../core/time.ts";
+import { SECOND_MS } from "../base/time.ts";
 import { wholeNumber } from "./arguments.ts";
 
 const POLL_MS = SECOND_MS / 2;

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
-import { layOut } from "../core/body/layout.ts";
-import { itemText, scanJson } from "../core/body/scan.ts";
-import { MAX_BODY_BYTES, MAX_DEPTH, MAX_ITEMS } from "../core/limits.ts";
+import { MAX_BODY_BYTES, MAX_DEPTH, MAX_ITEMS } from "../base/limits.ts";
+import { layOut } from "../payload/layout.ts";
+import { itemText, scanJson } from "../payload/scan.ts";
 import { CommandError } from "./command-error.ts";
 import {
   LINE_END,

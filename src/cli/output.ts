@@ -1,7 +1,7 @@
 import { styleText } from "node:util";
 import Table from "cli-table3";
 import prettyMs from "pretty-ms";
-import { exactly } from "../core/json.ts";
+import { exactly } from "../base/json.ts";
 
 /** What moves a cursor, starts an escape sequence or reorders the text around it. */
 const UNPRINTABLE = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;

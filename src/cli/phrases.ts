@@ -1,4 +1,4 @@
-import { stringifyJson } from "../core/json.ts";
+import { stringifyJson } from "../base/json.ts";
 import type { Delivery, Receipt, RowKey } from "./api.ts";
 
 type Rejection = Omit<Receipt["errors"][number], "index">;

@@ -1,5 +1,5 @@
 import { Presets, SingleBar } from "cli-progress";
-import { SECOND_MS } from "../core/time.ts";
+import { SECOND_MS } from "../base/time.ts";
 import { duration } from "./output.ts";
 
 export interface Progress {

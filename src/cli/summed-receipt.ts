@@ -1,5 +1,5 @@
-import { OUTCOMES } from "../core/outcomes.ts";
-import { isFinal } from "../core/request-state.ts";
+import { OUTCOMES } from "../formats/outcomes.ts";
+import { isFinal } from "../inbox/state.ts";
 import type { Receipt } from "./api.ts";
 import { type Client, path } from "./client.ts";
 import { withProgress } from "./progress.ts";

@@ -3,7 +3,7 @@ import { stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { MAX_BODY_BYTES } from "../core/limits.ts";
+import { MAX_BODY_BYTES } from "../base/limits.ts";
 import { CommandError } from "./command-error.ts";
 
 export interface Line {

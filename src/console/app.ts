@@ -5,7 +5,7 @@ import { HTTPException } from "hono/http-exception";
 import { jsxRenderer } from "hono/jsx-renderer";
 import { secureHeaders } from "hono/secure-headers";
 import prettyBytes from "pretty-bytes";
-import { messageOf, refuse } from "../core/errors.ts";
+import { messageOf, refuse } from "../base/errors.ts";
 import { FILES } from "./assets/files.ts";
 import { link } from "./links.ts";
 import { addAudit } from "./pages/audit.tsx";

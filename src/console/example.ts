@@ -1,7 +1,7 @@
-import { isRecord, memberAt } from "../core/json.ts";
-import { currentVersion } from "../core/schema-version.ts";
-import type { Selector, Source } from "../core/source.ts";
-import { itemSchemaOf } from "../pipeline/find/describe-sources.ts";
+import { itemSchemaOf } from "../admin/sources/describe-sources.ts";
+import { isRecord, memberAt } from "../base/json.ts";
+import { currentVersion } from "../define/schema-version.ts";
+import type { Selector, Source } from "../define/source.ts";
 
 /** The part of JSON Schema that an example is made from. */
 interface Shape {

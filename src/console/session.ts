@@ -1,8 +1,8 @@
 import { deleteCookie, getSignedCookie, setSignedCookie } from "hono/cookie";
-import { isSameSecret } from "../core/auth/auth.ts";
-import { ok, type Result, refuse } from "../core/errors.ts";
-import { HOUR_MS, SECOND_MS } from "../core/time.ts";
-import { ADMIN_AUTH } from "../pipeline/authorize.ts";
+import { ok, type Result, refuse } from "../base/errors.ts";
+import { HOUR_MS, SECOND_MS } from "../base/time.ts";
+import { isSameSecret } from "../define/auth.ts";
+import { ADMIN_AUTH } from "../senders/authorize.ts";
 import type { Visit } from "./visit.ts";
 
 /** A long shift. A session is stored nowhere, so only time or a new token can end a stolen one. */

@@ -1,5 +1,5 @@
 import type { Hono, Context as HonoContext } from "hono";
-import type { Context } from "../pipeline/context.ts";
+import type { Context } from "../engine/context.ts";
 
 export type ConsoleEnv = {
   Bindings: { context: Context };

@@ -1,7 +1,7 @@
 // The example app on the real clock and queues, with a route that first plays an hour of history.
 import { options } from "../../src/app/options.ts";
-import { workersPlatform } from "../../src/entry/context.ts";
-import { buildWorker } from "../../src/entry/worker.ts";
+import { workersPlatform } from "../../src/worker/context.ts";
+import { buildWorker } from "../../src/worker/worker.ts";
 import { playBusyHour } from "./busy-hour.ts";
 
 const worker = buildWorker(options, {

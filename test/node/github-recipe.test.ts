@@ -1,10 +1,10 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { githubEvents } from "../../src/app/github.ts";
-import { listActions } from "../../src/core/actions.ts";
-import { ABSENT, changeRow } from "../../src/core/row-change.ts";
-import { stampOf } from "../../src/core/stamp.ts";
-import { encodeVersion } from "../../src/core/version.ts";
+import { listActions } from "../../src/define/actions.ts";
+import { ABSENT, changeRow } from "../../src/engine/rules/row-change.ts";
+import { stampOf } from "../../src/formats/stamp.ts";
+import { encodeVersion } from "../../src/formats/version.ts";
 
 const at = (second) => `2026-03-01T10:00:0${second}Z`;
 const issue = (state, second, more = {}) => {

@@ -1,9 +1,9 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { id } from "../../src/core/id.ts";
-import { type InstantOptions, instant } from "../../src/core/instant.ts";
-import { parseJson } from "../../src/core/json.ts";
+import { parseJson } from "../../src/base/json.ts";
+import { id } from "../../src/define/values/id.ts";
+import { type InstantOptions, instant } from "../../src/define/values/instant.ts";
 
 const stored = (input: unknown, options?: InstantOptions) => instant(options).parse(input);
 const causeOf = (schema: z.ZodType, input: unknown) =>

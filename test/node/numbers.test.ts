@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { decimal } from "../../src/core/decimal.ts";
-import { id } from "../../src/core/id.ts";
-import { parseJson } from "../../src/core/json.ts";
-import { validate } from "../../src/core/validate.ts";
+import { parseJson } from "../../src/base/json.ts";
+import { decimal } from "../../src/define/values/decimal.ts";
+import { id } from "../../src/define/values/id.ts";
+import { validate } from "../../src/engine/rules/validate.ts";
 
 const check = (schema, text) => validate(schema, parseJson(text), text).result;
 

@@ -1,6 +1,6 @@
-import { resolveConfig } from "../../src/core/config.ts";
-import { createContext } from "../../src/entry/context.ts";
-import { buildWorker } from "../../src/entry/worker.ts";
+import { resolveConfig } from "../../src/define/config.ts";
+import { createContext } from "../../src/worker/context.ts";
+import { buildWorker } from "../../src/worker/worker.ts";
 import { type Interceptor, passThrough, wrapDatabase } from "./bindings.ts";
 import { DELIVERIES, INGEST, Queues } from "./queues.ts";
 

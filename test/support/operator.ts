@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { HOUR_MS, MINUTE_MS } from "../../src/core/time.ts";
+import { HOUR_MS, MINUTE_MS } from "../../src/base/time.ts";
 import { failing, passThrough } from "./bindings.ts";
 import type { Driver } from "./driver.ts";
 

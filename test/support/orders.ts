@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { deliveriesOfRequest } from "../../src/pipeline/find/show-deliveries.ts";
+import { deliveriesOfRequest } from "../../src/outbox/show-deliveries.ts";
 import { bearer, destination, source } from "../../src/sluice.ts";
 import { startSluice } from "./harness.ts";
 

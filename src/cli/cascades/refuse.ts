@@ -1,5 +1,5 @@
 import type { DatabaseSync } from "node:sqlite";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { CommandError } from "../command-error.ts";
 import { explainCascade } from "./explain.ts";
 import { Rehearsal, type Table } from "./rehearsal.ts";

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { stringifyJson } from "../../core/json.ts";
-import { MAX_BODY_BYTES } from "../../core/limits.ts";
+import { stringifyJson } from "../../base/json.ts";
+import { MAX_BODY_BYTES } from "../../base/limits.ts";
 import type { DrillReport } from "../api.ts";
 import { headerOption } from "../arguments.ts";
 import { runDrill } from "../drill-worker.ts";

@@ -1,8 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import type { Command } from "commander";
-import { messageOf } from "../../core/errors.ts";
-import { stringifyJson } from "../../core/json.ts";
-import { MAX_BODY_BYTES } from "../../core/limits.ts";
+import { messageOf } from "../../base/errors.ts";
+import { stringifyJson } from "../../base/json.ts";
+import { MAX_BODY_BYTES } from "../../base/limits.ts";
 import type { Reconciliation } from "../api.ts";
 import { headerOption } from "../arguments.ts";
 import { Client, type ClientOptions, clientCommand, path } from "../client.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { MAX_BODY_BYTES } from "../../core/limits.ts";
+import { MAX_BODY_BYTES } from "../../base/limits.ts";
 import type { Item } from "../api.ts";
 import { wholeNumber } from "../arguments.ts";
 import { type ChangeOptions, changeCommand, changeOf } from "../change.ts";

@@ -1,7 +1,7 @@
 import { hash, randomUUID } from "node:crypto";
 import { type Command, Option } from "commander";
-import { isFinal } from "../../core/request-state.ts";
-import { SECOND_MS } from "../../core/time.ts";
+import { SECOND_MS } from "../../base/time.ts";
+import { isFinal } from "../../inbox/state.ts";
 import { CallError, Client, type ClientOptions, clientCommand, path } from "../client.ts";
 import { CommandError } from "../command-error.ts";
 import { EXIT } from "../exit-code.ts";

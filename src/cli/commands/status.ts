@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import prettyBytes from "pretty-bytes";
-import { SECOND_MS } from "../../core/time.ts";
+import { SECOND_MS } from "../../base/time.ts";
 import type { DestinationStatus, SourceStatus, Status } from "../api.ts";
 import { Client, type ClientOptions, clientCommand } from "../client.ts";
 import { EXIT } from "../exit-code.ts";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
-import { SECOND_MS } from "../../core/time.ts";
+import { SECOND_MS } from "../../base/time.ts";
 import type { RequestPage, RequestSummary } from "../api.ts";
 import { Client, type ClientOptions, clientCommand } from "../client.ts";
 import { examples, moment, note, print, printJson } from "../output.ts";

@@ -1,5 +1,5 @@
 import type { FC } from "hono/jsx";
-import { type AuditPage, auditQuerySchema, listAudit } from "../../pipeline/find/list-audit.ts";
+import { type AuditPage, auditQuerySchema, listAudit } from "../../admin/audit/list-audit.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
 import { capitalised, cut, words } from "../format.ts";
 import { deliveryLink, replayLink, requestLink, subjectLink } from "../links.ts";

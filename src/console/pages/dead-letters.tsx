@@ -7,7 +7,7 @@ import {
   groupSchema,
   listDeadLetterGroups,
   listDeadLetters,
-} from "../../pipeline/find/list-dead-letters.ts";
+} from "../../admin/dead-letters/list-dead-letters.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
 import { deliveryLink, itemLink, link, requestLink, searchLink } from "../links.ts";
 import { Button, Card, Empty } from "../parts/blocks.tsx";

@@ -1,5 +1,5 @@
-import { DELIVERY_STATUSES } from "../../core/delivery-state.ts";
-import { deliveryQuerySchema, listDeliveries } from "../../pipeline/find/list-deliveries.ts";
+import { deliveryQuerySchema, listDeliveries } from "../../admin/deliveries/list-deliveries.ts";
+import { DELIVERY_STATUSES } from "../../outbox/rules/state.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
 import { Card, Empty } from "../parts/blocks.tsx";
 import { DELIVERY_COLUMNS } from "../parts/deliveries.tsx";

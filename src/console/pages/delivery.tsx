@@ -1,13 +1,13 @@
 import type { FC } from "hono/jsx";
-import { OPEN_DELIVERY_STATUSES } from "../../core/delivery-state.ts";
-import { ok } from "../../core/errors.ts";
-import { repairDelivery } from "../../pipeline/correct/repair-delivery.ts";
 import {
   deliveryKeySchema,
   type FullDelivery,
   getDelivery,
-} from "../../pipeline/find/list-deliveries.ts";
-import { REPAIRABLE } from "../../store/delivery-repairs.ts";
+} from "../../admin/deliveries/list-deliveries.ts";
+import { repairDelivery } from "../../admin/deliveries/repair-delivery.ts";
+import { REPAIRABLE } from "../../admin/deliveries/sql.ts";
+import { ok } from "../../base/errors.ts";
+import { OPEN_DELIVERY_STATUSES } from "../../outbox/rules/state.ts";
 import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
 import { cut } from "../format.ts";
 import { deliveryLink, itemLink } from "../links.ts";

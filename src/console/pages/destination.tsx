@@ -1,7 +1,7 @@
-import { refuse } from "../../core/errors.ts";
-import { MINUTE_MS } from "../../core/time.ts";
-import { describeSources } from "../../pipeline/find/describe-sources.ts";
-import { status } from "../../pipeline/monitor/status.ts";
+import { describeSources } from "../../admin/sources/describe-sources.ts";
+import { refuse } from "../../base/errors.ts";
+import { MINUTE_MS } from "../../base/time.ts";
+import { status } from "../../monitor/status.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
 import { formatDuration, formatNumber, formatShare } from "../format.ts";
 import { Card, Facts, Figures, Notice } from "../parts/blocks.tsx";

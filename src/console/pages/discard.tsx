@@ -1,6 +1,6 @@
-import { ok } from "../../core/errors.ts";
-import { discardItem, discardRequest } from "../../pipeline/correct/discard.ts";
-import { itemRefSchema, requestRefSchema } from "../../pipeline/find/read-payload.ts";
+import { discardItem, discardRequest } from "../../admin/dead-letters/discard.ts";
+import { itemRefSchema, requestRefSchema } from "../../admin/requests/read-payload.ts";
+import { ok } from "../../base/errors.ts";
 import { itemLink, link, requestLink } from "../links.ts";
 import { addChange } from "../parts/change.tsx";
 import { RequestLink } from "../parts/values.tsx";

@@ -1,9 +1,9 @@
 import type { FC } from "hono/jsx";
-import { scanJson } from "../../core/body/scan.ts";
-import { ok } from "../../core/errors.ts";
-import { exactly, parseJson } from "../../core/json.ts";
-import { resubmit, resubmitSchema } from "../../pipeline/correct/resubmit.ts";
-import { getItem, type Item, itemRefSchema } from "../../pipeline/find/read-payload.ts";
+import { getItem, type Item, itemRefSchema } from "../../admin/requests/read-payload.ts";
+import { resubmit, resubmitSchema } from "../../admin/requests/resubmit.ts";
+import { ok } from "../../base/errors.ts";
+import { exactly, parseJson } from "../../base/json.ts";
+import { scanJson } from "../../payload/scan.ts";
 import { itemLink, requestLink } from "../links.ts";
 import { Button, Card, Code, Notice } from "../parts/blocks.tsx";
 import { addChange } from "../parts/change.tsx";

@@ -1,6 +1,6 @@
 import type { FC } from "hono/jsx";
-import { describeSources, type Sources } from "../../pipeline/find/describe-sources.ts";
-import { type Status, status } from "../../pipeline/monitor/status.ts";
+import { describeSources, type Sources } from "../../admin/sources/describe-sources.ts";
+import { type Status, status } from "../../monitor/status.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
 import { formatNumber } from "../format.ts";
 import { Card, Empty } from "../parts/blocks.tsx";

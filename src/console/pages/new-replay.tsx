@@ -1,10 +1,10 @@
 import type { FC } from "hono/jsx";
 import { z } from "zod";
-import { ok } from "../../core/errors.ts";
-import { isoTime } from "../../core/time.ts";
-import { requestIdSchema } from "../../pipeline/find/read-payload.ts";
-import type { ReplayPreview } from "../../pipeline/replay/preview-replay.ts";
-import { startReplay, startReplaySchema } from "../../pipeline/replay/start-replay.ts";
+import type { ReplayPreview } from "../../admin/replays/preview-replay.ts";
+import { startReplay, startReplaySchema } from "../../admin/replays/start-replay.ts";
+import { requestIdSchema } from "../../admin/requests/read-payload.ts";
+import { ok } from "../../base/errors.ts";
+import { isoTime } from "../../base/time.ts";
 import { capitalised, counted } from "../format.ts";
 import { link, replayLink } from "../links.ts";
 import { Card } from "../parts/blocks.tsx";

@@ -1,8 +1,8 @@
 import type { FC } from "hono/jsx";
 import prettyBytes from "pretty-bytes";
-import type { Health } from "../../pipeline/monitor/health.ts";
-import { series } from "../../pipeline/monitor/series.ts";
-import { type Status, status } from "../../pipeline/monitor/status.ts";
+import type { Health } from "../../monitor/health.ts";
+import { series } from "../../monitor/series.ts";
+import { type Status, status } from "../../monitor/status.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
 import { counted, formatShare, words } from "../format.ts";
 import { link } from "../links.ts";

@@ -1,6 +1,6 @@
-import { ok, refuse } from "../../core/errors.ts";
-import { pause, pauseStateSchema, resume } from "../../pipeline/correct/pause.ts";
-import { status } from "../../pipeline/monitor/status.ts";
+import { pause, pauseStateSchema, resume } from "../../admin/sources/pause.ts";
+import { ok, refuse } from "../../base/errors.ts";
+import { status } from "../../monitor/status.ts";
 import { formatNumber } from "../format.ts";
 import { subjectLink } from "../links.ts";
 import { addChange } from "../parts/change.tsx";

@@ -1,13 +1,13 @@
 import type { FC } from "hono/jsx";
-import { ok } from "../../core/errors.ts";
-import { cancelReplay } from "../../pipeline/replay/cancel-replay.ts";
+import { cancelReplay } from "../../admin/replays/cancel-replay.ts";
 import {
   getReplay,
   listReplays,
   type Replay,
   replayQuerySchema,
   replayRefSchema,
-} from "../../pipeline/replay/show-replays.ts";
+} from "../../admin/replays/show-replays.ts";
+import { ok } from "../../base/errors.ts";
 import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
 import { capitalised, counted, formatNumber } from "../format.ts";
 import { link, replayLink } from "../links.ts";

@@ -1,18 +1,18 @@
 import type { FC } from "hono/jsx";
 import prettyBytes from "pretty-bytes";
 import { z } from "zod";
-import { openPayload } from "../../core/body/payload.ts";
-import type { Result } from "../../core/errors.ts";
-import { isFinal } from "../../core/request-state.ts";
-import { isDiscarded } from "../../pipeline/find/is-discarded.ts";
+import { isDiscarded } from "../../admin/requests/is-discarded.ts";
 import {
   getPayload,
   requestIdSchema,
   requestNamed,
   requestRefSchema,
   type StoredPayload,
-} from "../../pipeline/find/read-payload.ts";
-import { type Receipt, receiptOf } from "../../pipeline/find/receipt.ts";
+} from "../../admin/requests/read-payload.ts";
+import type { Result } from "../../base/errors.ts";
+import { type Receipt, receiptOf } from "../../inbox/receipt.ts";
+import { isFinal } from "../../inbox/state.ts";
+import { openPayload } from "../../payload/payload.ts";
 import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
 import { capitalised, cut, formatNumber } from "../format.ts";
 import { itemLink, link, requestLink, searchLink } from "../links.ts";

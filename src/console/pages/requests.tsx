@@ -1,6 +1,6 @@
-import { REQUEST_STATUSES } from "../../core/request-state.ts";
-import { listRequests, requestQuerySchema } from "../../pipeline/find/list-requests.ts";
-import type { RequestSummary } from "../../pipeline/find/receipt.ts";
+import { listRequests, requestQuerySchema } from "../../admin/requests/list-requests.ts";
+import type { RequestSummary } from "../../inbox/receipt.ts";
+import { REQUEST_STATUSES } from "../../inbox/state.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
 import { formatNumber } from "../format.ts";
 import { Card, Empty } from "../parts/blocks.tsx";

@@ -1,5 +1,5 @@
 import type { FC } from "hono/jsx";
-import { type Arrival, type Trace, trace, traceInputSchema } from "../../pipeline/find/trace.ts";
+import { type Arrival, type Trace, trace, traceInputSchema } from "../../admin/trace/trace.ts";
 import { counted } from "../format.ts";
 import { requestLink, searchLink } from "../links.ts";
 import { Card, Empty, Notice } from "../parts/blocks.tsx";

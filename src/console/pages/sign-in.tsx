@@ -1,4 +1,4 @@
-import type { Refusal } from "../../core/errors.ts";
+import type { Refusal } from "../../base/errors.ts";
 import { formatDuration } from "../format.ts";
 import { link } from "../links.ts";
 import { Card, Notice } from "../parts/blocks.tsx";

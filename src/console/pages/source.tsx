@@ -1,10 +1,10 @@
 import type { FC } from "hono/jsx";
-import { messageOf, type Result, refuse } from "../../core/errors.ts";
-import type { Source } from "../../core/source.ts";
-import { type Preview, preview } from "../../pipeline/check/preview.ts";
-import { describeSources, type SourceDescription } from "../../pipeline/find/describe-sources.ts";
-import { series } from "../../pipeline/monitor/series.ts";
-import { status } from "../../pipeline/monitor/status.ts";
+import { describeSources, type SourceDescription } from "../../admin/sources/describe-sources.ts";
+import { type Preview, preview } from "../../admin/trials/preview.ts";
+import { messageOf, type Result, refuse } from "../../base/errors.ts";
+import type { Source } from "../../define/source.ts";
+import { series } from "../../monitor/series.ts";
+import { status } from "../../monitor/status.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
 import { exampleOf, headerLines } from "../example.ts";
 import { formatNumber, formatShare, words } from "../format.ts";

@@ -1,9 +1,9 @@
 import type { Child } from "hono/jsx";
 import type { z } from "zod";
-import type { Refusal, Result } from "../../core/errors.ts";
-import { MAX_MESSAGE_CHARS } from "../../core/limits.ts";
-import type { Context } from "../../pipeline/context.ts";
-import { type Change, changeSchema } from "../../pipeline/correct/change.ts";
+import { type Change, changeSchema } from "../../admin/audit/change.ts";
+import type { Refusal, Result } from "../../base/errors.ts";
+import { MAX_MESSAGE_CHARS } from "../../base/limits.ts";
+import type { Context } from "../../engine/context.ts";
 import { type Fields, formOf, type Pages, queryOf, type Visit } from "../visit.ts";
 import { Button, Card, Notice } from "./blocks.tsx";
 import { Page, type Section } from "./page.tsx";

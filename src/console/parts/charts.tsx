@@ -1,8 +1,8 @@
 import type { FC, PropsWithChildren } from "hono/jsx";
-import { OUTCOMES } from "../../core/outcomes.ts";
-import { SECOND_MS } from "../../core/time.ts";
-import { sum } from "../../core/totals.ts";
-import type { Series, SeriesQuery } from "../../pipeline/monitor/series.ts";
+import { SECOND_MS } from "../../base/time.ts";
+import { OUTCOMES } from "../../formats/outcomes.ts";
+import { sum } from "../../formats/totals.ts";
+import type { Series, SeriesQuery } from "../../monitor/series.ts";
 import { formatDuration, formatNumber } from "../format.ts";
 import type { Visit } from "../visit.ts";
 import { Card } from "./blocks.tsx";

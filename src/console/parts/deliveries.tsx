@@ -1,4 +1,4 @@
-import type { Delivery } from "../../pipeline/find/show-deliveries.ts";
+import type { Delivery } from "../../outbox/show-deliveries.ts";
 import type { Column } from "./table.tsx";
 import { Reply } from "./timeline.tsx";
 import { Badge, DeliveryLink, Moment, RequestLink, SubjectLink } from "./values.tsx";

@@ -1,6 +1,6 @@
 import type { FC } from "hono/jsx";
 import { useRequestContext } from "hono/jsx-renderer";
-import type { Source } from "../../core/source.ts";
+import type { Source } from "../../define/source.ts";
 import { curlCommand, exampleOf } from "../example.ts";
 import type { ConsoleEnv } from "../visit.ts";
 import { Card, Copyable } from "./blocks.tsx";

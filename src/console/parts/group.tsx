@@ -1,7 +1,7 @@
 import type { FC } from "hono/jsx";
 import type { z } from "zod";
-import { isoTime } from "../../core/time.ts";
-import type { discardGroupSchema } from "../../pipeline/correct/discard.ts";
+import type { discardGroupSchema } from "../../admin/dead-letters/discard.ts";
+import { isoTime } from "../../base/time.ts";
 import { counted } from "../format.ts";
 import { Facts } from "./blocks.tsx";
 import { Moment, SubjectLink } from "./values.tsx";

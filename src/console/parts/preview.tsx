@@ -1,6 +1,6 @@
 import type { FC } from "hono/jsx";
-import type { Result } from "../../core/errors.ts";
-import type { Preview, PreviewItem } from "../../pipeline/check/preview.ts";
+import type { Preview, PreviewItem } from "../../admin/trials/preview.ts";
+import type { Result } from "../../base/errors.ts";
 import { Code, Notice } from "./blocks.tsx";
 import { Reason, RowName } from "./timeline.tsx";
 import { Badge, Outcomes } from "./values.tsx";

@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { ok, type Refusal, type Result, refuse, shorten } from "../../core/errors.ts";
+import { ok, type Refusal, type Result, refuse, shorten } from "../../base/errors.ts";
 import { link } from "../links.ts";
 import type { Visit } from "../visit.ts";
 import { Notice } from "./blocks.tsx";

@@ -1,5 +1,5 @@
 import type { FC } from "hono/jsx";
-import type { Replay } from "../../pipeline/replay/show-replays.ts";
+import type { Replay } from "../../admin/replays/show-replays.ts";
 import { counted } from "../format.ts";
 import { itemLink } from "../links.ts";
 import { Facts, Notice } from "./blocks.tsx";

@@ -1,6 +1,6 @@
 import type { FC } from "hono/jsx";
-import { SECOND_MS } from "../../core/time.ts";
-import type { DestinationStatus, SourceStatus, Status } from "../../pipeline/monitor/status.ts";
+import { SECOND_MS } from "../../base/time.ts";
+import type { DestinationStatus, SourceStatus, Status } from "../../monitor/status.ts";
 import { capitalised, counted, formatDuration, words } from "../format.ts";
 import { link, subjectLink } from "../links.ts";
 import { Ago, Badge } from "./values.tsx";

@@ -1,5 +1,5 @@
 import type { FC } from "hono/jsx";
-import type { SourceDescription } from "../../pipeline/find/describe-sources.ts";
+import type { SourceDescription } from "../../admin/sources/describe-sources.ts";
 import { link, subjectLink } from "../links.ts";
 import { Button } from "./blocks.tsx";
 import type { Subject } from "./standing.tsx";

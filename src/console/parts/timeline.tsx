@@ -1,8 +1,8 @@
 import type { Child, FC } from "hono/jsx";
-import type { Rejection } from "../../core/outcomes.ts";
-import type { RequestSummary } from "../../pipeline/find/receipt.ts";
-import type { Delivery } from "../../pipeline/find/show-deliveries.ts";
-import type { RowKey } from "../../pipeline/find/show-rows.ts";
+import type { RowKey } from "../../admin/rows/show-rows.ts";
+import type { Rejection } from "../../formats/outcomes.ts";
+import type { RequestSummary } from "../../inbox/receipt.ts";
+import type { Delivery } from "../../outbox/show-deliveries.ts";
 import { formatNumber } from "../format.ts";
 import { deliveryLink } from "../links.ts";
 import { Code } from "./blocks.tsx";

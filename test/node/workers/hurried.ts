@@ -1,7 +1,7 @@
 // The example app on the real local queues, with each retry's delay skipped on the Worker's clock.
 import { options } from "../../../src/app/options.ts";
-import { workersPlatform } from "../../../src/entry/context.ts";
-import { buildWorker } from "../../../src/entry/worker.ts";
+import { workersPlatform } from "../../../src/worker/context.ts";
+import { buildWorker } from "../../../src/worker/worker.ts";
 
 const seen = [];
 let skippedMs = 0;

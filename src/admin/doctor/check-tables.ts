@@ -1,0 +1,133 @@
+import { type DeclaredTable, declaredTables } from "../../define/target.ts";
+import type { TargetColumn, TargetTable } from "../../define/target-table.ts";
+import type { Context } from "../../engine/context.ts";
+import { VERSION_REMEDY, versionMismatch } from "../../engine/rules/version-kinds.ts";
+import { ownTables, readCatalog, type StoredTable } from "../../platform/catalog.ts";
+import { selectStampForms } from "../rows/inspect-rows.ts";
+import { distinctTargets } from "../rows/name-row.ts";
+import type { Finding } from "./doctor.ts";
+
+const MIGRATE = "`sluice migrate` (with --remote for a deployment)";
+
+interface Fault {
+  detail: string;
+  /** SQL that mends it, if one statement can. */
+  fix?: string;
+}
+
+/** Judges by what the database holds, since a list of applied migrations may be wrong. */
+export async function checkMigrations(context: Context): Promise<Finding> {
+  const needed = ownTables();
+  const names = needed.map(({ name }) => name);
+  const catalog = await readCatalog(context.db, names);
+  const missing = needed.flatMap(({ name, columns, indexes }, at) => {
+    const stored = catalog[at];
+    if (!stored?.columns.length) return [name];
+    return [
+      ...columns.filter((column) => !find(stored.columns, column)).map((c) => `${name}.${c}`),
+      ...indexes.filter((index) => !find(stored.indexes, index)),
+    ];
+  });
+  const about = { check: "migrations", subject: "Sluice's tables" } as const;
+  if (missing.length === 0) return { ...about, status: "ok", detail: "Up to date.", remedy: null };
+  const detail =
+    missing.join() === names.join() ? "There are none." : `Missing: ${missing.join(", ")}.`;
+  return { ...about, status: "failed", detail, remedy: `Run ${MIGRATE}.` };
+}
+
+/** `hasOwnTables` is false while Sluice's migrations are missing, and with them the tombstones. */
+export async function checkTargets(context: Context, hasOwnTables = true): Promise<Finding[]> {
+  const targets = distinctTargets();
+  const catalog = await readCatalog(
+    context.db,
+    targets.map(({ name }) => name),
+  );
+  const faults = targets.map((table, at) => faultsOf(table, catalog[at]));
+  const sound = targets.filter((_, at) => hasOwnTables && faults[at]?.length === 0);
+  const mismatches = await findVersionMismatches(context, sound);
+  const findings = targets.flatMap((table, at): Finding[] => {
+    const about = { check: "target", subject: table.name } as const;
+    const mismatch = mismatches.get(table);
+    if (mismatch) return [{ ...about, status: "failed", detail: mismatch, remedy: VERSION_REMEDY }];
+    if (!faults[at]?.length) {
+      const detail = `Has its columns${table.stamp ? ", stamp column" : ""} and unique index.`;
+      return [{ ...about, status: "ok", detail, remedy: null }];
+    }
+    return faults[at].map(({ detail, fix }) => ({
+      ...about,
+      status: "failed",
+      detail,
+      remedy: fix
+        ? `Put this in a migration, unless one has it, and run ${MIGRATE}: ${fix};`
+        : `Make the table and its Drizzle definition agree in a migration, and run ${MIGRATE}.`,
+    }));
+  });
+  // Two targets on one table find the same faults in it.
+  return [...new Map(findings.map((one) => [`${one.subject} ${one.detail}`, one])).values()];
+}
+
+async function findVersionMismatches(
+  { db }: Context,
+  targets: readonly DeclaredTable[],
+): Promise<Map<DeclaredTable, string | undefined>> {
+  const stamped = targets.flatMap((table) => (table.stamp ? { table, stamp: table.stamp } : []));
+  const forms = await db.batch(
+    stamped.map(({ table, stamp }) => selectStampForms(table, stamp.name)),
+  );
+  return new Map(
+    stamped.map(({ table }, at) => {
+      const faults = forms[at]?.map(({ stamp }) =>
+        versionMismatch(table, table.versionKinds, stamp, declaredTables()),
+      );
+      return [table, faults?.find(Boolean)];
+    }),
+  );
+}
+
+function faultsOf(table: TargetTable, stored: StoredTable | undefined): Fault[] {
+  if (!stored?.columns.length) return [{ detail: "The table does not exist." }];
+  const known = [...table.key, ...table.columns.values(), ...(table.stamp ? [table.stamp] : [])];
+  const isStamp = (column: TargetColumn): boolean =>
+    declaredTables().some(({ name, stamp }) => name === table.name && stamp?.name === column.name);
+  const faults: Fault[] = known
+    .filter(({ name }) => !find(stored.columns, name))
+    .map((column) => ({
+      detail: `The ${isStamp(column) ? "stamp " : ""}column ${column.name} is missing.`,
+      fix: column.definition.notNull
+        ? undefined
+        : `ALTER TABLE "${table.name}" ADD "${column.name}" ${column.definition.getSQLType()}`,
+    }));
+
+  const stamp = table.stamp && find(stored.columns, table.stamp.name);
+  if (stamp && (stamp.notNull || !/char|clob|text/i.test(stamp.type))) {
+    faults.push({ detail: `The stamp column ${stamp.name} is not nullable text.` });
+  }
+  for (const { name, notNull, hasDefault, isPrimary } of stored.columns) {
+    if (!notNull || hasDefault || isPrimary || find(known, name)) continue;
+    faults.push({ detail: `The column ${name} needs a value, and the Drizzle table lacks it.` });
+  }
+  const key = table.key.map(({ name }) => name);
+  if (key.every((name) => find(stored.columns, name)) && !isUnique(stored, key)) {
+    const columns = key.map((name) => `"${name}"`).join(", ");
+    faults.push({
+      detail: `No unique index covers exactly ${key.join(", ")}.`,
+      fix: `CREATE UNIQUE INDEX "${table.name}_${key.join("_")}" ON "${table.name}" (${columns})`,
+    });
+  }
+  return faults;
+}
+
+/** The primary key is looked at apart, since an INTEGER PRIMARY KEY has no index. */
+function isUnique({ columns, indexes }: StoredTable, key: readonly string[]): boolean {
+  const spelled = (names: readonly string[]): string =>
+    JSON.stringify(names.map((name) => String(name).toLowerCase()).sort());
+  const keys: string[][] = [
+    columns.filter(({ isPrimary }) => isPrimary).map(({ name }) => name),
+    ...indexes.filter(({ isKey }) => isKey).map((index) => JSON.parse(index.columns)),
+  ];
+  return keys.map(spelled).includes(spelled(key));
+}
+
+function find<Named extends { name: string }>(list: Named[], name: string): Named | undefined {
+  return list.find((entry) => entry.name.toLowerCase() === name.toLowerCase());
+}

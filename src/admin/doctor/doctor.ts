@@ -1,0 +1,105 @@
+import { z } from "zod";
+import { isoTime } from "../../base/time.ts";
+import type { Context } from "../../engine/context.ts";
+import { healthOf } from "../../monitor/health.ts";
+import { selectFirstRequest, selectMonitor, toMonitor } from "../../monitor/sql/monitor.ts";
+import { findEndpoint } from "../../outbox/call.ts";
+import { checkMigrations, checkTargets } from "./check-tables.ts";
+import { PROBED_QUEUES } from "./probe-queues.ts";
+import { selectProbesSince } from "./probes.ts";
+
+export const doctorInputSchema = z.object({
+  probe: z.coerce.number().int().optional().describe("Without it, the queues are not checked."),
+});
+
+const findingSchema = z.object({
+  check: z.enum(["migrations", "target", "secret", "sweep", "queue"]),
+  subject: z.string(),
+  status: z.enum(["ok", "warning", "failed"]),
+  detail: z.string(),
+  remedy: z.string().nullable(),
+});
+
+export const checkupSchema = z.object({ findings: z.array(findingSchema) }).meta({ id: "Checkup" });
+
+export type Finding = z.infer<typeof findingSchema>;
+export type Checkup = z.infer<typeof checkupSchema>;
+
+/** Checks what code cannot check of itself at start-up: its database, secrets, cron and queues. */
+export async function doctor(
+  context: Context,
+  { probe }: z.infer<typeof doctorInputSchema>,
+): Promise<Checkup> {
+  const migrations = await checkMigrations(context);
+  const targets = await checkTargets(context, migrations.status === "ok");
+  const findings = [migrations, ...targets, ...(await checkSecrets(context))];
+  // The rest read Sluice's own tables.
+  if (migrations.status !== "ok") return { findings };
+  findings.push(await checkSweep(context));
+  if (probe !== undefined) findings.push(...(await checkQueues(context, probe)));
+  return { findings };
+}
+
+async function checkSecrets(context: Context): Promise<Finding[]> {
+  const { sources, destinations } = context.config;
+  const findings = [...sources].map(([name, { auth }]): Finding => {
+    const about = { check: "secret", subject: `source ${name}` } as const;
+    const [needed] = auth.secrets;
+    const found = auth.secrets.find((secret) => context.secret(secret));
+    if (needed && !found) {
+      const detail = `${needed} is not set, so every request is refused.`;
+      return { ...about, status: "failed", detail, remedy: howToSet(needed) };
+    }
+    const detail = found ? `${found} is set.` : "It is open to anyone, and needs none.";
+    return { ...about, status: "ok", detail, remedy: null };
+  });
+  for (const [name, { variables }] of destinations) {
+    const about = { check: "secret", subject: `destination ${name}` } as const;
+    const endpoint = await findEndpoint(context, name);
+    if (endpoint.ok) {
+      const detail = `Has ${variables.join(", ")}.`;
+      findings.push({ ...about, status: "ok", detail, remedy: null });
+    } else {
+      const detail = `${endpoint.detail} Its deliveries are held.`;
+      const remedy = howToSet(variables.find((variable) => !context.secret(variable)));
+      findings.push({ ...about, status: "warning", detail, remedy });
+    }
+  }
+  return findings;
+}
+
+function howToSet(name = "NAME"): string {
+  return `Set it with \`wrangler secret put ${name}\`, or locally in .dev.vars.`;
+}
+
+async function checkSweep(context: Context): Promise<Finding> {
+  const [[row], [first]] = await context.db.batch([selectMonitor(), selectFirstRequest()]);
+  const monitor = toMonitor(row);
+  const { problems } = healthOf(monitor, first?.receivedAt, context.now());
+  const isStopped = problems.includes("sweep_stopped");
+  const about = { check: "sweep", subject: "cron" } as const;
+  const detail = monitor.sweptAt
+    ? `The last whole sweep was at ${isoTime(monitor.sweptAt)}.`
+    : "No sweep has finished yet.";
+  if (monitor.sweptAt && !isStopped) return { ...about, status: "ok", detail, remedy: null };
+  const remedy =
+    'Give the Worker the trigger crons = ["* * * * *"], and pass its `scheduled` events to ' +
+    "Sluice. A new trigger can take 15 minutes to start. If it fires, look for cron_failed in the log.";
+  return { ...about, status: isStopped ? "failed" : "warning", detail, remedy };
+}
+
+async function checkQueues(context: Context, probe: number): Promise<Finding[]> {
+  const arrived = await context.db.all(selectProbesSince(probe));
+  return PROBED_QUEUES.map((role) => {
+    const about = { check: "queue", subject: context.config.bindings[role] } as const;
+    const found = arrived.find(({ queue }) => queue === role);
+    if (found) {
+      const detail = `A message came through in ${found.arrivedAt - found.sentAt} ms.`;
+      return { ...about, status: "ok", detail, remedy: null };
+    }
+    const remedy =
+      "List its queue under [[queues.consumers]], and pass the Worker's `queue` events to Sluice. " +
+      "If both are so, the queue is paused or has a backlog: see `wrangler queues info`.";
+    return { ...about, status: "failed", detail: "The test message has not arrived.", remedy };
+  });
+}

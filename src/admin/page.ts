@@ -1,0 +1,64 @@
+import { z } from "zod";
+import { ok, type Result, refuse } from "../base/errors.ts";
+import { instant } from "../define/values/instant.ts";
+import type { Context } from "../engine/context.ts";
+import { listSources } from "../inbox/requests.ts";
+
+/** A row may carry twenty attempts with their replies, and a D1 call holds only a few MB. */
+const MAX_PAGE_ROWS = 200;
+const DEFAULT_PAGE_ROWS = 50;
+
+/** Opaque to callers. Inside, it is the numbers that order the list, as of the last row shown. */
+export const cursorSchema = z
+  .string()
+  .regex(/^\d{1,15}(-\d{1,15})?$/, "Pass it back exactly as it was given.")
+  .transform((text) => text.split("-").map(Number));
+
+export const pageFields = {
+  limit: z.coerce.number().int().min(1).max(MAX_PAGE_ROWS).default(DEFAULT_PAGE_ROWS),
+  cursor: cursorSchema.optional().describe("The `nextCursor` of the page before."),
+};
+
+export const nextCursorSchema = z.string().nullable().describe("Null on the last page.");
+
+const time = instant({ format: "epochMilliseconds", truncate: true });
+
+export const periodFields = {
+  from: time.optional().describe("Received at or after this time."),
+  to: time.optional().describe("Received before this time."),
+};
+
+/** A source's or destination's name, which ignores case as it does in a URL. */
+export const nameSchema = z.string().trim().toLowerCase().min(1);
+
+/** One or more of these words: as a list, or with commas between. */
+export function wordsSchema<const Word extends string>(
+  words: readonly Word[],
+): z.ZodType<Word[], unknown> {
+  const split = (input: unknown): string[] =>
+    String(input)
+      .trim()
+      .toLowerCase()
+      .split(/\s*,\s*/);
+  return z.preprocess(split, z.array(z.enum(words)));
+}
+
+/** Cuts rows that were read with one to spare, which shows whether another page follows. */
+export function pageOf<Row>(
+  rows: readonly Row[],
+  limit: number,
+  placeOf: (row: Row) => number[],
+): { rows: Row[]; nextCursor: string | null } {
+  const last = rows.length > limit ? rows[limit - 1] : undefined;
+  return { rows: rows.slice(0, limit), nextCursor: last ? placeOf(last).join("-") : null };
+}
+
+/** All sources, or the one named. One that is no longer configured still has its requests. */
+export async function sourcesNamed(context: Context, name?: string): Promise<Result<string[]>> {
+  if (name !== undefined && context.config.sources.has(name)) return ok([name]);
+  const stored = await listSources(context.db);
+  if (name === undefined) return ok(stored);
+  if (stored.includes(name)) return ok([name]);
+  const known = [...context.config.sources.keys()].join(", ");
+  return refuse("unknown_source", `No source has this name. There are: ${known}.`);
+}

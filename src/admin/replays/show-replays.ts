@@ -1,0 +1,119 @@
+import { z } from "zod";
+import { ok, type Result, refuse } from "../../base/errors.ts";
+import { isoTime } from "../../base/time.ts";
+import type { Context } from "../../engine/context.ts";
+import { rejectionSchema } from "../../inbox/receipt.ts";
+import { parseReplay, selectReplay, selectReplays } from "../../replay/replays.ts";
+import {
+  REPLAY_MODES,
+  REPLAY_OUTCOMES,
+  REPLAY_STATUSES,
+  type ReplayCounts,
+  type ReplayState,
+  type Scope,
+  sumCounts,
+} from "../../replay/state.ts";
+import { nextCursorSchema, pageFields, pageOf } from "../page.ts";
+
+export const extentSchema = z.object({
+  requests: z.int(),
+  items: z.int(),
+  pruned: z.int().describe("Further requests, left out because their payload has been pruned."),
+});
+
+/** What a replay did, or what a sample of it would do. */
+export const effectFields = {
+  outcomes: z.record(z.enum(REPLAY_OUTCOMES), z.int()),
+  errors: z
+    .array(z.object({ requestId: z.string(), index: z.int(), ...rejectionSchema.shape }))
+    .describe("The first few. A retry's are dead letters, and are listed as such."),
+};
+
+export const prunedIdsSchema = z.array(z.string()).describe("The first few of those pruned.");
+
+export const replaySchema = z
+  .object({
+    replayId: z.uuid(),
+    mode: z.enum(REPLAY_MODES),
+    status: z.enum(REPLAY_STATUSES),
+    source: z.string().nullable(),
+    from: z.iso.datetime().nullable(),
+    to: z.iso.datetime().nullable(),
+    requestIds: z.array(z.string()).nullable(),
+    cause: z.string().nullable(),
+    includeIgnored: z.boolean(),
+    actor: z.string(),
+    reason: z.string(),
+    createdAt: z.iso.datetime(),
+    finishedAt: z.iso.datetime().nullable(),
+    error: z.string().nullable().describe("Why its latest step failed."),
+    total: extentSchema.describe("As counted when it started."),
+    done: extentSchema,
+    ...effectFields,
+    prunedRequestIds: prunedIdsSchema,
+  })
+  .meta({ id: "Replay" });
+
+export const replayRefSchema = z.object({ replayId: z.string().trim().toLowerCase() });
+export const replayQuerySchema = z.object(pageFields);
+export const replayPageSchema = z.object({
+  replays: z.array(replaySchema),
+  nextCursor: nextCursorSchema,
+});
+
+export type Replay = z.infer<typeof replaySchema>;
+export type ReplayPage = z.infer<typeof replayPageSchema>;
+
+export const NO_REPLAY = refuse("not_found", "No replay has this id.");
+
+export function everyOutcome(counts: ReplayCounts): Required<ReplayCounts> {
+  return sumCounts([counts]) as Required<ReplayCounts>;
+}
+
+export function showScope(scope: Scope): Pick<Replay, keyof Scope & keyof Replay> {
+  return {
+    mode: scope.mode,
+    source: scope.source ?? null,
+    from: isoTime(scope.from ?? null),
+    to: isoTime(scope.to ?? null),
+    requestIds: scope.requestIds ?? null,
+    cause: scope.cause ?? null,
+    includeIgnored: scope.includeIgnored ?? false,
+  };
+}
+
+export function showReplay({ scope, progress, ...replay }: ReplayState): Replay {
+  return {
+    replayId: replay.id,
+    status: replay.status,
+    ...showScope(scope),
+    actor: replay.actor,
+    reason: replay.reason,
+    createdAt: isoTime(replay.createdAt),
+    finishedAt: isoTime(replay.finishedAt),
+    error: replay.error,
+    total: replay.total,
+    done: progress.done,
+    outcomes: everyOutcome(progress.outcomes),
+    errors: progress.errors,
+    prunedRequestIds: progress.prunedRequestIds,
+  };
+}
+
+export async function getReplay(
+  { db }: Context,
+  { replayId }: z.output<typeof replayRefSchema>,
+): Promise<Result<Replay>> {
+  const row = await db.first(selectReplay(replayId));
+  return row ? ok(showReplay(parseReplay(row))) : NO_REPLAY;
+}
+
+/** Newest first. */
+export async function listReplays(
+  { db }: Context,
+  { cursor, limit }: z.output<typeof replayQuerySchema>,
+): Promise<Result<ReplayPage>> {
+  const found = await db.all(selectReplays(cursor?.[0] ?? Number.MAX_SAFE_INTEGER, limit + 1));
+  const { rows, nextCursor } = pageOf(found.map(parseReplay), limit, ({ seq }) => [seq]);
+  return ok({ replays: rows.map(showReplay), nextCursor });
+}

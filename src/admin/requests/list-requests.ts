@@ -1,0 +1,66 @@
+import { z } from "zod";
+import { ok, type Result } from "../../base/errors.ts";
+import type { Context } from "../../engine/context.ts";
+import {
+  selectLastSeq,
+  selectRequestPage,
+  selectRequestsSince,
+} from "../../inbox/find-requests.ts";
+import { requestSchema, summarise } from "../../inbox/receipt.ts";
+import { parseRequest } from "../../inbox/requests.ts";
+import { REQUEST_STATUSES } from "../../inbox/state.ts";
+import {
+  cursorSchema,
+  nameSchema,
+  nextCursorSchema,
+  pageFields,
+  pageOf,
+  periodFields,
+  sourcesNamed,
+  wordsSchema,
+} from "../page.ts";
+
+export const requestQuerySchema = z.object({
+  source: nameSchema.optional(),
+  status: wordsSchema(REQUEST_STATUSES).optional(),
+  ...periodFields,
+  ...pageFields,
+  since: cursorSchema
+    .optional()
+    .describe("The `latest` of an earlier answer. Lists what has come since, oldest first."),
+});
+
+export const requestPageSchema = z.object({
+  requests: z.array(requestSchema),
+  nextCursor: nextCursorSchema,
+  latest: z.string().describe("Pass it as `since` to follow new requests and miss none."),
+});
+
+export type RequestPage = z.infer<typeof requestPageSchema>;
+
+/** Newest first, unless it follows on from `since`. */
+export async function listRequests(
+  context: Context,
+  { source, status, from, to, cursor, since, limit }: z.output<typeof requestQuerySchema>,
+): Promise<Result<RequestPage>> {
+  // Read first, so that no request up to it can be of a source that is not yet listed.
+  const lastSeq = (await context.db.first(selectLastSeq()))?.seq ?? 0;
+  const sources = await sourcesNamed(context, source);
+  if (!sources.ok) return sources;
+  const filter = { sources: sources.value, statuses: status ?? REQUEST_STATUSES, from, to };
+
+  if (since) {
+    const rows = await context.db.all(selectRequestsSince(filter, since[0] ?? 0, limit));
+    const found = rows.map(parseRequest).filter(({ seq }) => seq <= lastSeq);
+    const latest = found[limit - 1]?.seq ?? lastSeq;
+    return ok({ requests: found.map(summarise), nextCursor: null, latest: String(latest) });
+  }
+
+  const start = cursor && { receivedAt: cursor[0] ?? 0, seq: (cursor[1] ?? 0) - 1 };
+  const found = await context.db.all(
+    selectRequestPage(filter, { order: "DESC", start, limit: limit + 1 }),
+  );
+  const page = pageOf(found.map(parseRequest), limit, ({ receivedAt, seq }) => [receivedAt, seq]);
+  const { nextCursor } = page;
+  return ok({ requests: page.rows.map(summarise), nextCursor, latest: String(lastSeq) });
+}

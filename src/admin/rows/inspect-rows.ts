@@ -1,0 +1,103 @@
+import { type SQL, sql } from "drizzle-orm";
+import { parseJson } from "../../base/json.ts";
+import { MAX_D1_VALUE_BYTES } from "../../base/limits.ts";
+import type { WriteAction } from "../../define/actions.ts";
+import type { Cell, TargetColumn, TargetTable } from "../../define/target-table.ts";
+import type { RowState } from "../../engine/rules/row-change.ts";
+import { cellsOf, lookUpRows, stored } from "../../engine/sql/read-rows.ts";
+import { NO_VERSION } from "../../formats/version.ts";
+import type { Database, Statement } from "../../platform/database.ts";
+
+/** An inclusive limit on one key column. */
+export interface Bound {
+  column: TargetColumn;
+  side: "from" | "to";
+  cell: Cell;
+}
+
+/** What is read of a long value, unless more is needed for a comparison. */
+const SHOWN_CELL_CHARS = 500;
+
+/** A row to read. With `cells`, long values are read only as far as shows that they differ. */
+export interface WantedRow {
+  key: readonly Cell[];
+  cells?: RowState["cells"];
+}
+
+/** Rows by row id, with the stamps and tombstones of each of a table's targets. */
+export async function readRows(
+  db: Database,
+  targets: readonly TargetTable[],
+  wanted: readonly WantedRow[],
+): Promise<Map<string, RowState>> {
+  const leastChars = wanted.some(({ cells }) => cells) ? SHOWN_CELL_CHARS : MAX_D1_VALUE_BYTES;
+  const lookups = targets.map((table) => {
+    const naming = ({ key, cells }: WantedRow): WriteAction => {
+      const values = [...table.columns.keys()].map((name) => [name, String(cells?.[name] ?? "")]);
+      return { kind: "upsert", table, key, values: Object.fromEntries(values), ...NO_VERSION };
+    };
+    return lookUpRows(table, wanted.map(naming), leastChars);
+  });
+  const found = await db.batch(lookups.map(({ select }) => select()));
+  const rows = new Map<string, RowState>();
+  for (const [position, lookup] of lookups.entries()) lookup.merge(found[position] ?? [], rows);
+  return rows;
+}
+
+/** Any one value of a column, to show how its values are spelled. */
+export function selectSample(table: TargetTable, column: TargetColumn): Statement<{ cell: Cell }> {
+  return sql`
+    SELECT ${stored(column.name)} AS cell
+    FROM ${sql.identifier(table.name)} AS stored
+    LIMIT 1`;
+}
+
+/** Rows and tombstones whose stamps the doctor looks at. */
+const SAMPLED_STAMPS = 10_000;
+
+/** A stamp of each form among a target's first rows and tombstones. */
+export function selectStampForms(table: TargetTable, column: string): Statement<{ stamp: string }> {
+  return sql`
+    SELECT min(stamp) AS stamp
+    FROM (
+      SELECT * FROM (
+        SELECT ${stored(column)} AS stamp
+        FROM ${sql.identifier(table.name)} AS stored
+        LIMIT ${SAMPLED_STAMPS}
+      )
+      UNION ALL
+      SELECT * FROM (
+        SELECT iif(stamp_column = ${column}, stamp, NULL)
+        FROM sluice_tombstones
+        WHERE row_id BETWEEN ${table.rowIdPrefix} AND ${`${table.rowIdPrefix}]`}
+        LIMIT ${SAMPLED_STAMPS}
+      )
+    )
+    WHERE stamp IS NOT NULL
+    GROUP BY substr(stamp, 1, 1), instr(stamp, 'T'), instr(stamp, ',p'), length(stamp)
+    LIMIT 1000`;
+}
+
+/** The keys of the rows within bounds. */
+export async function readKeys(
+  db: Database,
+  table: TargetTable,
+  bounds: readonly Bound[],
+  limit: number,
+): Promise<Cell[][]> {
+  const rows = await db.all<{ cells: string }>(sql`
+    SELECT ${cellsOf(table.key.map(({ name }) => stored(name)))} AS cells
+    FROM ${sql.identifier(table.name)} AS stored
+    WHERE ${sql.join([sql`true`, ...bounds.map(isWithin)], sql` AND `)}
+    LIMIT ${limit}`);
+  return rows.map(({ cells }) =>
+    (parseJson(cells) as (Cell | bigint)[][])
+      .flat()
+      .map((cell) => (typeof cell === "bigint" ? String(cell) : cell)),
+  );
+}
+
+function isWithin({ column, side, cell }: Bound): SQL {
+  const limit = column.affinity === "blob" ? sql`unhex(${cell})` : sql`${cell}`;
+  return sql`${stored(column.name)} ${sql.raw(side === "from" ? ">=" : "<=")} ${limit}`;
+}

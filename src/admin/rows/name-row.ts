@@ -1,0 +1,170 @@
+import { z } from "zod";
+import { ok, type Result, refuse, shorten } from "../../base/errors.ts";
+import { type DeclaredTable, declaredTables } from "../../define/target.ts";
+import {
+  type Cell,
+  type TargetColumn,
+  type TargetTable,
+  toCell,
+} from "../../define/target-table.ts";
+import { instant } from "../../define/values/instant.ts";
+import type { Context } from "../../engine/context.ts";
+import { ABSENT, type RowState } from "../../engine/rules/row-change.ts";
+import { rowId } from "../../formats/row-id.ts";
+import { readRows, selectSample } from "./inspect-rows.ts";
+
+/** One text or several, as a query string gives them. */
+export const keyPartsSchema = z.union([z.string(), z.array(z.string())]);
+
+export const rowNameSchema = z.object({
+  table: z.string().describe("A target's table, by its name in SQL."),
+  key: keyPartsSchema.describe(
+    "`column=value` for each key column. A lone value names the only one.",
+  ),
+});
+
+export type TypedRowName = z.infer<typeof rowNameSchema>;
+
+interface NamedRow {
+  table: TargetTable;
+  /** The targets that share this table and key: one for each stamp column. */
+  targets: TargetTable[];
+  key: Cell[];
+  rowId: string;
+  /** As it stands. The row need not exist. */
+  state: RowState;
+}
+
+export interface KeyPart {
+  column: TargetColumn;
+  text: string;
+}
+
+const TEXT_FORMATS = ["exact", "iso", "isoSeconds", "sql"] as const;
+
+/** Finds the row that an operator means. A time in its key may be spelled in any usual way. */
+export async function nameRow(context: Context, input: TypedRowName): Promise<Result<NamedRow>> {
+  const candidates = targetsOf(input.table);
+  if (!candidates.ok) return candidates;
+  const readings = candidates.value.map((table) => ({ table, parts: wholeKey(table, input.key) }));
+  const { table, parts } = readings.reduce((best, next) => (best.parts.ok ? best : next));
+  if (!parts.ok) return parts;
+
+  const respelled = await cellsOf(context, table, parts.value);
+  if (!respelled.ok) return respelled;
+  const literal = parts.value.map(({ column, text }, at) =>
+    column.affinity === "text" ? text : (respelled.value[at] ?? null),
+  );
+  const targets = candidates.value.filter(({ rowIdPrefix }) => rowIdPrefix === table.rowIdPrefix);
+  const rows = await readRows(context.db, targets, [{ key: literal }, { key: respelled.value }]);
+  const key = rows.has(rowId(table, literal)) ? literal : respelled.value;
+  const id = rowId(table, key);
+  return ok({ table, targets, key, rowId: id, state: rows.get(id) ?? ABSENT });
+}
+
+/** Every distinct target. A table has several if they differ in key or stamp column. */
+export function distinctTargets(): DeclaredTable[] {
+  const identity = (table: TargetTable): string => table.rowIdPrefix + (table.stamp?.name ?? "");
+  return [...new Map(declaredTables().map((table) => [identity(table), table])).values()];
+}
+
+export function targetsOf(tableName: string): Result<TargetTable[]> {
+  const all = distinctTargets();
+  const targets = all.filter(({ name }) => isSameName(name, tableName));
+  if (targets.length > 0) return ok(targets);
+  const names = [...new Set(all.map(({ name }) => name))].join(", ");
+  return refuse("not_found", `No target has this table. The tables are: ${names}.`);
+}
+
+/** Reads texts of the form `column=value`, by the column's name in SQL or in Drizzle. */
+export function keyParts(table: TargetTable, typed: string | string[]): Result<KeyPart[]> {
+  const parts: KeyPart[] = [];
+  for (const text of [typed].flat()) {
+    const [, name = "", value = ""] = /^([^=]*)=(.*)$/s.exec(text) ?? [];
+    const column = table.key.find(
+      (candidate) => isSameName(candidate.name, name) || isSameName(candidate.property, name),
+    );
+    const only = table.key.length === 1 ? table.key[0] : undefined;
+    if (column) parts.push({ column, text: value });
+    else if (only) parts.push({ column: only, text });
+    else return refuse("invalid_request", `${howToName(table)} "${shorten(text)}" is not one.`);
+  }
+  return ok(parts);
+}
+
+/** One part for each key column, in the order of the key. */
+function wholeKey(table: TargetTable, typed: string | string[]): Result<KeyPart[]> {
+  const parts = keyParts(table, typed);
+  if (!parts.ok) return parts;
+  const ordered = table.key.flatMap((column) => parts.value.find((p) => p.column === column) ?? []);
+  const isWhole = ordered.length === table.key.length && ordered.length === parts.value.length;
+  return isWhole ? ok(ordered) : refuse("invalid_request", `${howToName(table)} Give each once.`);
+}
+
+function howToName({ name, key }: TargetTable): string {
+  return `The key of ${name} has the parts ${key.map((c) => `${c.name}=VALUE`).join(", ")}.`;
+}
+
+function isSameName(name: string, typed: string): boolean {
+  return name.toLowerCase() === typed.trim().toLowerCase();
+}
+
+/** The parts as their columns store them. */
+export async function cellsOf(
+  context: Context,
+  table: TargetTable,
+  parts: readonly KeyPart[],
+): Promise<Result<Cell[]>> {
+  const samples = await context.db.batch(parts.map(({ column }) => selectSample(table, column)));
+  const cells: Cell[] = [];
+  for (const [position, { column, text }] of parts.entries()) {
+    const cell = cellOf(column, text, samples[position]?.[0]?.cell);
+    if (cell === undefined) {
+      const kind = column.affinity === "blob" ? "hexadecimal digits" : "a number";
+      return refuse("invalid_request", `${column.name} takes ${kind}, not "${shorten(text)}".`);
+    }
+    cells.push(cell);
+  }
+  return ok(cells);
+}
+
+function cellOf(column: TargetColumn, text: string, sample: Cell | undefined): Cell | undefined {
+  if (column.affinity === "text") return spelledLike(sample, text);
+  const trimmed = text.trim();
+  if (column.affinity === "blob") {
+    return /^([\da-f]{2})+$/i.test(trimmed) ? trimmed.toLowerCase() : undefined;
+  }
+  if (/^-?\d+$/.test(trimmed)) {
+    return Number.isSafeInteger(Number(trimmed)) ? Number(trimmed) : trimmed;
+  }
+  if (trimmed !== "" && Number.isFinite(Number(trimmed))) return Number(trimmed);
+  const date = instant({ format: "timestamp_ms" }).safeParse(trimmed).data;
+  return date && column.definition.dataType === "date" ? toCell(column, date) : undefined;
+}
+
+/** Text that is no time would still compare with a column of times, and bound it wrongly. */
+export async function checkTimes(
+  context: Context,
+  table: TargetTable,
+  parts: readonly KeyPart[],
+): Promise<Result<void>> {
+  for (const { column, text } of parts) {
+    const sample = await context.db.first(selectSample(table, column));
+    if (!sample || !formatOf(sample.cell) || formatOf(spelledLike(sample.cell, text))) continue;
+    const detail = `${column.name} takes a time with its zone, such as 2026-03-01T10:00Z.`;
+    return refuse("invalid_request", `${detail} "${shorten(text)}" is not one.`);
+  }
+  return ok(undefined);
+}
+
+/** A target does not know which format of `instant()` fills a column, but a stored value shows. */
+function spelledLike(sample: Cell | undefined, text: string): string {
+  const format = sample === undefined ? TEXT_FORMATS[0] : formatOf(sample);
+  return (format && instant({ format }).safeParse(text).data) ?? text;
+}
+
+function formatOf(cell: Cell): (typeof TEXT_FORMATS)[number] | undefined {
+  return TEXT_FORMATS.find(
+    (format) => instant({ format, zone: "UTC" }).safeParse(cell).data === cell,
+  );
+}

@@ -1,0 +1,26 @@
+import { z } from "zod";
+import type { Cell } from "../../define/target-table.ts";
+import { parseRowId } from "../../formats/row-id.ts";
+
+export const cellSchema = z
+  .union([z.string(), z.number(), z.null()])
+  .describe("As D1 stores it. A blob is hexadecimal, and an integer past 2^53 is text.");
+
+export const cellsSchema = z.record(z.string(), cellSchema);
+
+export const rowKeySchema = z.object({ table: z.string(), key: cellsSchema });
+
+export type RowKey = z.infer<typeof rowKeySchema>;
+
+export function showRowId(id: string): RowKey {
+  const { table, columns, key } = parseRowId(id);
+  return { table, key: Object.fromEntries(columns.map((name, at) => [name, key[at] ?? null])) };
+}
+
+export function showCell(cell: Cell | bigint | undefined): Cell {
+  return typeof cell === "bigint" ? String(cell) : (cell ?? null);
+}
+
+export function showCells(cells: Readonly<Record<string, Cell | bigint>>): Record<string, Cell> {
+  return Object.fromEntries(Object.entries(cells).map(([name, cell]) => [name, showCell(cell)]));
+}

@@ -1,0 +1,71 @@
+import { z } from "zod";
+import type { Source } from "../../define/source.ts";
+import type { Context } from "../../engine/context.ts";
+import { distinctTargets } from "../rows/name-row.ts";
+
+const secretSchema = z.object({ name: z.string(), isSet: z.boolean() });
+
+export const sourcesSchema = z
+  .object({
+    sources: z.array(
+      z.object({
+        name: z.string(),
+        path: z.string(),
+        auth: z.enum(["bearer", "signature", "open"]),
+        secrets: z.array(secretSchema).describe("A second one is set only during a rotation."),
+        headers: z.array(z.string()).describe("Those that are kept with a request."),
+        items: z.string().nullable().describe("The path of the list inside an envelope."),
+        events: z.boolean().describe("Its items are events, each with an id."),
+        cloudEvents: z.boolean(),
+        itemSchema: z.record(z.string(), z.unknown()).describe("JSON Schema 2020-12."),
+      }),
+    ),
+    destinations: z.array(z.object({ name: z.string(), secrets: z.array(secretSchema) })),
+    targets: z.array(
+      z.object({
+        table: z.string(),
+        key: z.array(z.string()),
+        stamp: z.string().nullable(),
+        columns: z.array(z.string()),
+      }),
+    ),
+  })
+  .meta({ id: "Sources" });
+
+export type Sources = z.infer<typeof sourcesSchema>;
+export type SourceDescription = Sources["sources"][number];
+
+/** What the deployed code declares. It names secrets, and never shows one. */
+export function describeSources(context: Context): Sources {
+  const { sources, destinations } = context.config;
+  const secrets = (names: readonly string[]): z.infer<typeof secretSchema>[] =>
+    names.map((name) => ({ name, isSet: context.secret(name) !== undefined }));
+  return {
+    sources: [...sources].map(([name, source]) => ({
+      name,
+      path: `/v1/ingest/${name}`,
+      auth: source.auth.scheme,
+      secrets: secrets(source.auth.secrets),
+      headers: [...source.headers],
+      items: source.items ?? null,
+      events: source.event !== undefined,
+      cloudEvents: source.cloudEvents === true,
+      itemSchema: itemSchemaOf(source),
+    })),
+    destinations: [...destinations].map(([name, { variables }]) => ({
+      name,
+      secrets: secrets(variables),
+    })),
+    targets: distinctTargets().map((table) => ({
+      table: table.name,
+      key: table.key.map(({ name }) => name),
+      stamp: table.stamp?.name ?? null,
+      columns: [...table.columns.keys()],
+    })),
+  };
+}
+
+/** What JSON Schema cannot say, such as a refinement, is left open. */
+export function itemSchemaOf({ schema }: Source): Record<string, unknown> {
+  return z.toJSONSchema(schema, { io: "input", unrepresentable: "any" });
+}

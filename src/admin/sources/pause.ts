@@ -1,0 +1,64 @@
+import { z } from "zod";
+import { ok, type Result, refuse } from "../../base/errors.ts";
+import type { Context } from "../../engine/context.ts";
+import { makeOverdue } from "../../inbox/repairs.ts";
+import { sweepRequests } from "../../inbox/sweep/sweep-requests.ts";
+import { probeNow } from "../../outbox/destinations.ts";
+import { wakeDestination } from "../../outbox/wake.ts";
+import type { Subject } from "../../platform/counters.ts";
+import { deletePause, insertPause, selectPaused } from "../../platform/pauses.ts";
+import { changeSchema, commitChange } from "../audit/change.ts";
+import { nameSchema } from "../page.ts";
+
+const subjectFields = { kind: z.enum(["source", "destination"]), name: nameSchema };
+
+export const pauseSchema = changeSchema.extend(subjectFields);
+export const pauseStateSchema = z.object({ ...subjectFields, paused: z.boolean() });
+
+export type PauseState = z.infer<typeof pauseStateSchema>;
+
+/** Stops a source's processing, while its intake goes on, or a destination's calls. */
+export async function pause(
+  context: Context,
+  { kind, name, ...change }: z.output<typeof pauseSchema>,
+): Promise<Result<PauseState>> {
+  const known = await checkKnown(context, { kind, name });
+  if (!known.ok) return known;
+  const committed = await commitChange(
+    context,
+    { ...change, action: "pause", subject: `${kind} ${name}` },
+    [insertPause({ kind, name }, context.now())],
+  );
+  return committed.ok ? ok({ kind, name, paused: true }) : committed;
+}
+
+/** Lifts a pause, and sends for the work that built up without waiting for the sweep. */
+export async function resume(
+  context: Context,
+  { kind, name, ...change }: z.output<typeof pauseSchema>,
+): Promise<Result<PauseState>> {
+  const known = await checkKnown(context, { kind, name });
+  if (!known.ok) return known;
+  const committed = await commitChange(
+    context,
+    { ...change, action: "resume", subject: `${kind} ${name}` },
+    [
+      deletePause({ kind, name }),
+      kind === "source" ? makeOverdue(name, context.now()) : probeNow(name),
+    ],
+  );
+  if (!committed.ok) return committed;
+  await (kind === "source" ? sweepRequests(context) : wakeDestination(context, name));
+  return ok({ kind, name, paused: false });
+}
+
+/** A pause outlives the removal of what it paused, and must still be possible to lift. */
+async function checkKnown({ config, db }: Context, { kind, name }: Subject): Promise<Result<null>> {
+  const known = [...(kind === "source" ? config.sources : config.destinations).keys()];
+  if (known.includes(name)) return ok(null);
+  if ((await db.all(selectPaused(kind))).some((paused) => paused.name === name)) return ok(null);
+  return refuse(
+    kind === "source" ? "unknown_source" : "not_found",
+    `No ${kind} has this name. There are: ${known.join(", ") || "none"}.`,
+  );
+}

@@ -1,0 +1,93 @@
+import { z } from "zod";
+import { ok, type Result, refuse } from "../../base/errors.ts";
+import type { Context } from "../../engine/context.ts";
+import { decide } from "../../engine/decide.ts";
+import type { Decision } from "../../engine/rules/plan.ts";
+import { OUTCOMES } from "../../formats/outcomes.ts";
+import { rejectionSchema } from "../../inbox/receipt.ts";
+import { cellsSchema, rowKeySchema, showRowId } from "../rows/show-rows.ts";
+import { openTrial, type TrialInput } from "./open-trial.ts";
+
+/** They are decided on one read of the tables, and the answer spells out every row. */
+export const MAX_PREVIEW_ITEMS = 1000;
+
+const previewItemSchema = z.object({
+  index: z.int(),
+  eventId: z.string().nullable(),
+  eventType: z.string().nullable(),
+  entity: z.string().nullable(),
+  outcome: z.enum(OUTCOMES),
+  error: rejectionSchema.nullable(),
+  tie: z.boolean(),
+  flagged: z.array(z.string()).nullable(),
+  waitsFor: rowKeySchema.nullable(),
+  rows: z
+    .array(
+      rowKeySchema.extend({
+        action: z.enum(["upsert", "update", "insert", "add", "remove"]),
+        values: cellsSchema.describe("For `add`, the amounts."),
+      }),
+    )
+    .describe("The writes that would be made. A stale one is left out."),
+  calls: z.array(
+    z.object({
+      destination: z.string(),
+      name: z.string().nullable(),
+      key: z.string().describe("The Idempotency-Key."),
+      body: z.string().describe("JSON text: the bytes that would be sent."),
+    }),
+  ),
+});
+
+export const previewSchema = z
+  .object({
+    source: z.string(),
+    counts: z.record(z.enum(["received", ...OUTCOMES]), z.int()),
+    items: z.array(previewItemSchema),
+  })
+  .meta({ id: "Preview" });
+
+export type Preview = z.infer<typeof previewSchema>;
+export type PreviewItem = z.infer<typeof previewItemSchema>;
+
+/**
+ * What a body would do if it were processed now. Nothing is written, so what only a write can
+ * show is not foreseen: a CHECK, a foreign key, a second unique index, a trigger.
+ */
+export async function preview(context: Context, input: TrialInput): Promise<Result<Preview>> {
+  const trial = await openTrial(context, input);
+  if (!trial.ok) return trial;
+  const { source, payload, entryAt } = trial.value;
+  if (payload.itemCount > MAX_PREVIEW_ITEMS) {
+    const detail = `A preview takes ${MAX_PREVIEW_ITEMS} items, and the body has ${payload.itemCount}.`;
+    return refuse("too_many_items", `${detail} Send a part of it.`);
+  }
+  const entries = Array.from({ length: payload.itemCount }, (_, index) => entryAt(index));
+  const items = (await decide(context, entries)).decisions
+    .map(showDecision)
+    .sort((a, b) => a.index - b.index);
+  const counts = OUTCOMES.map((name) => [name, items.filter((i) => i.outcome === name).length]);
+  return ok({ source, counts: { received: items.length, ...Object.fromEntries(counts) }, items });
+}
+
+function showDecision(decision: Decision): PreviewItem {
+  const { entry, flagged, waitsFor } = decision;
+  const { event } = entry.evaluation;
+  return {
+    index: entry.itemIndex,
+    eventId: event?.id ?? null,
+    eventType: event?.type ?? null,
+    entity: event?.entity ?? null,
+    outcome: decision.outcome,
+    error: decision.rejection,
+    tie: decision.tie,
+    flagged: flagged === null ? null : (JSON.parse(flagged) as string[]),
+    waitsFor: waitsFor === null ? null : showRowId(waitsFor),
+    rows: decision.writes.map(({ rowId, action }) => ({
+      ...showRowId(rowId),
+      action: action.kind,
+      values: action.values,
+    })),
+    calls: decision.calls,
+  };
+}

@@ -1,0 +1,165 @@
+import { z } from "zod";
+import { ok, type Result, refuse } from "../../base/errors.ts";
+import type { Context } from "../../engine/context.ts";
+import { Expectation } from "../../engine/rules/expectation.ts";
+import { type KeyedEntry, selectBusinessKeys, selectEvents } from "../../engine/sql/ledger.ts";
+import { rejectionSchema } from "../../inbox/receipt.ts";
+import type { Statement } from "../../platform/database.ts";
+import { rowKeySchema, showRowId } from "../rows/show-rows.ts";
+import {
+  compareRows,
+  differenceSchema,
+  type Finding,
+  KEYS_PER_READ,
+  readRange,
+  type TypedRange,
+} from "./compare-rows.ts";
+import { bodyOf, openTrial, type TrialInput } from "./open-trial.ts";
+
+/** Any item may overrule any other, so the rows of the whole export are in memory at once. */
+export const MAX_EXPORT_ITEMS = 25_000;
+
+/** Findings of each kind that are spelled out. The counts cover them all. */
+const MAX_LISTED = 1000;
+
+const findingSchema = rowKeySchema.extend({
+  index: z.int().nullable().describe("The last item of the export that speaks of this row."),
+  newer: z.enum(["table", "export"]).nullable().describe("Which has the higher version."),
+});
+
+export const reconciliationSchema = z
+  .object({
+    source: z.string(),
+    clean: z.boolean().describe("Every item was read, and nothing was found."),
+    counts: z.object({
+      items: z.int(),
+      rows: z.int().describe("The rows of which the export speaks."),
+      missing: z.int(),
+      differing: z.int(),
+      extra: z.int(),
+      unprocessed: z.int(),
+      rejected: z.int(),
+      resendable: z.int().describe("The items in `resend`."),
+    }),
+    missing: z.array(findingSchema),
+    differing: z.array(findingSchema.extend({ columns: z.array(differenceSchema) })),
+    extra: z.array(findingSchema).describe("Removed by the export, or in the range and not in it."),
+    unprocessed: z
+      .array(z.object({ index: z.int() }))
+      .describe("Items whose `add`, `send` or `once` the ledger does not know."),
+    rejected: z.array(z.object({ index: z.int(), ...rejectionSchema.shape })),
+    resend: z.string().describe("The missing items, as a body for the source's ingest URL."),
+  })
+  .meta({ id: "Reconciliation" });
+
+export type Reconciliation = z.infer<typeof reconciliationSchema>;
+
+/** Compares the tables with a sender's own export. It changes nothing. */
+export async function reconcile(
+  context: Context,
+  input: TrialInput & TypedRange,
+): Promise<Result<Reconciliation>> {
+  const trial = await openTrial(context, input);
+  if (!trial.ok) return trial;
+  const { source, payload, entryAt } = trial.value;
+  if (payload.itemCount > MAX_EXPORT_ITEMS) {
+    return refuse(
+      "too_many_items",
+      `An export may have ${MAX_EXPORT_ITEMS} items, and this has ${payload.itemCount}. ` +
+        "Split it by key, so that all the items about one row stay in one part.",
+    );
+  }
+  const range = await readRange(context, input);
+  if (!range.ok) return range;
+
+  const expected = new Expectation(context.config.destinations);
+  for (let index = 0; index < payload.itemCount; index++) expected.add(entryAt(index));
+  const findings = await compareRows(context, expected);
+  const unlisted = range.value.filter((id) => !expected.rows.has(id)).map(unlistedRow);
+  const byKind = Object.groupBy([...findings, ...unlisted], ({ kind }) => kind);
+  const { missing = [], differing = [], extra = [] } = byKind;
+  const { unprocessed, resendable } = await findLost(context, source, expected, findings);
+
+  const found = { missing, differing, extra, unprocessed, rejected: expected.rejected };
+  return ok({
+    source,
+    clean: Object.values(found).every((list) => list.length === 0),
+    counts: {
+      items: payload.itemCount,
+      rows: expected.rows.size,
+      missing: missing.length,
+      differing: differing.length,
+      extra: extra.length,
+      unprocessed: unprocessed.length,
+      rejected: expected.rejected.length,
+      resendable: resendable.length,
+    },
+    missing: missing.slice(0, MAX_LISTED).map(showFinding),
+    differing: differing
+      .slice(0, MAX_LISTED)
+      .map((f) => ({ ...showFinding(f), columns: f.columns })),
+    extra: extra.slice(0, MAX_LISTED).map(showFinding),
+    unprocessed: unprocessed.slice(0, MAX_LISTED).map((index) => ({ index })),
+    rejected: expected.rejected.slice(0, MAX_LISTED),
+    resend: bodyOf(trial.value, resendable),
+  });
+}
+
+function unlistedRow(rowId: string): Finding {
+  return { kind: "extra", rowId, items: [], columns: [], newer: null, wasRemoved: false };
+}
+
+function showFinding({ rowId, items, newer }: Finding): z.infer<typeof findingSchema> {
+  return { ...showRowId(rowId), index: items.at(-1) ?? null, newer };
+}
+
+/** The items that never took effect, and those that it is both safe and useful to send. */
+async function findLost(
+  context: Context,
+  source: string,
+  { guarded, eventKeys }: Expectation,
+  findings: readonly Finding[],
+): Promise<{ unprocessed: number[]; resendable: number[] }> {
+  const suspects = findings.filter(isMendedBySending).flatMap(({ items }) => items);
+  const doubtful = [...suspects, ...guarded.map(({ index }) => index)];
+  const events = await readKnown(
+    context,
+    doubtful.flatMap((index) => eventKeys.get(index) ?? []),
+    (keys) => selectEvents(source, keys),
+  );
+  const businessKeys = await readKnown(
+    context,
+    guarded.flatMap((item) => item.businessKeys),
+    selectBusinessKeys,
+  );
+  const unprocessed = guarded
+    .filter(
+      (item) =>
+        (item.eventKey !== null && !events.has(item.eventKey)) ||
+        item.businessKeys.some((key) => !businessKeys.has(key)),
+    )
+    .map(({ index }) => index);
+  // An event that the ledger knows would only be a duplicate. Its rows need a rebuild.
+  const resendable = [...new Set([...suspects, ...unprocessed])]
+    .filter((index) => !events.has(eventKeys.get(index) ?? ""))
+    .sort((a, b) => a - b);
+  return { unprocessed, resendable };
+}
+
+/** With no version to say which is newer, sending could undo a later write or a later delete. */
+function isMendedBySending({ kind, newer, wasRemoved }: Finding): boolean {
+  return newer === "export" || (kind === "missing" && !wasRemoved);
+}
+
+async function readKnown(
+  context: Context,
+  keys: readonly string[],
+  select: (keys: readonly string[]) => Statement<KeyedEntry>,
+): Promise<Set<string>> {
+  const distinct = [...new Set(keys)];
+  const reads: Statement<KeyedEntry>[] = [];
+  for (let start = 0; start < distinct.length; start += KEYS_PER_READ) {
+    reads.push(select(distinct.slice(start, start + KEYS_PER_READ)));
+  }
+  return new Set((await context.db.batch(reads)).flat().map(({ key }) => key));
+}

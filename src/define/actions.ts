@@ -1,0 +1,112 @@
+import { fingerprint } from "../base/json.ts";
+import { isOverBytes, MAX_KEY_BYTES } from "../base/limits.ts";
+import { ItemError } from "../formats/outcomes.ts";
+import type { Destination } from "./destination.ts";
+import type { Cell, TargetTable } from "./target-table.ts";
+
+/** A change to one row, already in the form that D1 stores. */
+export interface WriteAction {
+  kind: "upsert" | "update" | "insert" | "add" | "remove";
+  table: TargetTable;
+  key: readonly Cell[];
+  /** The other columns that it sets, or adds to, by their names in SQL. */
+  values: Readonly<Record<string, Cell>>;
+  /** Sortable text; empty if the target has no version. */
+  version: string;
+  /** The latest instant within the version, which must not lie far ahead of the receipt. */
+  versionTimeMs: number | null;
+}
+
+export interface SendAction {
+  kind: "send";
+  destination: Destination;
+  /** JSON text: the very bytes of every call. */
+  body: string;
+  /** Tells two sends to one destination apart. */
+  name: string | null;
+  ifStale: "keep" | "drop";
+}
+
+export interface OnceAction {
+  kind: "once";
+  /** The business key, as a JSON array of texts. */
+  key: string;
+  actions: readonly Action[];
+}
+
+/** What a handler asks for. Make one with a target, a destination or `once`. */
+export type Action = WriteAction | SendAction | OnceAction;
+
+/** Lists may nest and hold blanks, so that `condition && action` needs no filter. */
+export type Actions = Action | readonly Actions[] | false | null | undefined;
+
+type KeyPart = string | number | bigint;
+
+const KINDS: readonly unknown[] = ["upsert", "update", "insert", "add", "remove", "send", "once"];
+
+export function listActions(actions: Actions): Action[] {
+  const list: unknown[] = [actions as unknown].flat(Number.POSITIVE_INFINITY).filter(Boolean);
+  if (list.every(isAction)) return list;
+  throw new ItemError(
+    "invalid_action",
+    list.some((entry) => entry instanceof Promise)
+      ? "The handler returned a promise. Handlers must be synchronous."
+      : "The handler returned something that is not an action.",
+  );
+}
+
+function isAction(value: unknown): value is Action {
+  return KINDS.includes((value as Partial<Action>).kind);
+}
+
+/**
+ * Runs the actions only the first time that this business key is seen, by any event or source.
+ *
+ * @example
+ * once(["paid", event.purchaseId], [entries.insert(entry), accounting.send(entry)]);
+ */
+export function once(key: KeyPart | readonly KeyPart[], actions: Actions): Action {
+  const parts: unknown[] = [key].flat();
+  const isPart = (part: unknown): boolean =>
+    typeof part === "string" ? part !== "" : typeof part === "bigint" || Number.isFinite(part);
+  // A blank part would make one key of many facts, and swallow all but the first.
+  if (parts.length === 0 || !parts.every(isPart)) {
+    throw new ItemError(
+      "invalid_action",
+      "Each part of the key of once() must be text or a number.",
+    );
+  }
+  const texts = parts.map(String);
+  checkKeySize(texts, "once()");
+  return { kind: "once", key: JSON.stringify(texts), actions: listActions(actions) };
+}
+
+export function checkKeySize(key: readonly Cell[], owner: string): void {
+  // JSON spends at most six bytes on a character, so nearly every key passes unserialised.
+  const chars = key.reduce<number>((sum, cell) => sum + String(cell).length + 1, 0);
+  if (chars * 6 <= MAX_KEY_BYTES || !isOverBytes(JSON.stringify(key), MAX_KEY_BYTES)) return;
+  const message = `The key of ${owner} is over the limit of ${MAX_KEY_BYTES} bytes.`;
+  throw new ItemError("too_large", `${message} Use a shorter one, such as its hash.`);
+}
+
+/** The actions, and all those inside a `once`. */
+export function everyAction(actions: readonly Action[]): readonly Action[] {
+  if (!actions.some(({ kind }) => kind === "once")) return actions;
+  return actions.flatMap((action) =>
+    action.kind === "once" ? [action, ...everyAction(action.actions)] : [action],
+  );
+}
+
+export function isWrite(action: Action): action is WriteAction {
+  return action.kind !== "send" && action.kind !== "once";
+}
+
+/** What a `once` would do, versions aside: two events about one fact differ in those. */
+export function effectsFingerprint({ actions }: OnceAction): string {
+  const effects = everyAction(actions).map((action) => {
+    if (action.kind === "once") return [action.kind, action.key];
+    if (action.kind === "send") return [action.kind, action.name, action.body];
+    return [action.kind, action.table.name, action.key, action.values];
+  });
+  return fingerprint(effects);
+}

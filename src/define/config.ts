@@ -1,0 +1,87 @@
+import { ConfigError } from "../base/errors.ts";
+import { type AlertOptions, type AlertSettings, resolveAlerts } from "./alert-options.ts";
+import type { Destination } from "./destination.ts";
+import { type Retention, type RetentionOptions, resolveRetention } from "./retention-options.ts";
+import type { Source } from "./source.ts";
+
+export interface WorkerOptions {
+  /** By the name in their URL. The ledger is kept under it, so never rename one. */
+  sources: Record<string, Source>;
+  /** By name. Delivery keys derive from it, so never rename one. */
+  destinations?: Record<string, Destination>;
+  /** Binding names in wrangler.toml, if not `DB`, `INGEST_QUEUE` and `DELIVERY_QUEUE`. */
+  bindings?: Partial<Config["bindings"]>;
+  /** Smaller chunks and longer pauses leave more of the database to other programs. */
+  processing?: Partial<Config["processing"]>;
+  retention?: RetentionOptions;
+  alerts?: AlertOptions;
+}
+
+export interface Config {
+  sources: ReadonlyMap<string, Source>;
+  destinations: ReadonlyMap<string, Destination>;
+  bindings: { database: string; ingestQueue: string; deliveryQueue: string };
+  processing: {
+    /** Items in one transaction. Default 500. */
+    chunkItems: number;
+    /** The rest after each transaction. Default 0. */
+    pauseMs: number;
+    /** How long a request may be held back while a burst comes in. Default 5000. */
+    giveWayMs: number;
+  };
+  retention: Retention;
+  alerts: AlertSettings;
+}
+
+/** Safe in a URL, a metric label and a shell. Lower case, so that URLs can ignore case. */
+const NAME = /^[a-z0-9][a-z0-9_-]{0,63}$/;
+
+export function resolveConfig(options: WorkerOptions): Config {
+  const sources = named("source", options.sources ?? {});
+  const destinations = named("destination", options.destinations ?? {});
+  if (sources.size === 0) {
+    throw new ConfigError("createWorker needs a source: pass { sources: { name: source(…) } }.");
+  }
+  if (new Set(destinations.values()).size < destinations.size) {
+    throw new ConfigError(
+      "One destination is listed under two names. Call destination() for each.",
+    );
+  }
+  const { chunkItems = 500, pauseMs = 0, giveWayMs = 5000 } = options.processing ?? {};
+  requireRange("processing.chunkItems", chunkItems, 1, 5000);
+  requireRange("processing.pauseMs", pauseMs, 0, 5000);
+  requireRange("processing.giveWayMs", giveWayMs, 0, 30_000);
+  return {
+    sources,
+    destinations,
+    bindings: {
+      database: "DB",
+      ingestQueue: "INGEST_QUEUE",
+      deliveryQueue: "DELIVERY_QUEUE",
+      ...options.bindings,
+    },
+    processing: { chunkItems, pauseMs, giveWayMs },
+    retention: resolveRetention(options.retention),
+    alerts: resolveAlerts(options.alerts, destinations),
+  };
+}
+
+function named<Entry extends { kind: string }>(
+  kind: Entry["kind"],
+  entries: Record<string, Entry>,
+): Map<string, Entry> {
+  for (const [name, entry] of Object.entries(entries)) {
+    if (!NAME.test(name)) {
+      throw new ConfigError(
+        `The ${kind} name "${name}" must be 1 to 64 lower-case letters, digits, "-" or "_".`,
+      );
+    }
+    if (entry?.kind !== kind) throw new ConfigError(`"${name}" must be made with ${kind}({ … }).`);
+  }
+  return new Map(Object.entries(entries));
+}
+
+function requireRange(option: string, value: number, least: number, most: number): void {
+  if (Number.isInteger(value) && value >= least && value <= most) return;
+  throw new ConfigError(`${option} is ${value}. Make it a whole number from ${least} to ${most}.`);
+}

@@ -1,0 +1,145 @@
+import type { z } from "zod";
+import { demand } from "../base/errors.ts";
+import { HOUR_MS } from "../base/time.ts";
+import type { Actions } from "./actions.ts";
+import type { Auth } from "./auth.ts";
+import { checkSchemaVersion, type SchemaVersionOptions } from "./schema-version.ts";
+
+/** What a handler knows besides its item. It is the same on every retry and replay. */
+export interface ItemContext {
+  /** The request's kept headers, by lower-case name. */
+  headers: Readonly<Record<string, string>>;
+  /** The object around the list, with the list emptied. Undefined if there was none. */
+  envelope: Readonly<Record<string, unknown>> | undefined;
+}
+
+/** A dotted path into the raw item, a header, or a dotted path into the envelope. */
+export type Field = string | { header: string } | { envelope: string };
+
+/** A field, or a function that works a value out. */
+export type Selector =
+  | Field
+  | ((
+      item: Record<string, unknown>,
+      headers: ItemContext["headers"],
+      envelope: ItemContext["envelope"],
+    ) => unknown);
+
+export interface EventOptions {
+  /** The sender's id for the event. Required, unless the `auth` preset supplies it. */
+  id?: Selector;
+  /** What the id is unique within, if not the whole source. CloudEvents' `source` is one. */
+  scope?: Selector;
+  type?: Selector;
+  /** What the event is about, for the trace. */
+  entity?: Selector;
+  /** The types to handle. Any other is `ignored` before the schema runs. Default: all. */
+  types?: readonly string[];
+  /** Fields that may differ between copies of one event, such as a retry count. */
+  volatile?: readonly Field[];
+}
+
+interface SourceOptions<Schema extends z.ZodType> {
+  auth: Auth;
+  schema: Schema;
+  /** Pure and synchronous: it runs again on retry, replay and preview. */
+  handle(item: z.output<Schema>, context: ItemContext): Actions;
+  /** The dotted path of the list inside an envelope, such as `records`. */
+  items?: string;
+  /** Makes each item an event, which takes effect once however often it comes. */
+  event?: EventOptions;
+  /** Reads bodies as CloudEvents 1.0. Each item is then an event in its structured form. */
+  cloudEvents?: boolean;
+  schemaVersion?: SchemaVersionOptions;
+  /** Headers to keep for the handler, besides those that `auth` and selectors name. */
+  headers?: readonly string[];
+  /** For senders that take only 200 for success. Default 202. */
+  successStatus?: 200 | 202;
+  /** How long an item waits for its row before it becomes a dead letter. Default 24. */
+  waitHours?: number;
+  /** Alert when no request has come for this long. */
+  silentAfterMinutes?: number;
+}
+
+export interface Source extends Omit<SourceOptions<z.ZodType>, "waitHours"> {
+  kind: "source";
+  headers: readonly string[];
+  successStatus: 200 | 202;
+  waitMs: number;
+}
+
+const CLOUD_EVENT: EventOptions = {
+  id: "id",
+  scope: "source",
+  type: "type",
+  entity: "subject",
+  // A sender that retries starts a new trace.
+  volatile: ["traceparent", "tracestate"],
+};
+
+const CREDENTIAL_HEADER = /authorization|cookie|signature|hmac|secret|password|token|api-?key/;
+
+/**
+ * Describes one kind of sender.
+ *
+ * @example
+ * source({
+ *   auth: bearer("INGEST_TOKEN"),
+ *   schema: z.object({ deviceId: id(), at: instant(), value: z.number() }),
+ *   handle: (reading) => [readingRows.upsert(reading)],
+ * });
+ */
+export function source<Schema extends z.ZodType>(options: SourceOptions<Schema>): Source {
+  const { waitHours = 24, successStatus = 202, ...rest } = options;
+  demand(options.auth?.verify, 'A source needs `auth`, such as bearer("TOKEN"), or else open().');
+  demand(options.schema?.safeParse, "A source needs `schema`: a zod schema of one item.");
+  demand(typeof options.handle === "function", "A source needs `handle`: item in, actions out.");
+  demand(waitHours > 0, "`waitHours` must be above 0.");
+  demand((options.silentAfterMinutes ?? 1) > 0, "`silentAfterMinutes` must be above 0.");
+  demand([200, 202].includes(successStatus), "`successStatus` must be 200 or 202.");
+  demand(!(options.cloudEvents && options.items), "CloudEvents have no envelope: drop `items`.");
+  checkSchemaVersion(options.schemaVersion);
+  const event = eventOf(options);
+  const fields = fieldsOf({ ...options, event });
+  demand(
+    options.items || !fields.some((field) => "envelope" in field),
+    "A selector reads the envelope, and this source has none. Set `items` to the path of its list.",
+  );
+  const headers = keptHeaders(options, fields);
+  return { ...rest, kind: "source", event, headers, successStatus, waitMs: waitHours * HOUR_MS };
+}
+
+function eventOf(options: SourceOptions<z.ZodType>): EventOptions | undefined {
+  const preset = options.cloudEvents ? CLOUD_EVENT : options.auth.event;
+  if (!preset && !options.event) return undefined;
+  const volatile = [...(preset?.volatile ?? []), ...(options.event?.volatile ?? [])];
+  const event = { ...preset, ...options.event, volatile };
+  demand(event.id, "`event` needs `id`: where to find the sender's id for each event.");
+  demand(!event.types || event.type, "`event.types` needs `event.type`: where to find the type.");
+  return event;
+}
+
+/** The headers and envelope fields that selectors name. */
+function fieldsOf(options: SourceOptions<z.ZodType>): Exclude<Field, string>[] {
+  const { id, scope, type, entity } = options.event ?? {};
+  const selectors = [id, scope, type, entity, options.schemaVersion?.from];
+  return selectors.filter((selector) => typeof selector === "object");
+}
+
+function keptHeaders(
+  { auth, headers = [] }: SourceOptions<z.ZodType>,
+  fields: readonly Exclude<Field, string>[],
+): string[] {
+  const selected = fields.flatMap((field) => ("header" in field ? field.header : []));
+  const names = [...(auth.headers ?? []), ...selected, ...headers].map((name) =>
+    name.toLowerCase(),
+  );
+  for (const name of names) {
+    demand(/^[\w-]+$/.test(name), `"${name}" is not a header name.`);
+    demand(
+      !CREDENTIAL_HEADER.test(name),
+      `Sluice stores no credentials: drop the header "${name}".`,
+    );
+  }
+  return [...new Set(names)];
+}

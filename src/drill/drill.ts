@@ -1,0 +1,188 @@
+import { checkTargets } from "../admin/doctor/check-tables.ts";
+import type { TrialInput } from "../admin/trials/open-trial.ts";
+import { ok, type Result, refuse } from "../base/errors.ts";
+import { fingerprint } from "../base/json.ts";
+import type { WorkerOptions } from "../define/config.ts";
+import type { Counts, Outcome } from "../formats/outcomes.ts";
+import type { StoredRequest } from "../inbox/requests.ts";
+import { ownTables, readCatalog } from "../platform/catalog.ts";
+import { CAUSES, type Cause, disagree } from "./causes.ts";
+import { compareEndings, type Differences, type Ending, readEnding } from "./ending.ts";
+import { Rig } from "./rig.ts";
+import { readSample, type Sample } from "./sample.ts";
+import { copyTables, restoreTables } from "./tables.ts";
+
+/** The requests that a sample is spread over, minutes apart. */
+const MAX_REQUESTS = 8;
+
+/** Orders that are tried besides the reverse, in which every two items have changed places. */
+const SHUFFLES = 3;
+
+/** The transactions that one request is cut into, so that a crash can fall between two. */
+const CHUNKS = 3;
+
+const OTHERS_TABLE = "If another project makes the table, name its folder with --migrations.";
+
+const NO_EFFECT =
+  "No item of the sample changed anything, so the drill would prove nothing. It starts from the " +
+  "tables that your migrations leave: the sample must make the rows that it updates or refers to.";
+
+export interface DrillReport {
+  source: string;
+  passed: boolean;
+  items: number;
+  /** The outcomes of the plain run, with which the others are compared. */
+  counts: Counts;
+  rows: number;
+  /** Rows that several items write differently. With none, order was not put to the test. */
+  contestedRows: number;
+  rejected: Sample["rejected"];
+  drills: ({
+    name: "twice" | "shuffled" | "crashed";
+    runs: number;
+    passed: boolean;
+  } & Differences)[];
+  causes: Partial<Record<Cause, string>>;
+}
+
+type Run = (scenario: (rig: Rig) => Promise<void>) => Promise<Ending & { counts: Counts }>;
+
+/** Processes a sample plainly, then under each kind of trouble, and compares what is left. */
+export async function drill(
+  options: WorkerOptions,
+  env: Record<string, unknown>,
+  input: TrialInput,
+): Promise<Result<DrillReport>> {
+  const context = new Rig(options, env).context();
+  const read = await readSample(context, input);
+  if (!read.ok) return read;
+  const sample = read.value;
+  const tables = new Set([...sample.writes.values()].flat().map(({ table }) => table.name));
+  const fault = (await checkTargets(context)).find((f) => f.remedy && tables.has(f.subject));
+  if (fault) {
+    return refuse(
+      "conflict",
+      `After your migrations, in ${fault.subject}: ${fault.detail} ${OTHERS_TABLE}`,
+    );
+  }
+
+  const run = await prepareRuns(options, env, sample, [...tables]);
+  const inOrder = (order: readonly number[]) => (rig: Rig) => deliver(rig, sample, order);
+  const plain = await run(inOrder(sample.active));
+  if (!plain.counts.applied) return refuse("conflict", NO_EFFECT);
+  const differ = (ending: Ending, cause?: Cause): Differences =>
+    compareEndings(sample, [plain, ending], cause);
+  // If even a second plain run ends otherwise, order cannot be blamed.
+  const isPure = isEmpty(differ(await run(inOrder(sample.active))));
+
+  const twice = await run(async (rig) => {
+    await deliver(rig, sample, sample.active);
+    await deliver(rig, sample, sample.active);
+  });
+  const shuffled: Differences[] = [];
+  for (const order of ordersOf(sample.active)) {
+    shuffled.push(differ(await run(inOrder(order)), isPure ? undefined : "impure_handler"));
+  }
+  const crashed = await crashAtEachCall(run, sample);
+  const drills = [
+    summarise("twice", [differ(twice, "impure_handler")]),
+    summarise("shuffled", shuffled),
+    summarise(
+      "crashed",
+      crashed.map((ending) => differ(ending, "impure_handler")),
+    ),
+  ];
+  const causes = drills.flatMap(({ rows, calls }) => [...rows, ...calls].map(({ cause }) => cause));
+  return ok({
+    source: sample.source,
+    passed: drills.every(({ passed }) => passed),
+    items: sample.itemCount,
+    counts: plain.counts,
+    rows: sample.writes.size,
+    contestedRows: [...sample.writes.values()].filter(disagree).length,
+    rejected: sample.rejected,
+    drills,
+    causes: Object.fromEntries(causes.map((cause) => [cause, CAUSES[cause]])),
+  });
+}
+
+/** Each run starts from the tables as the migrations left them. */
+async function prepareRuns(
+  options: WorkerOptions,
+  env: Record<string, unknown>,
+  sample: Sample,
+  targetTables: readonly string[],
+): Promise<Run> {
+  const chunked = {
+    ...options,
+    processing: { chunkItems: Math.ceil(sample.active.length / CHUNKS) },
+  };
+  const { db } = new Rig(options, env).context();
+  const names = [...targetTables, ...ownTables().map(({ name }) => name)];
+  const tables = (await readCatalog(db, names)).map(({ columns }, at) => ({
+    name: names[at] ?? "",
+    columns: columns.map(({ name }) => name),
+  }));
+  await copyTables(db, names);
+  return async (scenario) => {
+    await restoreTables(db, tables);
+    const rig = new Rig(chunked, env);
+    await scenario(rig);
+    const counts = sumCounts(await rig.settle());
+    return { ...(await readEnding(db, sample)), counts };
+  };
+}
+
+async function deliver(rig: Rig, sample: Sample, order: readonly number[]): Promise<void> {
+  const size = Math.ceil(order.length / MAX_REQUESTS);
+  for (let start = 0; start < order.length; start += size) {
+    await rig.post(sample.source, sample.requestOf(order.slice(start, start + size)));
+    await rig.drain();
+  }
+}
+
+/** Shuffled by a hash, so that a drill gives the same answer every time. */
+function ordersOf(indexes: readonly number[]): number[][] {
+  const shuffles = Array.from({ length: SHUFFLES }, (_, seed) =>
+    indexes
+      .map((index) => ({ index, rank: fingerprint([seed, index]) }))
+      .sort((a, b) => (a.rank < b.rank ? -1 : 1))
+      .map(({ index }) => index),
+  );
+  return [indexes.toReversed(), ...shuffles];
+}
+
+/** One run for each call that the consumer makes to D1, with the sample in one request. */
+async function crashAtEachCall(run: Run, sample: Sample): Promise<Ending[]> {
+  const endings: Ending[] = [];
+  for (;;) {
+    let hasCrashed = false;
+    const ending = await run(async (rig) => {
+      await rig.post(sample.source, sample.requestOf(sample.active));
+      hasCrashed = await rig.crashAfter(endings.length + 1);
+    });
+    if (!hasCrashed) return endings;
+    endings.push(ending);
+  }
+}
+
+/** The differences shown are those of the first run that had any. */
+function summarise(
+  name: DrillReport["drills"][number]["name"],
+  runs: readonly Differences[],
+): DrillReport["drills"][number] {
+  const failed = runs.find((differences) => !isEmpty(differences));
+  return { name, runs: runs.length, passed: !failed, rows: [], calls: [], ...failed };
+}
+
+function isEmpty({ rows, calls }: Differences): boolean {
+  return rows.length === 0 && calls.length === 0;
+}
+
+function sumCounts(requests: readonly StoredRequest[]): Counts {
+  const sums: Counts = {};
+  for (const [outcome, count] of requests.flatMap(({ counts }) => Object.entries(counts))) {
+    if (count > 0) sums[outcome as Outcome] = (sums[outcome as Outcome] ?? 0) + count;
+  }
+  return sums;
+}

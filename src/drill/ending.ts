@@ -1,0 +1,102 @@
+import { readKeys, readRows } from "../admin/rows/inspect-rows.ts";
+import { type RowKey, showCell, showRowId } from "../admin/rows/show-rows.ts";
+import { canonicalJson } from "../base/json.ts";
+import type { Cell } from "../define/target-table.ts";
+import { ABSENT } from "../engine/rules/row-change.ts";
+import { rowId } from "../formats/row-id.ts";
+import type { Database } from "../platform/database.ts";
+import { type Cause, causeOfDisorder } from "./causes.ts";
+import type { Sample } from "./sample.ts";
+import { type OwedCallRow, selectOwedCalls } from "./tables.ts";
+
+/** Far more than a sample and a migration's seed rows put into one table. */
+const MAX_TABLE_ROWS = 50_000;
+
+type Cells = Record<string, Cell>;
+
+/** What a run leaves behind. */
+export interface Ending {
+  rows: Map<string, Cells>;
+  calls: OwedCallRow[];
+}
+
+interface RowDifference extends RowKey {
+  /** The columns that differ. Null where the run has no such row. */
+  expected: Cells | null;
+  actual: Cells | null;
+  /** The items of the sample that write it. */
+  items: number[];
+  cause: Cause;
+}
+
+interface CallDifference {
+  destination: string;
+  body: string;
+  /** How many such calls are owed. */
+  expected: number;
+  actual: number;
+  cause: Cause;
+}
+
+export interface Differences {
+  rows: RowDifference[];
+  calls: CallDifference[];
+}
+
+/** Only the columns that the handler sets: a stamp or a default such as the time always differs. */
+export async function readEnding(db: Database, sample: Sample): Promise<Ending> {
+  const rows = new Map<string, Cells>();
+  const writesByTarget = Map.groupBy([...sample.writes.values()].flat(), ({ table }) => table);
+  for (const [table, writes] of writesByTarget) {
+    const columns = [...new Set(writes.flatMap(({ values }) => Object.keys(values)))];
+    const keys = await readKeys(db, table, [], MAX_TABLE_ROWS);
+    const stored = await readRows(
+      db,
+      [table],
+      keys.map((key) => ({ key })),
+    );
+    for (const id of keys.map((key) => rowId(table, key))) {
+      const { cells } = stored.get(id) ?? ABSENT;
+      const written = Object.fromEntries(columns.map((name) => [name, showCell(cells[name])]));
+      rows.set(id, { ...rows.get(id), ...written });
+    }
+  }
+  const calls = await db.all(selectOwedCalls());
+  return { rows, calls: calls.filter(({ body }) => !sample.droppable.has(body)) };
+}
+
+/** `cause` is that of every difference. Without it, the order of arrival is taken to be at fault. */
+export function compareEndings(
+  sample: Sample,
+  [expected, actual]: [Ending, Ending],
+  cause?: Cause,
+): Differences {
+  const rows = [...new Set([...expected.rows.keys(), ...actual.rows.keys()])].flatMap((id) => {
+    const [before, after] = [expected.rows.get(id), actual.rows.get(id)];
+    if (canonicalJson([before]) === canonicalJson([after])) return [];
+    const writes = sample.writes.get(id) ?? [];
+    return {
+      ...showRowId(id),
+      expected: unlike(before, after),
+      actual: unlike(after, before),
+      items: [...new Set(writes.map(({ index }) => index))],
+      cause: cause ?? causeOfDisorder(writes),
+    };
+  });
+  const byCall = Map.groupBy([...expected.calls, ...actual.calls], ({ destination, body }) =>
+    JSON.stringify([destination, body]),
+  );
+  const calls = [...byCall.values()].flatMap((same) => {
+    const countIn = ({ calls }: Ending): number => same.find((c) => calls.includes(c))?.count ?? 0;
+    const counts = { expected: countIn(expected), actual: countIn(actual) };
+    if (!same[0] || counts.expected === counts.actual) return [];
+    const { destination, body } = same[0];
+    return { destination, body, ...counts, cause: cause ?? "first_wins" };
+  });
+  return { rows, calls };
+}
+
+function unlike(cells: Cells | undefined, other: Cells | undefined): Cells | null {
+  if (!cells) return null;
+  return Object.fromEntries(Object.entries(cells).filter(([name, cell]) => other?.[name] !== cell));
+}

@@ -1,0 +1,136 @@
+import { messageOf } from "../base/errors.ts";
+import { MINUTE_MS, SECOND_MS } from "../base/time.ts";
+import { type Config, resolveConfig, type WorkerOptions } from "../define/config.ts";
+import type { Context } from "../engine/context.ts";
+import type { Pointer } from "../formats/pointer.ts";
+import { GroupCommit } from "../inbox/receive/group-commit.ts";
+import { receive } from "../inbox/receive/receive.ts";
+import { findRequest, type StoredRequest } from "../inbox/requests.ts";
+import { isFinal } from "../inbox/state.ts";
+import { Database } from "../platform/database.ts";
+import { open } from "../senders/open.ts";
+import { createContext, workersPlatform } from "../worker/context.ts";
+import { tick } from "../worker/cron.ts";
+import { consume } from "../worker/queue.ts";
+
+/** Longer than a lease and the first retry's delay together. */
+const PAUSE_MS = 5 * MINUTE_MS;
+
+/** Pauses after which work that has not ended is taken to be stuck. */
+const MAX_PAUSES = 10;
+
+/** The user's sources on a real database, under a clock and a queue that the drill controls. */
+export class Rig {
+  readonly #config: Config;
+  readonly #env: object;
+  readonly #binding: D1Database;
+  readonly #deferred: Promise<unknown>[] = [];
+  readonly #requestIds: string[] = [];
+  #messages: { body: Pointer; visibleAt: number }[] = [];
+  #now = Date.now();
+
+  constructor(options: WorkerOptions, env: Record<string, unknown>) {
+    const config = resolveConfig(options);
+    const { database, ingestQueue, deliveryQueue } = config.bindings;
+    // A sample carries no signature, and the drill is not about auth.
+    const sources = [...config.sources].map(([name, s]) => [name, { ...s, auth: open() }] as const);
+    this.#config = { ...config, sources: new Map(sources) };
+    this.#binding = env[database] as D1Database;
+    const queue = {
+      metrics: async () => ({ backlogCount: 0, backlogBytes: 0 }),
+      sendBatch: async (messages: { body: Pointer }[], sending?: QueueSendBatchOptions) => {
+        for (const { body } of messages) this.#enqueue(body, sending?.delaySeconds);
+      },
+    };
+    // No secret is passed on, so no destination can be called.
+    this.#env = { [database]: this.#binding, [ingestQueue]: queue, [deliveryQueue]: queue };
+  }
+
+  context(): Context {
+    const platform = {
+      ...workersPlatform,
+      now: () => this.#now,
+      sleep: async (ms: number) => {
+        this.#now += ms;
+      },
+      log: () => {},
+    };
+    return createContext(this.#config, platform, this.#env, {
+      waitUntil: (work) => void this.#deferred.push(work),
+    });
+  }
+
+  async post(name: string, request: Request): Promise<void> {
+    const source = this.#config.sources.get(name);
+    const result =
+      source && (await receive(this.context(), new GroupCommit(), { name, source, request }));
+    if (!result?.ok) throw new Error(`A part of the sample was refused. ${result?.detail}`);
+    this.#requestIds.push(result.value.requestId);
+    await this.#finishDeferred();
+  }
+
+  /**
+   * Runs the consumer once. It dies when D1 has done `calls` calls, before it hears of the last.
+   * Returns false if it ended before that.
+   */
+  async crashAfter(calls: number): Promise<boolean> {
+    let made = 0;
+    const batch = async (statements: D1PreparedStatement[]): Promise<D1Result[]> => {
+      const results = ++made <= calls ? await this.#binding.batch(statements) : [];
+      if (made < calls) return results;
+      throw new Error("The drill crashed the consumer.");
+    };
+    const dying = { prepare: (query: string) => this.#binding.prepare(query), batch };
+    await this.#consume({ ...this.context(), db: new Database(dying as D1Database) });
+    return made >= calls;
+  }
+
+  /** Processes all that is due, and then lets minutes pass. */
+  async drain(): Promise<void> {
+    while (this.#messages.some(({ visibleAt }) => visibleAt <= this.#now)) {
+      await this.#consume(this.context());
+    }
+    this.#now += PAUSE_MS;
+  }
+
+  /** Runs the cron and the consumer until no request has work left, and returns the requests. */
+  async settle(): Promise<StoredRequest[]> {
+    for (let pauses = 0; ; pauses++) {
+      await tick(this.context());
+      await this.#finishDeferred();
+      await this.drain();
+      const { db } = this.context();
+      const found = await Promise.all(this.#requestIds.map((id) => findRequest(db, id)));
+      const requests = found.flatMap((request) => request ?? []);
+      const busy = requests.find(({ status }) => !isFinal(status) && status !== "waiting");
+      if (!busy) return requests;
+      if (pauses < MAX_PAUSES && busy.failures < 2) continue;
+      throw new Error(`Processing fails. ${messageOf(busy.attempts.at(-1)?.error ?? busy.status)}`);
+    }
+  }
+
+  #enqueue(body: Pointer, delaySeconds = 0): void {
+    if (body.kind !== "request") return;
+    this.#messages.push({ body, visibleAt: this.#now + delaySeconds * SECOND_MS });
+  }
+
+  async #consume(context: Context): Promise<void> {
+    const due = this.#messages.filter(({ visibleAt }) => visibleAt <= this.#now);
+    this.#messages = this.#messages.filter((message) => !due.includes(message));
+    const messages = due.map(({ body }) => ({
+      id: context.newId(),
+      timestamp: new Date(this.#now),
+      attempts: 1,
+      body,
+      ack: () => {},
+      // Never at once: a message that is always retried must not keep `drain` from ending.
+      retry: (retry?: QueueRetryOptions) => this.#enqueue(body, retry?.delaySeconds || 1),
+    }));
+    await consume(context, { queue: "drill", messages });
+    await this.#finishDeferred();
+  }
+
+  async #finishDeferred(): Promise<void> {
+    while (this.#deferred.length > 0) await Promise.allSettled(this.#deferred.splice(0));
+  }
+}

@@ -1,0 +1,87 @@
+import { bodyOf, openTrial, type TrialInput } from "../admin/trials/open-trial.ts";
+import { ok, type Result, refuse } from "../base/errors.ts";
+import { type Action, everyAction, isWrite, type WriteAction } from "../define/actions.ts";
+import type { Context } from "../engine/context.ts";
+import type { Rejection } from "../formats/outcomes.ts";
+import { rowId } from "../formats/row-id.ts";
+
+/** Every run processes them all, and there are about a dozen runs. */
+const MAX_SAMPLE_ITEMS = 1000;
+
+export interface SampleWrite extends WriteAction {
+  index: number;
+  isInOnce: boolean;
+}
+
+export interface Sample {
+  source: string;
+  itemCount: number;
+  /** The items that ask for something. The others can make no difference. */
+  active: number[];
+  rejected: (Rejection & { index: number })[];
+  /** By row id, in the sample's order. */
+  writes: Map<string, SampleWrite[]>;
+  /** The bodies of sends that ask to be dropped when stale, and so depend on order by design. */
+  droppable: Set<string>;
+  /** A request with these items. The same items make the same request. */
+  requestOf(indexes: readonly number[]): Request;
+}
+
+export async function readSample(context: Context, input: TrialInput): Promise<Result<Sample>> {
+  // A file cannot hold an event id that comes in a header, so each request is given one.
+  const id = context.config.sources.get(input.source)?.event?.id;
+  const headersOf = (name: string): Headers => {
+    const headers = new Headers(input.request.headers);
+    if (typeof id === "object" && "header" in id) headers.set(id.header, `drill-${name}`);
+    return headers;
+  };
+  const request = new Request(input.request, { headers: headersOf("sample") });
+  const trial = await openTrial(context, { ...input, request });
+  if (!trial.ok) return trial;
+  const { source, payload, entryAt } = trial.value;
+  if (payload.itemCount > MAX_SAMPLE_ITEMS) {
+    const detail = `A sample may have ${MAX_SAMPLE_ITEMS} items, and this has ${payload.itemCount}.`;
+    return refuse("too_many_items", detail);
+  }
+
+  const items = Array.from({ length: payload.itemCount }, (_, index) => ({
+    index,
+    ...entryAt(index).evaluation,
+  }));
+  const active = items.filter(({ actions }) => actions.length > 0).map(({ index }) => index);
+  const rejected = items.flatMap(({ index, rejection }) =>
+    rejection ? { index, ...rejection } : [],
+  );
+  if (active.length === 0) return refuse("invalid_body", nothingToDrill(rejected[0]));
+  const writes = items.flatMap(({ index, actions }) => writesOf(actions, index));
+  const droppable = items
+    .flatMap(({ actions }) => everyAction(actions))
+    .flatMap((action) => (action.kind === "send" && action.ifStale === "drop" ? action.body : []));
+  return ok({
+    source,
+    itemCount: payload.itemCount,
+    active,
+    rejected,
+    writes: Map.groupBy(writes, ({ table, key }) => rowId(table, key)),
+    droppable: new Set(droppable),
+    requestOf(indexes) {
+      const headers = headersOf(String(indexes[0]));
+      headers.delete("content-length");
+      const body = bodyOf(trial.value, indexes);
+      return new Request(request.url, { method: "POST", headers, body });
+    },
+  });
+}
+
+function writesOf(actions: readonly Action[], index: number): SampleWrite[] {
+  return everyAction(actions)
+    .filter(isWrite)
+    .map((action) => ({ ...action, index, isInOnce: !actions.includes(action) }));
+}
+
+function nothingToDrill(first: Rejection | undefined): string {
+  const reason = first
+    ? `The first to be rejected: ${[first.pointer, first.message].filter(Boolean).join(" ")}`
+    : "If the source reads an event's type from a header, give that with --header.";
+  return `No item of the sample asks for an action. ${reason}`;
+}

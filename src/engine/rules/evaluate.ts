@@ -1,0 +1,114 @@
+import { z } from "zod";
+import { messageOf } from "../../base/errors.ts";
+import { parseJson } from "../../base/json.ts";
+import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
+import { DAY_MS } from "../../base/time.ts";
+import { type Action, everyAction, isWrite, listActions } from "../../define/actions.ts";
+import { lift } from "../../define/schema-version.ts";
+import type { ItemContext, Source } from "../../define/source.ts";
+import { ItemError, type Rejection, rejection } from "../../formats/outcomes.ts";
+import type { ContextReads, EventContext } from "./context-reads.ts";
+import { type EventIdentity, identify } from "./event.ts";
+import { refuseRounded, validate } from "./validate.ts";
+
+/** How far an instant version may lead its receipt. One further ahead would freeze its row. */
+const MAX_CLOCK_LEAD_MS = DAY_MS;
+
+/** What an item asks for. With no rejection and no actions, it is ignored. */
+export interface Evaluation {
+  /** `reads` is what its handler read of its request's headers and envelope, which `context` has. */
+  event: (EventIdentity & { context: EventContext; reads: ContextReads }) | null;
+  actions: readonly Action[];
+  rejection: Rejection | null;
+}
+
+/** What the items of one request share. */
+export interface Surroundings {
+  context: ItemContext;
+  eventContext: EventContext;
+  isList: boolean;
+  receivedAt: number;
+}
+
+/** Runs the user's code on one item. It reads no table, and whatever it throws rejects the item. */
+export function evaluate(
+  source: Source,
+  text: string,
+  index: number,
+  { context, eventContext, isList, receivedAt }: Surroundings,
+): Evaluation {
+  let raw: unknown;
+  try {
+    raw = parseJson(text);
+  } catch (error) {
+    return rejected(null, rejection("invalid_json", messageOf(error)));
+  }
+
+  let event: Evaluation["event"] = null;
+  try {
+    if (source.event) {
+      const identity = identify(source.event, raw, context, isList ? index : null);
+      event = { ...identity, context: eventContext, reads: {} };
+      // An event with no type goes on to the schema, which can say what is wrong with it.
+      const isUnwanted = event.type !== null && source.event.types?.includes(event.type) === false;
+      if (isUnwanted) return { event, actions: [], rejection: null };
+      if (event.key === null) return rejected(event, MISSING_ID);
+    }
+    const current = source.schemaVersion ? lift(source.schemaVersion, raw, context) : raw;
+    const { result: parsed, rounded } = validate(source.schema, current, text);
+    if (!parsed.success) return rejected(event, invalid(parsed.error));
+    const handle = (given: ItemContext): Action[] => listActions(source.handle(parsed.data, given));
+    const actions = event ? eventContext.watch(handle, event.reads) : handle(context);
+    checkActions(actions, event !== null, receivedAt);
+    refuseRounded(actions, rounded);
+    return { event, actions, rejection: null };
+  } catch (error) {
+    const code = error instanceof ItemError ? error.code : "handler_error";
+    // As when a handler parses the envelope. Zod's own message is a page of JSON.
+    const message = error instanceof z.ZodError ? listIssues(error.issues) : messageOf(error);
+    return rejected(event, rejection(code, message));
+  }
+}
+
+export function rejected(event: Evaluation["event"], reason: Rejection): Evaluation {
+  return { event, actions: [], rejection: reason };
+}
+
+const MISSING_ID = rejection(
+  "missing_event_id",
+  `The event has no id. One is an integer, or text of up to ${MAX_IDENTIFIER_CHARS} characters.`,
+);
+
+/** The first issue gives the pointer, so its message needs none. */
+function invalid({ issues }: z.ZodError): Rejection {
+  const [first, ...others] = issues;
+  const message = [first?.message, listIssues(others)].filter(Boolean).join("; ");
+  return rejection("invalid", message, first && pointerOf(first));
+}
+
+function listIssues(issues: z.ZodError["issues"]): string {
+  const lines = issues.map((issue) => [pointerOf(issue), issue.message].filter(Boolean).join(": "));
+  return lines.join("; ");
+}
+
+function pointerOf({ path }: { path: readonly PropertyKey[] }): string {
+  return path
+    .map((name) => `/${String(name).replaceAll("~", "~0").replaceAll("/", "~1")}`)
+    .join("");
+}
+
+function checkActions(actions: readonly Action[], isEvent: boolean, receivedAt: number): void {
+  const unguarded = !isEvent && actions.find(({ kind }) => kind === "add" || kind === "send");
+  if (unguarded) {
+    throw new ItemError(
+      "invalid_action",
+      `${unguarded.kind}() would repeat on a redelivery. Put it inside once(), or set \`event\`.`,
+    );
+  }
+  for (const action of everyAction(actions)) {
+    if (isWrite(action) && (action.versionTimeMs ?? 0) > receivedAt + MAX_CLOCK_LEAD_MS) {
+      const message = "The version is more than a day after the receipt. Check the sender's clock.";
+      throw new ItemError("future_version", message);
+    }
+  }
+}

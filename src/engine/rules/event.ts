@@ -1,0 +1,70 @@
+import { fingerprint, isRecord, memberAt } from "../../base/json.ts";
+import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
+import type { EventOptions, ItemContext, Selector } from "../../define/source.ts";
+import { without } from "./volatile.ts";
+
+/** Taken from the raw item, so that a rejected event can be traced and a new schema changes none. */
+export interface EventIdentity {
+  /** As the sender gave it. Null if it gave none that can be used. */
+  id: string | null;
+  /** The ledger key: a JSON array of the id and what else it takes to be unique. */
+  key: string | null;
+  type: string | null;
+  entity: string | null;
+  fingerprint: string;
+}
+
+export function select(
+  selector: Selector | undefined,
+  item: unknown,
+  { headers, envelope }: ItemContext,
+): unknown {
+  if (selector === undefined) return undefined;
+  if (typeof selector === "string") return memberAt(item, selector);
+  if (typeof selector === "object") {
+    if ("header" in selector) return headers[selector.header.toLowerCase()];
+    return memberAt(envelope, selector.envelope);
+  }
+  try {
+    return selector(isRecord(item) ? item : {}, headers, envelope);
+  } catch {
+    // It met a shape that it did not expect, which is what a path that leads nowhere means too.
+    return undefined;
+  }
+}
+
+/** `listIndex` is the item's position, or null if the body was one object and no list. */
+export function identify(
+  options: EventOptions,
+  item: unknown,
+  context: ItemContext,
+  listIndex: number | null,
+): EventIdentity {
+  const textOf = (selector: Selector | undefined): string | null =>
+    identifier(select(selector, item, context));
+  const id = textOf(options.id);
+  const type = textOf(options.type);
+  const scope = textOf(options.scope);
+  // An id that is the same without the item came from a header or the envelope, and names the
+  // whole request.
+  const isOfRequest = id === identifier(select(options.id, {}, context));
+  const index = isOfRequest ? listIndex : null;
+  const parts = [id, scope, index].filter((part) => part !== null);
+  const volatile = (options.volatile ?? []).filter((field) => typeof field === "string");
+  const stable = volatile.map((path) => path.split(".")).reduce(without, item);
+  return {
+    id,
+    key: id === null ? null : JSON.stringify(parts),
+    type,
+    entity: textOf(options.entity),
+    fingerprint: fingerprint([type, stable]),
+  };
+}
+
+/** `7` and `"7"` are one id. */
+function identifier(value: unknown): string | null {
+  const isExact =
+    typeof value === "string" || typeof value === "bigint" || Number.isSafeInteger(value);
+  const text = isExact ? String(value) : "";
+  return text.trim() !== "" && text.length <= MAX_IDENTIFIER_CHARS ? text : null;
+}

@@ -1,0 +1,94 @@
+import { type Action, isWrite, type WriteAction } from "../../define/actions.ts";
+import type { Config } from "../../define/config.ts";
+import { declaredTables } from "../../define/target.ts";
+import type { Cell, TargetTable } from "../../define/target-table.ts";
+import type { Rejection } from "../../formats/outcomes.ts";
+import { rowId } from "../../formats/row-id.ts";
+import { type Decision, type Entry, plan, type Snapshot } from "./plan.ts";
+import { ABSENT, type RowState } from "./row-change.ts";
+
+/** A row of which an export speaks. */
+interface ExpectedRow {
+  key: readonly Cell[];
+  targets: TargetTable[];
+  /** The items that wrote it, in the export's order. */
+  items: number[];
+}
+
+/** An item with an `add` or a `send`. No row shows that it ran, but the ledger does. */
+interface GuardedItem {
+  index: number;
+  eventKey: string | null;
+  businessKeys: string[];
+}
+
+/**
+ * What the tables would hold if they had been sent an export and nothing else. The export is
+ * planned against empty tables, so that copies, versions and `once` count as they do in earnest.
+ */
+export class Expectation {
+  readonly rows = new Map<string, ExpectedRow>();
+  readonly guarded: GuardedItem[] = [];
+  readonly rejected: (Rejection & { index: number })[] = [];
+  /** The ledger keys of the events that took effect, by item. */
+  readonly eventKeys = new Map<number, string>();
+  readonly #snapshot: Snapshot = { rows: new Map(), events: new Map(), businessKeys: new Map() };
+  readonly #destinations: Config["destinations"];
+
+  constructor(destinations: Config["destinations"]) {
+    this.#destinations = destinations;
+  }
+
+  add(entry: Entry): void {
+    const { evaluation } = entry;
+    const comparable = { ...evaluation, actions: evaluation.actions.map(asComparable) };
+    const planning = {
+      snapshot: this.#snapshot,
+      destinations: this.#destinations,
+      targets: declaredTables(),
+    };
+    for (const decision of plan([{ ...entry, evaluation: comparable }], planning)) {
+      this.#note(decision, evaluation.actions);
+    }
+  }
+
+  stateOf(id: string): RowState {
+    return this.#snapshot.rows.get(id) ?? ABSENT;
+  }
+
+  #note(decision: Decision, actions: readonly Action[]): void {
+    const { itemIndex: index, evaluation } = decision.entry;
+    if (decision.rejection) this.rejected.push({ index, ...decision.rejection });
+    if (decision.rejection || decision.outcome === "duplicate") return;
+    const eventKey = evaluation.event?.key ?? null;
+    if (eventKey) this.eventKeys.set(index, eventKey);
+
+    // A stale write counts too: an `update` cannot be sent without the older item that makes its row.
+    const writes = [...decision.writes.map(({ action }) => action), ...actions.filter(isWrite)];
+    for (const action of writes) this.#noteWrite(action, index);
+
+    const isGuardedByEvent = actions.some(({ kind }) => kind === "add" || kind === "send");
+    const businessKeys = decision.businessKeys.map(({ key }) => key);
+    if (!isGuardedByEvent && businessKeys.length === 0) return;
+    this.guarded.push({ index, eventKey: isGuardedByEvent ? eventKey : null, businessKeys });
+  }
+
+  #noteWrite({ table, key }: WriteAction, index: number): void {
+    const id = rowId(table, key);
+    const row = this.rows.get(id) ?? { key, targets: [], items: [] };
+    if (!row.targets.includes(table)) row.targets.push(table);
+    if (row.items.at(-1) !== index) row.items.push(index);
+    this.rows.set(id, row);
+  }
+}
+
+/**
+ * An export may start in the middle of a history. So an `update` need not wait for its row, and
+ * an `add` says only that its row exists: the total also holds amounts from outside the export.
+ */
+function asComparable(action: Action): Action {
+  if (action.kind === "once") return { ...action, actions: action.actions.map(asComparable) };
+  if (action.kind === "update") return { ...action, kind: "upsert" };
+  if (action.kind === "add") return { ...action, kind: "insert", values: {} };
+  return action;
+}

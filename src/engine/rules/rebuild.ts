@@ -1,0 +1,63 @@
+import type { Action, WriteAction } from "../../define/actions.ts";
+import { rowId } from "../../formats/row-id.ts";
+import { placeOf, stampOf } from "../../formats/stamp.ts";
+import type { Entry, Snapshot } from "./plan.ts";
+import { ABSENT } from "./row-change.ts";
+
+export interface Tombstone {
+  rowId: string;
+  stampColumn: string;
+  stamp: string;
+}
+
+/** What has happened to rows that a target's own stamp and tombstone do not show. */
+interface RowHistory {
+  /** The ids of rows that an `add` may have changed. */
+  addedTo: ReadonlySet<string>;
+  /** By row id, those of every target on the table. */
+  tombstones: ReadonlyMap<string, readonly Tombstone[]>;
+}
+
+/**
+ * An item as a rebuild runs it: only the writes that a stamp orders, since only those end the same
+ * however often they run.
+ */
+export function forRebuild(entry: Entry, snapshot: Snapshot, history: RowHistory): Entry {
+  const keep = (action: Action): WriteAction[] => {
+    if (action.kind === "once") {
+      const first = snapshot.businessKeys.get(action.key);
+      const isOwn = first?.requestId === entry.requestId && first.itemIndex === entry.itemIndex;
+      return isOwn ? action.actions.flatMap(keep) : [];
+    }
+    if (action.kind === "send" || action.kind === "add" || action.kind === "insert") return [];
+
+    const id = rowId(action.table, action.key);
+    const row = snapshot.rows.get(id) ?? ABSENT;
+    const column = action.table.stamp?.name ?? "";
+    const stamp = stampOf(action.version, entry);
+    // Another target's `remove` took this write's stamp with the row, and left it no tombstone.
+    const isRemovedSince = history.tombstones
+      .get(id)
+      ?.some((tombstone) => tombstone.stampColumn !== column && isLater(tombstone, entry));
+    if (isRemovedSince && row.stamps[column] !== stamp) return [];
+    if (!row.present) return [action];
+    // What an `insert` or `add` did since leaves no newer stamp, and could not be done again.
+    const isPutBack = row.tombstones[column] === stamp && row.stamps[column] !== stamp;
+    if (isPutBack) return [];
+    if (!history.addedTo.has(id)) return [action];
+    if (action.kind === "remove") return [];
+    const values = Object.entries(action.values).filter(([name]) => !isNumber(row.cells[name]));
+    return [{ ...action, values: Object.fromEntries(values) }];
+  };
+  const actions = entry.evaluation.actions.flatMap(keep);
+  return { ...entry, evaluation: { ...entry.evaluation, actions } };
+}
+
+/** By receipt, since the versions of two targets do not compare. */
+function isLater({ stamp }: Tombstone, entry: Entry): boolean {
+  return stampOf("", placeOf(stamp) ?? entry) > stampOf("", entry);
+}
+
+function isNumber(cell: unknown): boolean {
+  return typeof cell === "number" || typeof cell === "bigint";
+}

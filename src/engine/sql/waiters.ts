@@ -1,0 +1,57 @@
+import { type SQL, sql } from "drizzle-orm";
+import { MAX_KEY_BYTES } from "../../base/limits.ts";
+import type { Pointer } from "../../formats/pointer.ts";
+import { MESSAGE_GRACE_MS, type RequestStatus } from "../../inbox/state.ts";
+import { each, type Statement } from "../../platform/database.ts";
+
+export type WokenRequest = Pick<Pointer, "id" | "generation"> & { status: RequestStatus };
+
+type Wake = [requests: Statement<WokenRequest>, items: Statement];
+
+const PARKED = sql.raw(`
+  SELECT request_seq, item_index
+  FROM sluice_items
+  WHERE checked_at IS NOT NULL`);
+
+export function wakeWaitersOf(rowIds: readonly string[], now: number): Wake {
+  return wake(sql`${PARKED} AND waits_for IN (SELECT value FROM ${each(rowIds)})`, now, false);
+}
+
+/** Ends the waits with a deadline before `before`. The items run once more, and may then fail. */
+export function expireWaiters(before: number, limit: number, now: number): Wake {
+  const overdue = sql`${PARKED} AND deadline_at < ${before} ORDER BY deadline_at LIMIT ${limit}`;
+  return wake(overdue, now, true);
+}
+
+/**
+ * A request that is not `waiting` keeps its status and its message. Its revision still rises, so
+ * that a consumer at work on it must read again and cannot finish without the woken items.
+ */
+function wake(items: SQL, now: number, expired: boolean): Wake {
+  return [
+    sql`
+      UPDATE sluice_requests
+      SET revision = revision + 1,
+          status = iif(status = 'waiting', 'queued', status),
+          generation = iif(status = 'waiting', generation + 1, generation),
+          due_at = iif(status = 'waiting', ${now + MESSAGE_GRACE_MS}, due_at)
+      WHERE seq IN (SELECT request_seq FROM (${items}))
+      RETURNING id, generation, status`,
+    sql`
+      UPDATE sluice_items
+      SET due = 1, checked_at = NULL, expired = ${Number(expired)}
+      WHERE (request_seq, item_index) IN (${items})`,
+  ];
+}
+
+/**
+ * Takes the least recently checked and sends them to the back, so that sweeps share the work. The
+ * first release had no limit for keys: one far past today's is null here, and waits for its deadline.
+ */
+export function claimWaiters(now: number, limit: number): Statement<{ waitsFor: string | null }> {
+  return sql`
+    UPDATE sluice_items
+    SET checked_at = ${now}
+    WHERE (request_seq, item_index) IN (${PARKED} ORDER BY checked_at LIMIT ${limit})
+    RETURNING iif(length(waits_for) <= ${2 * MAX_KEY_BYTES}, waits_for, NULL) AS waitsFor`;
+}

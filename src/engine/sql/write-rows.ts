@@ -1,0 +1,190 @@
+import { is, SQL, sql } from "drizzle-orm";
+import {
+  type Cell,
+  type TargetColumn,
+  type TargetTable,
+  toCell,
+} from "../../define/target-table.ts";
+import { abortIf, each, type Statement } from "../../platform/database.ts";
+import type { Decision } from "../rules/plan.ts";
+import { cellAt, hasKey, stored } from "./read-rows.ts";
+
+type Write = Decision["writes"][number];
+
+/** Writes of one kind to the same columns of one target: what one statement can do. */
+interface Run {
+  kind: Write["kind"];
+  table: TargetTable;
+  columns: readonly string[];
+  writes: Write[];
+}
+
+/** The statements that change users' tables: few, yet in the order of one item at a time. */
+export function writeRows(decisions: readonly Decision[]): Statement[] {
+  const runs: Run[] = [];
+  const lastRunOfRow = new Map<string, number>();
+  for (const { writes } of decisions) {
+    // An item's own order holds too, as a parent row must come before its child.
+    let earliest = 0;
+    for (const write of writes) {
+      const { table, values } = write.action;
+      const columns = Object.keys(values);
+      // ON CONFLICT takes its rows in order, but an UPDATE changes each row only once.
+      const gap = write.kind === "upsert" ? 0 : 1;
+      // Under COLLATE NOCASE, keys that differ in case are one row.
+      const row = write.rowId.toLowerCase();
+      earliest = Math.max(earliest, (lastRunOfRow.get(row) ?? -1) + gap);
+      while (earliest < runs.length && !fits(runs[earliest], write, columns)) earliest += 1;
+      if (earliest === runs.length) runs.push({ kind: write.kind, table, columns, writes: [] });
+      runs[earliest]?.writes.push(write);
+      lastRunOfRow.set(row, earliest);
+    }
+  }
+  return runs.flatMap(statementsOf);
+}
+
+function fits(run: Run | undefined, write: Write, columns: readonly string[]): boolean {
+  return (
+    run?.kind === write.kind &&
+    run.table === write.action.table &&
+    run.columns.length === columns.length &&
+    run.columns.every((name, position) => name === columns[position])
+  );
+}
+
+function statementsOf(run: Run): Statement[] {
+  if (run.kind === "remove") return [deleteRows(run)];
+  if (run.kind === "add") return [updateRows(run), guardSums(run)];
+  return [run.kind === "update" ? updateRows(run) : insertRows(run)];
+}
+
+/**
+ * The plan rejects an `add` that overflows, but another consumer may have added since the snapshot,
+ * which moves no stamp. That counts as a lost race, and the next plan sees the new total.
+ */
+function guardSums(run: Run): Statement {
+  const { table } = run;
+  const overflows = run.columns.map((name) => {
+    const limit = table.columns.get(name)?.isInteger ? "9223372036854775808.0" : "9e999";
+    return sql`CASE typeof(${stored(name)}) WHEN 'real' THEN abs(${stored(name)}) >= ${sql.raw(limit)} END`;
+  });
+  return abortIf(sql`EXISTS (
+    SELECT 1
+    FROM ${each(run.writes.map(({ action }) => action.key))} AS given
+    CROSS JOIN ${sql.identifier(table.name)} AS stored ON ${hasKey(table, "given")}
+    WHERE ${sql.join(overflows, sql` OR `)}
+  )`);
+}
+
+function insertRows(run: Run): Statement {
+  const { table } = run;
+  const given = givenColumns(run);
+  // A default that is SQL goes into the statement. Any other is made for each row.
+  const defaults = otherColumns(run).flatMap((column) => {
+    const { default: fixed, defaultFn, onUpdateFn } = column.definition;
+    const make = fixed === undefined ? (defaultFn ?? onUpdateFn) : () => fixed;
+    return make ? [{ column, make, sample: make() }] : [];
+  });
+  const computed = defaults.flatMap(({ column, sample }) =>
+    is(sample, SQL) ? [{ column, sample }] : [],
+  );
+  const made = defaults.filter(({ sample }) => !is(sample, SQL));
+  const bound = [...given, ...made.map(({ column }) => column)];
+  const rows = run.writes.map((write) => {
+    const row = cellsOf(run, write);
+    for (const { column, make } of made) row.push(toCell(column, make()));
+    return row;
+  });
+
+  const names = [...bound, ...computed.map(({ column }) => column)].map(nameOf);
+  const values = [...bound.map(givenCell), ...computed.map(({ sample }) => sample)];
+  const insert = sql`
+    INSERT INTO ${sql.identifier(table.name)} AS stored (${list(names)})
+    SELECT ${list(values)}
+    FROM ${each(rows)} AS given
+    WHERE true`;
+  if (run.kind === "insert" || !table.stamp) return insert;
+
+  const changes = given
+    .slice(table.key.length)
+    .map((column) => sql`${nameOf(column)} = excluded.${nameOf(column)}`);
+  return sql`${insert}
+    ON CONFLICT (${list(table.key.map(nameOf))})
+    DO UPDATE SET ${list([...changes, ...onUpdate(run)])}
+    WHERE ${isNotNewer(table.stamp, sql`excluded.${nameOf(table.stamp)}`)}`;
+}
+
+function updateRows(run: Run): Statement {
+  const { table } = run;
+  const changes = givenColumns(run).map((column, position) => {
+    const cell = givenCell(column, position);
+    const value = run.kind === "add" ? sql`coalesce(${stored(column.name)}, 0) + (${cell})` : cell;
+    return sql`${nameOf(column)} = ${value}`;
+  });
+  return sql`
+    UPDATE ${sql.identifier(table.name)} AS stored
+    SET ${list([...changes.slice(table.key.length), ...onUpdate(run)])}
+    FROM ${each(run.writes.map((write) => cellsOf(run, write)))} AS given
+    WHERE ${isGivenRow(run)}`;
+}
+
+function deleteRows(run: Run): Statement {
+  const { table } = run;
+  return sql`
+    DELETE FROM ${sql.identifier(table.name)}
+    WHERE (${list(table.key.map(({ name }) => stored(name, table.name)))}) IN (
+      SELECT ${list(table.key.map(({ name }) => stored(name)))}
+      FROM ${each(run.writes.map((write) => cellsOf(run, write)))} AS given
+      CROSS JOIN ${sql.identifier(table.name)} AS stored ON ${isGivenRow(run)}
+    )`;
+}
+
+function isGivenRow(run: Run): SQL {
+  const { table } = run;
+  const matches = hasKey(table, "given");
+  if (!table.stamp || run.kind === "add") return matches;
+  const stamp = cellAt("given", givenColumns(run).length - 1);
+  return sql`${matches} AND ${isNotNewer(table.stamp, stamp)}`;
+}
+
+/** The plan has compared stamps already, but cannot see two keys that a collation makes one. */
+function isNotNewer({ name }: TargetColumn, stamp: SQL): SQL {
+  return sql`coalesce(${stored(name)}, '') <= (${stamp})`;
+}
+
+/** The key, the values and, unless it adds, the stamp: the order of `cellsOf`. */
+function givenColumns({ kind, table, columns }: Run): TargetColumn[] {
+  const values = columns.flatMap((name) => table.columns.get(name) ?? []);
+  return [...table.key, ...values, ...(table.stamp && kind !== "add" ? [table.stamp] : [])];
+}
+
+function cellsOf({ kind, table }: Run, { action, stamp }: Write): Cell[] {
+  const cells = action.key.concat(Object.values(action.values));
+  if (table.stamp && kind !== "add") cells.push(stamp);
+  return cells;
+}
+
+function otherColumns({ table, columns }: Run): TargetColumn[] {
+  return [...table.columns.values()].filter(({ name }) => !columns.includes(name));
+}
+
+/** Drizzle's `$onUpdate`. */
+function onUpdate(run: Run): SQL[] {
+  return otherColumns(run).flatMap((column) => {
+    const value = column.definition.onUpdateFn?.();
+    if (value === undefined) return [];
+    return sql`${nameOf(column)} = ${is(value, SQL) ? value : sql.param(value, column.definition)}`;
+  });
+}
+
+function givenCell({ affinity }: TargetColumn, position: number): SQL {
+  return cellAt("given", position, affinity === "blob");
+}
+
+function nameOf({ name }: TargetColumn): SQL {
+  return sql`${sql.identifier(name)}`;
+}
+
+function list(parts: SQL[]): SQL {
+  return sql.join(parts, sql`, `);
+}

@@ -1,0 +1,32 @@
+import type { Cell } from "../define/target-table.ts";
+
+/**
+ * A row id names one row of a user's table in tombstones and in waiting items. It is JSON, so no
+ * two keys share one: `["readings",["at","device_id"],["2026-03-01T10:00:00Z","pump-1"]]`.
+ */
+
+export interface RowName {
+  table: string;
+  columns: string[];
+  key: Cell[];
+}
+
+/** All of an id but the key and the last bracket, so that SQL can finish it for many keys. */
+export function rowIdPrefix(table: string, columns: readonly string[]): string {
+  return `[${JSON.stringify(table)},${JSON.stringify(columns)},`;
+}
+
+export function rowId(table: { rowIdPrefix: string }, key: readonly Cell[]): string {
+  return `${table.rowIdPrefix}${JSON.stringify(key)}]`;
+}
+
+export function parseRowId(id: string): RowName {
+  const [table, columns, key] = JSON.parse(id) as [string, string[], Cell[]];
+  return { table, columns, key };
+}
+
+/** For people: `purchases (id)`. It leaves out the key, so it may be logged and grouped by. */
+export function describeRowId(id: string): string {
+  const { table, columns } = parseRowId(id);
+  return `${table} (${columns.join(", ")})`;
+}

@@ -1,0 +1,71 @@
+import type { Context } from "../../engine/context.ts";
+import { decide } from "../../engine/decide.ts";
+import type { Decision } from "../../engine/rules/plan.ts";
+import { commit } from "../../engine/sql/commit.ts";
+import { pointerTo } from "../../formats/pointer.ts";
+import { addToCounters } from "../../platform/counters.ts";
+import { dispatch } from "../../platform/dispatch.ts";
+import { saveItems } from "../items.ts";
+import { guardRevisions, type StoredRequest, saveRequests, settleRequests } from "../requests.ts";
+import { isFinal } from "../state.ts";
+import { advanced, type Slice } from "./chunk.ts";
+import { logAttempt, logEvents } from "./log-work.ts";
+
+/** Decides a chunk and commits it with its requests' progress, then moves its jobs on. */
+export async function commitChunk(
+  context: Context,
+  source: string,
+  slices: readonly Slice[],
+  options: { presumesNew: boolean },
+): Promise<{ wereNew: boolean }> {
+  const entries = slices.flatMap((slice) => slice.entries);
+  const { decisions, guards, wereNew } = await decide(context, entries, options);
+  const now = context.now();
+  const bySeq = Map.groupBy(decisions, ({ entry }) => entry.requestSeq);
+  const steps = slices.map((slice) => {
+    const own = bySeq.get(slice.job.request.seq) ?? [];
+    return { slice, own, next: advanced(slice, own, now) };
+  });
+  const requests = steps.map(({ next }) => next);
+  const withRejections = requests
+    .filter(({ status }) => status === "partial" || status === "failed")
+    .map(({ seq }) => seq);
+
+  const made = await commit(context.db, {
+    guards: [guardRevisions(requests), ...guards],
+    decisions,
+    progress: [
+      ...saveItems(decisions, now),
+      saveRequests(requests),
+      ...(withRejections.length > 0 ? [settleRequests(withRejections, now)] : []),
+      addToCounters({ kind: "source", name: source }, tally(decisions, requests)),
+    ],
+    now,
+  });
+
+  logEvents(context, decisions);
+  for (const { slice, own, next } of steps) {
+    slice.job.request = { ...next, revision: next.revision + 1 };
+    slice.job.due.splice(0, slice.dueTaken);
+    slice.job.firstRejection ??= own.find(({ rejection }) => rejection)?.rejection ?? undefined;
+    if (next.status === "queued") made.push(pointerTo("request", next));
+    if (next.status !== "processing") logAttempt(context, next, slice.job.firstRejection);
+  }
+  await dispatch(context, made);
+  return { wereNew };
+}
+
+function tally(
+  decisions: readonly Decision[],
+  requests: readonly StoredRequest[],
+): Record<string, number> {
+  const attempts = requests.filter(({ status }) => isFinal(status)).length;
+  const totals = { attempts, ties: 0, flagged: 0 };
+  const outcomes: Record<string, number> = {};
+  for (const { outcome, tie, flagged } of decisions) {
+    outcomes[outcome] = (outcomes[outcome] ?? 0) + 1;
+    if (tie) totals.ties += 1;
+    if (flagged) totals.flagged += 1;
+  }
+  return { ...outcomes, ...totals };
+}

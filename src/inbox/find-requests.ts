@@ -1,0 +1,86 @@
+import { type SQL, sql } from "drizzle-orm";
+import { each, type Statement } from "../platform/database.ts";
+import { type RequestRow, selectRequestsBy } from "./requests.ts";
+import type { RequestStatus } from "./state.ts";
+
+export interface RequestFilter {
+  sources: readonly string[];
+  statuses: readonly RequestStatus[];
+  /** Received at or after. */
+  from?: number;
+  /** Received before. */
+  to?: number;
+}
+
+export interface RequestPage {
+  order: "ASC" | "DESC";
+  /** The first place that the page may hold. */
+  start?: { receivedAt: number; seq: number };
+  limit: number;
+}
+
+/** The seqs of a page. It reads at most a page for each source and status, and merges those. */
+export function seqsOfPage(filter: RequestFilter, { order, start, limit }: RequestPage): SQL {
+  let { from = 0, to = Number.MAX_SAFE_INTEGER } = filter;
+  // As one range, since SQLite would seek by only one of two bounds on the same side.
+  if (start && order === "ASC") from = Math.max(from, start.receivedAt);
+  if (start && order === "DESC") to = Math.min(to, start.receivedAt + 1);
+  const onwards = sql.raw(order === "ASC" ? ">=" : "<=");
+  const isReached = start
+    ? sql`(received_at <> ${start.receivedAt} OR seq ${onwards} ${start.seq})`
+    : sql`true`;
+  return sql`
+    SELECT found.seq
+    FROM ${each(filter.sources)} AS listed
+    CROSS JOIN ${each(filter.statuses)} AS wanted
+    CROSS JOIN sluice_requests AS found ON found.seq IN (
+      SELECT seq
+      FROM sluice_requests INDEXED BY sluice_requests_status
+      WHERE source = listed.value
+        AND status = wanted.value
+        AND received_at >= ${from}
+        AND received_at < ${to}
+        AND ${isReached}
+      ORDER BY ${byReceipt(order)}
+      LIMIT ${limit}
+    )
+    ORDER BY ${byReceipt(order)}
+    LIMIT ${limit}`;
+}
+
+export function byReceipt(order: RequestPage["order"]): SQL {
+  return sql.raw(`received_at ${order}, seq ${order}`);
+}
+
+/** The filter as a condition, for requests that are found some other way. */
+export function matches(filter: RequestFilter): SQL {
+  const { from = 0, to = Number.MAX_SAFE_INTEGER } = filter;
+  return sql`
+    source IN (SELECT value FROM ${each(filter.sources)})
+    AND status IN (SELECT value FROM ${each(filter.statuses)})
+    AND received_at >= ${from}
+    AND received_at < ${to}`;
+}
+
+export function selectRequestPage(filter: RequestFilter, page: RequestPage): Statement<RequestRow> {
+  return selectRequestsBy(sql`
+    WHERE seq IN (${seqsOfPage(filter, page)})
+    ORDER BY ${byReceipt(page.order)}`);
+}
+
+/** By seq, not time: a request can commit after one that was received later. */
+export function selectRequestsSince(
+  filter: RequestFilter,
+  seq: number,
+  limit: number,
+): Statement<RequestRow> {
+  return selectRequestsBy(sql`
+    NOT INDEXED
+    WHERE seq > ${seq} AND ${matches(filter)}
+    ORDER BY seq
+    LIMIT ${limit}`);
+}
+
+export function selectLastSeq(): Statement<{ seq: number }> {
+  return sql`SELECT coalesce(max(seq), 0) AS seq FROM sluice_requests`;
+}

@@ -1,0 +1,107 @@
+import { z } from "zod";
+import { isoTime, SECOND_MS } from "../base/time.ts";
+import type { Context } from "../engine/context.ts";
+import { OUTCOMES, type Outcome, REJECTION_CODES } from "../formats/outcomes.ts";
+import { deliveriesOfRequest, deliverySchema } from "../outbox/show-deliveries.ts";
+import { selectRejections } from "./items.ts";
+import { findRequest, type StoredRequest } from "./requests.ts";
+import { ATTEMPT_OUTCOMES, isFinal, isSpent, REQUEST_STATUSES } from "./state.ts";
+
+/** Errors in one receipt. `errorsAfter` reaches the rest. */
+export const MAX_RECEIPT_ERRORS = 1000;
+
+/** The longest `Prefer: wait`. Its polls stay within the free plan's 50 calls. */
+export const MAX_WAIT_SECONDS = 30;
+
+const FIRST_POLL_MS = 50;
+const LONGEST_POLL_MS = SECOND_MS;
+
+const count = z.int().nonnegative();
+
+function byOutcome<Value>(make: (outcome: Outcome) => Value): Record<Outcome, Value> {
+  const entries = OUTCOMES.map((outcome) => [outcome, make(outcome)]);
+  return Object.fromEntries(entries) as Record<Outcome, Value>;
+}
+
+export const rejectionSchema = z.object({
+  code: z.enum(REJECTION_CODES),
+  pointer: z.string().nullable(),
+  message: z.string(),
+});
+
+/** A request as lists show it. */
+export const requestSchema = z.object({
+  requestId: z.uuid(),
+  source: z.string(),
+  status: z.enum(REQUEST_STATUSES),
+  receivedAt: z.iso.datetime(),
+  finishedAt: z.iso.datetime().nullable(),
+  nextAttemptAt: z.iso.datetime().nullable(),
+  counts: z.object({ received: count, ...byOutcome(() => count), pending: count }),
+  attempts: z.array(
+    z.object({
+      number: z.int(),
+      at: z.iso.datetime(),
+      outcome: z.enum(ATTEMPT_OUTCOMES),
+      error: z.string().nullable(),
+    }),
+  ),
+});
+
+export const receiptSchema = requestSchema
+  .extend({
+    errors: z.array(z.object({ index: count, ...rejectionSchema.shape })),
+    deliveries: z.array(deliverySchema),
+  })
+  .meta({ id: "Receipt" });
+
+export type RequestSummary = z.infer<typeof requestSchema>;
+export type Receipt = z.infer<typeof receiptSchema>;
+
+export function summarise(request: StoredRequest): RequestSummary {
+  const outcomes = byOutcome((outcome) => request.counts[outcome] ?? 0);
+  const willRetry = request.status === "retrying" && !isSpent(request);
+  return {
+    requestId: request.id,
+    source: request.source,
+    status: request.status,
+    receivedAt: isoTime(request.receivedAt),
+    finishedAt: isoTime(request.finishedAt),
+    nextAttemptAt: isoTime(willRetry ? request.notBefore : null),
+    counts: {
+      received: request.itemCount,
+      ...outcomes,
+      pending: request.itemCount - request.cursor,
+    },
+    attempts: request.attempts.map((attempt) => ({ ...attempt, at: isoTime(attempt.at) })),
+  };
+}
+
+export async function receiptOf(
+  context: Context,
+  request: StoredRequest,
+  errorsAfter = -1,
+): Promise<Receipt> {
+  const errors = request.counts.rejected
+    ? await context.db.all(selectRejections(request.seq, errorsAfter, MAX_RECEIPT_ERRORS))
+    : [];
+  const deliveries = await deliveriesOfRequest(context, request.seq);
+  return { ...summarise(request), errors, deliveries };
+}
+
+/** The request once it is final, or as it stands when the time is up. */
+export async function awaitFinal(
+  context: Context,
+  request: StoredRequest,
+  waitSeconds: number,
+): Promise<StoredRequest> {
+  let latest = request;
+  let leftMs = Math.min(waitSeconds, MAX_WAIT_SECONDS) * SECOND_MS;
+  for (let pollMs = FIRST_POLL_MS; leftMs > 0 && !isFinal(latest.status); pollMs *= 2) {
+    const pauseMs = Math.min(pollMs, LONGEST_POLL_MS, leftMs);
+    await context.sleep(pauseMs);
+    leftMs -= pauseMs;
+    latest = (await findRequest(context.db, request.id)) ?? latest;
+  }
+  return latest;
+}

@@ -1,0 +1,134 @@
+import { type SQL, sql } from "drizzle-orm";
+import type { WokenRequest } from "../engine/sql/waiters.ts";
+import type { Outcome, Rejection } from "../formats/outcomes.ts";
+import type { Place } from "../formats/stamp.ts";
+import { abortIf, each, type Statement } from "../platform/database.ts";
+import { isAt } from "./items.ts";
+import { settleRequests } from "./requests.ts";
+import { FINAL_STATUSES, MESSAGE_GRACE_MS } from "./state.ts";
+
+/** Of a request: an operator has given up on it. */
+export const IS_DISCARDED = sql.raw("(status = 'dead' AND settled_at IS NOT NULL)");
+
+export type ItemRow = { [Field in keyof Rejection]: Rejection[Field] | null } & {
+  outcome: Outcome;
+  edit: string | null;
+  due: number;
+  discardedAt: number | null;
+};
+
+export function selectItem({ requestSeq, itemIndex }: Place): Statement<ItemRow> {
+  return sql`
+    SELECT outcome, code, pointer, message, edit, due, discarded_at AS discardedAt
+    FROM sluice_items
+    WHERE request_seq = ${requestSeq} AND item_index = ${itemIndex}`;
+}
+
+export function selectFate(seq: number): Statement<{ isPruned: number; isDiscarded: number }> {
+  return sql`
+    SELECT payload_pruned AS isPruned, ${IS_DISCARDED} AS isDiscarded
+    FROM sluice_requests
+    WHERE seq = ${seq}`;
+}
+
+/** Pruning and discarding run concurrently, so what was read of them is asked again. */
+export function abortUnlessReopenable(seqs: readonly number[]): Statement {
+  return abortIf(sql`
+    ${seqs.length} <> (
+      SELECT count(*) FROM sluice_requests
+      WHERE ${isAmong(seqs)} AND NOT payload_pruned AND NOT ${IS_DISCARDED}
+    )`);
+}
+
+/**
+ * Queues requests whose items were made due; a dead one resumes at its cursor. One that a consumer
+ * has, or will have, only gets a new revision, so that it cannot finish without those items.
+ */
+export function reopenRequests(
+  seqs: readonly number[],
+  now: number,
+): [Statement, Statement<WokenRequest>] {
+  return [
+    raiseRevisions(seqs),
+    sql`
+      UPDATE sluice_requests
+      SET status = 'queued',
+          generation = generation + 1,
+          failures = 0,
+          resends = 0,
+          due_at = ${now + MESSAGE_GRACE_MS},
+          finished_at = NULL,
+          settled_at = NULL
+      WHERE ${isAmong(seqs)} AND status IN ${[...FINAL_STATUSES, "waiting"]}
+      RETURNING id, generation, status`,
+  ];
+}
+
+export function abortUnlessRejected(places: readonly Place[]): Statement {
+  return abortIf(sql`
+    ${places.length} <> (
+      SELECT count(*) FROM sluice_items WHERE ${isAt(places)} AND outcome = 'rejected'
+    )`);
+}
+
+export function abortIfDue(places: readonly Place[]): Statement {
+  return abortIf(sql`EXISTS (SELECT 1 FROM sluice_items WHERE ${isAt(places)} AND due = 1)`);
+}
+
+/** With no new edit, an earlier one stays. */
+export function resubmitItem(place: Place, edit: string | null): Statement {
+  return sql`
+    UPDATE sluice_items
+    SET due = 1, discarded_at = NULL, edit = coalesce(${edit}, edit)
+    WHERE ${isAt([place])}`;
+}
+
+/** It also calls off a retry that has not committed: the new revision makes that read again. */
+export function discardItems(places: readonly Place[], now: number): Statement[] {
+  const seqs = [...new Set(places.map(({ requestSeq }) => requestSeq))];
+  return [
+    abortUnlessRejected(places),
+    sql`
+      UPDATE sluice_items
+      SET due = 0, discarded_at = ${now}
+      WHERE ${isAt(places)}`,
+    raiseRevisions(seqs),
+    settleRequests(seqs, now),
+  ];
+}
+
+/** Its rejected and parked items go with it, since retention will now take their payload. */
+export function discardRequests(seqs: readonly number[], now: number): Statement[] {
+  return [
+    abortIf(sql`
+      ${seqs.length} <> (
+        SELECT count(*) FROM sluice_requests
+        WHERE ${isAmong(seqs)} AND status = 'dead' AND settled_at IS NULL
+      )`),
+    sql`
+      UPDATE sluice_items
+      SET due = 0, checked_at = NULL, discarded_at = coalesce(discarded_at, ${now})
+      WHERE request_seq IN (SELECT value FROM ${each(seqs)})
+        AND (outcome IN ('rejected', 'waiting') OR due = 1)`,
+    sql`
+      UPDATE sluice_requests
+      SET revision = revision + 1, settled_at = ${now}
+      WHERE ${isAmong(seqs)}`,
+  ];
+}
+
+/** The sweep passes over a paused source, and may have put its requests off for hours before. */
+export function makeOverdue(source: string, now: number): Statement {
+  return sql`
+    UPDATE sluice_requests INDEXED BY sluice_requests_status
+    SET due_at = max(coalesce(not_before, 0), ${now}), resends = 0
+    WHERE source = ${source} AND status IN ('queued', 'retrying')`;
+}
+
+function raiseRevisions(seqs: readonly number[]): Statement {
+  return sql`UPDATE sluice_requests SET revision = revision + 1 WHERE ${isAmong(seqs)}`;
+}
+
+function isAmong(seqs: readonly number[]): SQL {
+  return sql`seq IN (SELECT value FROM ${each(seqs)})`;
+}

@@ -1,0 +1,173 @@
+import { MINUTE_MS, SECOND_MS } from "../base/time.ts";
+import type { Counts } from "../formats/outcomes.ts";
+
+export const OPEN_STATUSES = ["queued", "processing", "retrying", "waiting"] as const;
+export const FINAL_STATUSES = ["succeeded", "partial", "failed", "dead"] as const;
+export const REQUEST_STATUSES = [...OPEN_STATUSES, ...FINAL_STATUSES] as const;
+export type RequestStatus = (typeof REQUEST_STATUSES)[number];
+
+export const ATTEMPT_OUTCOMES = ["running", "waiting", "finished", "failed", "crashed"] as const;
+
+/** The pauses between attempts. One attempt more than these is the last. */
+export const RETRY_DELAYS_MS = [MINUTE_MS, 5 * MINUTE_MS, 30 * MINUTE_MS] as const;
+
+/** How long a consumer may go without a commit before it is taken for crashed. */
+const LEASE_MS = MINUTE_MS;
+
+/** How long a message has to arrive. Under a minute, so that the second tick always finds it. */
+export const MESSAGE_GRACE_MS = 45 * SECOND_MS;
+
+/** The newest attempts that a request remembers. Nothing else bounds an operator's retries. */
+const KEPT_ATTEMPTS = 20;
+
+export interface Attempt {
+  number: number;
+  at: number;
+  outcome: (typeof ATTEMPT_OUTCOMES)[number];
+  error: string | null;
+}
+
+/** The part of a request that changes. Each function below is one arrow of its state diagram. */
+export interface RequestState {
+  seq: number;
+  id: string;
+  source: string;
+  itemCount: number;
+  status: RequestStatus;
+  generation: number;
+  /** Rises with every change. A change is saved only over the revision that it started from. */
+  revision: number;
+  /** Items before this position have an outcome. */
+  cursor: number;
+  counts: Counts;
+  attempts: Attempt[];
+  /** Attempts that failed or crashed since the request was queued, or last committed a chunk. */
+  failures: number;
+  /** When the lease ends (`processing`), or the next attempt may start (`retrying`). */
+  notBefore: number | null;
+  /** When the sweep takes the message for lost. Null while none is needed. */
+  dueAt: number | null;
+  finishedAt: number | null;
+}
+
+export function isFinal(status: RequestStatus): boolean {
+  return FINAL_STATUSES.some((final) => final === status);
+}
+
+/** Whether a consumer still has something to do for the request. */
+export function needsConsumer({ status }: RequestState): boolean {
+  return status !== "waiting" && !isFinal(status);
+}
+
+export function isSpent({ failures }: RequestState): boolean {
+  return failures > RETRY_DELAYS_MS.length;
+}
+
+export function hasCrashed({ status, notBefore }: RequestState, now: number): boolean {
+  return status === "processing" && (notBefore ?? 0) <= now;
+}
+
+export function attemptNumber({ attempts }: RequestState): number {
+  return attempts.at(-1)?.number ?? 0;
+}
+
+/** Whether `current` is still in the turn that `claimed` began: no takeover, yield or end. */
+export function isSameTurn(claimed: RequestState, current: RequestState): boolean {
+  return (
+    current.status === "processing" &&
+    current.generation === claimed.generation &&
+    attemptNumber(current) === attemptNumber(claimed)
+  );
+}
+
+/**
+ * Takes the lease. The attempt is on record before any work, as a crash reaches no `catch`. One
+ * that yielded or waited goes on, so neither uses up an attempt.
+ */
+export function started<State extends RequestState>(request: State, now: number): State {
+  const last = request.attempts.at(-1);
+  const goesOn = last?.outcome === "running" || last?.outcome === "waiting";
+  const attempts: Attempt[] = goesOn
+    ? request.attempts.with(-1, { ...last, outcome: "running" })
+    : [
+        ...request.attempts.slice(1 - KEPT_ATTEMPTS),
+        { number: attemptNumber(request) + 1, at: now, outcome: "running", error: null },
+      ];
+  return leased({ ...request, attempts }, now);
+}
+
+export function leased<State extends RequestState>(request: State, now: number): State {
+  return { ...request, status: "processing", notBefore: now + LEASE_MS, dueAt: now + LEASE_MS };
+}
+
+/** Goes to the back of the queue, with the attempt still running. */
+export function yielded<State extends RequestState>(request: State, now: number): State {
+  return {
+    ...request,
+    status: "queued",
+    generation: request.generation + 1,
+    notBefore: null,
+    dueAt: now + MESSAGE_GRACE_MS,
+  };
+}
+
+/** Every item has an outcome, if only `waiting`. */
+export function completed<State extends RequestState>(request: State, now: number): State {
+  const { rejected = 0, waiting = 0 } = request.counts;
+  const final = rejected === 0 ? "succeeded" : rejected < request.itemCount ? "partial" : "failed";
+  return {
+    ...request,
+    status: waiting > 0 ? "waiting" : final,
+    attempts: closeAttempt(request, waiting > 0 ? "waiting" : "finished", null),
+    failures: 0,
+    notBefore: null,
+    dueAt: null,
+    finishedAt: waiting > 0 ? null : now,
+  };
+}
+
+export function failed<State extends RequestState>(
+  request: State,
+  error: string,
+  now: number,
+): State {
+  return setBack(request, closeAttempt(request, "failed", error), now);
+}
+
+/** The pause runs from the last sign of life, so the lease that ran out is its first minute. */
+export function crashed<State extends RequestState>(request: State, now: number): State {
+  const error =
+    "The consumer stopped in mid-attempt: it was restarted or ran out of memory or CPU.";
+  const lastSeenAt = (request.notBefore ?? now) - LEASE_MS;
+  return setBack(request, closeAttempt(request, "crashed", error), lastSeenAt);
+}
+
+export function died<State extends RequestState>(request: State, now: number): State {
+  return { ...request, status: "dead", notBefore: null, dueAt: null, finishedAt: now };
+}
+
+function setBack<State extends RequestState>(
+  request: State,
+  attempts: Attempt[],
+  at: number,
+): State {
+  const notBefore = at + (RETRY_DELAYS_MS[request.failures] ?? 0);
+  return {
+    ...request,
+    status: "retrying",
+    attempts,
+    failures: request.failures + 1,
+    notBefore,
+    dueAt: notBefore + MESSAGE_GRACE_MS,
+  };
+}
+
+function closeAttempt(
+  { attempts }: RequestState,
+  outcome: Attempt["outcome"],
+  error: string | null,
+): Attempt[] {
+  return attempts.map((attempt) =>
+    attempt.outcome === "running" ? { ...attempt, outcome, error } : attempt,
+  );
+}

@@ -1,0 +1,45 @@
+import { declaredTables } from "../../define/target.ts";
+import type { Context } from "../../engine/context.ts";
+import { pointersToWoken } from "../../engine/sql/commit.ts";
+import { selectPresent } from "../../engine/sql/read-rows.ts";
+import { claimWaiters, expireWaiters, wakeWaitersOf } from "../../engine/sql/waiters.ts";
+import { parseRowId } from "../../formats/row-id.ts";
+import { dispatch } from "../../platform/dispatch.ts";
+import { selectOldestUnprocessed } from "../requests.ts";
+
+/** Waiters that a pass looks up. Each look is a billed write, as it moves the waiter to the back. */
+const MAX_PROBES = 200;
+
+/** Waiters past their deadline that a pass wakes. */
+const MAX_EXPIRIES = 2000;
+
+/** Wakes the waiting items whose deadline has passed, or whose row another program has written. */
+export async function sweepWaiters(context: Context): Promise<Record<string, number>> {
+  const { db } = context;
+  const now = context.now();
+  // A request that came before a deadline may bring the row, so that wait must outlast it.
+  const oldest = await db.first(selectOldestUnprocessed());
+  const before = Math.min(oldest?.receivedAt ?? Number.POSITIVE_INFINITY, now + 1);
+  const [overdue, , probed] = await db.batch([
+    ...expireWaiters(before, MAX_EXPIRIES, now),
+    claimWaiters(now, MAX_PROBES),
+  ]);
+  await dispatch(context, pointersToWoken(overdue));
+
+  const rowIds = new Set(probed.flatMap(({ waitsFor }) => waitsFor ?? []));
+  const byTable = Map.groupBy(rowIds, (id) =>
+    declaredTables().find(({ rowIdPrefix }) => id.startsWith(rowIdPrefix)),
+  );
+  const found: string[] = [];
+  for (const [table, ids] of byTable) {
+    // With its target gone from the code, a waiter is left to its deadline.
+    if (!table) continue;
+    const present = await db.all(selectPresent(table, ids.map(parseRowId)));
+    found.push(...present.flatMap(({ position }) => ids[position] ?? []));
+  }
+  if (found.length > 0) {
+    const [woken] = await db.batch(wakeWaitersOf(found, now));
+    await dispatch(context, pointersToWoken(woken));
+  }
+  return { probed: probed.length, found: found.length, overdue: overdue.length };
+}

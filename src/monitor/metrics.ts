@@ -1,0 +1,108 @@
+import { SECOND_MS } from "../base/time.ts";
+import type { Context } from "../engine/context.ts";
+import { type DestinationStatus, type SourceStatus, type Status, status } from "./status.ts";
+
+/** Label values are names from the configuration and Sluice's own words, so none needs escaping. */
+type Labels = Record<string, string>;
+
+/** Null leaves the sample out: the age of what has never happened is not zero. */
+type Sample = [labels: Labels, value: number | null];
+
+type Family = [name: string, help: string, samples: Sample[]];
+
+/** The status in Prometheus's text format. A name that ends in `_total` is a counter. */
+export async function metrics(context: Context): Promise<string> {
+  const current = await status(context);
+  return [
+    ...deploymentFamilies(current),
+    ...sourceFamilies(current),
+    ...destinationFamilies(current),
+  ]
+    .flatMap(linesOf)
+    .join("");
+}
+
+function deploymentFamilies({ at, health, sweptAt, databaseBytes, alerts }: Status): Family[] {
+  const firing = alerts.map(({ rule, subject }): Sample => {
+    return [subject ? { rule, [subject.kind]: subject.name } : { rule }, 1];
+  });
+  return [
+    ["healthy", "1 while /health answers 200.", [[{}, Number(health.status === "ok")]]],
+    ["last_sweep_age_seconds", "Time since the sweep succeeded.", [[{}, age(sweptAt, at)]]],
+    ["database_size_bytes", "Size of the whole D1 database.", [[{}, databaseBytes]]],
+    ["alert_firing", "1 for each alert that is firing.", firing],
+  ];
+}
+
+function sourceFamilies({ at, sources, unknownSourceRefusals }: Status): Family[] {
+  const each = (pick: (source: SourceStatus) => number | null): Sample[] =>
+    sources.map((source) => [{ source: source.name }, pick(source)]);
+  const by = (label: string, pick: (source: SourceStatus) => Record<string, number>): Sample[] =>
+    sources.flatMap((source) => split({ source: source.name }, label, pick(source)));
+  const refusals = [
+    ...by("reason", (s) => s.totals.refusals),
+    ...split({}, "reason", unknownSourceRefusals),
+  ];
+  const deadLetters = by("kind", (s) => ({ request: s.deadRequests, item: s.rejectedItems }));
+  const silences = each((s) => age(s.lastRequestAt, at));
+  return [
+    ["source_lag_seconds", "How long the oldest request has been owed.", each((s) => s.lagSeconds)],
+    ["source_backlog", "Unfinished requests.", by("status", (s) => s.requests)],
+    ["source_dead_letters", "Dead requests and rejected items.", deadLetters],
+    ["source_paused", "1 while paused.", each((s) => Number(s.paused))],
+    ["source_last_request_age_seconds", "Time since a request was accepted.", silences],
+    ["source_items_total", "Items processed.", by("outcome", (s) => s.totals.items)],
+    ["source_attempts_total", "Attempts that ended.", each((s) => s.totals.attempts)],
+    ["source_retries_total", "Attempts that failed or crashed.", each((s) => s.totals.retries)],
+    ["source_ties_total", "Other content at an equal version.", each((s) => s.totals.ties)],
+    ["source_flagged_total", "Repeats of a once that differed.", each((s) => s.totals.flagged)],
+    ["source_refusals_total", "Requests turned away. A lower bound.", refusals],
+    ["source_retry_ratio", "Share of recent attempts that failed.", each((s) => s.shares.retry)],
+    ["source_error_ratio", "Share of recent items rejected.", each((s) => s.shares.error)],
+    ["source_duplicate_ratio", "Share of recent items repeated.", each((s) => s.shares.duplicate)],
+  ];
+}
+
+function destinationFamilies({ at, destinations }: Status): Family[] {
+  const each = (pick: (destination: DestinationStatus) => number | null): Sample[] =>
+    destinations.map((destination) => [{ destination: destination.name }, pick(destination)]);
+  const lags = each((d) => d.lagSeconds);
+  const silences = each((d) => age(d.lastDeliveredAt, at));
+  return [
+    ["destination_lag_seconds", "How long the oldest delivery has been owed.", lags],
+    ["destination_backlog", "Unfinished deliveries.", each((d) => d.backlog)],
+    ["destination_dead_letters", "Dead and unknown deliveries.", each((d) => d.deadLetters)],
+    ["destination_paused", "1 while paused.", each((d) => Number(d.paused))],
+    ["destination_held", "1 while paused, unset or backed off.", each((d) => (d.held ? 1 : 0))],
+    ["destination_last_delivery_age_seconds", "Time since a call succeeded.", silences],
+    ["destination_delivered_total", "Calls that succeeded.", each((d) => d.totals.delivered)],
+    ["destination_attempts_total", "Calls made.", each((d) => d.totals.attempts)],
+    ["destination_retries_total", "Calls that were a repeat.", each((d) => d.totals.retries)],
+    ["destination_retry_ratio", "Share of recent calls repeated.", each((d) => d.shares.retry)],
+    ["destination_error_ratio", "Share of recent calls that failed.", each((d) => d.shares.error)],
+  ];
+}
+
+function split(labels: Labels, label: string, counts: Record<string, number>): Sample[] {
+  return Object.entries(counts).map(([word, count]) => [{ ...labels, [label]: word }, count]);
+}
+
+function age(time: string | null, now: string): number | null {
+  return time === null ? null : Math.max(Date.parse(now) - Date.parse(time), 0) / SECOND_MS;
+}
+
+function linesOf([name, help, samples]: Family): string[] {
+  const metric = `sluice_${name}`;
+  return [
+    `# HELP ${metric} ${help}\n`,
+    `# TYPE ${metric} ${name.endsWith("_total") ? "counter" : "gauge"}\n`,
+    ...samples
+      .filter(([, value]) => value !== null)
+      .map(([labels, value]) => `${metric}${labelText(labels)} ${value}\n`),
+  ];
+}
+
+function labelText(labels: Labels): string {
+  const pairs = Object.entries(labels).map(([label, value]) => `${label}="${value}"`);
+  return pairs.length === 0 ? "" : `{${pairs.join(",")}}`;
+}

@@ -1,0 +1,78 @@
+import { MINUTE_MS } from "../../base/time.ts";
+import { itemsIn, sum, type Totals } from "../../formats/totals.ts";
+
+/** The period of the shares and rates that are shown and alerted on. */
+export const RECENT_MS = 15 * MINUTE_MS;
+
+/** The earliest of the times that are known. */
+export function earliest(...times: (number | null)[]): number | null {
+  const known = times.filter((time) => time !== null);
+  return known.length === 0 ? null : Math.min(...known);
+}
+
+export const SUBJECT_KINDS = ["source", "destination"] as const;
+
+/** What the tables say of a source or destination at this moment. */
+export interface Gauges {
+  kind: (typeof SUBJECT_KINDS)[number];
+  name: string;
+  /** Why none of its work is being done, if that is by design. */
+  held: { code: "paused" | "not_configured" | "backed_off" } | null;
+  /** Unfinished requests or deliveries. */
+  backlog: number;
+  deadLetters: number;
+  /** When the oldest of them arrived, leaving out requests that only wait for a row. */
+  oldestAt: number | null;
+  /** When the first of them was, or will be, due for a consumer. */
+  readyAt: number | null;
+  lastActivityAt: number | null;
+  totals: Totals;
+}
+
+/** What the latest tick knew of a source or destination, and its tables would forget. */
+export interface Mark {
+  kind: Gauges["kind"];
+  name: string;
+  firstSeenAt: number;
+  /** All that arrived before this time was once finished. Older work has been reopened since. */
+  caughtUpTo: number;
+  /** The latest tick that found progress, or no work to make any on. */
+  movedAt: number;
+  workDone: number;
+  lastActivityAt: number | null;
+}
+
+export type Reading<Own extends Gauges = Gauges> = Own & {
+  lagMs: number;
+  /** How long work has been due without any being done. */
+  stalledMs: number;
+  /** The mark to leave for the next tick. */
+  mark: Mark;
+};
+
+/**
+ * Lag runs from the point up to which the subject was last caught up. So a replay of last week's
+ * request shows as a minute of lag, not a week.
+ */
+export function readingOf<Own extends Gauges>(
+  gauges: Own,
+  marks: readonly Mark[],
+  now: number,
+): Reading<Own> {
+  const { kind, name, totals, oldestAt, readyAt, held } = gauges;
+  const previous = marks.find((mark) => mark.kind === kind && mark.name === name);
+  const caughtUpTo = Math.max(oldestAt ?? now, previous?.caughtUpTo ?? 0);
+  const workDone = sum(itemsIn(totals)) + (totals.attempts ?? 0);
+  const isOwed = readyAt !== null && readyAt <= now && held === null;
+  const movedAt = isOwed && previous?.workDone === workDone ? previous.movedAt : now;
+  const lastActivityAt =
+    Math.max(gauges.lastActivityAt ?? 0, previous?.lastActivityAt ?? 0) || null;
+  const firstSeenAt = previous?.firstSeenAt ?? now;
+  return {
+    ...gauges,
+    lastActivityAt,
+    lagMs: Math.max(now - caughtUpTo, 0),
+    stalledMs: Math.max(now - Math.max(movedAt, readyAt ?? now), 0),
+    mark: { kind, name, firstSeenAt, caughtUpTo, movedAt, workDone, lastActivityAt },
+  };
+}

@@ -1,0 +1,68 @@
+import { z } from "zod";
+import { DAY_MS, HOUR_MS, isoTime, MINUTE_MS, SECOND_MS } from "../base/time.ts";
+import type { Context } from "../engine/context.ts";
+import { OUTCOMES } from "../formats/outcomes.ts";
+import { growth, itemsIn, type Totals } from "../formats/totals.ts";
+import { readGauges } from "./read-gauges.ts";
+import { readTotalsAt, selectPeakLags } from "./sql/samples.ts";
+
+const SPANS = {
+  hour: { spanMs: HOUR_MS, stepMs: MINUTE_MS },
+  day: { spanMs: DAY_MS, stepMs: 30 * MINUTE_MS },
+};
+
+const pointSchema = z.object({
+  at: z.iso.datetime().describe("The start of the step."),
+  items: z.record(z.enum(OUTCOMES), z.int()),
+  lagSeconds: z.number().describe("The highest lag of any source."),
+  deliveryLagSeconds: z.number().describe("The highest lag of any destination."),
+});
+
+const seriesSchema = z.object({
+  stepSeconds: z.int(),
+  points: z.array(pointSchema).describe("Oldest first. The last step is still running."),
+});
+
+export type Series = z.infer<typeof seriesSchema>;
+
+export interface SeriesQuery {
+  span: keyof typeof SPANS;
+  /** Leaves out the other sources, and all destinations. */
+  source?: string;
+}
+
+/** Items by outcome, and lag, in even steps up to this moment. */
+export async function series(context: Context, { span, source }: SeriesQuery): Promise<Series> {
+  const { spanMs, stepMs } = SPANS[span];
+  const { now, sources, destinations } = await readGauges(context);
+  const charted = sources.filter(({ name }) => source === undefined || name === source);
+  const subjects = source === undefined ? [...sources, ...destinations] : charted;
+  const from = now - (now % stepMs) + stepMs - spanMs;
+  const starts = Array.from({ length: spanMs / stepMs }, (_, step) => from + step * stepMs);
+  const totalsAt = await readTotalsAt(context.db, charted, starts);
+  const sampledLags = await context.db.all(selectPeakLags(subjects, from, stepMs));
+
+  const itemsAt = (time: number): Totals =>
+    addUp(charted.map((subject) => (time > now ? subject.totals : totalsAt(subject, time))));
+  const liveLags = subjects.map(({ kind, lagMs }) => ({ kind, lagMs, step: starts.length - 1 }));
+  const lags = [...sampledLags, ...liveLags];
+  const peakSeconds = (kind: string, step: number): number => {
+    const inStep = lags.filter((lag) => lag.kind === kind && lag.step === step);
+    return Math.max(0, ...inStep.map(({ lagMs }) => lagMs)) / SECOND_MS;
+  };
+  return {
+    stepSeconds: stepMs / SECOND_MS,
+    points: starts.map((start, step) => ({
+      at: isoTime(start),
+      items: itemsIn(growth(itemsAt(start), itemsAt(start + stepMs))),
+      lagSeconds: peakSeconds("source", step),
+      deliveryLagSeconds: peakSeconds("destination", step),
+    })),
+  };
+}
+
+function addUp(all: readonly Totals[]): Totals {
+  const added = (outcome: string): number =>
+    all.reduce((count, totals) => count + (totals[outcome] ?? 0), 0);
+  return Object.fromEntries(OUTCOMES.map((outcome) => [outcome, added(outcome)]));
+}

@@ -1,0 +1,87 @@
+import { sql } from "drizzle-orm";
+import { REQUEST_STATUSES } from "../../inbox/state.ts";
+import { KNOWN_DESTINATIONS } from "../../outbox/destinations.ts";
+import type { Subject } from "../../platform/counters.ts";
+import { each, type Statement } from "../../platform/database.ts";
+
+export interface SourceGaugeRow {
+  name: string;
+  queued: number;
+  processing: number;
+  retrying: number;
+  waiting: number;
+  deadRequests: number;
+  rejectedItems: number;
+  /** The receipt of the oldest request that is queued or processing. */
+  oldestReadyAt: number | null;
+  oldestRetryingAt: number | null;
+  nextRetryAt: number | null;
+  lastRequestAt: number | null;
+}
+
+/** Reads unfinished work and dead letters, and of finished requests only the newest. */
+export function selectSourceGauges(names: readonly string[]): Statement<SourceGaugeRow> {
+  return sql`
+    SELECT
+      subject.value AS name,
+      count(*) FILTER (WHERE status = 'queued') AS queued,
+      count(*) FILTER (WHERE status = 'processing') AS processing,
+      count(*) FILTER (WHERE status = 'retrying') AS retrying,
+      count(*) FILTER (WHERE status = 'waiting') AS waiting,
+      min(received_at) FILTER (WHERE status IN ('queued', 'processing')) AS oldestReadyAt,
+      min(received_at) FILTER (WHERE status = 'retrying') AS oldestRetryingAt,
+      (
+        SELECT min(not_before)
+        FROM sluice_requests INDEXED BY sluice_requests_status
+        WHERE source = subject.value AND status = 'retrying'
+      ) AS nextRetryAt,
+      (
+        SELECT count(*)
+        FROM sluice_requests INDEXED BY sluice_requests_status
+        WHERE source = subject.value AND status = 'dead' AND settled_at IS NULL
+      ) AS deadRequests,
+      (
+        SELECT count(*)
+        FROM sluice_items INDEXED BY sluice_items_dead
+        WHERE source = subject.value AND outcome = 'rejected' AND discarded_at IS NULL
+      ) AS rejectedItems,
+      (
+        SELECT max((
+          SELECT max(received_at)
+          FROM sluice_requests
+          WHERE source = subject.value AND status = known.value
+        ))
+        FROM ${each(REQUEST_STATUSES)} AS known
+      ) AS lastRequestAt
+    FROM ${each(names)} AS subject
+    LEFT JOIN sluice_requests INDEXED BY sluice_requests_status
+      ON source = subject.value AND status IN ('queued', 'processing', 'retrying', 'waiting')
+    GROUP BY subject.key`;
+}
+
+export type DeliveriesDueRow = Pick<SourceGaugeRow, "name" | "oldestReadyAt" | "nextRetryAt">;
+
+export function selectDeliveriesDue(): Statement<DeliveriesDueRow> {
+  return sql`
+    SELECT
+      listed.name,
+      (
+        SELECT min(created_at)
+        FROM sluice_deliveries
+        WHERE destination = listed.name AND status IN ('queued', 'sending')
+      ) AS oldestReadyAt,
+      (
+        SELECT min(not_before)
+        FROM sluice_deliveries INDEXED BY sluice_deliveries_retry
+        WHERE destination = listed.name AND status = 'retrying'
+      ) AS nextRetryAt
+    FROM ${KNOWN_DESTINATIONS} AS listed`;
+}
+
+/** `totals` is JSON. */
+export function selectTotals(): Statement<Subject & { totals: string }> {
+  return sql`
+    SELECT kind, name, json_group_object(counter, value) AS totals
+    FROM sluice_counters
+    GROUP BY kind, name`;
+}

@@ -1,0 +1,177 @@
+import { z } from "zod";
+import { isoTime, SECOND_MS } from "../base/time.ts";
+import type { Context } from "../engine/context.ts";
+import { OUTCOMES } from "../formats/outcomes.ts";
+import {
+  duplicatesIn,
+  failedCallsIn,
+  growth,
+  itemsIn,
+  refusalsIn,
+  rejectionsIn,
+  retriesIn,
+  share,
+  type Totals,
+} from "../formats/totals.ts";
+import { OPEN_STATUSES } from "../inbox/state.ts";
+import { holdSchema } from "../outbox/show-deliveries.ts";
+import { healthOf, healthSchema } from "./health.ts";
+import { type DestinationGauges, readGauges, type SourceGauges } from "./read-gauges.ts";
+import { ALERT_RULES } from "./rules/alert-rules.ts";
+import { RECENT_MS, type Reading, SUBJECT_KINDS } from "./rules/gauges.ts";
+import { readTotalsAt } from "./sql/samples.ts";
+
+const refusalsSchema = z.record(z.string(), z.int()).describe("By code. A lower bound.");
+
+const subjectFields = {
+  name: z.string(),
+  configured: z.boolean().describe("False if only its stored work remains."),
+  paused: z.boolean(),
+  lagSeconds: z.number().describe("How long the oldest unfinished work has been owed."),
+  backlog: z.int().describe("Unfinished requests or deliveries."),
+  deadLetters: z.int(),
+};
+
+const sourceStatusSchema = z.object({
+  ...subjectFields,
+  requests: z.record(z.enum(OPEN_STATUSES), z.int()).describe("The backlog by status."),
+  deadRequests: z.int(),
+  rejectedItems: z.int(),
+  lastRequestAt: z.iso.datetime().nullable(),
+  totals: z
+    .object({
+      items: z.record(z.enum(OUTCOMES), z.int()).describe("An item that runs again counts again."),
+      ties: z.int(),
+      flagged: z.int(),
+      attempts: z.int(),
+      retries: z.int().describe("Attempts that failed or crashed."),
+      refusals: refusalsSchema,
+    })
+    .describe("Since the first deploy."),
+  shares: z
+    .object({ retry: z.number(), error: z.number(), duplicate: z.number() })
+    .describe("Failed attempts, rejected items and duplicate items in the last 15 minutes."),
+});
+
+const destinationStatusSchema = z.object({
+  ...subjectFields,
+  held: holdSchema.nullable().describe("Why it is not being called."),
+  lastAttemptAt: z.iso.datetime().nullable(),
+  lastDeliveredAt: z.iso.datetime().nullable(),
+  totals: z
+    .object({
+      delivered: z.int(),
+      attempts: z.int(),
+      retries: z.int().describe("Calls that were not a delivery's first."),
+    })
+    .describe("Since the first deploy."),
+  shares: z
+    .object({ retry: z.number(), error: z.number() })
+    .describe("Repeated calls and failed calls in the last 15 minutes."),
+});
+
+const alertSchema = z.object({
+  rule: z.enum(ALERT_RULES),
+  subject: z.object({ kind: z.enum(SUBJECT_KINDS), name: z.string() }).nullable(),
+  summary: z.string(),
+  firedAt: z.iso.datetime(),
+  sent: z.boolean().describe("Whether it was handed to the alerts destination."),
+});
+
+export const statusSchema = z.object({
+  at: z.iso.datetime(),
+  health: healthSchema,
+  sweptAt: z.iso.datetime().nullable().describe("When the sweep last succeeded."),
+  databaseBytes: z.int(),
+  alerts: z.array(alertSchema).describe("Those firing at the latest cron tick."),
+  alertDestination: z.string().nullable(),
+  sources: z.array(sourceStatusSchema),
+  destinations: z.array(destinationStatusSchema),
+  unknownSourceRefusals: refusalsSchema,
+});
+
+export type Status = z.infer<typeof statusSchema>;
+export type SourceStatus = z.infer<typeof sourceStatusSchema>;
+export type DestinationStatus = z.infer<typeof destinationStatusSchema>;
+
+/** How everything stands. Its cost follows the backlog and the dead letters, never history. */
+export async function status(context: Context): Promise<Status> {
+  const { config, db } = context;
+  const { now, monitor, sources, destinations, ...snapshot } = await readGauges(context);
+  const recentFrom = now - RECENT_MS;
+  const totalsAt = await readTotalsAt(db, [...sources, ...destinations], [recentFrom]);
+  const recent = (subject: Reading): Totals =>
+    growth(totalsAt(subject, recentFrom), subject.totals);
+  return {
+    at: isoTime(now),
+    health: healthOf(monitor, snapshot.firstRequestAt, now),
+    sweptAt: isoTime(monitor.sweptAt),
+    databaseBytes: db.sizeBytes,
+    alerts: monitor.alerts.map((alert) => ({ ...alert, firedAt: isoTime(alert.firedAt) })),
+    alertDestination: config.alerts.destination,
+    sources: sources.map((source) => sourceStatus(context, source, recent(source))),
+    destinations: destinations.map((destination) =>
+      destinationStatus(context, destination, recent(destination)),
+    ),
+    unknownSourceRefusals: refusalsIn(snapshot.unknownSourceTotals),
+  };
+}
+
+function subjectStatus(
+  { config }: Context,
+  { kind, name, held, lagMs, backlog, deadLetters }: Reading,
+): Pick<SourceStatus, keyof typeof subjectFields> {
+  return {
+    name,
+    configured: (kind === "source" ? config.sources : config.destinations).has(name),
+    paused: held?.code === "paused",
+    lagSeconds: lagMs / SECOND_MS,
+    backlog,
+    deadLetters,
+  };
+}
+
+function sourceStatus(
+  context: Context,
+  source: Reading<SourceGauges>,
+  recent: Totals,
+): SourceStatus {
+  const { queued, processing, retrying, waiting, totals } = source;
+  const { ties = 0, flagged = 0, attempts = 0, retries = 0 } = totals;
+  return {
+    ...subjectStatus(context, source),
+    requests: { queued, processing, retrying, waiting },
+    deadRequests: source.deadRequests,
+    rejectedItems: source.rejectedItems,
+    lastRequestAt: isoTime(source.lastActivityAt),
+    totals: {
+      items: itemsIn(totals),
+      ties,
+      flagged,
+      attempts,
+      retries,
+      refusals: refusalsIn(totals),
+    },
+    shares: {
+      retry: share(retriesIn(recent)),
+      error: share(rejectionsIn(recent)),
+      duplicate: share(duplicatesIn(recent)),
+    },
+  };
+}
+
+function destinationStatus(
+  context: Context,
+  destination: Reading<DestinationGauges>,
+  recent: Totals,
+): DestinationStatus {
+  const { delivered = 0, attempts = 0, retries = 0 } = destination.totals;
+  return {
+    ...subjectStatus(context, destination),
+    held: destination.held,
+    lastAttemptAt: isoTime(destination.lastAttemptAt),
+    lastDeliveredAt: isoTime(destination.lastDeliveredAt),
+    totals: { delivered, attempts, retries },
+    shares: { retry: share(retriesIn(recent)), error: share(failedCallsIn(recent)) },
+  };
+}

@@ -1,0 +1,127 @@
+import { messageOf, ok, type Result, refuse, shorten } from "../base/errors.ts";
+import { MAX_MESSAGE_CHARS } from "../base/limits.ts";
+import { SECOND_MS } from "../base/time.ts";
+import type { Destination } from "../define/destination.ts";
+import type { Context } from "../engine/context.ts";
+import { signStandardWebhook } from "../senders/standard-webhooks.ts";
+import { type Reply, retryAfterMs } from "./rules/reply.ts";
+
+/** Anything shorter is no secret, and would match ordinary words. */
+const MIN_SECRET_CHARS = 8;
+
+/** A destination with the values of its variables. It is never stored or logged. */
+export interface Endpoint {
+  name: string;
+  destination: Destination;
+  url: string;
+  secret: string | null;
+  headers: Record<string, string>;
+}
+
+/** Reads the variables at send time. A refusal holds the deliveries, and quotes no value. */
+export async function findEndpoint(context: Context, name: string): Promise<Result<Endpoint>> {
+  const held = (detail: string): Result<Endpoint> => refuse("not_configured", detail);
+  const destination = context.config.destinations.get(name);
+  if (!destination) return held(`createWorker no longer lists the destination "${name}".`);
+  const read = (variable: string): string => context.secret(variable)?.trim() ?? "";
+  const missing = destination.variables.filter((variable) => read(variable) === "");
+  if (missing.length > 0) {
+    return held(`${missing.join(" and ")} ${missing.length > 1 ? "are" : "is"} not set.`);
+  }
+
+  const url = URL.parse(read(destination.url));
+  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
+    return held(`${destination.url} must be an http or https URL with no user or password in it.`);
+  }
+  const headers: Record<string, string> = {};
+  for (const [header, variable] of Object.entries(destination.headers)) {
+    if (/[^ -~]/.test(read(variable))) return held(`${variable} must be one line of ASCII.`);
+    headers[header] = read(variable);
+  }
+  const secret = destination.secret && read(destination.secret);
+  try {
+    if (secret) await signStandardWebhook(secret, "", 0, "");
+  } catch {
+    return held(`${destination.secret} must be a Standard Webhooks secret: whsec_, then base64.`);
+  }
+  return ok({ name, destination, url: url.href, secret, headers });
+}
+
+/** Makes one call. It never throws, and the timeout covers the reading of the answer too. */
+export async function callDestination(
+  context: Context,
+  endpoint: Endpoint,
+  delivery: { key: string; body: string },
+): Promise<Reply> {
+  const { timeoutMs } = endpoint.destination;
+  const startedAt = context.now();
+  const timeout = new AbortController();
+  const timer = setTimeout(() => timeout.abort(), timeoutMs);
+  try {
+    const request = new Request(endpoint.url, {
+      method: "POST",
+      headers: await headersOf(endpoint, delivery, startedAt),
+      body: delivery.body,
+      redirect: "manual",
+      signal: timeout.signal,
+    });
+    const response = await context.fetch(request);
+    const isRedirect = response.status >= 300 && response.status < 400;
+    const location = response.headers.get("location")?.split("?")[0] ?? "nowhere";
+    return {
+      status: response.status,
+      text: redact(endpoint, await startOf(response, timeout.signal)),
+      error: isRedirect ? redact(endpoint, `Did not follow a redirect to ${location}`) : null,
+      retryAfterMs: retryAfterMs(response.headers.get("retry-after"), context.now()),
+      durationMs: context.now() - startedAt,
+    };
+  } catch (cause) {
+    const error = timeout.signal.aborted
+      ? `No answer within ${timeoutMs / SECOND_MS} s.`
+      : redact(endpoint, messageOf(cause));
+    const durationMs = context.now() - startedAt;
+    return { status: null, text: null, error, retryAfterMs: 0, durationMs };
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+async function headersOf(
+  { secret, headers }: Endpoint,
+  { key, body }: { key: string; body: string },
+  now: number,
+): Promise<Headers> {
+  const all = new Headers({ "content-type": "application/json", "user-agent": "Sluice" });
+  for (const [name, value] of Object.entries(headers)) all.set(name, value);
+  all.set("idempotency-key", key);
+  if (secret === null) return all;
+  const timestamp = Math.floor(now / SECOND_MS);
+  all.set("webhook-id", key);
+  all.set("webhook-timestamp", String(timestamp));
+  all.set("webhook-signature", await signStandardWebhook(secret, key, timestamp, body));
+  return all;
+}
+
+/** Reads twice what is kept, so that a secret which straddles the cut can still be redacted. */
+async function startOf({ body }: Response, signal: AbortSignal): Promise<string> {
+  let text = "";
+  try {
+    for await (const part of body?.pipeThrough(new TextDecoderStream(), { signal }) ?? []) {
+      text += part;
+      if (text.length > 2 * MAX_MESSAGE_CHARS) break;
+    }
+  } catch {
+    // The status has come and stands, whatever becomes of the body.
+  }
+  return text;
+}
+
+/** An answer or error may echo a credential, and senders can read it in their receipts. */
+function redact({ url, secret, headers }: Endpoint, text: string): string {
+  const tokens = Object.values(headers).map((value) => value.slice(value.lastIndexOf(" ") + 1));
+  const { pathname, search } = new URL(url);
+  const secrets = [url, pathname + search, secret ?? "", ...tokens].filter(
+    ({ length }) => length >= MIN_SECRET_CHARS,
+  );
+  return shorten(secrets.reduce((rest, value) => rest.replaceAll(value, "[redacted]"), text));
+}

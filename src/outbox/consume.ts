@@ -1,0 +1,113 @@
+import { messageOf } from "../base/errors.ts";
+import { MINUTE_MS, SECOND_MS } from "../base/time.ts";
+import { MAX_OPEN_CALLS } from "../define/destination.ts";
+import type { Context } from "../engine/context.ts";
+import { ACK, type Pointer, type Verdict } from "../formats/pointer.ts";
+import { dispatch } from "../platform/dispatch.ts";
+import { readLine, selectDestinationsOf } from "./backlog.ts";
+import { findEndpoint } from "./call.ts";
+import { recoverLine } from "./record-calls.ts";
+import { takeDeliveryTurn } from "./turn.ts";
+import { nextRound } from "./wake.ts";
+
+/** How often a consumer that waits for a slow answer looks after the other destinations. */
+const LOOK_AROUND_MS = SECOND_MS;
+
+/** Past so many D1 calls it stops looking, which leaves the turns under way enough to finish. */
+const LOOK_AROUND_MAX_D1_CALLS = 400;
+
+/** For the messages of a turn that D1 failed: long enough for a round's lease to run out. */
+const RETRY: Verdict = { kind: "retry", delayMs: MINUTE_MS };
+
+/**
+ * Deliveries wait in D1, in one line for each destination. A message for the front of a line
+ * starts a turn, which calls in rounds and ends by sending a message for the new front. Any other
+ * message is acked unworked, so one destination's backlog never stands in the way of another.
+ */
+export async function deliver(context: Context, pointers: readonly Pointer[]): Promise<Verdict[]> {
+  const rows = await context.db.all(selectDestinationsOf(pointers.map(({ id }) => id)));
+  const names = new Map(rows.map(({ key, destination }) => [key, destination]));
+  const known = pointers.filter(({ id }) => names.has(id));
+  const groups = [...Map.groupBy(known, ({ id }) => names.get(id) as string)];
+
+  // Each destination has connections of its own. Those that get none go to another consumer.
+  const served = groups.slice(0, MAX_OPEN_CALLS);
+  const connections = Math.floor(MAX_OPEN_CALLS / served.length);
+  const passedOn = groups.slice(MAX_OPEN_CALLS).flatMap(([, group]) => group);
+  const failed = await dispatch(context, passedOn);
+
+  await Promise.all(
+    served.map(async ([name, group]) => {
+      try {
+        await serve(context, name, group, connections);
+      } catch (error) {
+        logFailure(context, name, error);
+        failed.push(...group);
+      }
+    }),
+  );
+  return pointers.map((pointer) => (failed.includes(pointer) ? RETRY : ACK));
+}
+
+async function serve(
+  context: Context,
+  name: string,
+  pointers: readonly Pointer[],
+  connections: number,
+): Promise<void> {
+  const found = await findEndpoint(context, name);
+  if (!found.ok) {
+    context.log({ event: "deliveries_held", destination: name, reason: found.detail });
+    return;
+  }
+  const endpoint = found.value;
+  const { crashed, ...line } = await recoverLine(context, name, endpoint.destination);
+  const isForFront = line.next.some(({ key, generation }) =>
+    pointers.some((pointer) => pointer.id === key && pointer.generation === generation),
+  );
+  if (!isForFront && crashed === 0) return;
+  if (connections === 1) return takeDeliveryTurn(context, { endpoint, line, connections });
+
+  // Queues may start no second consumer while this one waits, so it keeps a connection for others.
+  let lookingAround = Promise.resolve();
+  const onCalls = (answers: Promise<unknown>): void => {
+    lookingAround = lookingAround.then(() => lookAround(context, name, answers));
+  };
+  try {
+    await takeDeliveryTurn(context, { endpoint, line, connections: connections - 1, onCalls });
+  } finally {
+    await lookingAround;
+  }
+}
+
+/** Gives the other destinations turns until the answers are in. It never throws. */
+async function lookAround(context: Context, own: string, answers: Promise<unknown>): Promise<void> {
+  const others = [...context.config.destinations.keys()].filter((name) => name !== own);
+  while (others.length > 0 && (await isPendingAfter(answers, LOOK_AROUND_MS))) {
+    for (const name of others) {
+      if (context.db.calls > LOOK_AROUND_MAX_D1_CALLS) return;
+      await serveIfDue(context, name).catch((error) => logFailure(context, name, error));
+    }
+  }
+}
+
+async function serveIfDue(context: Context, name: string): Promise<void> {
+  const found = await findEndpoint(context, name);
+  if (!found.ok) return;
+  const line = await readLine(context.db, name);
+  if (nextRound(line, context.now())?.waitMs !== 0) return;
+  await takeDeliveryTurn(context, { endpoint: found.value, line, connections: 1 });
+}
+
+/** On a real timer, like the timeout of the calls that it waits for. */
+function isPendingAfter(work: Promise<unknown>, ms: number): Promise<boolean> {
+  const { promise, resolve } = Promise.withResolvers<boolean>();
+  const timer = setTimeout(() => resolve(true), ms);
+  const settled = (): void => resolve(false);
+  work.then(settled, settled);
+  return promise.finally(() => clearTimeout(timer));
+}
+
+function logFailure(context: Context, destination: string, error: unknown): void {
+  context.log({ event: "delivery_turn_failed", destination, reason: messageOf(error) });
+}

@@ -1,0 +1,100 @@
+import { SECOND_MS } from "../base/time.ts";
+import type { Destination } from "../define/destination.ts";
+import type { Context } from "../engine/context.ts";
+import { addToCounters } from "../platform/counters.ts";
+import { classify, type Statement } from "../platform/database.ts";
+import { type Line, readLine, saveDeliveries } from "./backlog.ts";
+import type { StoredDelivery } from "./deliveries.ts";
+import { saveHealth } from "./destinations.ts";
+import { type Health, healthAfter } from "./rules/circuit-breaker.ts";
+import type { Reply } from "./rules/reply.ts";
+import { answered, type DeliveryStatus } from "./rules/state.ts";
+
+/** An answer that goes unrecorded costs a repeated call or an operator's time, so D1 gets more tries. */
+const RECORD_PAUSES_MS = [0, SECOND_MS];
+
+const CRASH: Reply = {
+  status: null,
+  text: null,
+  error: "The consumer stopped between the call and its record. The call may have arrived.",
+  retryAfterMs: 0,
+  durationMs: null,
+};
+
+export interface Call {
+  delivery: StoredDelivery;
+  reply: Reply;
+}
+
+interface Round {
+  name: string;
+  destination: Destination;
+  /** As it was when the round was claimed. Nothing else changes it while a round is in flight. */
+  health: Health;
+  calls: readonly Call[];
+}
+
+/** Commits a round's outcomes, its counts and the destination's health, once. */
+export async function recordCalls(context: Context, round: Round): Promise<void> {
+  const { name, destination, health, calls } = round;
+  const now = context.now();
+  const isProbe = health.downSince !== null;
+  const states = calls.map(({ delivery, reply }) =>
+    answered(delivery, reply, { destination, isProbe, now, random: context.random() }),
+  );
+  const count = (wanted: DeliveryStatus): number =>
+    states.filter(({ status }) => status === wanted).length;
+  const counts = {
+    attempts: states.length,
+    retries: states.filter(({ attempts }) => attempts.length > 1).length,
+    delivered: count("delivered"),
+    dead: count("dead"),
+    unknown: count("unknown"),
+  };
+  const replies = calls.map(({ delivery, reply }) => ({ key: delivery.key, reply }));
+  const after = healthAfter(health, replies, now);
+  await commit(context, [
+    ...saveDeliveries(states, null),
+    saveHealth(name, after, { now, delivered: counts.delivered > 0 }),
+    addToCounters({ kind: "destination", name }, counts),
+  ]);
+
+  for (const { key, status, attempts } of states) {
+    const { number: attempt, status: replyStatus, durationMs } = attempts.at(-1) ?? {};
+    const outcome = { status, attempt, replyStatus, durationMs };
+    const line = { event: "delivery_attempted", destination: name, key, ...outcome };
+    context.logItem(line, status === "delivered" ? "routine" : "failure");
+  }
+  if (isProbe !== (after.downSince !== null)) {
+    context.log({ event: isProbe ? "destination_up" : "destination_down", destination: name });
+  }
+}
+
+async function commit(context: Context, statements: readonly Statement[]): Promise<void> {
+  for (let tries = 0; ; tries++) {
+    try {
+      await context.db.batch(statements);
+      return;
+    } catch (error) {
+      // The round is on record: an earlier try committed and threw, or it was taken for crashed.
+      if (classify(error) === "lost_race") return;
+      const pauseMs = RECORD_PAUSES_MS[tries];
+      if (pauseMs === undefined) throw error;
+      if (pauseMs > 0) await context.sleep(pauseMs);
+    }
+  }
+}
+
+/** Reads a destination's line, after putting on record a round whose lease has run out. */
+export async function recoverLine(
+  context: Context,
+  name: string,
+  destination: Destination,
+): Promise<Line & { crashed: number }> {
+  const line = await readLine(context.db, name);
+  const hasCrashed = line.sending.some(({ notBefore }) => (notBefore ?? 0) <= context.now());
+  if (!hasCrashed) return { ...line, crashed: 0 };
+  const calls = line.sending.map((delivery) => ({ delivery, reply: CRASH }));
+  await recordCalls(context, { name, destination, health: line.health, calls });
+  return { ...(await readLine(context.db, name)), crashed: calls.length };
+}

@@ -1,0 +1,112 @@
+import { z } from "zod";
+import { isoTime } from "../base/time.ts";
+import type { Context } from "../engine/context.ts";
+import { findEndpoint } from "./call.ts";
+import {
+  type DeliveryRow,
+  deliveryOf,
+  selectDeliveriesOfItems,
+  selectDeliveriesOfRequest,
+} from "./deliveries.ts";
+import { type Standing, selectStanding, standingOf } from "./destinations.ts";
+import { DELIVERY_STATUSES } from "./rules/state.ts";
+
+/** In one receipt or trace. Each may carry twenty replies. */
+const MAX_SHOWN_DELIVERIES = 100;
+
+export const holdSchema = z.object({
+  code: z.enum(["paused", "not_configured", "backed_off"]),
+  detail: z.string(),
+});
+
+export type Hold = z.infer<typeof holdSchema>;
+
+export const deliverySchema = z.object({
+  key: z.string().describe("The Idempotency-Key of every call."),
+  destination: z.string(),
+  name: z.string().nullable(),
+  status: z.enum(DELIVERY_STATUSES),
+  source: z.string().nullable(),
+  requestId: z.string().nullable().describe("Null for an alert."),
+  index: z.int().nullable().describe("The position of the item that asked for the call."),
+  createdAt: z.iso.datetime(),
+  nextAttemptAt: z.iso.datetime().nullable(),
+  finishedAt: z.iso.datetime().nullable(),
+  held: holdSchema.nullable().describe("Why its destination is not being called."),
+  attempts: z.array(
+    z.object({
+      number: z.int(),
+      at: z.iso.datetime(),
+      status: z.int().nullable().describe("The HTTP status. Null if no answer came."),
+      durationMs: z.number().nullable(),
+      reply: z.string().nullable().describe("The start of the answer's body."),
+      error: z.string().nullable(),
+    }),
+  ),
+});
+
+export type Delivery = z.infer<typeof deliverySchema>;
+
+export async function deliveriesOfRequest(
+  context: Context,
+  requestSeq: number,
+): Promise<Delivery[]> {
+  const rows = await context.db.all(selectDeliveriesOfRequest(requestSeq, MAX_SHOWN_DELIVERIES));
+  return showDeliveries(context, rows);
+}
+
+export async function deliveriesOfItems(
+  context: Context,
+  items: readonly { requestSeq: number; itemIndex: number }[],
+): Promise<Delivery[]> {
+  if (items.length === 0) return [];
+  const rows = await context.db.all(selectDeliveriesOfItems(items, MAX_SHOWN_DELIVERIES));
+  return showDeliveries(context, rows);
+}
+
+/** Stored rows in the shape of the API. */
+export async function showDeliveries(
+  context: Context,
+  rows: readonly DeliveryRow[],
+): Promise<Delivery[]> {
+  const names = [...new Set(rows.filter(isInLine).map(({ destination }) => destination))];
+  const standings = await context.db.batch(names.map(selectStanding));
+  const holds = new Map<string, Hold | null>();
+  for (const [position, name] of names.entries()) {
+    holds.set(name, await holdOf(context, name, standingOf(standings[position]?.[0])));
+  }
+  return rows.map((row) => ({
+    key: row.key,
+    destination: row.destination,
+    name: row.name,
+    status: row.status,
+    source: row.source,
+    requestId: row.requestId,
+    index: row.itemIndex,
+    createdAt: isoTime(row.createdAt),
+    nextAttemptAt: row.status === "retrying" ? isoTime(row.notBefore) : null,
+    finishedAt: isoTime(row.finishedAt),
+    held: isInLine(row) ? (holds.get(row.destination) ?? null) : null,
+    attempts: deliveryOf(row).attempts.map((attempt) => ({ ...attempt, at: isoTime(attempt.at) })),
+  }));
+}
+
+function isInLine({ status }: DeliveryRow): boolean {
+  return status === "queued" || status === "retrying";
+}
+
+/** Why a destination is not being called, if it is not. */
+export async function holdOf(
+  context: Context,
+  name: string,
+  { paused, health }: Standing,
+): Promise<Hold | null> {
+  if (paused) return { code: "paused", detail: "An operator has paused the destination." };
+  const endpoint = await findEndpoint(context, name);
+  if (!endpoint.ok) return { code: "not_configured", detail: endpoint.detail };
+  if (health.downSince === null) return null;
+  const probeAt = isoTime(Math.max(health.notBefore, context.now()));
+  const since = isoTime(health.downSince);
+  const detail = `Backed off since ${since}, with no probe before ${probeAt}. ${health.reason}`;
+  return { code: "backed_off", detail };
+}

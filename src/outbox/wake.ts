@@ -1,0 +1,35 @@
+import type { Context } from "../engine/context.ts";
+import { type Pointer, pointerTo } from "../formats/pointer.ts";
+import { dispatch } from "../platform/dispatch.ts";
+import type { Line } from "./backlog.ts";
+import { findEndpoint } from "./call.ts";
+import { recoverLine } from "./record-calls.ts";
+
+/** The message that would start a line's next round, and how long it has to wait. */
+export function nextRound(line: Line, now: number): { pointer: Pointer; waitMs: number } | null {
+  const [first] = line.next;
+  if (!first || line.paused || line.sending.length > 0) return null;
+  return {
+    pointer: pointerTo("delivery", { id: first.key, generation: first.generation }),
+    waitMs: Math.max(first.notBefore ?? 0, line.health.notBefore, now) - now,
+  };
+}
+
+/**
+ * Gets a destination going again if it has a call due and none in flight. One message does that
+ * for any backlog, and a needless one does nothing, so this is safe at any time.
+ */
+export async function wakeDestination(
+  context: Context,
+  name: string,
+): Promise<{ crashed: number; woken: number }> {
+  const destination = context.config.destinations.get(name);
+  if (!destination) return { crashed: 0, woken: 0 };
+  const { crashed, ...line } = await recoverLine(context, name, destination);
+  const round = nextRound(line, context.now());
+  if (!round || round.waitMs > 0 || !(await findEndpoint(context, name)).ok) {
+    return { crashed, woken: 0 };
+  }
+  const unsent = await dispatch(context, [round.pointer]);
+  return { crashed, woken: 1 - unsent.length };
+}

@@ -1,0 +1,103 @@
+import { ok, type Refusal, type Result, refuse } from "../base/errors.ts";
+import { MAX_DEPTH, MAX_ITEMS } from "../base/limits.ts";
+import type { Syntax } from "./media-type.ts";
+import type { Payload } from "./payload.ts";
+import { type Fault, itemText, scanJson, scanLines } from "./scan.ts";
+
+const ACCEPTED = "Send a JSON object, a JSON array, or NDJSON as application/x-ndjson.";
+
+/** Causes that show in the text at the fault. */
+const COMMON_SLIPS: readonly [RegExp, string][] = [
+  [/^-?(?:nan|inf)/i, "NaN and Infinity are not JSON numbers"],
+  [/^(?:\/[/*]|#)/, "JSON has no comments"],
+  [/^[\]}]/, "a trailing comma, a missing value or the wrong bracket"],
+  [/^['“”]/, "JSON strings take straight double quotes"],
+  [/^[\t\r\n\\]/, "a tab, line break or backslash in a string must be escaped"],
+];
+
+/** Checks a text's syntax and limits, and settles how it splits into items. */
+export function layOut(text: string, syntax: Syntax, listPath?: string): Result<Payload> {
+  const opener = /\S/.exec(text)?.[0];
+  if (!opener) {
+    if (syntax === "ndjson") return ok({ text, layout: { kind: "lines" }, itemCount: 0 });
+    return refuse("invalid_json", `The body is empty. ${ACCEPTED}`);
+  }
+  const path = opener === "[" ? [] : listPath?.split(".");
+  const scan = scanJson(text, path);
+  if (!scan.ok) return layOutLines(text, syntax, scan);
+  if (scan.found === "other") {
+    return refuse("invalid_body", `\`${listPath}\` must be an array of items.`);
+  }
+  if (scan.found && path) {
+    return ok({ text, layout: { kind: "list", path }, itemCount: scan.found.starts.length });
+  }
+  if (opener === "{") return ok({ text, layout: { kind: "one" }, itemCount: 1 });
+  return refuse("invalid_body", `The body is a bare JSON value. ${ACCEPTED}`);
+}
+
+/** A text that is not one JSON value is either NDJSON or broken JSON. */
+function layOutLines(text: string, syntax: Syntax, fault: Fault): Result<Payload> {
+  if (fault.reason === "too_deep" || fault.reason === "too_many_items") {
+    return refuseFault(text, fault);
+  }
+  const lines = scanLines(text);
+  const itemCount = lines.starts.length;
+  const isObject: boolean[] = [];
+  for (let index = 0; index < itemCount; index++) {
+    const line = itemText(text, lines, index);
+    const scan = scanJson(line);
+    if (!scan.ok && scan.reason === "too_deep") return refuseFault(line, scan);
+    isObject.push(scan.ok && line.startsWith("{"));
+  }
+  if (!readsAsLines(isObject, syntax)) return refuseFault(text, fault);
+  if (itemCount > MAX_ITEMS) return refuseFault(text, { ...fault, reason: "too_many_items" });
+  return ok({ text, layout: { kind: "lines" }, itemCount });
+}
+
+/**
+ * The less the content type says for NDJSON, the more the lines must. Otherwise a cut-off array
+ * with an item on each line would be taken in part.
+ */
+function readsAsLines(isObject: readonly boolean[], syntax: Syntax): boolean {
+  const objects = isObject.filter(Boolean).length;
+  if (syntax === "ndjson") return objects > 0;
+  if (syntax === "json") return objects === isObject.length;
+  return isObject[0] === true || objects > isObject.length / 2;
+}
+
+/** Says where the fault is, never what is there: a refusal may reach a log. */
+export function refuseFault(text: string, { reason, at }: Fault): Refusal {
+  if (reason === "too_deep") {
+    return refuse("too_deep", `The body is nested deeper than the limit of ${MAX_DEPTH} levels.`);
+  }
+  if (reason === "too_many_items") {
+    const limit = MAX_ITEMS.toLocaleString("en-US");
+    return refuse(reason, `The body is over the limit of ${limit} items. Send smaller requests.`);
+  }
+  const cause = causeOf(text, reason, at);
+  return refuse("invalid_json", `The body is not valid JSON at ${placeOf(text, at)}: ${cause}`);
+}
+
+function causeOf(text: string, reason: Fault["reason"], at: number): string {
+  if (at >= text.length) return "it ends too soon. Was it cut off?";
+  if (text[at] === "\0") return "a NUL byte. If it is UTF-16, send charset=utf-16le or UTF-8.";
+  if (reason === "trailing_text") {
+    return (
+      "text follows the first value. Send NDJSON as application/x-ndjson, one item a line " +
+      "(curl's -d drops line ends, and --data-binary keeps them)."
+    );
+  }
+  const rest = text.slice(at);
+  const slip = COMMON_SLIPS.find(([pattern]) => pattern.test(rest));
+  return `${slip?.[1] ?? "an unexpected character"}. ${ACCEPTED}`;
+}
+
+function placeOf(text: string, at: number): string {
+  let line = 1;
+  let lineStart = 0;
+  for (let end = text.indexOf("\n"); end !== -1 && end < at; end = text.indexOf("\n", lineStart)) {
+    line++;
+    lineStart = end + 1;
+  }
+  return `line ${line}, column ${at - lineStart + 1}`;
+}

@@ -1,0 +1,140 @@
+import { type SQL, sql } from "drizzle-orm";
+import { SQLiteAsyncDialect } from "drizzle-orm/sqlite-core";
+import { messageOf } from "../base/errors.ts";
+import { isOverBytes, MAX_D1_VALUE_BYTES } from "../base/limits.ts";
+
+/** SQL, typed by the rows that it returns. Write one with Drizzle's `sql` tag. */
+export type Statement<Row = unknown> = SQL<Row>;
+
+type RowsOf<Statements extends readonly Statement[]> = {
+  -readonly [Position in keyof Statements]: Statements[Position]["_"]["type"][];
+};
+
+/** D1's own words for a value past its limit, which the local runtime does not enforce. */
+const TOO_BIG = "string or blob too big: SQLITE_TOOBIG";
+
+const dialect = new SQLiteAsyncDialect();
+
+/** The one way to D1. Drizzle's own `batch` cannot take SQL with parameters, so this binds it. */
+export class Database {
+  readonly #binding: D1Database;
+  /** The database's size after the latest call. */
+  sizeBytes = 0;
+  /** Calls made so far. D1 allows an invocation 1,000, or 50 on the free plan. */
+  calls = 0;
+
+  constructor(binding: D1Database) {
+    this.#binding = binding;
+  }
+
+  /** One transaction. It may commit and still throw, so every caller must be safe to repeat. */
+  async batch<const Statements extends readonly Statement[]>(
+    statements: Statements,
+  ): Promise<RowsOf<Statements>> {
+    const prepared = statements.map((statement) => this.#prepare(statement));
+    if (prepared.length === 0) return [] as RowsOf<Statements>;
+    this.calls += 1;
+    const results = await this.#binding.batch(prepared);
+    this.sizeBytes = results.at(-1)?.meta.size_after ?? this.sizeBytes;
+    return results.map((result) => result.results) as RowsOf<Statements>;
+  }
+
+  /** One transaction of both lists, for when only the statements at its end return rows. */
+  async batchReturning<const Last extends readonly Statement[]>(
+    first: readonly Statement[],
+    last: Last,
+  ): Promise<RowsOf<Last>> {
+    return (await this.batch([...first, ...last])).slice(first.length) as RowsOf<Last>;
+  }
+
+  async all<Row>(statement: Statement<Row>): Promise<Row[]> {
+    const [rows] = await this.batch([statement]);
+    return rows;
+  }
+
+  async first<Row>(statement: Statement<Row>): Promise<Row | undefined> {
+    return (await this.all(statement))[0];
+  }
+
+  #prepare(statement: Statement): D1PreparedStatement {
+    const query = dialect.sqlToQuery(statement);
+    if (query.params.some(isTooBig)) throw new Error(TOO_BIG);
+    return this.#binding.prepare(query.sql).bind(...query.params);
+  }
+}
+
+function isTooBig(value: unknown): boolean {
+  return typeof value === "string" && isOverBytes(value, MAX_D1_VALUE_BYTES);
+}
+
+/** The bound values that one list may take. A call to D1 holds about 32 MiB. */
+const MAX_LIST_PARTS = 8;
+
+/**
+ * A list as a table of `key` (position) and `value`. It takes one of D1's 100 parameters, or a few
+ * if it is too large for one value.
+ */
+export function each(list: readonly unknown[]): SQL {
+  const parts = partsOf(list, 0);
+  if (parts.length === 1) return sql`json_each(${parts[0]?.json})`;
+  if (parts.length > MAX_LIST_PARTS) throw new Error(TOO_BIG);
+  const rows = parts.map(({ json, start }) => sql`(${sql.raw(String(start))}, ${json})`);
+  return sql`(
+    SELECT part.column1 + member.key AS key, member.value
+    FROM (VALUES ${sql.join(rows, sql`, `)}) AS part
+    CROSS JOIN json_each(part.column2) AS member
+  )`;
+}
+
+function partsOf(list: readonly unknown[], start: number): { json: string; start: number }[] {
+  const json = wellFormedJson(list);
+  if (list.length <= 1 || !isTooBig(json)) return [{ json, start }];
+  if (json.length > MAX_LIST_PARTS * MAX_D1_VALUE_BYTES) throw new Error(TOO_BIG);
+  const half = Math.ceil(list.length / 2);
+  return [...partsOf(list.slice(0, half), start), ...partsOf(list.slice(half), start + half)];
+}
+
+/** SQLite would turn the escape for half of a surrogate pair into bytes that are not UTF-8. */
+function wellFormedJson(list: readonly unknown[]): string {
+  const text = JSON.stringify(list);
+  if (!text.includes("\\ud")) return text;
+  return JSON.stringify(list, (_key, value) =>
+    typeof value === "string" ? value.toWellFormed() : value,
+  );
+}
+
+/** The statement over a list's rows, or none if there are no rows: each statement takes time. */
+export function unlessEmpty<Row>(
+  list: readonly unknown[],
+  statement: (rows: SQL) => Statement<Row>,
+): Statement<Row>[] {
+  return list.length === 0 ? [] : [statement(each(list))];
+}
+
+/** Rolls back its whole batch if `condition` holds. A WHERE that matches nothing would not. */
+export function abortIf(condition: SQL): Statement {
+  return sql`INSERT INTO sluice_guard (lost) SELECT 1 WHERE ${condition}`;
+}
+
+type Failure = "lost_race" | "constraint" | "too_large" | "too_much_work" | "transient";
+
+/** What D1 says of a call that did too much at once. The remedy is a smaller call. */
+const TOO_MUCH_WORK = [
+  /exceeded its (?:CPU time|memory) limit/,
+  /storage operation exceeded timeout/,
+  /limited to 32MiB/,
+  // An answer that is too large to serialise.
+  /Invalid (?:string|array(?: buffer)?) length/,
+];
+
+/** What a failed call means. Only the listed errors are permanent; any other may pass. */
+export function classify(error: unknown): Failure {
+  const message = messageOf(error);
+  if (/constraint failed: sluice_(lost_race|events|business_keys)/.test(message))
+    return "lost_race";
+  if (/SQLITE_CONSTRAINT|SQLITE_MISMATCH|constraint failed/.test(message)) return "constraint";
+  // Sluice's own JSON is sound, so this is a user's index or generated column refusing a value.
+  if (/malformed JSON/.test(message)) return "constraint";
+  if (/SQLITE_TOOBIG/.test(message)) return "too_large";
+  return TOO_MUCH_WORK.some((pattern) => pattern.test(message)) ? "too_much_work" : "transient";
+}

@@ -1,0 +1,19 @@
+import type { Platform } from "../engine/context.ts";
+
+/**
+ * Cloudflare cuts an invocation's log after 256 KB. The lines about single events and calls get
+ * this much if they went well, and as much again if not, which leaves the rest for all other lines.
+ */
+const ALLOWANCE_BYTES = 48_000;
+
+export type ItemLog = (line: Parameters<Platform["log"]>[0], kind: "routine" | "failure") => void;
+
+/** Writes one invocation's lines about single events and calls, and says where it stops. */
+export function createItemLog(log: Platform["log"]): ItemLog {
+  const bytesLeft = { routine: ALLOWANCE_BYTES, failure: ALLOWANCE_BYTES };
+  return (line, kind) => {
+    if (bytesLeft[kind] < 0) return;
+    bytesLeft[kind] -= new TextEncoder().encode(JSON.stringify(line)).length;
+    log(bytesLeft[kind] < 0 ? { event: "log_capped", omitted: kind } : line);
+  };
+}

@@ -1,0 +1,62 @@
+import { sql } from "drizzle-orm";
+import {
+  check,
+  index,
+  integer,
+  primaryKey,
+  sqliteTable,
+  text,
+  uniqueIndex,
+} from "drizzle-orm/sqlite-core";
+import { REPLAY_STATUSES } from "../../replay/state.ts";
+import { oneOf } from "./checks.ts";
+
+/** Every change by an operator, written in the transaction that makes it. Never pruned. */
+export const audit = sqliteTable("sluice_audit", {
+  seq: integer("seq").primaryKey(),
+  at: integer("at").notNull(),
+  actor: text("actor").notNull(),
+  action: text("action").notNull(),
+  subject: text("subject").notNull(),
+  reason: text("reason").notNull(),
+  /** JSON. It never holds a payload, which would then outlive its retention. */
+  details: text("details").notNull(),
+});
+
+/** `ReplayState` explains the columns. `scope`, `total` and `progress` are JSON. */
+export const replays = sqliteTable(
+  "sluice_replays",
+  {
+    seq: integer("seq").primaryKey(),
+    id: text("id").notNull(),
+    scope: text("scope").notNull(),
+    total: text("total").notNull(),
+    progress: text("progress").notNull(),
+    status: text("status").notNull().default("running"),
+    generation: integer("generation").notNull().default(0),
+    failures: integer("failures").notNull().default(0),
+    error: text("error"),
+    actor: text("actor").notNull(),
+    reason: text("reason").notNull(),
+    createdAt: integer("created_at").notNull(),
+    /** When the sweep takes its message or its consumer for lost. Null once it has ended. */
+    dueAt: integer("due_at"),
+    finishedAt: integer("finished_at"),
+  },
+  (table) => [
+    uniqueIndex("sluice_replays_id").on(table.id),
+    index("sluice_replays_due").on(table.dueAt).where(sql`due_at IS NOT NULL`),
+    check("sluice_replays_known_status", oneOf("status", REPLAY_STATUSES)),
+  ],
+);
+
+/** Items that a running rebuild met ahead of their row, and comes back to at its end. */
+export const postponed = sqliteTable(
+  "sluice_postponed",
+  {
+    replaySeq: integer("replay_seq").notNull(),
+    requestSeq: integer("request_seq").notNull(),
+    itemIndex: integer("item_index").notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.replaySeq, table.requestSeq, table.itemIndex] })],
+);

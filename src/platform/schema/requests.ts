@@ -1,0 +1,129 @@
+import { sql } from "drizzle-orm";
+import {
+  check,
+  index,
+  integer,
+  primaryKey,
+  sqliteTable,
+  text,
+  uniqueIndex,
+} from "drizzle-orm/sqlite-core";
+import { OUTCOMES } from "../../formats/outcomes.ts";
+import { REQUEST_STATUSES } from "../../inbox/state.ts";
+import { oneOf } from "./checks.ts";
+
+// Times are epoch milliseconds. Every index entry is a billed row, so most indexes are partial.
+
+/** One POST. `RequestState` explains the columns that change. */
+export const requests = sqliteTable(
+  "sluice_requests",
+  {
+    /** Receipt order. AUTOINCREMENT keeps it rising even after every row is pruned. */
+    seq: integer("seq").primaryKey({ autoIncrement: true }),
+    id: text("id").notNull(),
+    source: text("source").notNull(),
+    receivedAt: integer("received_at").notNull(),
+    itemCount: integer("item_count").notNull(),
+    sizeBytes: integer("size_bytes").notNull(),
+    /** JSON: how the payload splits into items. Fixed at receipt, so that positions never move. */
+    layout: text("layout").notNull(),
+    /** JSON: the headers that the source keeps. One that the request lacked is null. */
+    headers: text("headers").notNull(),
+    idempotencyKey: text("idempotency_key"),
+    bodyHash: text("body_hash"),
+    status: text("status").notNull().default("queued"),
+    generation: integer("generation").notNull().default(0),
+    revision: integer("revision").notNull().default(0),
+    cursor: integer("cursor").notNull().default(0),
+    counts: text("counts").notNull().default("{}"),
+    attempts: text("attempts").notNull().default("[]"),
+    failures: integer("failures").notNull().default(0),
+    notBefore: integer("not_before"),
+    dueAt: integer("due_at"),
+    /** Messages that the sweep has sent since a consumer last touched the request. */
+    resends: integer("resends").notNull().default(0),
+    finishedAt: integer("finished_at"),
+    /** Set once it is final and holds no dead letter. Retention counts from here. */
+    settledAt: integer("settled_at"),
+    payloadPruned: integer("payload_pruned").notNull().default(0),
+  },
+  (table) => [
+    uniqueIndex("sluice_requests_id").on(table.id),
+    uniqueIndex("sluice_requests_idempotency")
+      .on(table.source, table.idempotencyKey)
+      .where(sql`idempotency_key IS NOT NULL`),
+    index("sluice_requests_status").on(table.source, table.status, table.receivedAt),
+    index("sluice_requests_due").on(table.source, table.dueAt).where(sql`due_at IS NOT NULL`),
+    index("sluice_requests_settled")
+      .on(table.payloadPruned, table.settledAt)
+      .where(sql`settled_at IS NOT NULL`),
+    check("sluice_requests_known_status", oneOf("status", REQUEST_STATUSES)),
+  ],
+);
+
+/** A request's body as text, in parts that each fit a row. */
+export const payloads = sqliteTable(
+  "sluice_payloads",
+  {
+    requestSeq: integer("request_seq").notNull(),
+    part: integer("part").notNull(),
+    text: text("text").notNull(),
+  },
+  (table) => [uniqueIndex("sluice_payloads_part").on(table.requestSeq, table.part)],
+);
+
+/**
+ * The items worth remembering: events, and whatever was rejected, ignored, parked, tied or ran
+ * `once`. A plain record that was written has no row here; its stamp tells its story.
+ */
+export const items = sqliteTable(
+  "sluice_items",
+  {
+    requestSeq: integer("request_seq").notNull(),
+    itemIndex: integer("item_index").notNull(),
+    source: text("source").notNull(),
+    outcome: text("outcome").notNull(),
+    processedAt: integer("processed_at").notNull(),
+    attempt: integer("attempt").notNull(),
+    /** JSON: the earlier outcomes of an item that ran more than once. */
+    history: text("history").notNull().default("[]"),
+    /** The id as the sender gave it, and the ledger key made from it. */
+    eventId: text("event_id"),
+    eventKey: text("event_key"),
+    eventType: text("event_type"),
+    entity: text("entity"),
+    code: text("code"),
+    pointer: text("pointer"),
+    message: text("message"),
+    cause: text("cause"),
+    /** It met other content at an equal version. */
+    tie: integer("tie").notNull().default(0),
+    /** The business key under which it would have done something else than was done. */
+    flagged: text("flagged"),
+    /** The row that it waits for, as `rowId` spells it. */
+    waitsFor: text("waits_for"),
+    deadlineAt: integer("deadline_at"),
+    /** When that row was last looked for. Null unless the item is parked and not yet woken. */
+    checkedAt: integer("checked_at"),
+    /** It runs again in the request's next turn, and keeps its outcome until then. */
+    due: integer("due").notNull().default(0),
+    /** JSON that an operator put in the place of the item. The payload is never changed. */
+    edit: text("edit"),
+    discardedAt: integer("discarded_at"),
+    /** The sweep has ended its wait: it runs once more, and is rejected if its row is missing. */
+    expired: integer("expired").notNull().default(0),
+  },
+  (table) => [
+    primaryKey({ columns: [table.requestSeq, table.itemIndex] }),
+    index("sluice_items_event").on(table.source, table.eventId).where(sql`event_id IS NOT NULL`),
+    index("sluice_items_entity").on(table.source, table.entity).where(sql`entity IS NOT NULL`),
+    index("sluice_items_dead")
+      .on(table.source, table.cause)
+      .where(sql`outcome = 'rejected' AND discarded_at IS NULL`),
+    index("sluice_items_due").on(table.requestSeq).where(sql`due = 1`),
+    index("sluice_items_waiting").on(table.waitsFor).where(sql`checked_at IS NOT NULL`),
+    index("sluice_items_checked").on(table.checkedAt).where(sql`checked_at IS NOT NULL`),
+    index("sluice_items_deadline").on(table.deadlineAt).where(sql`checked_at IS NOT NULL`),
+    check("sluice_items_known_outcome", oneOf("outcome", OUTCOMES)),
+  ],
+);

@@ -1,0 +1,77 @@
+import { everyAction, isWrite } from "../define/actions.ts";
+import { declaredTables } from "../define/target.ts";
+import type { Context } from "../engine/context.ts";
+import { type Evaluation, evaluate } from "../engine/rules/evaluate.ts";
+import { type Decision, type Entry, plan } from "../engine/rules/plan.ts";
+import { forRebuild } from "../engine/rules/rebuild.ts";
+import { readSnapshot } from "../engine/sql/snapshot.ts";
+import { rowId } from "../formats/row-id.ts";
+import { type Place, stampOf } from "../formats/stamp.ts";
+import type { Statement } from "../platform/database.ts";
+import type { OpenRequest } from "./open-requests.ts";
+import {
+  forgetAddedTo,
+  guardAddedTo,
+  selectAddedTo,
+  selectPastItems,
+  selectTombstones,
+} from "./rebuild-history.ts";
+
+const NOTHING: Evaluation = { event: null, actions: [], rejection: null };
+
+/**
+ * Runs today's handlers on items that took effect before; the others ask for nothing. The ledger
+ * is consulted here, so the entries carry no event, and may be of several sources.
+ */
+export async function evaluateAgain(
+  { db, config }: Context,
+  places: readonly Place[],
+  { opened, deadlineAt }: { opened: ReadonlyMap<number, OpenRequest>; deadlineAt: number | null },
+): Promise<Entry[]> {
+  const rows = await db.all(selectPastItems(places));
+  const pastItems = new Map(rows.map((row) => [stampOf("", row), row]));
+  return places.map(({ requestSeq, itemIndex }) => {
+    const { request, items } = opened.get(requestSeq) ?? {};
+    const source = config.sources.get(request?.source ?? "");
+    const past = pastItems.get(stampOf("", { requestSeq, itemIndex }));
+    const evaluation =
+      source && items && past?.hasRun !== 0
+        ? evaluate(source, past?.edit ?? items.textOf(itemIndex), itemIndex, items)
+        : NOTHING;
+    return {
+      source: request?.source ?? "",
+      requestId: request?.id ?? "",
+      requestSeq,
+      itemIndex,
+      attempt: 0,
+      evaluation: { ...evaluation, event: null },
+      previous: null,
+      deadlineAt,
+    };
+  });
+}
+
+/** What a rebuild of these items would do to today's tables. It writes nothing. */
+export async function decideRebuild(
+  context: Context,
+  entries: readonly Entry[],
+): Promise<{ decisions: Decision[]; guards: Statement[]; forget: Statement }> {
+  const rowIds = entries
+    .flatMap(({ evaluation }) => everyAction(evaluation.actions))
+    .filter(isWrite)
+    .map(({ table, key }) => rowId(table, key));
+  const { snapshot, guards } = await readSnapshot(context.db, entries);
+  // After the snapshot, so that a row which it found gone has its tombstone here.
+  const [found, removals] = await context.db.batch([
+    selectAddedTo(rowIds),
+    selectTombstones(rowIds),
+  ]);
+  const addedTo = new Set(found.map(({ rowId }) => rowId));
+  const tombstones = Map.groupBy(removals, ({ rowId }) => rowId);
+  const forget = forgetAddedTo([...addedTo].filter((id) => !snapshot.rows.get(id)?.present));
+  const decisions = plan(
+    entries.map((entry) => forRebuild(entry, snapshot, { addedTo, tombstones })),
+    { snapshot, destinations: context.config.destinations, targets: declaredTables() },
+  );
+  return { decisions, guards: [...guards, guardAddedTo(rowIds, addedTo.size)], forget };
+}

@@ -1,0 +1,74 @@
+import { type SQL, sql } from "drizzle-orm";
+import type { Tombstone } from "../engine/rules/rebuild.ts";
+import type { Place } from "../formats/stamp.ts";
+import { isAt } from "../inbox/items.ts";
+import { abortIf, each, type Statement } from "../platform/database.ts";
+
+interface PastItem extends Place {
+  /** It took effect and, if it is an event, is the copy that the ledger names. */
+  hasRun: number;
+  edit: string | null;
+}
+
+/** Those that differ from a plain record which was written as it was sent. */
+export function selectPastItems(places: readonly Place[]): Statement<PastItem> {
+  return sql`
+    SELECT request_seq AS requestSeq, item_index AS itemIndex, edit,
+      iif(event_key IS NULL, outcome NOT IN ('rejected', 'ignored', 'waiting'), EXISTS (
+        SELECT 1
+        FROM sluice_events AS event
+        WHERE event.source = item.source
+          AND event.event_key = item.event_key
+          AND event.request_id = (SELECT id FROM sluice_requests WHERE seq = item.request_seq)
+          AND event.item_index = item.item_index
+      )) AS hasRun
+    FROM sluice_items AS item
+    WHERE ${isAt(places)}`;
+}
+
+export function selectTombstones(rowIds: readonly string[]): Statement<Tombstone> {
+  return sql`
+    SELECT row_id AS rowId, stamp_column AS stampColumn, stamp
+    FROM sluice_tombstones
+    WHERE row_id IN (SELECT value FROM ${each(rowIds)})`;
+}
+
+function addedTo(rowIds: readonly string[]): SQL {
+  return sql`FROM sluice_writers WHERE row_id IN (SELECT value FROM ${each(rowIds)})`;
+}
+
+/** Of these rows, those that a write with no stamp has changed. */
+export function selectAddedTo(rowIds: readonly string[]): Statement<{ rowId: string }> {
+  return sql`SELECT row_id AS rowId ${addedTo(rowIds)}`;
+}
+
+/** Aborts if one of these rows has had its first `add` since they were counted. */
+export function guardAddedTo(rowIds: readonly string[], count: number): Statement {
+  return abortIf(sql`(SELECT count(*) ${addedTo(rowIds)}) <> ${count}`);
+}
+
+/** For rows that are gone, and what was added to them with them. */
+export function forgetAddedTo(rowIds: readonly string[]): Statement {
+  return sql`DELETE ${addedTo(rowIds)}`;
+}
+
+export function insertPostponed(replaySeq: number, places: readonly Place[]): Statement {
+  const pairs = places.map(({ requestSeq, itemIndex }) => [requestSeq, itemIndex]);
+  return sql`
+    INSERT INTO sluice_postponed (replay_seq, request_seq, item_index)
+    SELECT ${replaySeq}, value ->> 0, value ->> 1
+    FROM ${each(pairs)}`;
+}
+
+export function selectPostponed(replaySeq: number, limit: number): Statement<Place> {
+  return sql`
+    SELECT request_seq AS requestSeq, item_index AS itemIndex
+    FROM sluice_postponed
+    WHERE replay_seq = ${replaySeq}
+    ORDER BY request_seq, item_index
+    LIMIT ${limit}`;
+}
+
+export function deletePostponed(replaySeq: number, places: readonly Place[]): Statement {
+  return sql`DELETE FROM sluice_postponed WHERE replay_seq = ${replaySeq} AND ${isAt(places)}`;
+}

@@ -1,0 +1,132 @@
+import type { Decision } from "../engine/rules/plan.ts";
+import { OUTCOMES, type Rejection } from "../formats/outcomes.ts";
+
+export const REPLAY_MODES = ["retry", "rebuild"] as const;
+export const REPLAY_STATUSES = ["running", "finished", "cancelled", "failed"] as const;
+
+/** An item's outcomes, `skipped` by a rebuild, and `pending` where a retry could not wait. */
+export const REPLAY_OUTCOMES = [...OUTCOMES, "skipped", "pending"] as const;
+type ReplayOutcome = (typeof REPLAY_OUTCOMES)[number];
+export type ReplayCounts = Partial<Record<ReplayOutcome, number>>;
+
+/** Errors, and ids of pruned requests, that a replay names. Its counts cover the rest. */
+export const MAX_REPLAY_EXAMPLES = 20;
+
+/** What a replay covers. All conditions must hold. */
+export interface Scope {
+  mode: (typeof REPLAY_MODES)[number];
+  source?: string;
+  from?: number;
+  to?: number;
+  requestIds?: string[];
+  cause?: string;
+  includeIgnored?: boolean;
+  /** The newest request when it started. Later ones are not its business. */
+  lastSeq: number;
+}
+
+/** A place in the order of receipt time. */
+export interface Position {
+  receivedAt: number;
+  seq: number;
+  itemIndex: number;
+}
+
+export interface Extent {
+  requests: number;
+  items: number;
+  /** Requests that are left out since their payload is gone. */
+  pruned: number;
+}
+
+export interface Progress {
+  /** The first item not yet visited. Null once all have been. */
+  next: Position | null;
+  done: Extent;
+  outcomes: ReplayCounts;
+  errors: (Rejection & { requestId: string; index: number })[];
+  prunedRequestIds: string[];
+  /** The requests that a retry has queued, and their counts without the items that run again. */
+  queued: { seqs: number[]; items: number; others: ReplayCounts } | null;
+}
+
+export const NO_PROGRESS: Progress = {
+  next: { receivedAt: 0, seq: 0, itemIndex: 0 },
+  done: { requests: 0, items: 0, pruned: 0 },
+  outcomes: {},
+  errors: [],
+  prunedRequestIds: [],
+  queued: null,
+};
+
+export interface ReplayState {
+  seq: number;
+  id: string;
+  scope: Scope;
+  total: Extent;
+  progress: Progress;
+  status: (typeof REPLAY_STATUSES)[number];
+  /** Rises when a consumer takes it, which shuts out the one before. */
+  generation: number;
+  /** Turns begun since the last one that got anywhere. */
+  failures: number;
+  error: string | null;
+  actor: string;
+  reason: string;
+  createdAt: number;
+  finishedAt: number | null;
+}
+
+export function after({ receivedAt, seq }: Omit<Position, "itemIndex">): Position {
+  return { receivedAt, seq: seq + 1, itemIndex: 0 };
+}
+
+export function sumCounts(added: readonly ReplayCounts[], taken: ReplayCounts = {}): ReplayCounts {
+  const sums = REPLAY_OUTCOMES.map((outcome) => {
+    const sum = added.reduce((total, counts) => total + (counts[outcome] ?? 0), 0);
+    return [outcome, Math.max(sum - (taken[outcome] ?? 0), 0)];
+  });
+  return Object.fromEntries(sums);
+}
+
+interface Gain {
+  requests?: number;
+  items?: number;
+  outcomes?: ReplayCounts;
+  errors?: Progress["errors"];
+  prunedRequestIds?: string[];
+}
+
+export function withGain(progress: Progress, gain: Gain): Progress {
+  const { requests = 0, items = 0, outcomes = {}, errors = [], prunedRequestIds = [] } = gain;
+  const { done } = progress;
+  return {
+    ...progress,
+    done: {
+      requests: done.requests + requests,
+      items: done.items + items,
+      pruned: done.pruned + prunedRequestIds.length,
+    },
+    outcomes: sumCounts([progress.outcomes, outcomes]),
+    errors: progress.errors.concat(errors).slice(0, MAX_REPLAY_EXAMPLES),
+    prunedRequestIds: progress.prunedRequestIds
+      .concat(prunedRequestIds)
+      .slice(0, MAX_REPLAY_EXAMPLES),
+  };
+}
+
+/** In a rebuild, an item with nothing to write is `skipped`, whatever the reason. */
+export function effectOf(
+  mode: Scope["mode"],
+  decisions: readonly Decision[],
+): Required<Pick<Gain, "items" | "outcomes" | "errors">> {
+  const outcomes: ReplayCounts = {};
+  const errors: Progress["errors"] = [];
+  for (const { entry, outcome, rejection } of decisions) {
+    const name = mode === "rebuild" && outcome === "ignored" ? "skipped" : outcome;
+    outcomes[name] = (outcomes[name] ?? 0) + 1;
+    if (!rejection || errors.length === MAX_REPLAY_EXAMPLES) continue;
+    errors.push({ requestId: entry.requestId, index: entry.itemIndex, ...rejection });
+  }
+  return { items: decisions.length, outcomes, errors };
+}

@@ -1,0 +1,27 @@
+import type { OpenAPIHono } from "@hono/zod-openapi";
+import type { z } from "zod";
+import type { Context } from "../engine/context.ts";
+import { problemResponse } from "./problem.ts";
+
+/** A route reaches the operations through `c.env.context`. */
+export type AppEnv = { Bindings: { context: Context } };
+export type App = OpenAPIHono<AppEnv>;
+
+/** The `security` of a route that takes any one of these tokens. */
+export function tokens(...names: ("sourceToken" | "adminToken")[]): Record<string, string[]>[] {
+  return names.map((name) => ({ [name]: [] }));
+}
+
+type Json<Schema> = { description: string; content: { "application/json": { schema: Schema } } };
+
+export function json<Schema extends z.ZodType>(schema: Schema, description: string): Json<Schema> {
+  return { description, content: { "application/json": { schema } } };
+}
+
+/** The `responses` of a route that answers 200 with JSON, or refuses. */
+export function answers<Schema extends z.ZodType>(
+  schema: Schema,
+  description: string,
+): { 200: Json<Schema> } & typeof problemResponse {
+  return { 200: json(schema, description), ...problemResponse };
+}

@@ -1,0 +1,45 @@
+import { ConfigError } from "../base/errors.ts";
+import type { Config } from "../define/config.ts";
+import type { Context, Platform } from "../engine/context.ts";
+import { Database } from "../platform/database.ts";
+import { createItemLog } from "../platform/item-log.ts";
+
+export const workersPlatform: Platform = {
+  now: () => Date.now(),
+  newId: () => crypto.randomUUID(),
+  random: () => Math.random(),
+  sleep: (ms) => new Promise((resolve) => setTimeout(resolve, ms)),
+  fetch: (request) => fetch(request),
+  // As JSON on one line, so that no sender's text can start a line of its own or drive a terminal.
+  log: (line) => console.log(JSON.stringify(line)),
+};
+
+export function createContext(
+  config: Config,
+  platform: Platform,
+  env: object,
+  execution: Pick<ExecutionContext, "waitUntil">,
+): Context {
+  const values = env as Record<string, unknown>;
+  const binding = <Binding>(role: keyof Config["bindings"]): Binding => {
+    const name = config.bindings[role];
+    if (values[name]) return values[name] as Binding;
+    throw new ConfigError(
+      `There is no binding ${name}. Add it to wrangler.toml, or set \`bindings.${role}\`.`,
+    );
+  };
+  return {
+    ...platform,
+    config,
+    db: new Database(binding("database")),
+    ingestQueue: binding("ingestQueue"),
+    deliveryQueue: binding("deliveryQueue"),
+    logItem: createItemLog(platform.log),
+    secret(name) {
+      const value = values[name];
+      // A secret that was piped in often ends in a line break.
+      return (typeof value === "string" && value.trim()) || undefined;
+    },
+    defer: (work) => execution.waitUntil(work),
+  };
+}

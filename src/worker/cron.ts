@@ -1,0 +1,37 @@
+import { messageOf } from "../base/errors.ts";
+import type { Context } from "../engine/context.ts";
+import { sweepRequests } from "../inbox/sweep/sweep-requests.ts";
+import { sweepWaiters } from "../inbox/sweep/sweep-waiters.ts";
+import { recordSweep, watch } from "../monitor/watch.ts";
+import { sweepDeliveries } from "../outbox/sweep.ts";
+import { sweepReplays } from "../replay/consume.ts";
+import { prune } from "../retention/prune.ts";
+
+/** One bounded pass, safe to overlap with itself. It returns counts for the log. */
+type Duty = (context: Context) => Promise<Record<string, number>>;
+
+const DUTIES: Record<string, Duty> = { sweepRequests, sweepWaiters, sweepDeliveries, sweepReplays };
+
+/** Runs every duty. One that fails stops no other, and has its next chance in a minute. */
+export async function tick(context: Context): Promise<void> {
+  // The watch goes first, or it would take the old requests that this tick reopens for lag. If it
+  // fails it can send no alert of that, so it too is left for /health to tell.
+  if (await perform(context, { watch, ...DUTIES })) await perform(context, { recordSweep });
+  // Last, since it may use up the invocation's calls to D1.
+  await perform(context, { prune });
+}
+
+/** Whether they all succeeded. */
+async function perform(context: Context, duties: Record<string, Duty>): Promise<boolean> {
+  let succeeded = true;
+  for (const [duty, run] of Object.entries(duties)) {
+    try {
+      const counts = await run(context);
+      if (Object.values(counts).some(Boolean)) context.log({ event: "cron", duty, ...counts });
+    } catch (error) {
+      succeeded = false;
+      context.log({ event: "cron_failed", duty, reason: messageOf(error) });
+    }
+  }
+  return succeeded;
+}

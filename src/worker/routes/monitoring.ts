@@ -1,0 +1,59 @@
+import { createRoute } from "@hono/zod-openapi";
+import { z } from "zod";
+import { health, healthSchema } from "../../monitor/health.ts";
+import { metrics } from "../../monitor/metrics.ts";
+import { status, statusSchema } from "../../monitor/status.ts";
+import { type App, answers, json } from "../app.ts";
+import { problemResponse } from "../problem.ts";
+
+const NO_STORE = { "cache-control": "no-store" };
+
+const healthRoute = createRoute({
+  method: "get",
+  path: "/health",
+  operationId: "getHealth",
+  summary: "Tell an outside monitor whether work is moving",
+  security: [],
+  responses: {
+    200: json(healthSchema, "All is well."),
+    503: json(healthSchema, "The sweep has stopped, work is stuck, or D1 does not answer."),
+  },
+});
+
+const metricsRoute = createRoute({
+  method: "get",
+  path: "/metrics",
+  operationId: "getMetrics",
+  summary: "Give Prometheus the figures of every source and destination",
+  security: [{ adminToken: [] }],
+  responses: {
+    200: {
+      description: "Prometheus's text format, version 0.0.4.",
+      content: { "text/plain": { schema: z.string() } },
+    },
+    ...problemResponse,
+  },
+});
+
+const statusRoute = createRoute({
+  method: "get",
+  path: "/v1/admin/status",
+  operationId: "getStatus",
+  summary: "Show firing alerts, and how every source and destination stands",
+  security: [{ adminToken: [] }],
+  responses: answers(statusSchema, "The status."),
+});
+
+export function addMonitoringRoutes(app: App): void {
+  app.openapi(healthRoute, async (c) => {
+    const report = await health(c.env.context);
+    return c.json(report, report.status === "ok" ? 200 : 503, NO_STORE);
+  });
+
+  app.openapi(metricsRoute, async (c) => {
+    const headers = { ...NO_STORE, "content-type": "text/plain; version=0.0.4; charset=utf-8" };
+    return c.text(await metrics(c.env.context), 200, headers);
+  });
+
+  app.openapi(statusRoute, async (c) => c.json(await status(c.env.context), 200, NO_STORE));
+}

@@ -1,0 +1,98 @@
+import type { RouteConfig } from "@hono/zod-openapi";
+import { z } from "zod";
+import { itemSchemaOf } from "../../admin/sources/describe-sources.ts";
+import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
+import type { Config } from "../../define/config.ts";
+import type { Source } from "../../define/source.ts";
+import { type App, json, tokens } from "../app.ts";
+import { problemResponse } from "../problem.ts";
+import { acceptedSchema } from "./ingest.ts";
+
+type JsonSchema = Record<string, unknown>;
+
+const SECURITY_SCHEMES = {
+  sourceToken: "The secret that a source names in `bearer()`.",
+  adminToken: "The secret ADMIN_TOKEN.",
+};
+
+export function addOpenApiRoute(app: App, config: Config): void {
+  let document: object | undefined;
+  // Made at the first call, since a cold start should not pay for it.
+  app.get("/openapi.json", (c) => {
+    document ??= describeApi(app, config);
+    return c.json(document);
+  });
+}
+
+function describeApi(app: App, { sources }: Config): object {
+  const registry = app.openAPIRegistry;
+  for (const [name, description] of Object.entries(SECURITY_SCHEMES)) {
+    const scheme = { type: "http", scheme: "bearer", description } as const;
+    registry.registerComponent("securitySchemes", name, scheme);
+  }
+  for (const [name, source] of sources) {
+    const component = `item.${name}`;
+    const place = `#/components/schemas/${component}`;
+    registry.registerComponent("schemas", component, movedTo(place, itemSchemaOf(source)));
+    registry.registerPath(ingestRoute(name, source, { $ref: place }));
+  }
+  return app.getOpenAPI31Document({ openapi: "3.1.0", info: { title: "Sluice", version: "1" } });
+}
+
+/** A recursive schema refers to its own root, which is no longer that of the document. */
+function movedTo(place: string, { $schema: _dialect, ...schema }: JsonSchema): JsonSchema {
+  return JSON.parse(JSON.stringify(schema), (key, value: unknown) =>
+    key === "$ref" && typeof value === "string" ? value.replace(/^#/, place) : value,
+  );
+}
+
+function ingestRoute(name: string, source: Source, item: JsonSchema): RouteConfig {
+  const { scheme } = source.auth;
+  const kept = source.headers.map((header) => [header, z.string().optional()]);
+  return {
+    method: "post",
+    path: `/v1/ingest/${name}`,
+    operationId: `ingest_${name}`,
+    summary: `Send items to ${name}`,
+    description:
+      (scheme === "signature" ? "The sender signs the body. " : "") +
+      "Items meet their schema after the answer, so only the receipt shows which were rejected.",
+    security: scheme === "bearer" ? tokens("sourceToken") : [],
+    request: {
+      headers: z.object({
+        ...Object.fromEntries(kept),
+        "idempotency-key": z.string().min(1).max(MAX_IDENTIFIER_CHARS).optional(),
+      }),
+      body: { required: true, content: bodiesOf(source, item) },
+    },
+    responses: {
+      [source.successStatus]: {
+        ...json(acceptedSchema, "The request is stored."),
+        headers: z.object({
+          location: z.string().describe("The path of the receipt."),
+          "idempotent-replayed": z.literal("true").optional(),
+        }),
+      },
+      ...problemResponse,
+    },
+  };
+}
+
+function bodiesOf(source: Source, item: JsonSchema): Record<string, { schema: JsonSchema }> {
+  const list: JsonSchema = { type: "array", items: item };
+  if (source.cloudEvents) {
+    return {
+      "application/cloudevents+json": { schema: item },
+      "application/cloudevents-batch+json": { schema: list },
+    };
+  }
+  const envelope = source.items?.split(".").reduceRight(asMember, list);
+  return {
+    "application/json": { schema: { anyOf: [item, list, ...(envelope ? [envelope] : [])] } },
+    "application/x-ndjson": { schema: { type: "string", description: "One item on each line." } },
+  };
+}
+
+function asMember(schema: JsonSchema, name: string): JsonSchema {
+  return { type: "object", required: [name], properties: { [name]: schema } };
+}

@@ -1,0 +1,69 @@
+import { createRoute } from "@hono/zod-openapi";
+import { z } from "zod";
+import { refuse } from "../../base/errors.ts";
+import type { Context } from "../../engine/context.ts";
+import {
+  awaitFinal,
+  MAX_RECEIPT_ERRORS,
+  MAX_WAIT_SECONDS,
+  receiptOf,
+  receiptSchema,
+} from "../../inbox/receipt.ts";
+import { findRequest } from "../../inbox/requests.ts";
+import { ADMIN_AUTH, authorize } from "../../senders/authorize.ts";
+import { type App, answers, tokens } from "../app.ts";
+import { problem } from "../problem.ts";
+
+const route = createRoute({
+  method: "get",
+  path: "/v1/requests/{requestId}",
+  operationId: "getReceipt",
+  summary: "Show what became of a request",
+  security: tokens("sourceToken", "adminToken"),
+  request: {
+    params: z.object({ requestId: z.string() }),
+    query: z.object({
+      errorsAfter: z.coerce
+        .number()
+        .int()
+        .optional()
+        .describe(`An item index. A receipt lists the next ${MAX_RECEIPT_ERRORS} errors.`),
+    }),
+    headers: z.object({
+      prefer: z
+        .string()
+        .optional()
+        .describe(`\`wait=N\` waits up to N seconds (${MAX_WAIT_SECONDS} at most) for the end.`),
+    }),
+  },
+  responses: answers(receiptSchema, "The receipt."),
+});
+
+export function addReceiptRoute(app: App): void {
+  app.openapi(route, async (c) => {
+    const { context } = c.env;
+    const readable = await readableSources(context, c.req.raw.headers);
+    if (readable !== "all" && readable.length === 0) {
+      return problem(refuse("unauthorized", "Send the source's token or the admin token."));
+    }
+    const found = await findRequest(context.db, c.req.valid("param").requestId.toLowerCase());
+    if (!found || (readable !== "all" && !readable.includes(found.source))) {
+      const detail = "This token can see no request with this id. Old receipts are pruned.";
+      return problem(refuse("not_found", detail));
+    }
+    const wait = /(?:^|,)\s*wait\s*=\s*"?(\d+)/i.exec(c.req.valid("header").prefer ?? "");
+    const request = await awaitFinal(context, found, Number(wait?.[1] ?? 0));
+    const receipt = await receiptOf(context, request, c.req.valid("query").errorsAfter);
+    return c.json(receipt, 200, { "cache-control": "no-store" });
+  });
+}
+
+/** Settled before D1 is asked, so that a stranger costs no read and learns of no id. */
+async function readableSources(context: Context, headers: Headers): Promise<"all" | string[]> {
+  if ((await authorize(context, ADMIN_AUTH, headers)).ok) return "all";
+  const names: string[] = [];
+  for (const [name, { auth }] of context.config.sources) {
+    if (auth.scheme === "bearer" && (await authorize(context, auth, headers)).ok) names.push(name);
+  }
+  return names;
+}

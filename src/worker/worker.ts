@@ -1,0 +1,57 @@
+import { ConfigError, refuse } from "../base/errors.ts";
+import { resolveConfig, type WorkerOptions } from "../define/config.ts";
+import type { Platform } from "../engine/context.ts";
+import { createContext, workersPlatform } from "./context.ts";
+import { tick } from "./cron.ts";
+import { createApp } from "./http.ts";
+import { problem } from "./problem.ts";
+import { consume } from "./queue.ts";
+
+/** The three handlers of a Worker. An existing Worker can call them from its own. */
+export interface SluiceWorker {
+  fetch(request: Request, env: object, execution: ExecutionContext): Promise<Response>;
+  queue(batch: MessageBatch, env: object, execution: ExecutionContext): Promise<void>;
+  scheduled(
+    controller: ScheduledController,
+    env: object,
+    execution: ExecutionContext,
+  ): Promise<void>;
+}
+
+const created: WorkerOptions[] = [];
+
+/** `sluice drill` finds the sources here, however the user's own Worker wraps Sluice's. */
+export function createdWorkers(): readonly WorkerOptions[] {
+  return created;
+}
+
+/**
+ * Makes the Worker. A mistake in the options throws here, which fails the deploy.
+ *
+ * @example
+ * export default createWorker({ sources: { readings }, destinations: { accounting } });
+ */
+export function createWorker(options: WorkerOptions): SluiceWorker {
+  created.push(options);
+  return buildWorker(options, workersPlatform);
+}
+
+export function buildWorker(options: WorkerOptions, platform: Platform): SluiceWorker {
+  const config = resolveConfig(options);
+  const app = createApp(config);
+  return {
+    async fetch(request, env, execution) {
+      try {
+        const context = createContext(config, platform, env, execution);
+        return app.fetch(request, { context }, execution);
+      } catch (error) {
+        if (error instanceof ConfigError) return problem(refuse("not_configured", error.message));
+        throw error;
+      }
+    },
+    queue: async (batch, env, execution) =>
+      consume(createContext(config, platform, env, execution), batch),
+    scheduled: async (_controller, env, execution) =>
+      tick(createContext(config, platform, env, execution)),
+  };
+}
