@@ -3,7 +3,6 @@ import {
   abortIfDeliveryChanged,
   discardDelivery,
   markDelivered,
-  pruneDeliveries,
   resendDelivery,
 } from "../src/admin/deliveries/sql.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../src/base/time.ts";
@@ -12,6 +11,7 @@ import { selectDeliveries } from "../src/outbox/deliveries.ts";
 import { selectDestinationGauges } from "../src/outbox/destinations.ts";
 import { deliveriesOfItems } from "../src/outbox/show-deliveries.ts";
 import { sweepDeliveries } from "../src/outbox/sweep.ts";
+import { pruneDeliveries } from "../src/retention/expired.ts";
 import { failing, holding } from "./support/bindings.ts";
 import { START } from "./support/harness.ts";
 import { startOrders, status } from "./support/orders.ts";

@@ -34,6 +34,7 @@ export const githubEvents = source({
       .object({ new_issue: issueSchema.optional(), new_repository: repositorySchema.optional() })
       .nullish(),
   }),
+  targets: [issueRows],
   handle: ({ action, repository, issue, changes }) => {
     if (action === "deleted") return [remove(issue)];
     if (action === "transferred") {

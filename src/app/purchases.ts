@@ -33,6 +33,7 @@ export const purchaseEvents = source({
     current: 2,
     lift: { 1: ({ amount, ...rest }) => ({ ...rest, amountMinor: amount }) },
   },
+  targets: [purchaseRows, entries, balances],
   handle(event) {
     const key = { id: event.purchaseId };
     const version = { version: event.sequence };

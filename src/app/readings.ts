@@ -17,5 +17,6 @@ export const hourlyAnalysis = source({
   auth: bearer("INGEST_TOKEN"),
   items: "records",
   schema: readingSchema,
+  targets: [readingRows],
   handle: (reading) => [readingRows.upsert(reading)],
 });

@@ -1,5 +1,3 @@
-import { sha256 } from "@noble/hashes/sha2.js";
-import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils.js";
 import { plainDecimal } from "./decimal-text.ts";
 
 /** The parts of JSON source access that workerd and Node have and TypeScript's library lacks. */
@@ -102,9 +100,4 @@ export function canonicalJson(value: unknown): string {
       ? Object.fromEntries(Object.entries(member).sort(([a], [b]) => (a < b ? -1 : 1)))
       : exactly(member),
   );
-}
-
-/** 128 bits of the SHA-256 of the canonical form. These are stored, so the recipe is fixed. */
-export function fingerprint(value: unknown): string {
-  return bytesToHex(sha256(utf8ToBytes(canonicalJson(value))).subarray(0, 16));
 }

@@ -1,5 +1,5 @@
 import { OUTCOMES } from "../formats/outcomes.ts";
-import { isFinal } from "../inbox/state.ts";
+import { isFinal } from "../formats/request.ts";
 import type { Receipt } from "./api.ts";
 import { type Client, path } from "./client.ts";
 import { withProgress } from "./progress.ts";

@@ -1,7 +1,8 @@
 import { itemSchemaOf } from "../admin/sources/describe-sources.ts";
 import { isRecord, memberAt } from "../base/json.ts";
 import { currentVersion } from "../define/schema-version.ts";
-import type { Selector, Source } from "../define/source.ts";
+import type { Selector } from "../define/selector.ts";
+import type { Source } from "../define/source.ts";
 
 /** The part of JSON Schema that an example is made from. */
 interface Shape {

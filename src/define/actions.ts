@@ -1,20 +1,18 @@
-import { fingerprint } from "../base/json.ts";
 import { isOverBytes, MAX_KEY_BYTES } from "../base/limits.ts";
+import { fingerprint } from "../formats/fingerprint.ts";
 import { ItemError } from "../formats/outcomes.ts";
+import type { Cell } from "../formats/row-id.ts";
+import type { EncodedVersion } from "../formats/version.ts";
 import type { Destination } from "./destination.ts";
-import type { Cell, TargetTable } from "./target-table.ts";
+import type { TargetTable } from "./target-table.ts";
 
 /** A change to one row, already in the form that D1 stores. */
-export interface WriteAction {
+export interface WriteAction extends EncodedVersion {
   kind: "upsert" | "update" | "insert" | "add" | "remove";
   table: TargetTable;
   key: readonly Cell[];
   /** The other columns that it sets, or adds to, by their names in SQL. */
   values: Readonly<Record<string, Cell>>;
-  /** Sortable text; empty if the target has no version. */
-  version: string;
-  /** The latest instant within the version, which must not lie far ahead of the receipt. */
-  versionTimeMs: number | null;
 }
 
 export interface SendAction {

@@ -1,6 +1,6 @@
 import { timingSafeEqual } from "hono/utils/buffer";
 import { ConfigError, ok, type Result, refuse } from "../base/errors.ts";
-import type { EventOptions } from "./source.ts";
+import type { EventOptions } from "./selector.ts";
 
 /** A request as it arrived. */
 interface Presented {

@@ -1,5 +1,6 @@
 import { ItemError } from "../formats/outcomes.ts";
-import type { Cell, TargetColumn } from "./target-table.ts";
+import type { Cell } from "../formats/row-id.ts";
+import type { TargetColumn } from "./target-table.ts";
 
 const INTEGER_LIMIT = 2 ** 63;
 

@@ -3,6 +3,8 @@ import { type AlertOptions, type AlertSettings, resolveAlerts } from "./alert-op
 import type { Destination } from "./destination.ts";
 import { type Retention, type RetentionOptions, resolveRetention } from "./retention-options.ts";
 import type { Source } from "./source.ts";
+import { everyTarget } from "./target.ts";
+import type { TargetTable } from "./target-table.ts";
 
 export interface WorkerOptions {
   /** By the name in their URL. The ledger is kept under it, so never rename one. */
@@ -20,6 +22,8 @@ export interface WorkerOptions {
 export interface Config {
   sources: ReadonlyMap<string, Source>;
   destinations: ReadonlyMap<string, Destination>;
+  /** The targets of all its sources. */
+  targets: readonly TargetTable[];
   bindings: { database: string; ingestQueue: string; deliveryQueue: string };
   processing: {
     /** Items in one transaction. Default 500. */
@@ -51,9 +55,14 @@ export function resolveConfig(options: WorkerOptions): Config {
   requireRange("processing.chunkItems", chunkItems, 1, 5000);
   requireRange("processing.pauseMs", pauseMs, 0, 5000);
   requireRange("processing.giveWayMs", giveWayMs, 0, 30_000);
+  const listed = [...sources.values()].map(({ tables }) => tables);
   return {
     sources,
     destinations,
+    // The list itself, not a copy: a module may make a target after it has made the Worker.
+    targets: listed.includes(undefined)
+      ? everyTarget
+      : [...new Set(listed.flatMap((own) => own ?? []))],
     bindings: {
       database: "DB",
       ingestQueue: "INGEST_QUEUE",

@@ -4,46 +4,18 @@ import { HOUR_MS } from "../base/time.ts";
 import type { Actions } from "./actions.ts";
 import type { Auth } from "./auth.ts";
 import { checkSchemaVersion, type SchemaVersionOptions } from "./schema-version.ts";
-
-/** What a handler knows besides its item. It is the same on every retry and replay. */
-export interface ItemContext {
-  /** The request's kept headers, by lower-case name. */
-  headers: Readonly<Record<string, string>>;
-  /** The object around the list, with the list emptied. Undefined if there was none. */
-  envelope: Readonly<Record<string, unknown>> | undefined;
-}
-
-/** A dotted path into the raw item, a header, or a dotted path into the envelope. */
-export type Field = string | { header: string } | { envelope: string };
-
-/** A field, or a function that works a value out. */
-export type Selector =
-  | Field
-  | ((
-      item: Record<string, unknown>,
-      headers: ItemContext["headers"],
-      envelope: ItemContext["envelope"],
-    ) => unknown);
-
-export interface EventOptions {
-  /** The sender's id for the event. Required, unless the `auth` preset supplies it. */
-  id?: Selector;
-  /** What the id is unique within, if not the whole source. CloudEvents' `source` is one. */
-  scope?: Selector;
-  type?: Selector;
-  /** What the event is about, for the trace. */
-  entity?: Selector;
-  /** The types to handle. Any other is `ignored` before the schema runs. Default: all. */
-  types?: readonly string[];
-  /** Fields that may differ between copies of one event, such as a retry count. */
-  volatile?: readonly Field[];
-}
+import type { EventOptions, Field, ItemContext } from "./selector.ts";
+import type { Target } from "./target.ts";
+import { TABLE } from "./target.ts";
+import type { TargetTable } from "./target-table.ts";
 
 interface SourceOptions<Schema extends z.ZodType> {
   auth: Auth;
   schema: Schema;
   /** Pure and synchronous: it runs again on retry, replay and preview. */
   handle(item: z.output<Schema>, context: ItemContext): Actions;
+  /** The targets that `handle` writes. Default: any that the program has made. */
+  targets?: readonly Pick<Target<never, never, never>, "insert">[];
   /** The dotted path of the list inside an envelope, such as `records`. */
   items?: string;
   /** Makes each item an event, which takes effect once however often it comes. */
@@ -61,8 +33,10 @@ interface SourceOptions<Schema extends z.ZodType> {
   silentAfterMinutes?: number;
 }
 
-export interface Source extends Omit<SourceOptions<z.ZodType>, "waitHours"> {
+export interface Source extends Omit<SourceOptions<z.ZodType>, "waitHours" | "targets"> {
   kind: "source";
+  /** Those of its `targets`, if it lists them. */
+  tables: readonly TargetTable[] | undefined;
   headers: readonly string[];
   successStatus: 200 | 202;
   waitMs: number;
@@ -90,7 +64,7 @@ const CREDENTIAL_HEADER = /authorization|cookie|signature|hmac|secret|password|t
  * });
  */
 export function source<Schema extends z.ZodType>(options: SourceOptions<Schema>): Source {
-  const { waitHours = 24, successStatus = 202, ...rest } = options;
+  const { waitHours = 24, successStatus = 202, targets, ...rest } = options;
   demand(options.auth?.verify, 'A source needs `auth`, such as bearer("TOKEN"), or else open().');
   demand(options.schema?.safeParse, "A source needs `schema`: a zod schema of one item.");
   demand(typeof options.handle === "function", "A source needs `handle`: item in, actions out.");
@@ -106,7 +80,21 @@ export function source<Schema extends z.ZodType>(options: SourceOptions<Schema>)
     "A selector reads the envelope, and this source has none. Set `items` to the path of its list.",
   );
   const headers = keptHeaders(options, fields);
-  return { ...rest, kind: "source", event, headers, successStatus, waitMs: waitHours * HOUR_MS };
+  const tables = targets?.map(tableOf);
+  return {
+    ...rest,
+    kind: "source",
+    tables,
+    event,
+    headers,
+    successStatus,
+    waitMs: waitHours * HOUR_MS,
+  };
+}
+
+function tableOf(target: object): TargetTable {
+  demand(target && TABLE in target, "Each of `targets` must be made with target().");
+  return (target as { [TABLE]: TargetTable })[TABLE];
 }
 
 function eventOf(options: SourceOptions<z.ZodType>): EventOptions | undefined {

@@ -4,11 +4,9 @@ import { CasingCache } from "drizzle-orm/casing";
 import { getTableConfig, type SQLiteColumn, type SQLiteTable } from "drizzle-orm/sqlite-core";
 import { ConfigError } from "../base/errors.ts";
 import { stringifyJson } from "../base/json.ts";
+import type { Cell } from "../formats/row-id.ts";
 import { rowIdPrefix } from "../formats/row-id.ts";
 import { checkCell, wrongType } from "./check-cell.ts";
-
-/** A value on its way to D1, inside JSON. A blob is hex and an integer past 2^53 is text. */
-export type Cell = string | number | null;
 
 /** A decimal of this many digits comes back from a double unchanged. */
 const EXACT_DIGITS = 15;
@@ -38,11 +36,14 @@ export interface TargetTable {
   /** The rest that can be written, by their names in SQL. */
   columns: ReadonlyMap<string, TargetColumn>;
   rowIdPrefix: string;
+  /** The kind of each part of its version. Empty if it has none. */
+  versionKinds: readonly string[];
 }
 
 interface TableOptions {
   key: readonly string[];
   stamp?: string;
+  version?: string | readonly string[];
   casing?: "snake_case" | "camelCase";
 }
 
@@ -85,6 +86,7 @@ export function describeTable(table: SQLiteTable, options: TableOptions): Target
     key,
     stamp,
     columns: new Map(rest.map((column) => [column.name, column])),
+    versionKinds: [options.version ?? []].flat(),
     rowIdPrefix: rowIdPrefix(
       name,
       key.map((column) => column.name),

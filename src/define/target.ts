@@ -1,6 +1,7 @@
 import type { SQLiteTable } from "drizzle-orm/sqlite-core";
 import { ConfigError } from "../base/errors.ts";
 import { ItemError } from "../formats/outcomes.ts";
+import type { Cell } from "../formats/row-id.ts";
 import {
   encodeVersion,
   NO_VERSION,
@@ -9,7 +10,7 @@ import {
   type VersionValue,
 } from "../formats/version.ts";
 import { type Action, checkKeySize, type WriteAction } from "./actions.ts";
-import { type Cell, describeTable, type TargetTable, toCell } from "./target-table.ts";
+import { describeTable, type TargetTable, toCell } from "./target-table.ts";
 
 interface TargetOptions<Key, Version, Stamp> {
   /** The columns that identify a row. The table needs a unique index on exactly these. */
@@ -51,15 +52,14 @@ export interface Target<Row, Key extends keyof Row, Version> extends UnstampedTa
 
 type ColumnOf<Table extends SQLiteTable> = keyof Table["$inferInsert"] & string;
 
-/** A target's table, with the kinds of its version's parts. */
-export type DeclaredTable = TargetTable & { versionKinds: readonly string[] };
+/** The member of a target that leads to its table. A symbol keeps it out of the public API. */
+export const TABLE = Symbol("table");
 
-const declared: DeclaredTable[] = [];
-
-/** Every target made so far. Handlers hide theirs, yet `doctor` and the trace must find them. */
-export function declaredTables(): readonly DeclaredTable[] {
-  return declared;
-}
+/**
+ * Every target made in this isolate. It stands in for the `targets` of a source that lists none,
+ * since nothing leads from a handler to the targets that it uses. Only `resolveConfig` reads it.
+ */
+export const everyTarget: TargetTable[] = [];
 
 /**
  * Makes a Drizzle table writable by handlers. Call it at the top level of a module.
@@ -82,10 +82,10 @@ export function target<
 export function target(
   drizzleTable: SQLiteTable,
   options: TargetOptions<string, VersionKind, string>,
-): Record<WriteAction["kind"], (row: Fields, more?: Fields) => Action> {
+): Record<WriteAction["kind"], (row: Fields, more?: Fields) => Action> & { [TABLE]: TargetTable } {
   const table = describeTable(drizzleTable, options);
   checkVersion(table, options.version);
-  declared.push({ ...table, versionKinds: [options.version ?? []].flat() });
+  everyTarget.push(table);
 
   const stamped = (kind: WriteAction["kind"], row: Fields, more?: Fields): Action => {
     if (!table.stamp) throw new ItemError("invalid_action", needsStamp(table, `${kind}()`));
@@ -97,6 +97,7 @@ export function target(
     return { kind, table, key: keyOf(table, key), values: valuesOf(table, row), ...NO_VERSION };
   };
   return {
+    [TABLE]: table,
     upsert: (row, more) => stamped("upsert", row, more),
     update: (row, more) => stamped("update", row, more),
     remove: (key, more) => stamped("remove", key, more),

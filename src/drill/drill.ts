@@ -1,8 +1,8 @@
 import { checkTargets } from "../admin/doctor/check-tables.ts";
 import type { TrialInput } from "../admin/trials/open-trial.ts";
 import { ok, type Result, refuse } from "../base/errors.ts";
-import { fingerprint } from "../base/json.ts";
 import type { WorkerOptions } from "../define/config.ts";
+import { fingerprint } from "../formats/fingerprint.ts";
 import type { Counts, Outcome } from "../formats/outcomes.ts";
 import type { StoredRequest } from "../inbox/requests.ts";
 import { ownTables, readCatalog } from "../platform/catalog.ts";

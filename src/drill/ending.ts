@@ -1,8 +1,8 @@
 import { readKeys, readRows } from "../admin/rows/inspect-rows.ts";
 import { type RowKey, showCell, showRowId } from "../admin/rows/show-rows.ts";
 import { canonicalJson } from "../base/json.ts";
-import type { Cell } from "../define/target-table.ts";
 import { ABSENT } from "../engine/rules/row-change.ts";
+import type { Cell } from "../formats/row-id.ts";
 import { rowId } from "../formats/row-id.ts";
 import type { Database } from "../platform/database.ts";
 import { type Cause, causeOfDisorder } from "./causes.ts";

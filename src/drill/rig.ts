@@ -3,11 +3,12 @@ import { MINUTE_MS, SECOND_MS } from "../base/time.ts";
 import { type Config, resolveConfig, type WorkerOptions } from "../define/config.ts";
 import type { Context } from "../engine/context.ts";
 import type { Pointer } from "../formats/pointer.ts";
+import { isFinal } from "../formats/request.ts";
 import { GroupCommit } from "../inbox/receive/group-commit.ts";
 import { receive } from "../inbox/receive/receive.ts";
 import { findRequest, type StoredRequest } from "../inbox/requests.ts";
-import { isFinal } from "../inbox/state.ts";
 import { Database } from "../platform/database.ts";
+import { RefusalTally } from "../platform/refusal-tally.ts";
 import { open } from "../senders/open.ts";
 import { createContext, workersPlatform } from "../worker/context.ts";
 import { tick } from "../worker/cron.ts";
@@ -55,9 +56,14 @@ export class Rig {
       },
       log: () => {},
     };
-    return createContext(this.#config, platform, this.#env, {
-      waitUntil: (work) => void this.#deferred.push(work),
-    });
+    return createContext(
+      { config: this.#config, refusals: new RefusalTally() },
+      platform,
+      this.#env,
+      {
+        waitUntil: (work) => void this.#deferred.push(work),
+      },
+    );
   }
 
   async post(name: string, request: Request): Promise<void> {

@@ -1,6 +1,5 @@
 import type { Source } from "../define/source.ts";
-import { declaredTables } from "../define/target.ts";
-import type { StoredRequest } from "../inbox/requests.ts";
+import type { Layout } from "../formats/request.ts";
 import { type OpenPayload, openPayload } from "../payload/payload.ts";
 import type { Statement } from "../platform/database.ts";
 import type { Context } from "./context.ts";
@@ -15,7 +14,11 @@ export type Items = OpenPayload & Surroundings;
 export function openItems(
   source: Source | undefined,
   text: string,
-  { layout, headers, receivedAt }: Pick<StoredRequest, "layout" | "headers" | "receivedAt">,
+  {
+    layout,
+    headers,
+    receivedAt,
+  }: { layout: Layout; headers: Record<string, string>; receivedAt: number },
 ): Items {
   const payload = openPayload(text, layout);
   const context = { headers, envelope: payload.envelope };
@@ -38,7 +41,6 @@ export async function decide(
 ): Promise<Decided> {
   const { snapshot, guards } = await readSnapshot(context.db, entries, options);
   const wereNew = snapshot.rows.size === 0;
-  const { destinations } = context.config;
-  const decisions = plan(entries, { snapshot, destinations, targets: declaredTables() });
+  const decisions = plan(entries, { snapshot, config: context.config });
   return { decisions, guards, wereNew };
 }

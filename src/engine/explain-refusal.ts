@@ -1,8 +1,8 @@
 import { messageOf } from "../base/errors.ts";
 import { MAX_D1_VALUE_BYTES } from "../base/limits.ts";
 import { everyAction, isWrite, type WriteAction } from "../define/actions.ts";
-import type { Cell } from "../define/target-table.ts";
 import { type Rejection, rejection } from "../formats/outcomes.ts";
+import type { Cell } from "../formats/row-id.ts";
 import { classify, type Database } from "../platform/database.ts";
 import { type ForeignKey, isSameName, type TableRules } from "./rules/constraints.ts";
 import type { Entry } from "./rules/plan.ts";

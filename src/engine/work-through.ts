@@ -1,4 +1,4 @@
-import { SECOND_MS } from "../base/time.ts";
+import type { Budget } from "../platform/budget.ts";
 import { classify } from "../platform/database.ts";
 import type { Context } from "./context.ts";
 import { explainRefusal } from "./explain-refusal.ts";
@@ -8,29 +8,6 @@ import type { Entry } from "./rules/plan.ts";
 
 /** Races lost in a row before a turn gives way. Each one means that another consumer committed. */
 export const MAX_LOST_RACES = 8;
-
-/** Half a lease, so that the requests which wait within a slow turn are not taken for crashed. */
-const MAX_WORK_MS = 30 * SECOND_MS;
-
-/** What one invocation may still do. */
-export interface Budget {
-  isSpent(): boolean;
-  spend(items: number): void;
-}
-
-/** `calls` counts all of the invocation's calls to D1, whoever made them. */
-export function newBudget(context: Context, limits: { items: number; calls: number }): Budget {
-  const endsAt = context.now() + MAX_WORK_MS;
-  let items = 0;
-  // However slow D1 is, an invocation has time for one chunk.
-  const isLate = (): boolean => items > 0 && context.now() >= endsAt;
-  return {
-    isSpent: () => items >= limits.items || context.db.calls >= limits.calls || isLate(),
-    spend: (count) => {
-      items += count;
-    },
-  };
-}
 
 export interface Chunk {
   entries: readonly Entry[];

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { SECOND_MS } from "../base/time.ts";
 
 /** A queue message. It names work and carries none, so losing or repeating it does no harm. */
 export const pointerSchema = z.object({
@@ -10,6 +11,9 @@ export const pointerSchema = z.object({
 });
 
 export type Pointer = z.infer<typeof pointerSchema>;
+
+/** How long a message has to arrive. Under a minute, so that the second tick always finds it. */
+export const MESSAGE_GRACE_MS = 45 * SECOND_MS;
 
 /** What a consumer wants done with a message. */
 export type Verdict = { kind: "ack" } | { kind: "retry"; delayMs: number };

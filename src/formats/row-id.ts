@@ -1,9 +1,10 @@
-import type { Cell } from "../define/target-table.ts";
-
 /**
  * A row id names one row of a user's table in tombstones and in waiting items. It is JSON, so no
  * two keys share one: `["readings",["at","device_id"],["2026-03-01T10:00:00Z","pump-1"]]`.
  */
+
+/** A value on its way to D1, inside JSON. A blob is hex and an integer past 2^53 is text. */
+export type Cell = string | number | null;
 
 export interface RowName {
   table: string;

@@ -1,8 +1,7 @@
 import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils.js";
+import { parseInstant } from "../base/instant.ts";
 import { MAX_IDENTIFIER_CHARS } from "../base/limits.ts";
 import { SECOND_MS } from "../base/time.ts";
-import type { WriteAction } from "../define/actions.ts";
-import { parseInstant } from "../define/values/instant.ts";
 import { ItemError } from "./outcomes.ts";
 
 export const PART_KINDS = ["integer", "instant", "text"] as const;
@@ -21,15 +20,20 @@ export type VersionValue<Kind> = Kind extends PartKind
   ? PartValues[Kind]
   : { readonly [Position in keyof Kind]: VersionValue<Kind[Position]> };
 
-type Encoded = Pick<WriteAction, "version" | "versionTimeMs">;
+export interface EncodedVersion {
+  /** Sortable text; empty if the target has no version. */
+  version: string;
+  /** The latest instant within the version, which must not lie far ahead of the receipt. */
+  versionTimeMs: number | null;
+}
 
-export const NO_VERSION: Encoded = { version: "", versionTimeMs: null };
+export const NO_VERSION: EncodedVersion = { version: "", versionTimeMs: null };
 
 /**
  * Text that sorts as the version does. Each part ends in a comma, which sorts below all that a
  * part can hold, so a tuple compares part by part and no two tuples share a text.
  */
-export function encodeVersion(kind: VersionKind, value: unknown): Encoded {
+export function encodeVersion(kind: VersionKind, value: unknown): EncodedVersion {
   const kinds = [kind].flat();
   const values = typeof kind === "string" ? [value] : value;
   if (!Array.isArray(values) || values.length !== kinds.length) {

@@ -1,7 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
+import type { RequestStatus } from "../formats/request.ts";
 import { each, type Statement } from "../platform/database.ts";
 import { type RequestRow, selectRequestsBy } from "./requests.ts";
-import type { RequestStatus } from "./state.ts";
 
 export interface RequestFilter {
   sources: readonly string[];

@@ -2,10 +2,11 @@ import { z } from "zod";
 import { isoTime, SECOND_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
 import { OUTCOMES, type Outcome, REJECTION_CODES } from "../formats/outcomes.ts";
+import { ATTEMPT_OUTCOMES, isFinal, REQUEST_STATUSES } from "../formats/request.ts";
 import { deliveriesOfRequest, deliverySchema } from "../outbox/show-deliveries.ts";
 import { selectRejections } from "./items.ts";
 import { findRequest, type StoredRequest } from "./requests.ts";
-import { ATTEMPT_OUTCOMES, isFinal, isSpent, REQUEST_STATUSES } from "./state.ts";
+import { isSpent } from "./state.ts";
 
 /** Errors in one receipt. `errorsAfter` reaches the rest. */
 export const MAX_RECEIPT_ERRORS = 1000;

@@ -1,11 +1,12 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { WokenRequest } from "../engine/sql/waiters.ts";
 import type { Outcome, Rejection } from "../formats/outcomes.ts";
+import { MESSAGE_GRACE_MS } from "../formats/pointer.ts";
+import { FINAL_STATUSES } from "../formats/request.ts";
 import type { Place } from "../formats/stamp.ts";
 import { abortIf, each, type Statement } from "../platform/database.ts";
 import { isAt } from "./items.ts";
 import { settleRequests } from "./requests.ts";
-import { FINAL_STATUSES, MESSAGE_GRACE_MS } from "./state.ts";
 
 /** Of a request: an operator has given up on it. */
 export const IS_DISCARDED = sql.raw("(status = 'dead' AND settled_at IS NOT NULL)");
@@ -24,7 +25,9 @@ export function selectItem({ requestSeq, itemIndex }: Place): Statement<ItemRow>
     WHERE request_seq = ${requestSeq} AND item_index = ${itemIndex}`;
 }
 
-export function selectFate(seq: number): Statement<{ isPruned: number; isDiscarded: number }> {
+export function selectAvailability(
+  seq: number,
+): Statement<{ isPruned: number; isDiscarded: number }> {
   return sql`
     SELECT payload_pruned AS isPruned, ${IS_DISCARDED} AS isDiscarded
     FROM sluice_requests

@@ -1,5 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
-import type { Layout } from "../payload/payload.ts";
+import type { Layout } from "../formats/request.ts";
 import { abortIf, type Database, each, type Statement } from "../platform/database.ts";
 import type { RequestState } from "./state.ts";
 
@@ -146,3 +146,6 @@ export function selectOldestUnprocessed(): Statement<{ receivedAt: number | null
     )) AS receivedAt
     FROM ${KNOWN_SOURCES} AS known, ${each(["queued", "processing", "retrying"])} AS wanted`;
 }
+
+/** Of a request: the error of its last attempt. */
+export const CAUSE_OF_DEATH = sql.raw("coalesce(attempts ->> '$[#-1].error', 'Unknown.')");

@@ -1,12 +1,8 @@
-import { MINUTE_MS, SECOND_MS } from "../base/time.ts";
+import { MINUTE_MS } from "../base/time.ts";
 import type { Counts } from "../formats/outcomes.ts";
-
-export const OPEN_STATUSES = ["queued", "processing", "retrying", "waiting"] as const;
-export const FINAL_STATUSES = ["succeeded", "partial", "failed", "dead"] as const;
-export const REQUEST_STATUSES = [...OPEN_STATUSES, ...FINAL_STATUSES] as const;
-export type RequestStatus = (typeof REQUEST_STATUSES)[number];
-
-export const ATTEMPT_OUTCOMES = ["running", "waiting", "finished", "failed", "crashed"] as const;
+import { MESSAGE_GRACE_MS } from "../formats/pointer.ts";
+import type { Attempt, RequestStatus } from "../formats/request.ts";
+import { isFinal } from "../formats/request.ts";
 
 /** The pauses between attempts. One attempt more than these is the last. */
 export const RETRY_DELAYS_MS = [MINUTE_MS, 5 * MINUTE_MS, 30 * MINUTE_MS] as const;
@@ -14,18 +10,8 @@ export const RETRY_DELAYS_MS = [MINUTE_MS, 5 * MINUTE_MS, 30 * MINUTE_MS] as con
 /** How long a consumer may go without a commit before it is taken for crashed. */
 const LEASE_MS = MINUTE_MS;
 
-/** How long a message has to arrive. Under a minute, so that the second tick always finds it. */
-export const MESSAGE_GRACE_MS = 45 * SECOND_MS;
-
 /** The newest attempts that a request remembers. Nothing else bounds an operator's retries. */
 const KEPT_ATTEMPTS = 20;
-
-export interface Attempt {
-  number: number;
-  at: number;
-  outcome: (typeof ATTEMPT_OUTCOMES)[number];
-  error: string | null;
-}
 
 /** The part of a request that changes. Each function below is one arrow of its state diagram. */
 export interface RequestState {
@@ -48,10 +34,6 @@ export interface RequestState {
   /** When the sweep takes the message for lost. Null while none is needed. */
   dueAt: number | null;
   finishedAt: number | null;
-}
-
-export function isFinal(status: RequestStatus): boolean {
-  return FINAL_STATUSES.some((final) => final === status);
 }
 
 /** Whether a consumer still has something to do for the request. */

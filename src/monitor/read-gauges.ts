@@ -1,6 +1,5 @@
 import type { Context } from "../engine/context.ts";
 import { type Totals, UNKNOWN_SOURCE } from "../formats/totals.ts";
-import { saveRefusals } from "../inbox/receive/tally-refusals.ts";
 import { listSources } from "../inbox/requests.ts";
 import {
   type DestinationGaugeRow,
@@ -35,7 +34,7 @@ export interface Snapshot {
 
 export async function readGauges(context: Context): Promise<Snapshot> {
   const { config, db } = context;
-  await saveRefusals(context);
+  await context.refusals.save(context);
   const names = [...new Set([...config.sources.keys(), ...(await listSources(db))])].sort();
   const now = context.now();
   const [[monitorRow], [first], counters, paused, sourceRows, destinationRows, due] =

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { isoTime, SECOND_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
 import { OUTCOMES } from "../formats/outcomes.ts";
+import { OPEN_STATUSES } from "../formats/request.ts";
 import {
   duplicatesIn,
   failedCallsIn,
@@ -13,7 +14,6 @@ import {
   share,
   type Totals,
 } from "../formats/totals.ts";
-import { OPEN_STATUSES } from "../inbox/state.ts";
 import { holdSchema } from "../outbox/show-deliveries.ts";
 import { healthOf, healthSchema } from "./health.ts";
 import { type DestinationGauges, readGauges, type SourceGauges } from "./read-gauges.ts";

@@ -56,7 +56,7 @@ export async function callDestination(
   const { timeoutMs } = endpoint.destination;
   const startedAt = context.now();
   const timeout = new AbortController();
-  const timer = setTimeout(() => timeout.abort(), timeoutMs);
+  const cancelTimer = context.startTimer(timeoutMs, () => timeout.abort());
   try {
     const request = new Request(endpoint.url, {
       method: "POST",
@@ -82,7 +82,7 @@ export async function callDestination(
     const durationMs = context.now() - startedAt;
     return { status: null, text: null, error, retryAfterMs: 0, durationMs };
   } finally {
-    clearTimeout(timer);
+    cancelTimer();
   }
 }
 

@@ -83,7 +83,7 @@ async function serve(
 /** Gives the other destinations turns until the answers are in. It never throws. */
 async function lookAround(context: Context, own: string, answers: Promise<unknown>): Promise<void> {
   const others = [...context.config.destinations.keys()].filter((name) => name !== own);
-  while (others.length > 0 && (await isPendingAfter(answers, LOOK_AROUND_MS))) {
+  while (others.length > 0 && (await isPendingAfter(context, answers, LOOK_AROUND_MS))) {
     for (const name of others) {
       if (context.db.calls > LOOK_AROUND_MAX_D1_CALLS) return;
       await serveIfDue(context, name).catch((error) => logFailure(context, name, error));
@@ -99,13 +99,12 @@ async function serveIfDue(context: Context, name: string): Promise<void> {
   await takeDeliveryTurn(context, { endpoint: found.value, line, connections: 1 });
 }
 
-/** On a real timer, like the timeout of the calls that it waits for. */
-function isPendingAfter(work: Promise<unknown>, ms: number): Promise<boolean> {
+function isPendingAfter(context: Context, work: Promise<unknown>, ms: number): Promise<boolean> {
   const { promise, resolve } = Promise.withResolvers<boolean>();
-  const timer = setTimeout(() => resolve(true), ms);
+  const cancelTimer = context.startTimer(ms, () => resolve(true));
   const settled = (): void => resolve(false);
   work.then(settled, settled);
-  return promise.finally(() => clearTimeout(timer));
+  return promise.finally(cancelTimer);
 }
 
 function logFailure(context: Context, destination: string, error: unknown): void {

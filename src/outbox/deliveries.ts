@@ -1,7 +1,8 @@
 import { type SQL, sql } from "drizzle-orm";
+import { DELIVERY_STATUSES, type DeliveryStatus } from "../formats/delivery.ts";
 import { each, type Statement } from "../platform/database.ts";
 import { KNOWN_DESTINATIONS } from "./destinations.ts";
-import { DELIVERY_STATUSES, type DeliveryState, type DeliveryStatus } from "./rules/state.ts";
+import type { DeliveryState } from "./rules/state.ts";
 
 /** All of a delivery but its body. */
 export interface StoredDelivery extends DeliveryState {

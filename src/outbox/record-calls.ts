@@ -1,6 +1,7 @@
 import { SECOND_MS } from "../base/time.ts";
 import type { Destination } from "../define/destination.ts";
 import type { Context } from "../engine/context.ts";
+import type { DeliveryStatus } from "../formats/delivery.ts";
 import { addToCounters } from "../platform/counters.ts";
 import { classify, type Statement } from "../platform/database.ts";
 import { type Line, readLine, saveDeliveries } from "./backlog.ts";
@@ -8,7 +9,7 @@ import type { StoredDelivery } from "./deliveries.ts";
 import { saveHealth } from "./destinations.ts";
 import { type Health, healthAfter } from "./rules/circuit-breaker.ts";
 import type { Reply } from "./rules/reply.ts";
-import { answered, type DeliveryStatus } from "./rules/state.ts";
+import { answered } from "./rules/state.ts";
 
 /** An answer that goes unrecorded costs a repeated call or an operator's time, so D1 gets more tries. */
 const RECORD_PAUSES_MS = [0, SECOND_MS];

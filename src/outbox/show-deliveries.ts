@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { isoTime } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
+import { DELIVERY_STATUSES } from "../formats/delivery.ts";
 import { findEndpoint } from "./call.ts";
 import {
   type DeliveryRow,
@@ -9,7 +10,6 @@ import {
   selectDeliveriesOfRequest,
 } from "./deliveries.ts";
 import { type Standing, selectStanding, standingOf } from "./destinations.ts";
-import { DELIVERY_STATUSES } from "./rules/state.ts";
 
 /** In one receipt or trace. Each may carry twenty replies. */
 const MAX_SHOWN_DELIVERIES = 100;

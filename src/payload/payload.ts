@@ -1,17 +1,7 @@
 import { isRecord, parseJson } from "../base/json.ts";
+import type { Layout } from "../formats/request.ts";
 import { canonicalCloudEvent } from "./cloud-event.ts";
 import { itemText, type List, scanJson, scanLines } from "./scan.ts";
-
-/**
- * How a payload splits into items. It is stored with the request, so that an item keeps its index
- * whatever the source's options later become.
- */
-export type Layout = (
-  | { kind: "one" }
-  | { kind: "lines" }
-  /** `path` leads through the envelope. It is empty for a bare array. */
-  | { kind: "list"; path: string[] }
-) & { cloudEvents?: true };
 
 export interface Payload {
   /** What D1 stores and operators download. */

@@ -4,7 +4,10 @@ import { messageOf } from "../base/errors.ts";
 import { isOverBytes, MAX_D1_VALUE_BYTES } from "../base/limits.ts";
 
 /** SQL, typed by the rows that it returns. Write one with Drizzle's `sql` tag. */
-export type Statement<Row = unknown> = SQL<Row>;
+export type Statement<Row = unknown> = SQL<Row> & {
+  /** Turns a row as D1 gives it into a `Row`. */
+  decode?(row: unknown): Row;
+};
 
 type RowsOf<Statements extends readonly Statement[]> = {
   -readonly [Position in keyof Statements]: Statements[Position]["_"]["type"][];
@@ -36,7 +39,10 @@ export class Database {
     this.calls += 1;
     const results = await this.#binding.batch(prepared);
     this.sizeBytes = results.at(-1)?.meta.size_after ?? this.sizeBytes;
-    return results.map((result) => result.results) as RowsOf<Statements>;
+    return results.map(({ results: rows }, position) => {
+      const decode = statements[position]?.decode;
+      return decode ? rows.map(decode) : rows;
+    }) as RowsOf<Statements>;
   }
 
   /** One transaction of both lists, for when only the statements at its end return rows. */

@@ -1,7 +1,7 @@
 import { messageOf } from "../base/errors.ts";
 import { HOUR_MS, SECOND_MS } from "../base/time.ts";
-import type { Context } from "../engine/context.ts";
 import type { Pointer } from "../formats/pointer.ts";
+import type { Invocation } from "./invocation.ts";
 
 /** The cap of `sendBatch`. */
 const MAX_MESSAGES_PER_SEND = 100;
@@ -18,7 +18,7 @@ export function delaySeconds(delayMs: number): number {
  * already in D1 with a due time, so the sweep makes up for a failed send.
  */
 export async function dispatch(
-  context: Context,
+  context: Invocation,
   pointers: readonly Pointer[],
   delayMs = 0,
 ): Promise<Pointer[]> {

@@ -1,4 +1,4 @@
-import type { Platform } from "../engine/context.ts";
+import type { Invocation, Platform } from "./invocation.ts";
 
 /**
  * Cloudflare cuts an invocation's log after 256 KB. The lines about single events and calls get
@@ -6,10 +6,8 @@ import type { Platform } from "../engine/context.ts";
  */
 const ALLOWANCE_BYTES = 48_000;
 
-export type ItemLog = (line: Parameters<Platform["log"]>[0], kind: "routine" | "failure") => void;
-
 /** Writes one invocation's lines about single events and calls, and says where it stops. */
-export function createItemLog(log: Platform["log"]): ItemLog {
+export function createItemLog(log: Platform["log"]): Invocation["logItem"] {
   const bytesLeft = { routine: ALLOWANCE_BYTES, failure: ALLOWANCE_BYTES };
   return (line, kind) => {
     if (bytesLeft[kind] < 0) return;

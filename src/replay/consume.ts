@@ -1,10 +1,16 @@
 import { messageOf } from "../base/errors.ts";
 import { SECOND_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
-import { type Budget, newBudget } from "../engine/work-through.ts";
-import { ACK, type Pointer, pointerTo, type Verdict } from "../formats/pointer.ts";
+import {
+  ACK,
+  MESSAGE_GRACE_MS,
+  type Pointer,
+  pointerTo,
+  type Verdict,
+} from "../formats/pointer.ts";
 import { listSources } from "../inbox/requests.ts";
-import { MESSAGE_GRACE_MS, RETRY_DELAYS_MS } from "../inbox/state.ts";
+import { RETRY_DELAYS_MS } from "../inbox/state.ts";
+import { Budget } from "../platform/budget.ts";
 import { classify } from "../platform/database.ts";
 import { dispatch } from "../platform/dispatch.ts";
 import { rebuildStep } from "./rebuild-step.ts";
@@ -20,9 +26,6 @@ import { retryStep } from "./retry-step.ts";
 import type { ReplayState } from "./state.ts";
 import { REPLAY_LEASE_MS, type StepEnd } from "./turn.ts";
 
-/** Half of what live requests get, which come first and may have used 600 of D1's 1,000 calls. */
-const INVOCATION_LIMITS = { items: 10_000, calls: 800 };
-
 /** Between looks at the requests that a retry has queued. */
 const POLL_MS = SECOND_MS;
 
@@ -36,7 +39,7 @@ export async function runReplays(
   context: Context,
   pointers: readonly Pointer[],
 ): Promise<Verdict[]> {
-  const budget = newBudget(context, INVOCATION_LIMITS);
+  const budget = new Budget(context, "replays");
   for (const pointer of pointers) {
     if (budget.isSpent()) {
       await dispatch(context, [pointer]);

@@ -1,5 +1,4 @@
 import { everyAction, isWrite } from "../define/actions.ts";
-import { declaredTables } from "../define/target.ts";
 import type { Context } from "../engine/context.ts";
 import { type Evaluation, evaluate } from "../engine/rules/evaluate.ts";
 import { type Decision, type Entry, plan } from "../engine/rules/plan.ts";
@@ -71,7 +70,7 @@ export async function decideRebuild(
   const forget = forgetAddedTo([...addedTo].filter((id) => !snapshot.rows.get(id)?.present));
   const decisions = plan(
     entries.map((entry) => forRebuild(entry, snapshot, { addedTo, tombstones })),
-    { snapshot, destinations: context.config.destinations, targets: declaredTables() },
+    { snapshot, config: context.config },
   );
   return { decisions, guards: [...guards, guardAddedTo(rowIds, addedTo.size)], forget };
 }

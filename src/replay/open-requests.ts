@@ -3,9 +3,6 @@ import { type Items, openItems } from "../engine/decide.ts";
 import { parseRequest, type StoredRequest, selectRequestsAt } from "../inbox/requests.ts";
 import { joinPayloads, selectPayloads } from "../payload/store.ts";
 
-/** Payloads that a replay holds at one time, unless a single one is larger. */
-export const MAX_OPEN_BYTES = 2_000_000;
-
 export interface OpenRequest {
   request: StoredRequest;
   items: Items;

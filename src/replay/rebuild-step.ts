@@ -2,17 +2,19 @@ import type { Context } from "../engine/context.ts";
 import type { Decision } from "../engine/rules/plan.ts";
 import { commit } from "../engine/sql/commit.ts";
 import { type Chunk, workThrough } from "../engine/work-through.ts";
+import type { Position, Progress } from "../formats/replay.ts";
 import type { Place } from "../formats/stamp.ts";
 import { MAX_CHUNK_CHARS } from "../inbox/consume/chunk.ts";
 import { parseRequest, selectRequestsAt } from "../inbox/requests.ts";
+import { MAX_HELD_BYTES } from "../platform/budget.ts";
 import type { Statement } from "../platform/database.ts";
 import { dispatch } from "../platform/dispatch.ts";
 import { decideRebuild, evaluateAgain } from "./decide-rebuild.ts";
-import { firstWithin, MAX_OPEN_BYTES, type OpenRequest, openRequests } from "./open-requests.ts";
+import { firstWithin, type OpenRequest, openRequests } from "./open-requests.ts";
 import { deletePostponed, insertPostponed, selectPostponed } from "./rebuild-history.ts";
 import { guardReplay } from "./replays.ts";
 import type { Visit } from "./scope.ts";
-import { effectOf, type Position, type Progress, withGain } from "./state.ts";
+import { effectOf, withGain } from "./state.ts";
 import { advance, nextVisits, type ReplayTurn, type StepEnd } from "./turn.ts";
 
 /** Postponed items that one step reads. */
@@ -92,7 +94,7 @@ async function visitPostponed(context: Context, turn: ReplayTurn): Promise<StepE
   if (places.length === 0) return "finished";
   const rows = await context.db.all(selectRequestsAt(places.map(({ requestSeq }) => requestSeq)));
   const requests = rows.map(parseRequest);
-  const seqs = firstWithin(requests, MAX_OPEN_BYTES, (one) => one.sizeBytes).map(({ seq }) => seq);
+  const seqs = firstWithin(requests, MAX_HELD_BYTES, (one) => one.sizeBytes).map(({ seq }) => seq);
   const firstLeftOut = requests[seqs.length]?.seq ?? Number.POSITIVE_INFINITY;
   return rebuild(context, turn, {
     stops: places.filter(({ requestSeq }) => requestSeq < firstLeftOut),

@@ -1,7 +1,8 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { Pointer } from "../formats/pointer.ts";
+import type { Progress } from "../formats/replay.ts";
 import { abortIf, type Statement } from "../platform/database.ts";
-import type { Progress, ReplayState } from "./state.ts";
+import type { ReplayState } from "./state.ts";
 
 type Held = Pick<Pointer, "id" | "generation">;
 

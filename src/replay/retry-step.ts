@@ -1,5 +1,6 @@
 import type { Context } from "../engine/context.ts";
 import { pointersToWoken } from "../engine/sql/commit.ts";
+import type { Progress } from "../formats/replay.ts";
 import { sum } from "../formats/totals.ts";
 import { abortUnlessReopenable, reopenRequests } from "../inbox/repairs.ts";
 import { parseRequest, selectRequestsAt } from "../inbox/requests.ts";
@@ -7,7 +8,7 @@ import { dispatch } from "../platform/dispatch.ts";
 import { selectPaused } from "../platform/pauses.ts";
 import { guardReplay } from "./replays.ts";
 import { countDueItems, countRetriedItems, makeItemsDue, renewWaits } from "./scope.ts";
-import { type Progress, sumCounts, withGain } from "./state.ts";
+import { sumCounts, withGain } from "./state.ts";
 import { advance, nextVisits, type ReplayTurn, type StepEnd } from "./turn.ts";
 
 /**

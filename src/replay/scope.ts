@@ -1,11 +1,12 @@
 import { type SQL, sql } from "drizzle-orm";
-import { CAUSE_OF_DEATH } from "../admin/dead-letters/sql.ts";
+import type { Extent, Position, Scope } from "../formats/replay.ts";
+import { REQUEST_STATUSES } from "../formats/request.ts";
 import { byReceipt, matches, type RequestFilter, seqsOfPage } from "../inbox/find-requests.ts";
 import type { DueItem } from "../inbox/items.ts";
 import { IS_DISCARDED } from "../inbox/repairs.ts";
-import { REQUEST_STATUSES } from "../inbox/state.ts";
+import { CAUSE_OF_DEATH } from "../inbox/requests.ts";
 import { each, type Statement } from "../platform/database.ts";
-import { type Extent, MAX_REPLAY_EXAMPLES, type Position, type Scope } from "./state.ts";
+import { MAX_REPLAY_EXAMPLES } from "./state.ts";
 
 /** A scope, with the sources that it stands for. */
 export type Reach = Scope & { sources: readonly string[] };

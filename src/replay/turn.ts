@@ -1,11 +1,13 @@
 import { MINUTE_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
-import type { Budget } from "../engine/work-through.ts";
+import type { Position, Progress } from "../formats/replay.ts";
+import type { Budget } from "../platform/budget.ts";
+import { MAX_HELD_BYTES } from "../platform/budget.ts";
 import type { Statement } from "../platform/database.ts";
-import { firstWithin, MAX_OPEN_BYTES } from "./open-requests.ts";
+import { firstWithin } from "./open-requests.ts";
 import { saveProgress } from "./replays.ts";
 import { type Reach, selectVisits, type Visit } from "./scope.ts";
-import { after, type Position, type Progress, type ReplayState } from "./state.ts";
+import { after, type ReplayState } from "./state.ts";
 
 /** How long a replay may go without a commit before the sweep sends it a new message. */
 export const REPLAY_LEASE_MS = MINUTE_MS;
@@ -30,7 +32,7 @@ export async function nextVisits(
   start: Position,
 ): Promise<{ visits: Visit[]; next: Position | null }> {
   const page = await db.all(selectVisits(reach, start, STEP_LIMITS));
-  const seen = firstWithin(page, MAX_OPEN_BYTES, ({ items, isPruned, sizeBytes }) =>
+  const seen = firstWithin(page, MAX_HELD_BYTES, ({ items, isPruned, sizeBytes }) =>
     items === null || isPruned ? 0 : sizeBytes,
   );
   const last = seen.at(-1);

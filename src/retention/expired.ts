@@ -1,5 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
-import { FINISHED_DELIVERY_STATUSES } from "../outbox/rules/state.ts";
+import { FINISHED_DELIVERY_STATUSES } from "../formats/delivery.ts";
+import { KNOWN_DESTINATIONS } from "../outbox/destinations.ts";
 import { each, type Statement } from "../platform/database.ts";
 
 // A replay may reopen a request between a select and its delete, so each delete asks again.
@@ -124,4 +125,20 @@ export function deleteReceipts(
       )
       RETURNING seq`,
   ];
+}
+
+/** Deletes up to `limit` deliveries that finished before the time. Dead letters stay. */
+export function pruneDeliveries(before: number, limit: number): Statement<{ seq: number }> {
+  return sql`
+    DELETE FROM sluice_deliveries
+    WHERE seq IN (
+      SELECT seq
+      FROM sluice_deliveries
+      WHERE destination IN ${KNOWN_DESTINATIONS}
+        AND status IN (SELECT value FROM ${each(FINISHED_DELIVERY_STATUSES)})
+        AND created_at < ${before}
+        AND finished_at < ${before}
+      LIMIT ${limit}
+    )
+    RETURNING seq`;
 }

@@ -1,8 +1,8 @@
-import { pruneDeliveries } from "../admin/deliveries/sql.ts";
 import type { Context } from "../engine/context.ts";
 import {
   deletePayloads,
   deleteReceipts,
+  pruneDeliveries,
   selectExpiredPayloads,
   selectExpiredReceipts,
 } from "./expired.ts";

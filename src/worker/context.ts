@@ -1,7 +1,8 @@
 import { ConfigError } from "../base/errors.ts";
 import type { Config } from "../define/config.ts";
-import type { Context, Platform } from "../engine/context.ts";
+import type { Context } from "../engine/context.ts";
 import { Database } from "../platform/database.ts";
+import type { Platform } from "../platform/invocation.ts";
 import { createItemLog } from "../platform/item-log.ts";
 
 export const workersPlatform: Platform = {
@@ -9,13 +10,17 @@ export const workersPlatform: Platform = {
   newId: () => crypto.randomUUID(),
   random: () => Math.random(),
   sleep: (ms) => new Promise((resolve) => setTimeout(resolve, ms)),
+  startTimer(ms, fire) {
+    const timer = setTimeout(fire, ms);
+    return () => clearTimeout(timer);
+  },
   fetch: (request) => fetch(request),
   // As JSON on one line, so that no sender's text can start a line of its own or drive a terminal.
   log: (line) => console.log(JSON.stringify(line)),
 };
 
 export function createContext(
-  config: Config,
+  { config, refusals }: Pick<Context, "config" | "refusals">,
   platform: Platform,
   env: object,
   execution: Pick<ExecutionContext, "waitUntil">,
@@ -31,6 +36,7 @@ export function createContext(
   return {
     ...platform,
     config,
+    refusals,
     db: new Database(binding("database")),
     ingestQueue: binding("ingestQueue"),
     deliveryQueue: binding("deliveryQueue"),

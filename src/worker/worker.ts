@@ -1,6 +1,7 @@
 import { ConfigError, refuse } from "../base/errors.ts";
 import { resolveConfig, type WorkerOptions } from "../define/config.ts";
-import type { Platform } from "../engine/context.ts";
+import type { Platform } from "../platform/invocation.ts";
+import { RefusalTally } from "../platform/refusal-tally.ts";
 import { createContext, workersPlatform } from "./context.ts";
 import { tick } from "./cron.ts";
 import { createApp } from "./http.ts";
@@ -38,11 +39,12 @@ export function createWorker(options: WorkerOptions): SluiceWorker {
 
 export function buildWorker(options: WorkerOptions, platform: Platform): SluiceWorker {
   const config = resolveConfig(options);
+  const shared = { config, refusals: new RefusalTally() };
   const app = createApp(config);
   return {
     async fetch(request, env, execution) {
       try {
-        const context = createContext(config, platform, env, execution);
+        const context = createContext(shared, platform, env, execution);
         return app.fetch(request, { context }, execution);
       } catch (error) {
         if (error instanceof ConfigError) return problem(refuse("not_configured", error.message));
@@ -50,8 +52,8 @@ export function buildWorker(options: WorkerOptions, platform: Platform): SluiceW
       }
     },
     queue: async (batch, env, execution) =>
-      consume(createContext(config, platform, env, execution), batch),
+      consume(createContext(shared, platform, env, execution), batch),
     scheduled: async (_controller, env, execution) =>
-      tick(createContext(config, platform, env, execution)),
+      tick(createContext(shared, platform, env, execution)),
   };
 }

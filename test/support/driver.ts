@@ -1,5 +1,6 @@
 import { resolveConfig } from "../../src/define/config.ts";
-import { createContext } from "../../src/worker/context.ts";
+import { RefusalTally } from "../../src/platform/refusal-tally.ts";
+import { createContext, workersPlatform } from "../../src/worker/context.ts";
 import { buildWorker } from "../../src/worker/worker.ts";
 import { type Interceptor, passThrough, wrapDatabase } from "./bindings.ts";
 import { DELIVERIES, INGEST, Queues } from "./queues.ts";
@@ -41,6 +42,7 @@ export class Driver {
       newId: () => crypto.randomUUID(),
       random: () => Math.random(),
       sleep: async (ms) => this.advance(ms),
+      startTimer: workersPlatform.startTimer,
       fetch: (request) => this.outbound(request),
       log: (line) => this.logs.push(line),
       ...platform,
@@ -56,7 +58,12 @@ export class Driver {
 
   /** For calling an operation of pipeline/ directly. */
   context() {
-    return createContext(resolveConfig(this.options), this.platform, this.env, { waitUntil() {} });
+    return createContext(
+      { config: resolveConfig(this.options), refusals: new RefusalTally() },
+      this.platform,
+      this.env,
+      { waitUntil() {} },
+    );
   }
 
   advance(ms: number) {

@@ -5,7 +5,7 @@ import {
   abortIfDue,
   discardItems,
   discardRequests,
-  selectFate,
+  selectAvailability,
   selectItem,
 } from "../../inbox/repairs.ts";
 import type { Statement } from "../../platform/database.ts";
@@ -66,7 +66,7 @@ export async function discardRequest(
   if (status !== "dead") {
     return refuse("conflict", `The request is ${status}, not dead. Discard its rejected items.`);
   }
-  if ((await context.db.first(selectFate(seq)))?.isDiscarded) {
+  if ((await context.db.first(selectAvailability(seq)))?.isDiscarded) {
     return refuse("conflict", "The request is already discarded.");
   }
   const committed = await commitChange(

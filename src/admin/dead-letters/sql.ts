@@ -1,6 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
+import { STOPPED_DELIVERY_STATUSES } from "../../formats/delivery.ts";
+import { CAUSE_OF_DEATH } from "../../inbox/requests.ts";
 import { KNOWN_DESTINATIONS } from "../../outbox/destinations.ts";
-import { STOPPED_DELIVERY_STATUSES } from "../../outbox/rules/state.ts";
 import { each, type Statement } from "../../platform/database.ts";
 
 export const DEAD_LETTER_KINDS = ["item", "request", "delivery"] as const;
@@ -28,8 +29,6 @@ export interface DeadLetterRow extends Group {
   pointer: string | null;
   message: string | null;
 }
-
-export const CAUSE_OF_DEATH = sql.raw("coalesce(attempts ->> '$[#-1].error', 'Unknown.')");
 
 /** Each reads the index entries of dead letters only, however long the history is. */
 function deadLettersOf(kind: Kind, names: SQL): SQL {

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
+import { DELIVERY_STATUSES } from "../../formats/delivery.ts";
 import { selectDeliveries, selectDelivery } from "../../outbox/deliveries.ts";
-import { DELIVERY_STATUSES } from "../../outbox/rules/state.ts";
 import { deliverySchema, showDeliveries } from "../../outbox/show-deliveries.ts";
 import {
   nameSchema,

@@ -1,6 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
-import { KNOWN_DESTINATIONS } from "../../outbox/destinations.ts";
-import { type DeliveryStatus, FINISHED_DELIVERY_STATUSES } from "../../outbox/rules/state.ts";
+import type { DeliveryStatus } from "../../formats/delivery.ts";
 import { abortIf, each, type Statement } from "../../platform/database.ts";
 
 /** The statuses that each repair starts from. None touches a call in flight. */
@@ -43,20 +42,4 @@ function repair(kind: Repair, key: string, change: SQL): Repaired {
     SET ${change}, generation = generation + 1
     WHERE key = ${key} AND status IN (SELECT value FROM ${each(REPAIRABLE[kind])})
     RETURNING key AS id, generation, destination`;
-}
-
-/** Deletes up to `limit` deliveries that finished before the time. Dead letters stay. */
-export function pruneDeliveries(before: number, limit: number): Statement<{ seq: number }> {
-  return sql`
-    DELETE FROM sluice_deliveries
-    WHERE seq IN (
-      SELECT seq
-      FROM sluice_deliveries
-      WHERE destination IN ${KNOWN_DESTINATIONS}
-        AND status IN (SELECT value FROM ${each(FINISHED_DELIVERY_STATUSES)})
-        AND created_at < ${before}
-        AND finished_at < ${before}
-      LIMIT ${limit}
-    )
-    RETURNING seq`;
 }

@@ -1,4 +1,3 @@
-import { type DeclaredTable, declaredTables } from "../../define/target.ts";
 import type { TargetColumn, TargetTable } from "../../define/target-table.ts";
 import type { Context } from "../../engine/context.ts";
 import { VERSION_REMEDY, versionMismatch } from "../../engine/rules/version-kinds.ts";
@@ -37,12 +36,12 @@ export async function checkMigrations(context: Context): Promise<Finding> {
 
 /** `hasOwnTables` is false while Sluice's migrations are missing, and with them the tombstones. */
 export async function checkTargets(context: Context, hasOwnTables = true): Promise<Finding[]> {
-  const targets = distinctTargets();
+  const targets = distinctTargets(context);
   const catalog = await readCatalog(
     context.db,
     targets.map(({ name }) => name),
   );
-  const faults = targets.map((table, at) => faultsOf(table, catalog[at]));
+  const faults = targets.map((table, at) => faultsOf(table, catalog[at], targets));
   const sound = targets.filter((_, at) => hasOwnTables && faults[at]?.length === 0);
   const mismatches = await findVersionMismatches(context, sound);
   const findings = targets.flatMap((table, at): Finding[] => {
@@ -67,9 +66,9 @@ export async function checkTargets(context: Context, hasOwnTables = true): Promi
 }
 
 async function findVersionMismatches(
-  { db }: Context,
-  targets: readonly DeclaredTable[],
-): Promise<Map<DeclaredTable, string | undefined>> {
+  { db, config }: Context,
+  targets: readonly TargetTable[],
+): Promise<Map<TargetTable, string | undefined>> {
   const stamped = targets.flatMap((table) => (table.stamp ? { table, stamp: table.stamp } : []));
   const forms = await db.batch(
     stamped.map(({ table, stamp }) => selectStampForms(table, stamp.name)),
@@ -77,18 +76,22 @@ async function findVersionMismatches(
   return new Map(
     stamped.map(({ table }, at) => {
       const faults = forms[at]?.map(({ stamp }) =>
-        versionMismatch(table, table.versionKinds, stamp, declaredTables()),
+        versionMismatch(table, table.versionKinds, stamp, config.targets),
       );
       return [table, faults?.find(Boolean)];
     }),
   );
 }
 
-function faultsOf(table: TargetTable, stored: StoredTable | undefined): Fault[] {
+function faultsOf(
+  table: TargetTable,
+  stored: StoredTable | undefined,
+  targets: readonly TargetTable[],
+): Fault[] {
   if (!stored?.columns.length) return [{ detail: "The table does not exist." }];
   const known = [...table.key, ...table.columns.values(), ...(table.stamp ? [table.stamp] : [])];
   const isStamp = (column: TargetColumn): boolean =>
-    declaredTables().some(({ name, stamp }) => name === table.name && stamp?.name === column.name);
+    targets.some(({ name, stamp }) => name === table.name && stamp?.name === column.name);
   const faults: Fault[] = known
     .filter(({ name }) => !find(stored.columns, name))
     .map((column) => ({

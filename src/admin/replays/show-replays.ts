@@ -2,17 +2,16 @@ import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
-import { rejectionSchema } from "../../inbox/receipt.ts";
-import { parseReplay, selectReplay, selectReplays } from "../../replay/replays.ts";
 import {
   REPLAY_MODES,
   REPLAY_OUTCOMES,
   REPLAY_STATUSES,
   type ReplayCounts,
-  type ReplayState,
   type Scope,
-  sumCounts,
-} from "../../replay/state.ts";
+} from "../../formats/replay.ts";
+import { rejectionSchema } from "../../inbox/receipt.ts";
+import { parseReplay, selectReplay, selectReplays } from "../../replay/replays.ts";
+import { type ReplayState, sumCounts } from "../../replay/state.ts";
 import { nextCursorSchema, pageFields, pageOf } from "../page.ts";
 
 export const extentSchema = z.object({

@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
-import { pointerTo } from "../../formats/pointer.ts";
+import { MESSAGE_GRACE_MS, pointerTo } from "../../formats/pointer.ts";
+import { REPLAY_MODES, type Scope } from "../../formats/replay.ts";
 import { selectLastSeq } from "../../inbox/find-requests.ts";
 import { parseRequest, selectRequests } from "../../inbox/requests.ts";
-import { MESSAGE_GRACE_MS } from "../../inbox/state.ts";
 import { dispatch } from "../../platform/dispatch.ts";
 import { insertReplay, parseReplay, type ReplayRow } from "../../replay/replays.ts";
-import { NO_PROGRESS, REPLAY_MODES, type Scope } from "../../replay/state.ts";
+import { NO_PROGRESS } from "../../replay/state.ts";
 import { changeSchema, commitChange, NEEDS_REASON } from "../audit/change.ts";
 import { nameSchema, periodFields, sourcesNamed } from "../page.ts";
 import { requestIdSchema } from "../requests/read-payload.ts";

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { ok, type Result } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
+import { REQUEST_STATUSES } from "../../formats/request.ts";
 import {
   selectLastSeq,
   selectRequestPage,
@@ -8,7 +9,6 @@ import {
 } from "../../inbox/find-requests.ts";
 import { requestSchema, summarise } from "../../inbox/receipt.ts";
 import { parseRequest } from "../../inbox/requests.ts";
-import { REQUEST_STATUSES } from "../../inbox/state.ts";
 import {
   cursorSchema,
   nameSchema,

@@ -10,7 +10,7 @@ import {
   abortUnlessReopenable,
   reopenRequests,
   resubmitItem,
-  selectFate,
+  selectAvailability,
   selectItem,
 } from "../../inbox/repairs.ts";
 import { scanJson } from "../../payload/scan.ts";
@@ -45,7 +45,7 @@ export async function resubmit(
   if (!request.ok) return request;
   const { seq } = request.value;
   const place = { requestSeq: seq, itemIndex: index };
-  const [[item], [fate]] = await context.db.batch([selectItem(place), selectFate(seq)]);
+  const [[item], [fate]] = await context.db.batch([selectItem(place), selectAvailability(seq)]);
   if (item?.outcome !== "rejected") {
     return refuse("conflict", "Only a rejected item can be resubmitted.");
   }

@@ -2,9 +2,10 @@ import { type SQL, sql } from "drizzle-orm";
 import { parseJson } from "../../base/json.ts";
 import { MAX_D1_VALUE_BYTES } from "../../base/limits.ts";
 import type { WriteAction } from "../../define/actions.ts";
-import type { Cell, TargetColumn, TargetTable } from "../../define/target-table.ts";
+import type { TargetColumn, TargetTable } from "../../define/target-table.ts";
 import type { RowState } from "../../engine/rules/row-change.ts";
 import { cellsOf, lookUpRows, stored } from "../../engine/sql/read-rows.ts";
+import type { Cell } from "../../formats/row-id.ts";
 import { NO_VERSION } from "../../formats/version.ts";
 import type { Database, Statement } from "../../platform/database.ts";
 

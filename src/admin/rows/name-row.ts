@@ -1,16 +1,10 @@
 import { z } from "zod";
 import { ok, type Result, refuse, shorten } from "../../base/errors.ts";
-import { type DeclaredTable, declaredTables } from "../../define/target.ts";
-import {
-  type Cell,
-  type TargetColumn,
-  type TargetTable,
-  toCell,
-} from "../../define/target-table.ts";
+import { type TargetColumn, type TargetTable, toCell } from "../../define/target-table.ts";
 import { instant } from "../../define/values/instant.ts";
 import type { Context } from "../../engine/context.ts";
 import { ABSENT, type RowState } from "../../engine/rules/row-change.ts";
-import { rowId } from "../../formats/row-id.ts";
+import { type Cell, rowId } from "../../formats/row-id.ts";
 import { readRows, selectSample } from "./inspect-rows.ts";
 
 /** One text or several, as a query string gives them. */
@@ -44,7 +38,7 @@ const TEXT_FORMATS = ["exact", "iso", "isoSeconds", "sql"] as const;
 
 /** Finds the row that an operator means. A time in its key may be spelled in any usual way. */
 export async function nameRow(context: Context, input: TypedRowName): Promise<Result<NamedRow>> {
-  const candidates = targetsOf(input.table);
+  const candidates = targetsOf(context, input.table);
   if (!candidates.ok) return candidates;
   const readings = candidates.value.map((table) => ({ table, parts: wholeKey(table, input.key) }));
   const { table, parts } = readings.reduce((best, next) => (best.parts.ok ? best : next));
@@ -63,13 +57,13 @@ export async function nameRow(context: Context, input: TypedRowName): Promise<Re
 }
 
 /** Every distinct target. A table has several if they differ in key or stamp column. */
-export function distinctTargets(): DeclaredTable[] {
+export function distinctTargets({ config }: Context): TargetTable[] {
   const identity = (table: TargetTable): string => table.rowIdPrefix + (table.stamp?.name ?? "");
-  return [...new Map(declaredTables().map((table) => [identity(table), table])).values()];
+  return [...new Map(config.targets.map((table) => [identity(table), table])).values()];
 }
 
-export function targetsOf(tableName: string): Result<TargetTable[]> {
-  const all = distinctTargets();
+export function targetsOf(context: Context, tableName: string): Result<TargetTable[]> {
+  const all = distinctTargets(context);
   const targets = all.filter(({ name }) => isSameName(name, tableName));
   if (targets.length > 0) return ok(targets);
   const names = [...new Set(all.map(({ name }) => name))].join(", ");

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Cell } from "../../define/target-table.ts";
+import type { Cell } from "../../formats/row-id.ts";
 import { parseRowId } from "../../formats/row-id.ts";
 
 export const cellSchema = z

@@ -1,6 +1,7 @@
 import { sql } from "drizzle-orm";
-import type { Cell, TargetTable } from "../../define/target-table.ts";
+import type { TargetTable } from "../../define/target-table.ts";
 import { hasKey, stored } from "../../engine/sql/read-rows.ts";
+import type { Cell } from "../../formats/row-id.ts";
 import { rowId } from "../../formats/row-id.ts";
 import { abortIf, each, type Statement } from "../../platform/database.ts";
 

@@ -56,7 +56,7 @@ export function describeSources(context: Context): Sources {
       name,
       secrets: secrets(variables),
     })),
-    targets: distinctTargets().map((table) => ({
+    targets: distinctTargets(context).map((table) => ({
       table: table.name,
       key: table.key.map(({ name }) => name),
       stamp: table.stamp?.name ?? null,

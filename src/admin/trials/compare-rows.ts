@@ -92,7 +92,7 @@ export async function readRange(context: Context, range: TypedRange): Promise<Re
     if (range.from === undefined && range.to === undefined) return ok([]);
     return refuse("invalid_request", "`from` and `to` need `table`.");
   }
-  const targets = targetsOf(range.table);
+  const targets = targetsOf(context, range.table);
   if (!targets.ok) return targets;
   const [table, ...others] = targets.value;
   if (!table || others.some(({ rowIdPrefix }) => rowIdPrefix !== table.rowIdPrefix)) {

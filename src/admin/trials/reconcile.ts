@@ -72,7 +72,7 @@ export async function reconcile(
   const range = await readRange(context, input);
   if (!range.ok) return range;
 
-  const expected = new Expectation(context.config.destinations);
+  const expected = new Expectation(context.config);
   for (let index = 0; index < payload.itemCount; index++) expected.add(entryAt(index));
   const findings = await compareRows(context, expected);
   const unlisted = range.value.filter((id) => !expected.rows.has(id)).map(unlistedRow);

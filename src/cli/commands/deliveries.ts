@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { DELIVERY_STATUSES } from "../../outbox/rules/state.ts";
+import { DELIVERY_STATUSES } from "../../formats/delivery.ts";
 import type { Delivery, DeliveryPage, FullDelivery } from "../api.ts";
 import { destinationOption, fromOption, statusOption, toOption } from "../arguments.ts";
 import { Client, type ClientOptions, clientCommand, path } from "../client.ts";

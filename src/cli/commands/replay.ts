@@ -1,5 +1,5 @@
 import { Argument, type Command } from "commander";
-import { REPLAY_MODES } from "../../replay/state.ts";
+import { REPLAY_MODES } from "../../formats/replay.ts";
 import type { Replay, StartedReplay } from "../api.ts";
 import { fromOption, toOption } from "../arguments.ts";
 import { type ChangeOptions, changeCommand, changeOf } from "../change.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { isFinal, REQUEST_STATUSES } from "../../inbox/state.ts";
+import { isFinal, REQUEST_STATUSES } from "../../formats/request.ts";
 import type { Receipt, RequestPage } from "../api.ts";
 import { fromOption, statusOption, toOption } from "../arguments.ts";
 import { Client, type ClientOptions, clientCommand, path } from "../client.ts";

@@ -1,7 +1,7 @@
 import { hash, randomUUID } from "node:crypto";
 import { type Command, Option } from "commander";
 import { SECOND_MS } from "../../base/time.ts";
-import { isFinal } from "../../inbox/state.ts";
+import { isFinal } from "../../formats/request.ts";
 import { CallError, Client, type ClientOptions, clientCommand, path } from "../client.ts";
 import { CommandError } from "../command-error.ts";
 import { EXIT } from "../exit-code.ts";

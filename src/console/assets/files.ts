@@ -1,4 +1,4 @@
-import { fingerprint } from "../../base/json.ts";
+import { fingerprint } from "../../formats/fingerprint.ts";
 import { DRAWINGS_CSS } from "./drawings.ts";
 import { FRAME_CSS } from "./frame.ts";
 import { PARTS_CSS } from "./parts.ts";

@@ -1,5 +1,5 @@
 import { deliveryQuerySchema, listDeliveries } from "../../admin/deliveries/list-deliveries.ts";
-import { DELIVERY_STATUSES } from "../../outbox/rules/state.ts";
+import { DELIVERY_STATUSES } from "../../formats/delivery.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
 import { Card, Empty } from "../parts/blocks.tsx";
 import { DELIVERY_COLUMNS } from "../parts/deliveries.tsx";

@@ -7,7 +7,7 @@ import {
 import { repairDelivery } from "../../admin/deliveries/repair-delivery.ts";
 import { REPAIRABLE } from "../../admin/deliveries/sql.ts";
 import { ok } from "../../base/errors.ts";
-import { OPEN_DELIVERY_STATUSES } from "../../outbox/rules/state.ts";
+import { OPEN_DELIVERY_STATUSES } from "../../formats/delivery.ts";
 import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
 import { cut } from "../format.ts";
 import { deliveryLink, itemLink } from "../links.ts";

@@ -10,8 +10,8 @@ import {
   type StoredPayload,
 } from "../../admin/requests/read-payload.ts";
 import type { Result } from "../../base/errors.ts";
+import { isFinal } from "../../formats/request.ts";
 import { type Receipt, receiptOf } from "../../inbox/receipt.ts";
-import { isFinal } from "../../inbox/state.ts";
 import { openPayload } from "../../payload/payload.ts";
 import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
 import { capitalised, cut, formatNumber } from "../format.ts";

@@ -1,6 +1,6 @@
 import { listRequests, requestQuerySchema } from "../../admin/requests/list-requests.ts";
+import { REQUEST_STATUSES } from "../../formats/request.ts";
 import type { RequestSummary } from "../../inbox/receipt.ts";
-import { REQUEST_STATUSES } from "../../inbox/state.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
 import { formatNumber } from "../format.ts";
 import { Card, Empty } from "../parts/blocks.tsx";

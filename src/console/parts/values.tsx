@@ -1,6 +1,6 @@
 import type { FC } from "hono/jsx";
 import { useRequestContext } from "hono/jsx-renderer";
-import { REPLAY_OUTCOMES, type ReplayCounts } from "../../replay/state.ts";
+import { REPLAY_OUTCOMES, type ReplayCounts } from "../../formats/replay.ts";
 import { formatDuration, formatNumber, words } from "../format.ts";
 import { deliveryLink, requestLink, subjectLink } from "../links.ts";
 import type { ConsoleEnv } from "../visit.ts";

@@ -12,8 +12,6 @@ import { SECOND_MS } from "../../base/time.ts";
 import { type Zone, zoneNamed } from "../../base/zone.ts";
 import { type BoundOptions, type BoundsCheck, boundsCheck } from "./instant-bounds.ts";
 
-export { parseInstant };
-
 /** What each stored format gives. The last two are named for Drizzle's column modes. */
 interface InstantFormats {
   /** `2026-03-01T10:00:00.123456789+00:00`, with as many decimals as the instant needs. */

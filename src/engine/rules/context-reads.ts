@@ -1,5 +1,6 @@
-import { fingerprint, isRecord } from "../../base/json.ts";
-import type { Field, ItemContext } from "../../define/source.ts";
+import { isRecord } from "../../base/json.ts";
+import type { Field, ItemContext } from "../../define/selector.ts";
+import { fingerprint } from "../../formats/fingerprint.ts";
 import { without } from "./volatile.ts";
 
 /**

@@ -5,7 +5,8 @@ import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
 import { DAY_MS } from "../../base/time.ts";
 import { type Action, everyAction, isWrite, listActions } from "../../define/actions.ts";
 import { lift } from "../../define/schema-version.ts";
-import type { ItemContext, Source } from "../../define/source.ts";
+import type { ItemContext } from "../../define/selector.ts";
+import type { Source } from "../../define/source.ts";
 import { ItemError, type Rejection, rejection } from "../../formats/outcomes.ts";
 import type { ContextReads, EventContext } from "./context-reads.ts";
 import { type EventIdentity, identify } from "./event.ts";
@@ -59,6 +60,7 @@ export function evaluate(
     if (!parsed.success) return rejected(event, invalid(parsed.error));
     const handle = (given: ItemContext): Action[] => listActions(source.handle(parsed.data, given));
     const actions = event ? eventContext.watch(handle, event.reads) : handle(context);
+    checkTargets(actions, source);
     checkActions(actions, event !== null, receivedAt);
     refuseRounded(actions, rounded);
     return { event, actions, rejection: null };
@@ -95,6 +97,15 @@ function pointerOf({ path }: { path: readonly PropertyKey[] }): string {
   return path
     .map((name) => `/${String(name).replaceAll("~", "~0").replaceAll("/", "~1")}`)
     .join("");
+}
+
+/** The doctor, the trace and the sweep of waiters would not know a target that is not listed. */
+function checkTargets(actions: readonly Action[], { tables }: Source): void {
+  for (const action of tables ? everyAction(actions) : []) {
+    if (!isWrite(action) || tables?.includes(action.table)) continue;
+    const message = `List the target of ${action.table.name} in the source's \`targets\`.`;
+    throw new ItemError("invalid_action", message);
+  }
 }
 
 function checkActions(actions: readonly Action[], isEvent: boolean, receivedAt: number): void {

@@ -1,6 +1,7 @@
-import { fingerprint, isRecord, memberAt } from "../../base/json.ts";
 import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
-import type { EventOptions, ItemContext, Selector } from "../../define/source.ts";
+import type { EventOptions, ItemContext, Selector } from "../../define/selector.ts";
+import { select } from "../../define/selector.ts";
+import { fingerprint } from "../../formats/fingerprint.ts";
 import { without } from "./volatile.ts";
 
 /** Taken from the raw item, so that a rejected event can be traced and a new schema changes none. */
@@ -12,25 +13,6 @@ export interface EventIdentity {
   type: string | null;
   entity: string | null;
   fingerprint: string;
-}
-
-export function select(
-  selector: Selector | undefined,
-  item: unknown,
-  { headers, envelope }: ItemContext,
-): unknown {
-  if (selector === undefined) return undefined;
-  if (typeof selector === "string") return memberAt(item, selector);
-  if (typeof selector === "object") {
-    if ("header" in selector) return headers[selector.header.toLowerCase()];
-    return memberAt(envelope, selector.envelope);
-  }
-  try {
-    return selector(isRecord(item) ? item : {}, headers, envelope);
-  } catch {
-    // It met a shape that it did not expect, which is what a path that leads nowhere means too.
-    return undefined;
-  }
 }
 
 /** `listIndex` is the item's position, or null if the body was one object and no list. */

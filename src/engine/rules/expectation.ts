@@ -1,8 +1,8 @@
 import { type Action, isWrite, type WriteAction } from "../../define/actions.ts";
 import type { Config } from "../../define/config.ts";
-import { declaredTables } from "../../define/target.ts";
-import type { Cell, TargetTable } from "../../define/target-table.ts";
+import type { TargetTable } from "../../define/target-table.ts";
 import type { Rejection } from "../../formats/outcomes.ts";
+import type { Cell } from "../../formats/row-id.ts";
 import { rowId } from "../../formats/row-id.ts";
 import { type Decision, type Entry, plan, type Snapshot } from "./plan.ts";
 import { ABSENT, type RowState } from "./row-change.ts";
@@ -33,10 +33,10 @@ export class Expectation {
   /** The ledger keys of the events that took effect, by item. */
   readonly eventKeys = new Map<number, string>();
   readonly #snapshot: Snapshot = { rows: new Map(), events: new Map(), businessKeys: new Map() };
-  readonly #destinations: Config["destinations"];
+  readonly #config: Config;
 
-  constructor(destinations: Config["destinations"]) {
-    this.#destinations = destinations;
+  constructor(config: Config) {
+    this.#config = config;
   }
 
   add(entry: Entry): void {
@@ -44,8 +44,7 @@ export class Expectation {
     const comparable = { ...evaluation, actions: evaluation.actions.map(asComparable) };
     const planning = {
       snapshot: this.#snapshot,
-      destinations: this.#destinations,
-      targets: declaredTables(),
+      config: this.#config,
     };
     for (const decision of plan([{ ...entry, evaluation: comparable }], planning)) {
       this.#note(decision, evaluation.actions);

@@ -1,4 +1,3 @@
-import { fingerprint } from "../../base/json.ts";
 import {
   type Action,
   effectsFingerprint,
@@ -6,7 +5,7 @@ import {
   type SendAction,
 } from "../../define/actions.ts";
 import type { Config } from "../../define/config.ts";
-import type { DeclaredTable } from "../../define/target.ts";
+import { fingerprint } from "../../formats/fingerprint.ts";
 import { ItemError, type Outcome, type Rejection, rejection } from "../../formats/outcomes.ts";
 import { describeRowId, rowId } from "../../formats/row-id.ts";
 import type { Place } from "../../formats/stamp.ts";
@@ -65,8 +64,7 @@ export interface Decision {
 
 interface Planning {
   snapshot: Snapshot;
-  destinations: Config["destinations"];
-  targets: readonly DeclaredTable[];
+  config: Pick<Config, "destinations" | "targets">;
 }
 
 /**
@@ -181,7 +179,7 @@ class Draft {
       } else {
         const id = rowId(action.table, action.key);
         const row = this.#rows.get(id) ?? this.#planning.snapshot.rows.get(id) ?? ABSENT;
-        checkVersionKind(action, row, this.#planning.targets);
+        checkVersionKind(action, row, this.#planning.config.targets);
         const change = changeRow(action, row, this.#entry);
         if (change.outcome === "waiting") return id;
         this.#rows.set(id, change.after);
@@ -213,7 +211,8 @@ class Draft {
   #send(action: SendAction, businessKey: string | null): void {
     const { source, evaluation } = this.#entry;
     const [destination] =
-      [...this.#planning.destinations].find(([, known]) => known === action.destination) ?? [];
+      [...this.#planning.config.destinations].find(([, known]) => known === action.destination) ??
+      [];
     if (!destination) {
       throw new ItemError(
         "invalid_action",

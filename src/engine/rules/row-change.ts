@@ -1,6 +1,6 @@
 import type { WriteAction } from "../../define/actions.ts";
-import type { Cell } from "../../define/target-table.ts";
 import { ItemError } from "../../formats/outcomes.ts";
+import type { Cell } from "../../formats/row-id.ts";
 import { INSERTED, type Place, stampOf, versionOf } from "../../formats/stamp.ts";
 
 /** A row as read, or as the items before this one in the chunk will leave it. */

@@ -1,5 +1,4 @@
 import type { WriteAction } from "../../define/actions.ts";
-import type { DeclaredTable } from "../../define/target.ts";
 import type { TargetTable } from "../../define/target-table.ts";
 import { ItemError } from "../../formats/outcomes.ts";
 import { placeOf, versionOf } from "../../formats/stamp.ts";
@@ -12,7 +11,7 @@ export const VERSION_REMEDY =
 export function checkVersionKind(
   { kind, table, version }: WriteAction,
   row: RowState,
-  targets: readonly DeclaredTable[],
+  targets: readonly TargetTable[],
 ): void {
   if (kind === "add" || kind === "insert" || !table.stamp) return;
   for (const stamp of [row.stamps[table.stamp.name], row.tombstones[table.stamp.name]]) {
@@ -26,7 +25,7 @@ export function versionMismatch(
   table: TargetTable,
   kinds: readonly string[],
   stamp: string,
-  targets: readonly DeclaredTable[],
+  targets: readonly TargetTable[],
 ): string | undefined {
   const stored = kindsOf(versionOf(stamp));
   if (stored.length === 0 || !placeOf(stamp)) return undefined;

@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import type { Cell } from "../../define/target-table.ts";
+import type { Cell } from "../../formats/row-id.ts";
 import { type Database, each, type Statement } from "../../platform/database.ts";
 import { checksOf, type ForeignKey, type TableRules } from "../rules/constraints.ts";
 import { cellAt, stored } from "./read-rows.ts";

@@ -1,7 +1,8 @@
 import { type SQL, sql } from "drizzle-orm";
 import { MAX_KEY_BYTES } from "../../base/limits.ts";
 import type { Pointer } from "../../formats/pointer.ts";
-import { MESSAGE_GRACE_MS, type RequestStatus } from "../../inbox/state.ts";
+import { MESSAGE_GRACE_MS } from "../../formats/pointer.ts";
+import type { RequestStatus } from "../../formats/request.ts";
 import { each, type Statement } from "../../platform/database.ts";
 
 export type WokenRequest = Pick<Pointer, "id" | "generation"> & { status: RequestStatus };

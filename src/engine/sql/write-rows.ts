@@ -1,10 +1,6 @@
 import { is, SQL, sql } from "drizzle-orm";
-import {
-  type Cell,
-  type TargetColumn,
-  type TargetTable,
-  toCell,
-} from "../../define/target-table.ts";
+import { type TargetColumn, type TargetTable, toCell } from "../../define/target-table.ts";
+import type { Cell } from "../../formats/row-id.ts";
 import { abortIf, each, type Statement } from "../../platform/database.ts";
 import type { Decision } from "../rules/plan.ts";
 import { cellAt, hasKey, stored } from "./read-rows.ts";

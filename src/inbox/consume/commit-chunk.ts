@@ -3,11 +3,11 @@ import { decide } from "../../engine/decide.ts";
 import type { Decision } from "../../engine/rules/plan.ts";
 import { commit } from "../../engine/sql/commit.ts";
 import { pointerTo } from "../../formats/pointer.ts";
+import { isFinal } from "../../formats/request.ts";
 import { addToCounters } from "../../platform/counters.ts";
 import { dispatch } from "../../platform/dispatch.ts";
 import { saveItems } from "../items.ts";
 import { guardRevisions, type StoredRequest, saveRequests, settleRequests } from "../requests.ts";
-import { isFinal } from "../state.ts";
 import { advanced, type Slice } from "./chunk.ts";
 import { logAttempt, logEvents } from "./log-work.ts";
 

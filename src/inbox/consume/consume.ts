@@ -1,6 +1,6 @@
 import type { Context } from "../../engine/context.ts";
-import { newBudget } from "../../engine/work-through.ts";
 import { ACK, type Pointer, pointerTo, type Verdict } from "../../formats/pointer.ts";
+import { Budget, MAX_HELD_BYTES } from "../../platform/budget.ts";
 import { dispatch } from "../../platform/dispatch.ts";
 import { selectPaused } from "../../platform/pauses.ts";
 import { parseRequest, type StoredRequest, selectRequests } from "../requests.ts";
@@ -8,15 +8,6 @@ import { crashed, died, hasCrashed, isSpent, needsConsumer } from "../state.ts";
 import { giveWay, selectBurstStart } from "./give-way.ts";
 import { transition } from "./transition.ts";
 import { takeRequestTurn } from "./turn.ts";
-
-/** Items in one invocation: about a second's work, and the longest that a small request waits. */
-const MAX_ITEMS_PER_INVOCATION = 20_000;
-
-/** D1 allows an invocation 1,000 calls. The rest are for handing back, and for replays. */
-const MAX_CALLS_PER_INVOCATION = 600;
-
-/** Payloads that are read and held at one time, unless a single one is larger. */
-const MAX_GROUP_BYTES = 2_000_000;
 
 /** A request with more items than this is large, and lets the others of its batch go first. */
 const MAX_SHARING_ITEMS = 2000;
@@ -44,10 +35,7 @@ export async function processRequests(
       request.status !== "processing" && waitMs(request, context.now()) === 0 && !isSpent(request),
   );
   await giveWay(context, ready, burstStart);
-  const budget = newBudget(context, {
-    items: MAX_ITEMS_PER_INVOCATION,
-    calls: MAX_CALLS_PER_INVOCATION,
-  });
+  const budget = new Budget(context, "requests");
   const unclaimed = new Set(ready.map(({ id }) => id));
   for (const group of groupsOf(ready)) {
     if (budget.isSpent()) break;
@@ -115,7 +103,7 @@ async function markDead(
  */
 function groupsOf(requests: readonly StoredRequest[]): StoredRequest[][] {
   const isAlone = ({ failures, sizeBytes, itemCount }: StoredRequest): boolean =>
-    failures > 0 || sizeBytes > MAX_GROUP_BYTES / 2 || itemCount > MAX_SHARING_ITEMS;
+    failures > 0 || sizeBytes > MAX_HELD_BYTES / 2 || itemCount > MAX_SHARING_ITEMS;
   const ordered = requests.toSorted((a, b) => a.failures - b.failures || a.seq - b.seq);
   const groups: StoredRequest[][] = [];
   const sharing = ordered.filter((request) => !isAlone(request));
@@ -123,7 +111,7 @@ function groupsOf(requests: readonly StoredRequest[]): StoredRequest[][] {
     let bytes = Number.POSITIVE_INFINITY;
     for (const request of ofSource) {
       bytes += request.sizeBytes;
-      if (bytes > MAX_GROUP_BYTES) {
+      if (bytes > MAX_HELD_BYTES) {
         groups.push([]);
         bytes = request.sizeBytes;
       }

@@ -1,8 +1,12 @@
+import type { Platform } from "../../platform/invocation.ts";
+
 /** Requests in one write. At 64 KB each, a write stays within a few megabytes. */
 const MAX_GROUP_SIZE = 64;
 
 /** How long a write may take before a waiter takes its leader for dead, and writes it again. */
 const TAKEOVER_MS = 1000;
+
+type Timers = Pick<Platform, "startTimer">;
 
 interface Member<Entry, Outcome> {
   entry: Entry;
@@ -23,13 +27,17 @@ export class GroupCommit<Entry, Outcome> {
    * Resolves with the outcome of a write that included `entry`. `write` must not throw, and must be
    * safe to repeat: after a takeover an entry is written twice.
    */
-  async join(entry: Entry, write: (entries: Entry[]) => Promise<Outcome>): Promise<Outcome> {
+  async join(
+    entry: Entry,
+    write: (entries: Entry[]) => Promise<Outcome>,
+    timers: Timers,
+  ): Promise<Outcome> {
     const member: Member<Entry, Outcome> = { entry };
     this.#pending.add(member);
     this.#leader ??= member;
     while (!member.done) {
       if (this.#leader === member) await this.#lead(member, write);
-      else await this.#follow(member);
+      else await this.#follow(member, timers);
     }
     return member.done.outcome;
   }
@@ -53,15 +61,15 @@ export class GroupCommit<Entry, Outcome> {
   }
 
   /** The timer is also what keeps the runtime from cancelling this request as hung. */
-  async #follow(member: Member<Entry, Outcome>): Promise<void> {
+  async #follow(member: Member<Entry, Outcome>, timers: Timers): Promise<void> {
     const leader = this.#leader;
     const { promise, resolve } = Promise.withResolvers<void>();
     member.wake = resolve;
-    const timer = setTimeout(() => {
+    const cancel = timers.startTimer(TAKEOVER_MS, () => {
       if (this.#leader === leader && !member.done) this.#leader = member;
       resolve();
-    }, TAKEOVER_MS);
+    });
     await promise;
-    clearTimeout(timer);
+    cancel();
   }
 }

@@ -1,8 +1,8 @@
 import { sql } from "drizzle-orm";
+import { MESSAGE_GRACE_MS } from "../../formats/pointer.ts";
 import type { Payload } from "../../payload/payload.ts";
 import { insertPayloads } from "../../payload/store.ts";
 import { type Database, each, type Statement, unlessEmpty } from "../../platform/database.ts";
-import { MESSAGE_GRACE_MS } from "../state.ts";
 
 export interface NewRequest {
   id: string;

@@ -53,7 +53,7 @@ export async function receive(
   const storing =
     entry.sizeBytes + JSON.stringify(entry.headers).length > MAX_GROUPED_BYTES
       ? store(context, [entry])
-      : intake.join(entry, (entries) => store(context, entries));
+      : intake.join(entry, (entries) => store(context, entries), context);
   // Others may be waiting on this write, so it must outlive a sender that hangs up.
   context.defer(storing);
   const stored = await storing;

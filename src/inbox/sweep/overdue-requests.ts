@@ -1,8 +1,8 @@
 import { sql } from "drizzle-orm";
 import { HOUR_MS, MINUTE_MS } from "../../base/time.ts";
 import type { Pointer } from "../../formats/pointer.ts";
+import { MESSAGE_GRACE_MS } from "../../formats/pointer.ts";
 import { each, type Statement } from "../../platform/database.ts";
-import { MESSAGE_GRACE_MS } from "../state.ts";
 
 /** The longest gap between re-sends. Well inside the day that a message lasts on the free plan. */
 const MAX_RESEND_GAP_MS = 6 * HOUR_MS;

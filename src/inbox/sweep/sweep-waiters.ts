@@ -1,4 +1,3 @@
-import { declaredTables } from "../../define/target.ts";
 import type { Context } from "../../engine/context.ts";
 import { pointersToWoken } from "../../engine/sql/commit.ts";
 import { selectPresent } from "../../engine/sql/read-rows.ts";
@@ -28,7 +27,7 @@ export async function sweepWaiters(context: Context): Promise<Record<string, num
 
   const rowIds = new Set(probed.flatMap(({ waitsFor }) => waitsFor ?? []));
   const byTable = Map.groupBy(rowIds, (id) =>
-    declaredTables().find(({ rowIdPrefix }) => id.startsWith(rowIdPrefix)),
+    context.config.targets.find(({ rowIdPrefix }) => id.startsWith(rowIdPrefix)),
   );
   const found: string[] = [];
   for (const [table, ids] of byTable) {

@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import { REQUEST_STATUSES } from "../../inbox/state.ts";
+import { REQUEST_STATUSES } from "../../formats/request.ts";
 import { KNOWN_DESTINATIONS } from "../../outbox/destinations.ts";
 import type { Subject } from "../../platform/counters.ts";
 import { each, type Statement } from "../../platform/database.ts";

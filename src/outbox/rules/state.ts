@@ -1,18 +1,7 @@
 import { SECOND_MS } from "../../base/time.ts";
 import type { Destination } from "../../define/destination.ts";
+import type { DeliveryStatus } from "../../formats/delivery.ts";
 import { isUnknown, meaningOf, type Reply } from "./reply.ts";
-
-export const OPEN_DELIVERY_STATUSES = ["queued", "sending", "retrying"] as const;
-/** These wait for an operator, and are never pruned. */
-export const STOPPED_DELIVERY_STATUSES = ["dead", "unknown"] as const;
-export const FINISHED_DELIVERY_STATUSES = ["delivered", "discarded"] as const;
-export const DELIVERY_STATUSES = [
-  ...OPEN_DELIVERY_STATUSES,
-  ...STOPPED_DELIVERY_STATUSES,
-  ...FINISHED_DELIVERY_STATUSES,
-] as const;
-
-export type DeliveryStatus = (typeof DELIVERY_STATUSES)[number];
 
 /** The time, beyond its timeout, that a call has to be recorded before it is taken for crashed. */
 const RECORD_GRACE_MS = 45 * SECOND_MS;

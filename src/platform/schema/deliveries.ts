@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { check, index, integer, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
-import { DELIVERY_STATUSES } from "../../outbox/rules/state.ts";
+import { DELIVERY_STATUSES } from "../../formats/delivery.ts";
 import { oneOf } from "./checks.ts";
 
 /** The outbox: one call owed. `DeliveryState` explains the columns that change. */

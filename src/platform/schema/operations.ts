@@ -8,7 +8,7 @@ import {
   text,
   uniqueIndex,
 } from "drizzle-orm/sqlite-core";
-import { REPLAY_STATUSES } from "../../replay/state.ts";
+import { REPLAY_STATUSES } from "../../formats/replay.ts";
 import { oneOf } from "./checks.ts";
 
 /** Every change by an operator, written in the transaction that makes it. Never pruned. */

@@ -9,7 +9,7 @@ import {
   uniqueIndex,
 } from "drizzle-orm/sqlite-core";
 import { OUTCOMES } from "../../formats/outcomes.ts";
-import { REQUEST_STATUSES } from "../../inbox/state.ts";
+import { REQUEST_STATUSES } from "../../formats/request.ts";
 import { oneOf } from "./checks.ts";
 
 // Times are epoch milliseconds. Every index entry is a billed row, so most indexes are partial.

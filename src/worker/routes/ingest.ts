@@ -1,15 +1,15 @@
 import { z } from "zod";
 import { refuse } from "../../base/errors.ts";
 import type { Config } from "../../define/config.ts";
+import { UNKNOWN_SOURCE } from "../../formats/totals.ts";
 import { GroupCommit } from "../../inbox/receive/group-commit.ts";
 import { type Intake, receive } from "../../inbox/receive/receive.ts";
-import { tallyRefusals } from "../../inbox/receive/tally-refusals.ts";
 import type { App } from "../app.ts";
 import { problem } from "../problem.ts";
 
 export const acceptedSchema = z.object({ requestId: z.uuid() }).meta({ id: "Accepted" });
 
-const UNKNOWN_SOURCE = refuse("unknown_source", "No source has this name. Check the URL.");
+const NO_SUCH_SOURCE = refuse("unknown_source", "No source has this name. Check the URL.");
 
 /** A plain route, since no validator may touch the body before its signature is checked. */
 export function addIngestRoute(app: App, config: Config): void {
@@ -23,8 +23,10 @@ export function addIngestRoute(app: App, config: Config): void {
     const source = config.sources.get(name);
     const result = source
       ? await receive(c.env.context, intake, { name, source, request: c.req.raw })
-      : UNKNOWN_SOURCE;
-    tallyRefusals(c.env.context, name, result);
+      : NO_SUCH_SOURCE;
+    const { refusals } = c.env.context;
+    if (!result.ok) refusals.count(source ? name : UNKNOWN_SOURCE, result.code);
+    refusals.saveIfDue(c.env.context);
     if (!result.ok) return problem(result);
 
     const { requestId, isRepeat } = result.value;

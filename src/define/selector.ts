@@ -1,0 +1,54 @@
+import { isRecord, memberAt } from "../base/json.ts";
+
+/** What a handler knows besides its item. It is the same on every retry and replay. */
+export interface ItemContext {
+  /** The request's kept headers, by lower-case name. */
+  headers: Readonly<Record<string, string>>;
+  /** The object around the list, with the list emptied. Undefined if there was none. */
+  envelope: Readonly<Record<string, unknown>> | undefined;
+}
+
+/** A dotted path into the raw item, a header, or a dotted path into the envelope. */
+export type Field = string | { header: string } | { envelope: string };
+
+/** A field, or a function that works a value out. */
+export type Selector =
+  | Field
+  | ((
+      item: Record<string, unknown>,
+      headers: ItemContext["headers"],
+      envelope: ItemContext["envelope"],
+    ) => unknown);
+
+export interface EventOptions {
+  /** The sender's id for the event. Required, unless the `auth` preset supplies it. */
+  id?: Selector;
+  /** What the id is unique within, if not the whole source. CloudEvents' `source` is one. */
+  scope?: Selector;
+  type?: Selector;
+  /** What the event is about, for the trace. */
+  entity?: Selector;
+  /** The types to handle. Any other is `ignored` before the schema runs. Default: all. */
+  types?: readonly string[];
+  /** Fields that may differ between copies of one event, such as a retry count. */
+  volatile?: readonly Field[];
+}
+
+export function select(
+  selector: Selector | undefined,
+  item: unknown,
+  { headers, envelope }: ItemContext,
+): unknown {
+  if (selector === undefined) return undefined;
+  if (typeof selector === "string") return memberAt(item, selector);
+  if (typeof selector === "object") {
+    if ("header" in selector) return headers[selector.header.toLowerCase()];
+    return memberAt(envelope, selector.envelope);
+  }
+  try {
+    return selector(isRecord(item) ? item : {}, headers, envelope);
+  } catch {
+    // It met a shape that it did not expect, which is what a path that leads nowhere means too.
+    return undefined;
+  }
+}

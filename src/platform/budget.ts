@@ -1,0 +1,55 @@
+import { SECOND_MS } from "../base/time.ts";
+import type { Invocation } from "./invocation.ts";
+
+/** Payload text that one piece of work holds at a time, unless a single payload is larger. */
+export const MAX_HELD_BYTES = 2_000_000;
+
+/** D1 allows an invocation 1,000 calls. Work stops earlier, so that it can still hand back. */
+const MAX_CALLS = 800;
+
+/** Half a lease, so that the requests which wait within a slow turn are not taken for crashed. */
+const MAX_MS = 30 * SECOND_MS;
+
+/**
+ * What each kind of work may do in one invocation. `calls` counts all of the invocation's calls to
+ * D1, whoever made them. A step is the unit in which the work reports its progress.
+ */
+const ALLOWANCES = {
+  /** A step is an item. 20,000 are about a second's work, the longest that a small request waits. */
+  requests: { calls: 600, ms: MAX_MS, steps: 20_000 },
+  /** A step is an item. Replays run after the requests of their queue batch, on the calls left. */
+  replays: { calls: MAX_CALLS, ms: MAX_MS, steps: 10_000 },
+  /** A step is a round of calls. A slow destination soon goes to the back of the queue. */
+  deliveries: { calls: MAX_CALLS, ms: 5 * SECOND_MS, steps: 25 },
+  /** Turns for other destinations while one is slow. It leaves the turns under way enough calls. */
+  otherDestinations: { calls: MAX_CALLS / 2, ms: Infinity, steps: Infinity },
+  /** A step is a transaction, for each kind of row that is pruned. */
+  retention: { calls: MAX_CALLS, ms: Infinity, steps: 100 },
+  /** An operator's change to a group of dead letters, within the free plan's 50 calls. */
+  repairs: { calls: 40, ms: MAX_MS, steps: Infinity },
+};
+
+/** Tells work when to stop and leave the rest to a later invocation. */
+export class Budget {
+  readonly #context: Invocation;
+  readonly #allowance: (typeof ALLOWANCES)[keyof typeof ALLOWANCES];
+  readonly #startedAt: number;
+  #steps = 0;
+
+  constructor(context: Invocation, work: keyof typeof ALLOWANCES) {
+    this.#context = context;
+    this.#allowance = ALLOWANCES[work];
+    this.#startedAt = context.now();
+  }
+
+  spend(steps: number): void {
+    this.#steps += steps;
+  }
+
+  isSpent(): boolean {
+    const { calls, ms, steps } = this.#allowance;
+    // However slow D1 is, there is time for one step.
+    const isLate = this.#steps > 0 && this.#context.now() - this.#startedAt >= ms;
+    return isLate || this.#steps >= steps || this.#context.db.calls >= calls;
+  }
+}
