@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Command, Help, Option } from "commander";
 import { messageOf, type RefusalCode } from "../base/errors.ts";
 import { isRecord, parseJson, stringifyJson } from "../base/json.ts";
+import { retryAfterMs } from "../base/retry-after.ts";
 import { MINUTE_MS, SECOND_MS } from "../base/time.ts";
 import { CommandError } from "./command-error.ts";
 import { type Deployment, type DeploymentOptions, findDeployment } from "./deployment.ts";
@@ -160,16 +161,18 @@ export class Client {
       return new CallError(`${this.url} redirects to ${place}. Give the final URL with --url.`);
     }
     const isTransient = TRANSIENT_STATUSES.includes(status);
-    const retryAfterMs = isTransient ? pauseAskedBy(headers) : undefined;
+    const pauseMs = isTransient ? retryAfterMs(headers.get("retry-after"), Date.now()) : undefined;
     const problem = problemIn(text);
     if (!problem) {
       const doubt = isTransient ? "" : " Is that the URL of Sluice?";
-      return new CallError(`${this.url} answered HTTP ${status}.${doubt}`, { retryAfterMs });
+      return new CallError(`${this.url} answered HTTP ${status}.${doubt}`, {
+        retryAfterMs: pauseMs,
+      });
     }
     const { code, detail } = problem;
     return new CallError(`${detail} (${status} ${code}, from ${this.url})`, {
       code,
-      retryAfterMs: code === "not_configured" ? undefined : retryAfterMs,
+      retryAfterMs: code === "not_configured" ? undefined : pauseMs,
     });
   }
 }
@@ -185,12 +188,6 @@ function methodOf({ method, body }: Call): string {
 
 function isCutOff(error: unknown): boolean {
   return /other side closed|ECONNRESET|EPIPE|terminated|due to timeout/.test(messageOf(error));
-}
-
-/** `Retry-After` is seconds or a date. */
-function pauseAskedBy(headers: Headers): number {
-  const value = headers.get("retry-after") ?? "";
-  return /^\d+$/.test(value) ? Number(value) * SECOND_MS : Date.parse(value) - Date.now() || 0;
 }
 
 function problemIn(text: string): { code: RefusalCode; detail: string } | undefined {

@@ -1,10 +1,11 @@
 import { messageOf, ok, type Result, refuse, shorten } from "../base/errors.ts";
 import { MAX_MESSAGE_CHARS } from "../base/limits.ts";
+import { retryAfterMs } from "../base/retry-after.ts";
 import { SECOND_MS } from "../base/time.ts";
 import type { Destination } from "../define/destination.ts";
 import type { Context } from "../engine/context.ts";
 import { signStandardWebhook } from "../senders/standard-webhooks.ts";
-import { type Reply, retryAfterMs } from "./rules/reply.ts";
+import type { Reply } from "./rules/reply.ts";
 
 /** Anything shorter is no secret, and would match ordinary words. */
 const MIN_SECRET_CHARS = 8;

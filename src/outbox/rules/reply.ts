@@ -1,8 +1,3 @@
-import { DAY_MS, SECOND_MS } from "../../base/time.ts";
-
-/** A receiver that asks for more is more likely wrong than down for so long. */
-const MAX_RETRY_AFTER_MS = DAY_MS;
-
 /** A proxy's word that it lost the receiver, which may have acted. 52x are Cloudflare's own. */
 const GATEWAY_LOST_STATUSES = [502, 504, 520, 524];
 
@@ -41,12 +36,4 @@ export function meaningOf({ status, retryAfterMs }: Reply): Meaning {
 /** Whether the receiver may have acted on the call without saying so. */
 export function isUnknown({ status }: Reply): boolean {
   return status === null || GATEWAY_LOST_STATUSES.includes(status);
-}
-
-/** `Retry-After` is seconds or an HTTP date. Anything else asks for no wait. */
-export function retryAfterMs(header: string | null, now: number): number {
-  if (header === null) return 0;
-  const seconds = Number(header);
-  const waitMs = Number.isNaN(seconds) ? Date.parse(header) - now : seconds * SECOND_MS;
-  return waitMs > 0 ? Math.min(Math.ceil(waitMs), MAX_RETRY_AFTER_MS) : 0;
 }
