@@ -1,32 +1,32 @@
 #!/usr/bin/env node
 import { Command } from "commander";
 import { CommandError } from "./command-error.ts";
-import { auditCommand } from "./commands/audit.ts";
-import { deadCommand } from "./commands/dead.ts";
-import { deliveriesCommand } from "./commands/deliveries.ts";
-import { deployCommand } from "./commands/deploy.ts";
-import { devCommand } from "./commands/dev.ts";
-import { discardCommand } from "./commands/discard.ts";
-import { doctorCommand } from "./commands/doctor.ts";
-import { drillCommand } from "./commands/drill.ts";
-import { initCommand } from "./commands/init.ts";
-import { migrateCommand } from "./commands/migrate.ts";
-import { pauseCommand, resumeCommand } from "./commands/pause.ts";
-import { payloadCommand } from "./commands/payload.ts";
-import { previewCommand } from "./commands/preview.ts";
-import { reconcileCommand } from "./commands/reconcile.ts";
-import { replayCommand } from "./commands/replay.ts";
-import { cancelCommand, replaysCommand } from "./commands/replays.ts";
-import { requestsCommand } from "./commands/requests.ts";
-import { markDeliveredCommand, resendCommand } from "./commands/resend.ts";
-import { resubmitCommand } from "./commands/resubmit.ts";
-import { resetStampCommand, rowCommand } from "./commands/row.ts";
-import { sendCommand } from "./commands/send.ts";
-import { sourcesCommand } from "./commands/sources.ts";
-import { statusCommand } from "./commands/status.ts";
-import { tailCommand } from "./commands/tail.ts";
-import { traceCommand } from "./commands/trace.ts";
+import { auditCommand } from "./inspect/audit.ts";
+import { deliveriesCommand } from "./inspect/deliveries.ts";
+import { doctorCommand } from "./inspect/doctor.ts";
+import { payloadCommand } from "./inspect/payload.ts";
+import { requestsCommand } from "./inspect/requests.ts";
+import { sourcesCommand } from "./inspect/sources.ts";
+import { statusCommand } from "./inspect/status.ts";
+import { tailCommand } from "./inspect/tail.ts";
+import { traceCommand } from "./inspect/trace.ts";
+import { migrateCommand } from "./migrate/migrate.ts";
 import { manifest, requireRecentNode } from "./package.ts";
+import { deployCommand } from "./project/deploy.ts";
+import { devCommand } from "./project/dev.ts";
+import { initCommand } from "./project/init.ts";
+import { deadCommand } from "./repair/dead.ts";
+import { discardCommand } from "./repair/discard.ts";
+import { pauseCommand, resumeCommand } from "./repair/pause.ts";
+import { replayCommand } from "./repair/replay.ts";
+import { cancelCommand, replaysCommand } from "./repair/replays.ts";
+import { markDeliveredCommand, resendCommand } from "./repair/resend.ts";
+import { resubmitCommand } from "./repair/resubmit.ts";
+import { resetStampCommand, rowCommand } from "./repair/row.ts";
+import { sendCommand } from "./send/send.ts";
+import { drillCommand } from "./trials/drill.ts";
+import { previewCommand } from "./trials/preview.ts";
+import { reconcileCommand } from "./trials/reconcile.ts";
 
 const program = new Command("sluice")
   .description("Set up, run and operate a Sluice ingest inbox.")

@@ -4,8 +4,8 @@ import { dirname, join } from "node:path";
 import { convertV4MiniflareOptions, Miniflare } from "miniflare";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { unstable_splitSqlQuery as split } from "wrangler";
-import { refuseCascades } from "../../src/cli/cascades/refuse.ts";
-import { readMigrations } from "../../src/cli/migration-files.ts";
+import { refuseCascades } from "../../src/cli/migrate/cascades/refuse.ts";
+import { readMigrations } from "../../src/cli/migrate/migration-files.ts";
 import { followAdvice } from "../support/migration-advice.ts";
 
 const unused = Array.from({ length: 24 }, (_, index) => `DB${index}`);

@@ -4,9 +4,9 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { Webhook } from "standardwebhooks";
 import { beforeEach, expect, test } from "vitest";
-import { readEnvFiles } from "../../src/cli/env-file.ts";
-import { findLocalServer, recordLocalServer } from "../../src/cli/local-server.ts";
-import { generateSecrets, listSecrets, localSecretsFile } from "../../src/cli/secrets.ts";
+import { readEnvFiles } from "../../src/cli/files/env-file.ts";
+import { findLocalServer, recordLocalServer } from "../../src/cli/project/local-server.ts";
+import { generateSecrets, listSecrets, localSecretsFile } from "../../src/cli/project/secrets.ts";
 
 let root: string;
 const path = (file) => join(root, file);

@@ -6,7 +6,7 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
-import { recordLocalServer } from "../../src/cli/local-server.ts";
+import { recordLocalServer } from "../../src/cli/project/local-server.ts";
 import { buildWorker, startWorker, TOKEN } from "./local-worker.ts";
 
 const MAIN = resolve("src/cli/main.ts");

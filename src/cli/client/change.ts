@@ -1,0 +1,31 @@
+import { type Command, Option } from "commander";
+import { CommandError } from "../command-error.ts";
+import { type ClientOptions, clientCommand } from "./client.ts";
+
+export interface ChangeOptions extends ClientOptions {
+  reason?: string;
+  actor?: string;
+}
+
+/** A command that changes something, and so goes into the audit log. */
+export function changeCommand(name: string): Command {
+  return clientCommand(name)
+    .option("-r, --reason <text>", "why, for the audit log (required)")
+    .addOption(new Option("--actor <name>", "who, if not your login name").env("SLUICE_ACTOR"));
+}
+
+/** The fields that every change sends. Call it before asking the operator anything. */
+export function changeOf({ reason, actor }: ChangeOptions): { reason: string; actor?: string } {
+  if (!reason?.trim()) throw new CommandError("Say why with --reason, for the audit log.");
+  return { reason, actor: actor || process.env.USER || process.env.USERNAME || undefined };
+}
+
+/** The one that was given, of options that exclude each other. */
+export function chosenOption<Name extends string>(
+  options: Partial<Record<NoInfer<Name>, string>>,
+  names: readonly Name[],
+): [name: Name, value: string] {
+  const [name, ...others] = names.filter((each) => options[each] !== undefined);
+  if (name && others.length === 0) return [name, options[name] ?? ""];
+  throw new CommandError(`Give exactly one of ${names.map((each) => `--${each}`).join(", ")}.`);
+}

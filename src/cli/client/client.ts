@@ -1,0 +1,201 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Command, Help, Option } from "commander";
+import { messageOf, type RefusalCode } from "../../base/errors.ts";
+import { isRecord, parseJson, stringifyJson } from "../../base/json.ts";
+import { retryAfterMs } from "../../base/retry-after.ts";
+import { MINUTE_MS, SECOND_MS } from "../../base/time.ts";
+import { CommandError } from "../command-error.ts";
+import { duration, note, plain } from "../terminal/output.ts";
+import { type Deployment, type DeploymentOptions, findDeployment } from "./deployment.ts";
+
+/** Time to upload the largest body over a slow line. */
+const TIMEOUT_MS = 2 * MINUTE_MS;
+
+/** Someone is watching a read, so it gives up soon. */
+const READ_RETRY_DELAYS_MS = [500, 2 * SECOND_MS];
+
+/** Together they outlast a deploy or a restart of the database. */
+const WRITE_RETRY_DELAYS_MS = [1, 2, 4, 8, 15, 30, 60].map((seconds) => seconds * SECOND_MS);
+
+/** A server that asks for a longer pause is better tried again by hand. */
+const MAX_RETRY_AFTER_MS = 5 * MINUTE_MS;
+
+const TRANSIENT_STATUSES = [408, 429, 500, 502, 503, 504];
+
+export interface ClientOptions extends DeploymentOptions {
+  json?: boolean;
+}
+
+export interface Call {
+  /** Default: POST if there is a body, and otherwise GET. */
+  method?: string;
+  /** Members that are undefined or null are left out. */
+  query?: Record<string, string | string[] | number | boolean | null | undefined>;
+  /** Text is sent as it is, and anything else as JSON. */
+  body?: string | object;
+  headers?: Record<string, string>;
+  /** Default: the admin token. Null sends none. */
+  token?: string | null;
+  /** Says that the call is safe to repeat, and worth two minutes of trying. */
+  persist?: boolean;
+  /** Called before each further try. */
+  onRetry?: () => void;
+}
+
+/** A call that was refused, or had no usable answer. */
+export class CallError extends CommandError {
+  /** The `code` of the problem document, if Sluice sent one. */
+  code: RefusalCode | undefined;
+  /** The least pause before another try. Undefined if that would not help. */
+  retryAfterMs: number | undefined;
+
+  constructor(message: string, facts: { code?: RefusalCode; retryAfterMs?: number } = {}) {
+    super(plain(message));
+    this.code = facts.code;
+    this.retryAfterMs = facts.retryAfterMs;
+  }
+}
+
+/** A command that speaks to a running Sluice. Its action passes its options to `new Client`. */
+export function clientCommand(name: string): Command {
+  const heading = "Common options:";
+  const options = [
+    new Option("--url <url>", "the deployment, if not the local server").env("SLUICE_URL"),
+    new Option("--env-file <file>", "take its tokens from this file, such as .env.deployed"),
+    new Option("--json", "print JSON, for scripts"),
+  ];
+  const command = new Command(name).configureHelp({
+    // A command's own options are added after these, and belong above them.
+    groupItems: (all, ...rest) => new Help().groupItems(all.toReversed(), ...rest),
+  });
+  for (const option of options) command.addOption(option.helpGroup(heading));
+  return command.addHelpOption(new Option("-h, --help", "show this help").helpGroup(heading));
+}
+
+export class Client {
+  readonly url: string;
+  readonly secrets: Deployment["secrets"];
+  readonly adminToken: string | undefined;
+  #hasAnswered = false;
+
+  constructor(options: DeploymentOptions) {
+    ({ url: this.url, secrets: this.secrets } = findDeployment(options));
+    this.adminToken = process.env.SLUICE_ADMIN_TOKEN?.trim() || this.secrets.ADMIN_TOKEN;
+  }
+
+  /** The answer's JSON, with big integers exact. */
+  async json<Answer>(path: string, call: Call = {}): Promise<Answer> {
+    const text = await (await this.fetch(path, call)).text();
+    try {
+      return parseJson(text) as Answer;
+    } catch {
+      throw new CallError(`${this.url} did not answer in JSON. Is that the URL of Sluice?`);
+    }
+  }
+
+  /** A 2xx answer, read to its end. Anything else is a `CallError`. */
+  async fetch(path: string, call: Call = {}): Promise<Response> {
+    const isRead = methodOf(call) === "GET";
+    const delays = call.persist ? WRITE_RETRY_DELAYS_MS : isRead ? READ_RETRY_DELAYS_MS : [];
+    for (let attempt = 0; ; attempt++) {
+      const answer = await this.#attempt(path, call);
+      if (answer instanceof Response) return answer;
+      const pauseMs = Math.max(answer.retryAfterMs ?? Infinity, delays[attempt] ?? Infinity);
+      if (pauseMs > MAX_RETRY_AFTER_MS) throw answer;
+      note(`${answer.message} Trying again in ${duration(pauseMs)}.`);
+      await sleep(pauseMs);
+      call.onRetry?.();
+    }
+  }
+
+  async #attempt(path: string, call: Call): Promise<Response | CallError> {
+    const request = this.#request(path, call);
+    try {
+      const response = await fetch(request, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+      const body = await response.arrayBuffer();
+      this.#hasAnswered = true;
+      if (!response.ok) return this.#refusal(response, Buffer.from(body).toString());
+      return new Response(body.byteLength > 0 ? body : null, response);
+    } catch (error) {
+      const message = `No answer from ${this.url} (${messageOf(error) || "connection refused"}).`;
+      // A server that has never answered is more likely stopped or misspelled than restarting.
+      if (!this.#hasAnswered && !isCutOff(error)) return new CallError(`${message} Is it running?`);
+      const mayHaveActed = methodOf(call) !== "GET" && !call.persist;
+      const advice = mayHaveActed ? " It may have acted: see `sluice audit`." : "";
+      return new CallError(message + advice, { retryAfterMs: 0 });
+    }
+  }
+
+  #request(path: string, call: Call): Request {
+    const { query = {}, body, token = this.#requireAdminToken() } = call;
+    const url = new URL(this.url + path);
+    for (const [name, value] of Object.entries(query)) {
+      for (const each of [value ?? []].flat()) url.searchParams.append(name, String(each));
+    }
+    // The error that `Request` would throw quotes the token.
+    if (token && /[^ -~]/.test(token))
+      throw new CommandError("The token is not one line of ASCII.");
+    return new Request(url, {
+      method: methodOf(call),
+      body: typeof body === "object" ? stringifyJson(body) : body,
+      redirect: "manual",
+      headers: {
+        ...(token && { authorization: `Bearer ${token}` }),
+        ...(body !== undefined && { "content-type": "application/json" }),
+        ...call.headers,
+      },
+    });
+  }
+
+  #requireAdminToken(): string {
+    if (this.adminToken) return this.adminToken;
+    throw new CommandError(
+      `No admin token for ${this.url}. Set SLUICE_ADMIN_TOKEN, or pass --env-file with a file ` +
+        "that has ADMIN_TOKEN, such as .env.deployed.",
+    );
+  }
+
+  #refusal({ status, headers }: Response, text: string): CallError {
+    if (status < 400) {
+      const place = headers.get("location")?.split("?")[0] ?? "another place";
+      return new CallError(`${this.url} redirects to ${place}. Give the final URL with --url.`);
+    }
+    const isTransient = TRANSIENT_STATUSES.includes(status);
+    const pauseMs = isTransient ? retryAfterMs(headers.get("retry-after"), Date.now()) : undefined;
+    const problem = problemIn(text);
+    if (!problem) {
+      const doubt = isTransient ? "" : " Is that the URL of Sluice?";
+      return new CallError(`${this.url} answered HTTP ${status}.${doubt}`, {
+        retryAfterMs: pauseMs,
+      });
+    }
+    const { code, detail } = problem;
+    return new CallError(`${detail} (${status} ${code}, from ${this.url})`, {
+      code,
+      retryAfterMs: code === "not_configured" ? undefined : pauseMs,
+    });
+  }
+}
+
+/** A path whose variables cannot add a segment or a query: path`/v1/requests/${id}`. */
+export function path(parts: TemplateStringsArray, ...values: (string | number)[]): string {
+  return String.raw(parts, ...values.map(encodeURIComponent));
+}
+
+function methodOf({ method, body }: Call): string {
+  return method ?? (body === undefined ? "GET" : "POST");
+}
+
+function isCutOff(error: unknown): boolean {
+  return /other side closed|ECONNRESET|EPIPE|terminated|due to timeout/.test(messageOf(error));
+}
+
+function problemIn(text: string): { code: RefusalCode; detail: string } | undefined {
+  try {
+    const body: unknown = JSON.parse(text);
+    if (!isRecord(body) || typeof body.detail !== "string" || !body.code) return undefined;
+    return { code: body.code as RefusalCode, detail: body.detail };
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,22 @@
+import { Option } from "commander";
+import type { Sources } from "../api.ts";
+import { CommandError } from "../command-error.ts";
+import { plain } from "../terminal/output.ts";
+import type { Client } from "./client.ts";
+
+export type SourceDescription = Sources["sources"][number];
+
+export function sourceOption(description = "the source, if there are several"): Option {
+  return new Option("-s, --source <name>", description).argParser((name) => name.toLowerCase());
+}
+
+/** The source of this name or, given none, the only one. */
+export async function findSource(client: Client, name?: string): Promise<SourceDescription> {
+  const { sources } = await client.json<Sources>("/v1/admin/sources");
+  const wanted = name ?? (sources.length === 1 ? sources[0]?.name : undefined);
+  const source = sources.find((source) => source.name === wanted);
+  if (source) return source;
+  const names = sources.map((source) => source.name).join(", ");
+  const fault = name === undefined ? "Name a source with --source" : `There is no source ${name}`;
+  throw new CommandError(plain(`${fault}. ${client.url} has: ${names}.`));
+}

@@ -1,0 +1,100 @@
+import { createReadStream, createWriteStream, mkdtempSync, rmSync } from "node:fs";
+import { stat } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { MAX_BODY_BYTES } from "../../base/limits.ts";
+import { CommandError } from "../command-error.ts";
+
+export interface Line {
+  /** From 1, as an editor counts. */
+  line: number;
+  text: string;
+}
+
+/** A UTF-8 file that can be read many times, each in bounded memory. */
+export interface TextFile {
+  name: string;
+  path: string;
+  /** Its size when it was opened. What is appended later is not read. */
+  sizeBytes: number;
+}
+
+export const LINE_END = /\r\n|\r|\n/;
+
+/** Standard input (`-`) and other pipes can be read only once, so they are copied first. */
+export async function openTextFile(path: string): Promise<TextFile> {
+  const name = path === "-" ? "standard input" : path;
+  try {
+    const stats = path === "-" ? undefined : await stat(path);
+    if (stats?.isFile()) return { name, path, sizeBytes: stats.size };
+    const folder = mkdtempSync(join(tmpdir(), "sluice-"));
+    process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
+    process.on("SIGINT", () => process.exit(130));
+    const copy = join(folder, "input");
+    await pipeline(stats ? createReadStream(path) : process.stdin, createWriteStream(copy));
+    return { ...(await openTextFile(copy)), name };
+  } catch (error) {
+    throw unreadable(name, error);
+  }
+}
+
+/** Bad bytes are refused, not replaced: replacing them could turn two keys into one. */
+async function* readChunks({ name, path, sizeBytes }: TextFile): AsyncGenerator<string> {
+  if (sizeBytes === 0) return;
+  const decoder = new TextDecoder("utf-8", { fatal: true });
+  try {
+    for await (const bytes of createReadStream(path, { end: sizeBytes - 1 })) {
+      yield decoder.decode(bytes, { stream: true });
+    }
+    yield decoder.decode();
+  } catch (error) {
+    throw unreadable(name, error);
+  }
+}
+
+/** The whole text, or its start once that has `enoughChars`. */
+export async function readText(file: TextFile, enoughChars = Infinity): Promise<string> {
+  let text = "";
+  for await (const chunk of readChunks(file)) {
+    text += chunk;
+    if (text.length >= enoughChars) break;
+  }
+  return text;
+}
+
+/** The lines that are not blank, as the server finds them. `readline` would hold any length. */
+export async function* readLines(file: TextFile): AsyncGenerator<Line> {
+  let line = 1;
+  let rest = "";
+  let endedInReturn = false;
+  for await (const chunk of readChunks(file)) {
+    const texts = chunk.slice(endedInReturn && chunk[0] === "\n" ? 1 : 0).split(LINE_END);
+    endedInReturn = chunk.endsWith("\r");
+    texts[0] = rest + texts[0];
+    if (texts[0].length > MAX_BODY_BYTES) throw tooLong(file, line);
+    rest = texts.pop() ?? "";
+    for (const text of texts) {
+      if (/\S/.test(text)) yield { line, text: text.trimStart() };
+      line++;
+    }
+  }
+  if (/\S/.test(rest)) yield { line, text: rest.trimStart() };
+}
+
+export function tooLong({ name }: TextFile, line: number): CommandError {
+  const limit = `${MAX_BODY_BYTES / 2 ** 20} MiB`;
+  return new CommandError(`${name}, line ${line}: the item is over a request's limit of ${limit}.`);
+}
+
+function unreadable(name: string, error: unknown): CommandError {
+  const { code, message } = error as NodeJS.ErrnoException;
+  if (code === "ENOENT") return new CommandError(`There is no file ${name}.`);
+  if (code !== "ERR_ENCODING_INVALID_ENCODED_DATA") {
+    return new CommandError(`Cannot read ${name}: ${message}`);
+  }
+  return new CommandError(
+    `${name} is not UTF-8 text. If it is UTF-16 or Windows-1252, save it as UTF-8 or convert it ` +
+      "with `iconv -f UTF-16 -t UTF-8`. If it is compressed, unpack it.",
+  );
+}

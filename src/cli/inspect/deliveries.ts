@@ -1,0 +1,92 @@
+import type { Command } from "commander";
+import { DELIVERY_STATUSES } from "../../formats/delivery.ts";
+import type { Delivery, DeliveryPage, FullDelivery } from "../api.ts";
+import { Client, type ClientOptions, clientCommand, path } from "../client/client.ts";
+import { limitOption, printList, readPages } from "../client/pages.ts";
+import { sourceOption } from "../client/sources.ts";
+import type { Period } from "../repair/groups.ts";
+import { destinationOption, fromOption, statusOption, toOption } from "../terminal/arguments.ts";
+import {
+  type Cell,
+  examples,
+  moment,
+  printFields,
+  printSection,
+  report,
+} from "../terminal/output.ts";
+import { answerOf } from "../terminal/phrases.ts";
+
+interface DeliveriesOptions extends ClientOptions, Period {
+  destination?: string;
+  source?: string;
+  status?: string;
+  limit: number;
+}
+
+export function deliveriesCommand(): Command {
+  return clientCommand("deliveries")
+    .summary("list deliveries, or show one with its body and calls")
+    .description("Lists deliveries, newest first. Given a key, it shows that one in full.")
+    .argument("[key]", "a delivery's Idempotency-Key")
+    .addOption(destinationOption("only this destination"))
+    .addOption(sourceOption("only those that this source caused"))
+    .addOption(statusOption(DELIVERY_STATUSES))
+    .addOption(fromOption())
+    .addOption(toOption())
+    .addOption(limitOption())
+    .addHelpText(
+      "after",
+      examples("sluice deliveries -d accounting --status dead,unknown", "sluice deliveries KEY"),
+    )
+    .action(async (key: string | undefined, options: DeliveriesOptions) => {
+      const client = new Client(options);
+      if (key === undefined) return list(client, options);
+      report(options, await client.json<FullDelivery>(path`/v1/admin/deliveries/${key}`), show);
+    });
+}
+
+async function list(client: Client, options: DeliveriesOptions): Promise<void> {
+  const { destination, source, status, from, to } = options;
+  const query = { destination, source, status, from, to };
+  const page = await readPages<DeliveryPage, "deliveries">(
+    client,
+    { path: "/v1/admin/deliveries", query, list: "deliveries" },
+    options.limit,
+  );
+  report(options, page, () => printList("deliveries", page, page.deliveries.map(deliveryRow)));
+}
+
+export function deliveryRow(delivery: Delivery): Record<string, Cell> {
+  const lastCall = delivery.attempts.at(-1);
+  return {
+    created: moment(delivery.createdAt),
+    delivery: delivery.key,
+    destination: delivery.destination,
+    status: delivery.status,
+    latest: delivery.held?.detail ?? (lastCall && answerOf(lastCall)),
+  };
+}
+
+function show(delivery: FullDelivery): void {
+  const { requestId, index } = delivery;
+  printFields({
+    Delivery: delivery.key,
+    Destination: delivery.destination,
+    Name: delivery.name,
+    Status: delivery.status,
+    Held: delivery.held?.detail,
+    Request: requestId && `${requestId} item ${index}`,
+    Created: moment(delivery.createdAt),
+    Finished: moment(delivery.finishedAt),
+    "Next call": moment(delivery.nextAttemptAt),
+    Body: delivery.body,
+  });
+  printSection(
+    delivery.attempts.map((call) => ({
+      call: call.number,
+      at: moment(call.at),
+      ms: call.durationMs,
+      answer: answerOf(call),
+    })),
+  );
+}

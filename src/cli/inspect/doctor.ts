@@ -1,0 +1,69 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Command } from "commander";
+import { SECOND_MS } from "../../base/time.ts";
+import type { Checkup } from "../api.ts";
+import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
+import { EXIT } from "../exit-code.ts";
+import { wholeNumber } from "../terminal/arguments.ts";
+import { counted, examples, note, print, printTable, report } from "../terminal/output.ts";
+
+type Finding = Checkup["findings"][number];
+
+interface DoctorOptions extends ClientOptions {
+  wait: number;
+}
+
+export function doctorCommand(): Command {
+  return clientCommand("doctor")
+    .summary("check a running deployment, and say how to mend it")
+    .description(
+      "Checks the migrations, each target's table, the secrets and the sweep, and sends a test " +
+        "message through each queue. Exits with 2 if a check fails.",
+    )
+    .option("--wait <seconds>", "how long the test messages may take", wholeNumber, 30)
+    .addHelpText(
+      "after",
+      examples(
+        "sluice doctor",
+        "sluice doctor --url https://inbox.example.com --env-file .env.deployed",
+      ),
+    )
+    .action(async (options: DoctorOptions) => {
+      const checkup = await examine(new Client(options), options.wait);
+      report(options, checkup, show);
+      if (checkup.findings.some(hasFailed)) process.exitCode = EXIT.trouble;
+    });
+}
+
+async function examine(client: Client, waitSeconds: number): Promise<Checkup> {
+  const { probe } = await client.json<{ probe: number }>("/v1/admin/doctor/probes", {
+    method: "POST",
+  });
+  for (let seconds = 0; ; seconds++) {
+    const checkup = await client.json<Checkup>("/v1/admin/doctor", { query: { probe } });
+    const isAwaited = checkup.findings.some((f) => f.check === "queue" && hasFailed(f));
+    if (!isAwaited || seconds >= waitSeconds) return checkup;
+    if (seconds === 3) note("Waiting for the test messages to come through the queues.");
+    await sleep(SECOND_MS);
+  }
+}
+
+function hasFailed({ status }: Finding): boolean {
+  return status === "failed";
+}
+
+function show({ findings }: Checkup): void {
+  printTable(
+    findings.map(({ status, check, subject, detail }) => ({
+      status: status === "failed" ? "FAILED" : status,
+      check,
+      subject,
+      detail,
+    })),
+  );
+  for (const { subject, remedy } of findings) {
+    if (remedy) print("", `${subject}: ${remedy}`);
+  }
+  const failures = findings.filter(hasFailed).length;
+  print("", failures > 0 ? `${counted(failures, "check")} failed.` : "No check failed.");
+}

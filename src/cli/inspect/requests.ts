@@ -1,0 +1,103 @@
+import type { Command } from "commander";
+import { isFinal, REQUEST_STATUSES } from "../../formats/request.ts";
+import type { Receipt, RequestPage } from "../api.ts";
+import { Client, type ClientOptions, clientCommand, path } from "../client/client.ts";
+import { limitOption, noteIfCut, printList, readPages } from "../client/pages.ts";
+import { sourceOption } from "../client/sources.ts";
+import { EXIT } from "../exit-code.ts";
+import type { Period } from "../repair/groups.ts";
+import { fromOption, statusOption, toOption } from "../terminal/arguments.ts";
+import { examples, moment, printFields, printSection, report } from "../terminal/output.ts";
+import { outcomesOf } from "../terminal/phrases.ts";
+import { deliveryRow } from "./deliveries.ts";
+
+interface RequestsOptions extends ClientOptions, Period {
+  source?: string;
+  status?: string;
+  limit: number;
+}
+
+export function requestsCommand(): Command {
+  return clientCommand("requests")
+    .summary("list requests, or show the receipt of one")
+    .description(
+      "Lists requests, newest first. Given an id it shows the receipt, and exits with 2 if the " +
+        "request is dead or has a rejected item, or with 3 if it is not finished.",
+    )
+    .argument("[requestId]")
+    .addOption(sourceOption("only this source"))
+    .addOption(statusOption(REQUEST_STATUSES))
+    .addOption(fromOption())
+    .addOption(toOption())
+    .addOption(limitOption())
+    .addHelpText(
+      "after",
+      examples("sluice requests --status partial,failed --from 2h", "sluice requests REQUEST_ID"),
+    )
+    .action((requestId: string | undefined, options: RequestsOptions) =>
+      requestId === undefined ? list(options) : showReceipt(requestId, options),
+    );
+}
+
+async function list(options: RequestsOptions): Promise<void> {
+  const { source, status, from, to } = options;
+  const page = await readPages<RequestPage, "requests">(
+    new Client(options),
+    { path: "/v1/admin/requests", query: { source, status, from, to }, list: "requests" },
+    options.limit,
+  );
+  const rows = page.requests.map((request) => ({
+    received: moment(request.receivedAt),
+    request: request.requestId,
+    source: request.source,
+    status: request.status,
+    items: outcomesOf(request.counts),
+  }));
+  report(options, page, () => printList("requests", page, rows));
+}
+
+async function showReceipt(requestId: string, options: RequestsOptions): Promise<void> {
+  const client = new Client(options);
+  const read = (errorsAfter?: number): Promise<Receipt> =>
+    client.json(path`/v1/requests/${requestId}`, { query: { errorsAfter } });
+  const receipt = await read();
+  const { errors, counts, status } = receipt;
+  while (errors.length < Math.min(counts.rejected, options.limit)) {
+    const more = await read(errors.at(-1)?.index);
+    if (more.errors.length === 0) break;
+    errors.push(...more.errors);
+  }
+  report(options, { ...receipt, errors: errors.slice(0, options.limit) }, show);
+  noteIfCut(counts.rejected > options.limit);
+  if (counts.rejected > 0 || status === "dead") process.exitCode = EXIT.trouble;
+  else if (!isFinal(status)) process.exitCode = EXIT.unfinished;
+}
+
+function show(receipt: Receipt): void {
+  printFields({
+    Request: receipt.requestId,
+    Source: receipt.source,
+    Status: receipt.status,
+    Items: outcomesOf(receipt.counts),
+    Received: moment(receipt.receivedAt),
+    Finished: moment(receipt.finishedAt),
+    "Next attempt": moment(receipt.nextAttemptAt),
+  });
+  printSection(
+    receipt.attempts.map(({ number, at, outcome, error }) => ({
+      attempt: number,
+      at: moment(at),
+      outcome,
+      error,
+    })),
+  );
+  printSection(
+    receipt.errors.map(({ index, code, pointer, message }) => ({
+      item: `${index}`,
+      code,
+      field: pointer,
+      message,
+    })),
+  );
+  printSection(receipt.deliveries.map(deliveryRow));
+}

@@ -1,0 +1,38 @@
+import type { Command } from "commander";
+import type { Sources } from "../api.ts";
+import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
+import type { SourceDescription } from "../client/sources.ts";
+import { printSection, printTable, report } from "../terminal/output.ts";
+
+export function sourcesCommand(): Command {
+  return clientCommand("sources")
+    .summary("list the sources, destinations and targets of the deployed code")
+    .description("Lists what the deployed code declares. --json has each source's JSON Schema.")
+    .action(async (options: ClientOptions) => {
+      const client = new Client(options);
+      const declared = await client.json<Sources>("/v1/admin/sources");
+      report(options, declared, () => show(client.url, declared));
+    });
+}
+
+function show(url: string, { sources, destinations, targets }: Sources): void {
+  printTable(
+    sources.map(({ name, path, auth, secrets }) => ({
+      source: name,
+      url: url + path,
+      auth,
+      secrets: namesOf(secrets),
+    })),
+  );
+  printSection(
+    destinations.map(({ name, secrets }) => ({ destination: name, secrets: namesOf(secrets) })),
+  );
+  printSection(targets.map(({ table, key, stamp }) => ({ table, key: key.join(", "), stamp })));
+}
+
+function namesOf(secrets: SourceDescription["secrets"]): string {
+  return secrets
+    .filter(({ name, isSet }) => isSet || !name.endsWith("_PREVIOUS"))
+    .map(({ name, isSet }) => (isSet ? name : `${name} (unset)`))
+    .join(", ");
+}

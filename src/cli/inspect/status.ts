@@ -1,0 +1,103 @@
+import type { Command } from "commander";
+import prettyBytes from "pretty-bytes";
+import { SECOND_MS } from "../../base/time.ts";
+import type { DestinationStatus, SourceStatus, Status } from "../api.ts";
+import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
+import { EXIT } from "../exit-code.ts";
+import {
+  type Cell,
+  duration,
+  examples,
+  printFields,
+  printSection,
+  report,
+} from "../terminal/output.ts";
+
+export function statusCommand(): Command {
+  return clientCommand("status")
+    .summary("show alerts, and how each source and destination stands")
+    .description("Shows how everything stands. Exits with 2 if health fails or an alert is firing.")
+    .addHelpText(
+      "after",
+      examples(
+        "sluice status",
+        "sluice status --url https://inbox.example.com --env-file .env.deployed",
+      ),
+    )
+    .action(async (options: ClientOptions) => {
+      const client = new Client(options);
+      const status = await client.json<Status>("/v1/admin/status");
+      report(options, status, () => show(client.url, status));
+      if (status.health.status !== "ok" || status.alerts.length > 0) {
+        process.exitCode = EXIT.trouble;
+      }
+    });
+}
+
+function show(url: string, status: Status): void {
+  const { health, alerts, sources, destinations } = status;
+  const ago = (time: string | null): string =>
+    time ? `${span(Date.parse(status.at) - Date.parse(time))} ago` : "never";
+  printFields({
+    Sluice: url,
+    Health: health.status === "ok" ? "ok" : `FAILING: ${health.problems.join(", ")}`,
+    Alerts: alerts.length === 0 ? "none" : `${alerts.length} FIRING`,
+    Swept: ago(status.sweptAt),
+    Database: prettyBytes(status.databaseBytes),
+  });
+  const tables = [
+    alerts.map(({ rule, subject, firedAt, summary }) => ({
+      alert: rule,
+      of: subject?.name,
+      fired: ago(firedAt),
+      summary,
+    })),
+    sources.map((source) => ({
+      source: source.name,
+      ...workOf(source),
+      errors: percent(source.shares.error),
+      duplicates: percent(source.shares.duplicate),
+      "last request": ago(source.lastRequestAt),
+    })),
+    destinations.map((destination) => ({
+      destination: destination.name,
+      ...workOf(destination),
+      errors: percent(destination.shares.error),
+      "last delivered": ago(destination.lastDeliveredAt),
+    })),
+    destinations.flatMap(({ name, held }) => (held ? [{ held: name, because: held.detail }] : [])),
+    [
+      ...sources.flatMap(({ name, totals }) => refusalsOf(name, totals.refusals)),
+      ...refusalsOf("(no such source)", status.unknownSourceRefusals),
+    ],
+  ];
+  tables.forEach(printSection);
+}
+
+function workOf(subject: SourceStatus | DestinationStatus): Record<string, string | number> {
+  const isHeld = "held" in subject && subject.held !== null;
+  const state = subject.paused ? "paused" : isHeld ? "held" : "running";
+  return {
+    state: subject.configured ? state : "removed",
+    backlog: subject.backlog,
+    lag: span(subject.lagSeconds * SECOND_MS),
+    dead: subject.deadLetters,
+    retries: percent(subject.shares.retry),
+  };
+}
+
+function refusalsOf(source: string, counts: Record<string, number>): Record<string, Cell>[] {
+  return Object.entries(counts).map(([reason, count]) => ({
+    "refused by": source,
+    reason,
+    "ever, at least": count,
+  }));
+}
+
+function span(ms: number): string {
+  return ms < SECOND_MS ? "0s" : duration(ms);
+}
+
+function percent(share: number): string {
+  return share.toLocaleString("en-US", { style: "percent", maximumSignificantDigits: 2 });
+}

@@ -1,0 +1,98 @@
+import type { Command } from "commander";
+import type { Arrival, Trace } from "../api.ts";
+import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
+import { limitOption, noteIfCut, readPages } from "../client/pages.ts";
+import { sourceOption } from "../client/sources.ts";
+import { EXIT } from "../exit-code.ts";
+import {
+  examples,
+  moment,
+  note,
+  print,
+  printFields,
+  printHeading,
+  report,
+} from "../terminal/output.ts";
+import { answerOf, outcomesOf, rejectionOf, rowOf } from "../terminal/phrases.ts";
+
+interface TraceOptions extends ClientOptions {
+  source?: string;
+  limit: number;
+}
+
+export function traceCommand(): Command {
+  return clientCommand("trace")
+    .summary("show what happened to an event, an entity or a request")
+    .description(
+      "Shows each arrival with its outcome and the calls it caused. Exits with 2 if there is none.",
+    )
+    .argument("<id>", "an event id, an entity's key or a requestId")
+    .addOption(sourceOption("search only this source"))
+    .addOption(limitOption())
+    .addHelpText("after", examples("sluice trace evt_1042", "sluice trace 7 --source purchases"))
+    .action(trace);
+}
+
+async function trace(id: string, options: TraceOptions): Promise<void> {
+  const query = { q: id, source: options.source };
+  const found = await readPages<Trace, "arrivals">(
+    new Client(options),
+    { path: "/v1/admin/trace", query, list: "arrivals" },
+    options.limit,
+  );
+  report(options, found, show);
+  noteIfCut(found.nextCursor !== null);
+  if (!found.request && found.arrivals.length + found.pruned.length === 0) {
+    note("Nothing has this id. It may be unprocessed yet, refused at the door, or past retention.");
+    process.exitCode = EXIT.trouble;
+  }
+}
+
+function show({ request, arrivals, pruned }: Trace): void {
+  if (request) {
+    print(`Request to ${request.source}, ${request.status}: ${outcomesOf(request.counts)}`);
+  }
+  arrivals.forEach(showArrival);
+  for (const { source, outcome, processedAt, requestId, index } of pruned) {
+    printHeading(`${moment(processedAt)}  ${source}  ${outcome}`);
+    printFields({ "  request": `${requestId} item ${index}, since pruned` });
+  }
+}
+
+function showArrival(arrival: Arrival): void {
+  const { requestId, index, error, ledger, waitsFor, flagged } = arrival;
+  const event = [arrival.eventId, arrival.eventType].filter(Boolean).join("  ");
+  const isOtherCopy = ledger && (ledger.requestId !== requestId || ledger.index !== index);
+  const facts: [label: string, text: string | false | null][] = [
+    ["event", event],
+    ["entity", arrival.entity],
+    ["request", `${requestId} item ${index}${arrival.edited ? ", edited" : ""}`],
+    ["error", error && rejectionOf(error)],
+    ["original", isOtherCopy && `${ledger.requestId} item ${ledger.index}`],
+    ["waits for", waitsFor && `${rowOf(waitsFor)} until ${moment(waitsFor.until)}`],
+    ["tie", arrival.tie && "other content had the same version, so receipt order decided"],
+    ["flagged", flagged && `once(${flagged.join(", ")}) was used for other effects`],
+    ["discarded", moment(arrival.discardedAt)],
+    ...arrival.earlier.map(({ processedAt, outcome, error }): [string, string] => [
+      "earlier",
+      `${moment(processedAt)} ${outcome}${error ? `, ${rejectionOf(error)}` : ""}`,
+    ]),
+    ...arrival.attempts
+      .filter(({ outcome }) => outcome === "failed" || outcome === "crashed")
+      .map(({ at, outcome, error }): [string, string] => [
+        "attempt",
+        `${moment(at)} ${outcome} ${error ?? ""}`,
+      ]),
+    ...arrival.deliveries.flatMap(({ destination, status, key, held, attempts }) => [
+      ["delivery", `${key} to ${destination}, ${status}. ${held?.detail ?? ""}`] as [
+        string,
+        string,
+      ],
+      ...attempts.map((call): [string, string] => ["call", `${moment(call.at)} ${answerOf(call)}`]),
+    ]),
+  ];
+  printHeading(`${moment(arrival.receivedAt)}  ${arrival.source}  ${arrival.outcome}`);
+  for (const [label, text] of facts) {
+    if (text) print(`  ${label.padEnd(11)}${text.trimEnd()}`);
+  }
+}

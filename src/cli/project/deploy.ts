@@ -1,0 +1,132 @@
+import { once } from "node:events";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join, relative } from "node:path";
+import type { Command } from "commander";
+import { CommandError } from "../command-error.ts";
+import { readEnvFiles, type Variables } from "../files/env-file.ts";
+import {
+  type DatabaseBinding,
+  databaseOption,
+  findDatabase,
+  migrate,
+} from "../migrate/migrations.ts";
+import { deployedSecretNames, ensureDatabase, ensureQueue, queueNames } from "./account.ts";
+import { settingWarnings, variableWarnings } from "./config-warnings.ts";
+import {
+  type Project,
+  type ProjectOptions,
+  projectCommand,
+  readProject,
+  withScratchFolder,
+} from "./project.ts";
+import { canGenerate, deployedSecretsFile, generateSecrets, listSecrets } from "./secrets.ts";
+import { OFFLINE, runWrangler, spawnWrangler } from "./wrangler.ts";
+
+interface DeployOptions extends ProjectOptions {
+  dryRun?: boolean;
+  database?: string;
+}
+
+export function deployCommand(): Command {
+  return projectCommand("deploy")
+    .description("create what is missing on Cloudflare, migrate, and deploy the Worker")
+    .option("--dry-run", "build the Worker and list the steps, without calling Cloudflare")
+    .addOption(databaseOption())
+    .action(deploy);
+}
+
+/** Each step looks before it acts, so a run that stopped half-way is finished by the next. */
+async function deploy(options: DeployOptions): Promise<void> {
+  const project = await readProject(options);
+  const database = findDatabase(project, options.database);
+  // Code that does not build must not get its migrations applied.
+  await runWrangler(project, ["deploy", "--dry-run"], OFFLINE);
+  console.log("The Worker builds.");
+  const deployed = options.dryRun ? [] : await deployedSecretNames(project);
+  const secretNames = [...deployed, ...listSecrets(project).map(({ name }) => name)];
+  for (const warning of [...settingWarnings(project), ...variableWarnings(project, secretNames)]) {
+    console.error(`Warning: ${warning}`);
+  }
+  if (options.dryRun) return console.log(plan(project, database));
+
+  await ensureDatabase(project, database);
+  for (const name of queueNames(project)) await ensureQueue(project, name);
+  await migrate(project, database, { kind: "remote" });
+  const { secrets, unset } = missingSecrets(project, deployed);
+  const urls = await upload(project, secrets);
+
+  const file = relative("", deployedSecretsFile(project));
+  const set = Object.keys(secrets);
+  console.log(`\nDeployed ${project.config.name}.`);
+  if (set.length > 0)
+    console.log(`Set ${set.join(", ")}. The values are in ${file}: keep it safe.`);
+  if (unset.length > 0)
+    console.log(`Not set: ${unset.join(", ")}. Use \`npx wrangler secret put NAME\`.`);
+  for (const url of urls) console.log(`Ingest URL: ${url}/v1/ingest/<source>`);
+}
+
+function plan(project: Project, database: DatabaseBinding): string {
+  const secrets = listSecrets(project);
+  const names = (generated: boolean): string =>
+    secrets
+      .filter((secret) => canGenerate(secret) === generated)
+      .map(({ name }) => name)
+      .join(", ") || "none";
+  return [
+    "Without --dry-run, this would:",
+    `1. Create the database, if missing: ${database.database_name ?? database.database_id}`,
+    `2. Create the queues, if missing: ${queueNames(project).join(", ")}`,
+    "3. Apply Sluice's new migrations, then yours",
+    `4. Generate these secrets, if missing: ${names(true)}`,
+    `   These are yours to supply: ${names(false)}`,
+    `5. Deploy the Worker ${project.config.name} and print its URL`,
+  ].join("\n");
+}
+
+/** Values for the secrets that the Worker lacks. One that it has is never replaced. */
+function missingSecrets(
+  project: Project,
+  deployed: readonly string[],
+): { secrets: Variables; unset: string[] } {
+  const missing = listSecrets(project).filter(({ name }) => !deployed.includes(name));
+  const file = deployedSecretsFile(project);
+  // Saved before the upload, so that no crash leaves the Worker with a token that nobody has.
+  generateSecrets(file, missing);
+  const values = readEnvFiles([file]);
+  const names = missing.map(({ name }) => name);
+  return {
+    secrets: Object.fromEntries(
+      names.filter((name) => values[name]).map((name) => [name, values[name]]),
+    ),
+    unset: names.filter((name) => !values[name]),
+  };
+}
+
+/** Sends code and secrets as one version, so neither is live without the other. Returns its URLs. */
+function upload(project: Project, secrets: Variables): Promise<string[]> {
+  return withScratchFolder(project, async (folder) => {
+    const secretsFile = join(folder, "secrets.json");
+    const reportFile = join(folder, "report.ndjson");
+    writeFileSync(secretsFile, JSON.stringify(secrets));
+    const wrangler = spawnWrangler(project, ["deploy", "--secrets-file", secretsFile], {
+      variables: { WRANGLER_OUTPUT_FILE_PATH: reportFile },
+    });
+    const [code] = await once(wrangler, "exit");
+    // Wrangler also exits with 0 when the user declines one of its questions.
+    const targets = code === 0 ? reportedTargets(reportFile) : undefined;
+    if (!targets) throw new CommandError("The deploy did not finish. It is safe to run it again.");
+    return targets.flatMap(urlOf);
+  });
+}
+
+function reportedTargets(reportFile: string): string[] | undefined {
+  if (!existsSync(reportFile)) return undefined;
+  const lines = readFileSync(reportFile, "utf8").trim().split("\n");
+  return lines.map((line) => JSON.parse(line)).find(({ type }) => type === "deploy")?.targets;
+}
+
+/** Targets are workers.dev URLs, custom domains and routes, among crons and queues. */
+function urlOf(target: string): string[] {
+  const host = /^(?:https:\/\/)?([\w-]+(?:\.[\w-]+)+)(?:\/\*)?(?: \(|$)/.exec(target)?.[1];
+  return host ? [`https://${host}`] : [];
+}

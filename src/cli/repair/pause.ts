@@ -1,0 +1,46 @@
+import type { Command } from "commander";
+import type { PauseState } from "../api.ts";
+import { type ChangeOptions, changeCommand, changeOf, chosenOption } from "../client/change.ts";
+import { Client } from "../client/client.ts";
+import { sourceOption } from "../client/sources.ts";
+import { destinationOption } from "../terminal/arguments.ts";
+import { examples, print, report } from "../terminal/output.ts";
+
+interface PauseOptions extends ChangeOptions {
+  source?: string;
+  destination?: string;
+}
+
+const WHILE_PAUSED = {
+  source: "Its requests are still accepted, and wait.",
+  destination: "Its deliveries are kept, and wait.",
+};
+
+export function pauseCommand(): Command {
+  return switchCommand("pause")
+    .summary("stop processing a source, or calling a destination")
+    .description(
+      "Holds the work of a source or a destination. Intake goes on, and nothing is lost.",
+    )
+    .addHelpText("after", examples('sluice pause --source purchases -r "Wrong amounts"'));
+}
+
+export function resumeCommand(): Command {
+  return switchCommand("resume")
+    .summary("lift a pause")
+    .description("Lifts a pause, and starts on the work that has built up.")
+    .addHelpText("after", examples('sluice resume --destination accounting -r "They are back"'));
+}
+
+function switchCommand(verb: "pause" | "resume"): Command {
+  return changeCommand(verb)
+    .addOption(sourceOption(`the source to ${verb}`))
+    .addOption(destinationOption(`the destination to ${verb}`))
+    .action(async (options: PauseOptions) => {
+      const [kind, name] = chosenOption(options, ["source", "destination"]);
+      const body = { ...changeOf(options), kind, name };
+      const state = await new Client(options).json<PauseState>(`/v1/admin/${verb}`, { body });
+      const standing = state.paused ? `paused. ${WHILE_PAUSED[kind]}` : "running.";
+      report(options, state, () => print(`The ${kind} ${state.name} is ${standing}`));
+    });
+}

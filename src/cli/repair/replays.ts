@@ -1,0 +1,134 @@
+import type { Command } from "commander";
+import type { Replay, ReplayPage } from "../api.ts";
+import { type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
+import { Client, type ClientOptions, clientCommand, path } from "../client/client.ts";
+import { follow, waitOption } from "../client/follow.ts";
+import { limitOption, printList, readPages } from "../client/pages.ts";
+import { EXIT } from "../exit-code.ts";
+import {
+  counted,
+  examples,
+  moment,
+  printFields,
+  printSection,
+  report,
+} from "../terminal/output.ts";
+import { outcomesOf, rejectionOf } from "../terminal/phrases.ts";
+import { withProgress } from "../terminal/progress.ts";
+
+interface ReplaysOptions extends ClientOptions {
+  limit: number;
+  wait: number;
+}
+
+export function replaysCommand(): Command {
+  return clientCommand("replays")
+    .summary("list replays, or follow one to its end")
+    .description("Lists replays, newest first. Given an id, it follows that one as `replay` does.")
+    .argument("[replayId]")
+    .addOption(limitOption())
+    .addOption(waitOption())
+    .addHelpText("after", examples("sluice replays", "sluice replays REPLAY_ID --wait 0"))
+    .action(async (replayId: string | undefined, options: ReplaysOptions) => {
+      const client = new Client(options);
+      if (replayId === undefined) return list(client, options);
+      report(options, await followReplay(client, replayId, options.wait), showReplay);
+    });
+}
+
+export function cancelCommand(): Command {
+  return changeCommand("cancel")
+    .summary("stop a replay where it stands")
+    .description("Stops a replay. What it has done stays, and what a retry has queued still runs.")
+    .argument("<replayId>")
+    .addHelpText("after", examples('sluice cancel REPLAY_ID -r "Wrong time range"'))
+    .action(async (replayId: string, options: ChangeOptions) => {
+      const body = changeOf(options);
+      const route = path`/v1/admin/replays/${replayId}/cancel`;
+      report(options, await new Client(options).json<Replay>(route, { body }), showReplay);
+    });
+}
+
+async function list(client: Client, options: ReplaysOptions): Promise<void> {
+  const page = await readPages<ReplayPage, "replays">(
+    client,
+    { path: "/v1/admin/replays", list: "replays" },
+    options.limit,
+  );
+  const rows = page.replays.map(({ createdAt, replayId, mode, status, done, total, reason }) => ({
+    started: moment(createdAt),
+    replay: replayId,
+    mode,
+    status,
+    done: done.items,
+    of: total.items,
+    reason,
+  }));
+  report(options, page, () => printList("replays", page, rows));
+}
+
+/** Waits for the replay's end, and sets the exit code by how it went. */
+export async function followReplay(
+  client: Client,
+  replayId: string,
+  waitSeconds: number,
+): Promise<Replay> {
+  const read = (): Promise<Replay> => client.json(path`/v1/admin/replays/${replayId}`);
+  const replay = await withProgress("Replaying items", (await read()).total.items, (progress) => {
+    const hasEnded = ({ status, done }: Replay): boolean => {
+      progress.update(done.items);
+      return status !== "running";
+    };
+    return follow(read, hasEnded, waitSeconds);
+  });
+  const { status, outcomes, done } = replay;
+  const wasCutShort = status === "failed" || status === "cancelled";
+  if (wasCutShort || outcomes.rejected + done.pruned > 0) process.exitCode = EXIT.trouble;
+  else if (status === "running" || outcomes.pending + outcomes.waiting > 0) {
+    process.exitCode = EXIT.unfinished;
+  }
+  return replay;
+}
+
+export function showReplay(replay: Replay): void {
+  const { source, from, to, requestIds, cause, includeIgnored, done, total } = replay;
+  const conditions = [
+    source ?? "every source",
+    from && `from ${moment(from)}`,
+    to && `before ${moment(to)}`,
+    requestIds && counted(requestIds.length, "named request"),
+    includeIgnored && "with ignored items",
+    cause,
+  ];
+  printFields({
+    Replay: replay.replayId,
+    Status: replay.status,
+    Error: replay.error,
+    Scope: `${replay.mode} ${conditions.filter(Boolean).join(", ")}`,
+    Started: `${moment(replay.createdAt)} by ${replay.actor}: ${replay.reason}`,
+    Done: `${done.items.toLocaleString("en-US")} of ${extentOf(total)}`,
+    Outcomes: outcomesOf(replay.outcomes),
+    "Left out": prunedOf(done.pruned, replay.prunedRequestIds),
+  });
+  printErrors(replay.errors);
+}
+
+export function extentOf({ items, requests }: Replay["total"]): string {
+  return `${counted(items, "item")} in ${counted(requests, "request")}`;
+}
+
+export function prunedOf(count: number, [example]: readonly string[]): string | null {
+  if (count === 0) return null;
+  return `${counted(count, "request")} whose payload has been pruned, such as ${example}`;
+}
+
+/** One example of each error: in an incident they are mostly the same. */
+export function printErrors(errors: Replay["errors"]): void {
+  printSection(
+    [...Map.groupBy(errors, rejectionOf)].map(([error, [first]]) => ({
+      request: first?.requestId,
+      item: `${first?.index}`,
+      "rejected, for example": error,
+    })),
+  );
+}

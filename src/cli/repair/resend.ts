@@ -1,0 +1,81 @@
+import type { Command } from "commander";
+import type { FullDelivery, Resent } from "../api.ts";
+import { type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
+import { Client, path } from "../client/client.ts";
+import { CommandError } from "../command-error.ts";
+import { confirm, yesOption } from "../terminal/confirm.ts";
+import { counted, examples, print, report } from "../terminal/output.ts";
+import { describeGroup, findGroup, groupOption, membersOf } from "./groups.ts";
+
+interface ResendOptions extends ChangeOptions {
+  group?: string;
+  yes?: boolean;
+}
+
+export function resendCommand(): Command {
+  return changeCommand("resend")
+    .summary("call a destination again, with the same key and bytes")
+    .description(
+      "Queues a delivery again, or each one of a group. A destination that ignores the " +
+        "Idempotency-Key acts twice if an earlier call did arrive, so ask it first.",
+    )
+    .argument("[key]", "a delivery's Idempotency-Key")
+    .addOption(groupOption("every delivery of this group"))
+    .addOption(yesOption())
+    .addHelpText(
+      "after",
+      examples('sluice resend KEY -r "They lost it"', 'sluice resend -g GROUP -r "Outage is over"'),
+    )
+    .action(resend);
+}
+
+async function resend(key: string | undefined, options: ResendOptions): Promise<void> {
+  if ((key === undefined) === (options.group === undefined)) {
+    throw new CommandError("Give either a delivery's key or --group.");
+  }
+  const change = changeOf(options);
+  const client = new Client(options);
+  const answer = await (key === undefined
+    ? resendGroup(client, change, options)
+    : resendOne(client, change, key));
+  report(options, answer, () => {
+    print(`Queued ${counted(answer.resent, "delivery", "deliveries")}. See \`sluice deliveries\`.`);
+    // Not repeated here: one that has stopped again meanwhile would be called a second time.
+    if (answer.hasMore) print("The group has more. Run this again for the next of them.");
+  });
+}
+
+async function resendOne(client: Client, change: object, key: string): Promise<Resent> {
+  await client.json(path`/v1/admin/deliveries/${key}/resend`, { body: change });
+  return { resent: 1, hasMore: false };
+}
+
+async function resendGroup(
+  client: Client,
+  change: object,
+  options: ResendOptions,
+): Promise<Resent> {
+  const group = await findGroup(client, options.group ?? "", {});
+  if (group.kind !== "delivery") {
+    throw new CommandError("That group is not of deliveries. Use `sluice replay retry --group`.");
+  }
+  await confirm(`Resend ${describeGroup(group)}?`, options);
+  const body = { ...change, ...membersOf(group) };
+  return client.json("/v1/admin/dead-letters/resend", { body });
+}
+
+export function markDeliveredCommand(): Command {
+  return changeCommand("mark-delivered")
+    .summary("record that a delivery did arrive")
+    .description(
+      "Ends a delivery with no further call, once its destination confirms that it has it.",
+    )
+    .argument("<key>", "the delivery's Idempotency-Key")
+    .addHelpText("after", examples('sluice mark-delivered KEY -r "Booked as entry 5521"'))
+    .action(async (key: string, options: ChangeOptions) => {
+      const body = changeOf(options);
+      const route = path`/v1/admin/deliveries/${key}/mark-delivered`;
+      const delivery = await new Client(options).json<FullDelivery>(route, { body });
+      report(options, delivery, () => print(`The delivery is ${delivery.status}.`));
+    });
+}

@@ -1,0 +1,61 @@
+import type { Command } from "commander";
+import { MAX_BODY_BYTES } from "../../base/limits.ts";
+import type { Item } from "../api.ts";
+import { type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
+import { Client, path } from "../client/client.ts";
+import { follow, waitOption } from "../client/follow.ts";
+import { EXIT } from "../exit-code.ts";
+import { openTextFile, readText } from "../files/text-file.ts";
+import { wholeNumber } from "../terminal/arguments.ts";
+import { examples, print, report } from "../terminal/output.ts";
+import { rejectionOf } from "../terminal/phrases.ts";
+
+interface ResubmitOptions extends ChangeOptions {
+  file?: string;
+  wait: number;
+}
+
+export function resubmitCommand(): Command {
+  return changeCommand("resubmit")
+    .summary("run a rejected item again, with or without edits")
+    .description(
+      "Runs a rejected item again in its original place. An edit is kept beside the payload, " +
+        "which never changes. Exits with 2 if the item is rejected again.",
+    )
+    .argument("<requestId>")
+    .argument("<index>", "the item, counted from 0", wholeNumber)
+    .option("-f, --file <file>", "the JSON to run in its place, or - for standard input")
+    .addOption(waitOption())
+    .addHelpText(
+      "after",
+      examples(
+        "sluice payload REQUEST_ID 17 > item.json    # then edit it",
+        'sluice resubmit REQUEST_ID 17 --file item.json -r "The sender confirmed the amount"',
+      ),
+    )
+    .action(resubmit);
+}
+
+async function resubmit(requestId: string, index: number, options: ResubmitOptions): Promise<void> {
+  const change = changeOf(options);
+  const client = new Client(options);
+  const file = options.file === undefined ? undefined : await openTextFile(options.file);
+  const edit = file && (await readText(file, MAX_BODY_BYTES));
+  const route = path`/v1/admin/requests/${requestId}/items/${index}`;
+  await client.json(`${route}/resubmit`, { body: { ...change, edit } });
+
+  const item = await follow(
+    () => client.json<Item>(route),
+    ({ isDue }) => !isDue,
+    options.wait,
+  );
+  report(options, item, () => print(resultOf(item)));
+  if (item.isDue || item.outcome === "waiting") process.exitCode = EXIT.unfinished;
+  else if (item.outcome === "rejected") process.exitCode = EXIT.trouble;
+}
+
+function resultOf({ requestId, isDue, outcome, error }: Item): string {
+  if (isDue) return `It is queued, and has not run yet. See \`sluice trace ${requestId}\`.`;
+  if (outcome === "rejected" && error) return `Rejected again: ${rejectionOf(error)}`;
+  return outcome ? `Its outcome is now: ${outcome}.` : "It has run, and is no longer rejected.";
+}

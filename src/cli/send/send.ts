@@ -1,0 +1,213 @@
+import { hash, randomUUID } from "node:crypto";
+import { type Command, Option } from "commander";
+import { SECOND_MS } from "../../base/time.ts";
+import { isFinal } from "../../formats/request.ts";
+import { CallError, Client, type ClientOptions, clientCommand, path } from "../client/client.ts";
+import { waitOption } from "../client/follow.ts";
+import { findSource, sourceOption } from "../client/sources.ts";
+import { CommandError } from "../command-error.ts";
+import { EXIT } from "../exit-code.ts";
+import { type Batch, type ItemFile, openItemFile } from "../files/item-file.ts";
+import {
+  counted,
+  examples,
+  note,
+  print,
+  printSection,
+  printTable,
+  report,
+} from "../terminal/output.ts";
+import { withProgress } from "../terminal/progress.ts";
+import { type Sent, type SummedReceipt, sumReceipts } from "./summed-receipt.ts";
+
+/** A screenful. */
+const MAX_SHOWN_ERRORS = 20;
+
+interface SendOptions extends ClientOptions {
+  source?: string;
+  label?: string;
+  again?: boolean;
+  wait: number;
+}
+
+/** Where a file goes. */
+interface Inlet {
+  source: string;
+  /** Null for an open source. */
+  token: string | null;
+  listPath: string | null;
+}
+
+export function sendCommand(): Command {
+  return clientCommand("send")
+    .summary("send a file to a source, and sum the receipts")
+    .description(
+      "Sends NDJSON of any size, or JSON, in file order. After an interruption, run the same " +
+        "command again: what was already accepted is not taken twice.",
+    )
+    .argument("<file>", "the file, or - for standard input")
+    .addOption(sourceOption())
+    .addOption(new Option("--again", "send a file anew that was sent before").conflicts("label"))
+    .option("--label <text>", "like --again, but only once for each label")
+    .addOption(waitOption())
+    .addHelpText(
+      "after",
+      examples(
+        "sluice send march.ndjson --source readings",
+        "sluice send march.ndjson --source readings --again",
+        "sluice send march.ndjson --source readings --label after-restore",
+        "gunzip -c export.ndjson.gz | sluice send - --source readings --wait 0",
+      ),
+    )
+    .action(send);
+}
+
+async function send(filePath: string, options: SendOptions): Promise<void> {
+  const client = new Client(options);
+  const inlet = await findInlet(client, options.source);
+  const file = await openItemFile(filePath, inlet.listPath);
+  const label = options.again ? randomUUID() : (options.label ?? "");
+  if (options.again) note(`To take this send up later, give --label ${label} in place of --again.`);
+  const sent = await sendBatches(client, inlet, file, label);
+  const token = client.adminToken ?? inlet.token ?? undefined;
+  const sum = await sumReceipts(client, token, sent, options.wait * SECOND_MS);
+  report(options, { source: inlet.source, ...sum }, show);
+
+  const statuses = sum.requests.map(({ status }) => status);
+  if (sum.counts.rejected > 0 || statuses.includes("dead")) process.exitCode = EXIT.trouble;
+  else if (!statuses.every(isFinal)) process.exitCode = EXIT.unfinished;
+}
+
+async function findInlet(client: Client, name: string | undefined): Promise<Inlet> {
+  const givenToken = process.env.SLUICE_SOURCE_TOKEN?.trim();
+  // A sender has its own token, and no way to ask about the source.
+  if (givenToken && !client.adminToken) {
+    if (!name) throw new CommandError("Name the source with --source.");
+    return { source: name, token: givenToken, listPath: null };
+  }
+  const { name: source, auth, secrets, items: listPath } = await findSource(client, name);
+  if (auth === "open") return { source, token: null, listPath };
+  if (auth === "signature") {
+    throw new CommandError(
+      `${source} takes only requests that its provider has signed. Have the provider deliver ` +
+        "them again, or run stored ones again with `sluice replay`. To load an export, add a " +
+        "source with bearer() and the same handler. To try a file, use `sluice preview`.",
+    );
+  }
+  const secret = secrets[0]?.name ?? "";
+  const token = givenToken || client.secrets[secret];
+  if (token) return { source, token, listPath };
+  throw new CommandError(
+    `No token for ${source}. Set SLUICE_SOURCE_TOKEN, or pass --env-file with a file that has ${secret}.`,
+  );
+}
+
+/** One request at a time, since the order of receipt decides which of two lines wins. */
+function sendBatches(client: Client, inlet: Inlet, file: ItemFile, label: string): Promise<Sent[]> {
+  return withProgress("Sending items", file.itemCount, async (progress) => {
+    const sent: Sent[] = [];
+    let itemsSent = 0;
+    for await (const batch of file.batches()) {
+      const lines = Uint32Array.from(batch.items, ({ line }) => line);
+      const firstLine = lines[0] ?? 1;
+      // The whole file is in each key, so an edited file is sent whole and keeps its order.
+      const key = hash("sha256", JSON.stringify([file.digest, label, itemsSent, batch.body]));
+      const accepted = await post(client, inlet, batch, `send-${key}`).catch((error) => {
+        if (itemsSent > 0)
+          note(
+            `Stopped at line ${firstLine}. Run the same command${label && `, with --label ${label},`} to go on.`,
+          );
+        throw error;
+      });
+      const areConsecutive = lines.every((line, index) => line === firstLine + index);
+      sent.push({
+        ...accepted,
+        itemCount: lines.length,
+        firstLine,
+        ...(!areConsecutive && { lines }),
+      });
+      itemsSent += lines.length;
+      progress.update(itemsSent);
+    }
+    return sent;
+  });
+}
+
+async function post(
+  client: Client,
+  { source, token }: Inlet,
+  { body, contentType }: Batch,
+  key: string,
+): Promise<Pick<Sent, "requestId" | "repeatIfBefore">> {
+  const startedAt = performance.now();
+  let wasRetried = false;
+  try {
+    const response = await client.fetch(path`/v1/ingest/${source}`, {
+      body,
+      token,
+      headers: { "content-type": contentType, "idempotency-key": key },
+      persist: true,
+      onRetry: () => {
+        wasRetried = true;
+      },
+    });
+    const { requestId } = await response.json<{ requestId?: string }>().catch(() => ({}) as never);
+    if (!requestId)
+      throw new CallError(`${client.url} gave no requestId. Is that the URL of Sluice?`);
+    if (!response.headers.has("idempotent-replayed")) return { requestId, repeatIfBefore: 0 };
+    if (!wasRetried) return { requestId, repeatIfBefore: Infinity };
+    // It may repeat this run's own try, whose answer was lost. The time of receipt tells which.
+    const serverNow = Date.parse(response.headers.get("date") ?? "") || Date.now();
+    return { requestId, repeatIfBefore: serverNow - (performance.now() - startedAt) };
+  } catch (error) {
+    // Broken lines with no sound one beside them must not hold up the rest of the file.
+    if (error instanceof CallError && error.code === "invalid_json") {
+      return { requestId: null, repeatIfBefore: 0 };
+    }
+    throw error;
+  }
+}
+
+function show({ source, counts, errors, requests }: SummedReceipt & { source: string }): void {
+  const items = counted(counts.received, "item");
+  print(`${items} for ${source}, in ${counted(requests.length, "request")}`, "");
+  const { alreadySent, ...outcomes } = counts;
+  const repeats = requests.filter((request) => request.alreadySent);
+  if (repeats.length > 0 && repeats.length === requests.length) {
+    print("Nothing was sent anew, and this run changed no row.");
+    const { received, rejected, waiting, pending } = counts;
+    printSection([{ received, "already sent": alreadySent, rejected, waiting, pending }]);
+  } else {
+    printTable([repeats.length > 0 ? { ...outcomes, "already sent": alreadySent } : outcomes]);
+  }
+
+  printSection(
+    errors.slice(0, MAX_SHOWN_ERRORS).map(({ line, code, pointer, message }) => ({
+      line: `${line}`,
+      code,
+      field: pointer,
+      message,
+    })),
+  );
+  if (counts.rejected > MAX_SHOWN_ERRORS) {
+    const more = counted(counts.rejected - MAX_SHOWN_ERRORS, "more item");
+    print(`… and ${more}. See \`sluice dead --source ${source}\`.`);
+  }
+
+  const remark = (some: unknown[], text: string): void => {
+    if (some.length > 0)
+      print("", `${some.length} of ${counted(requests.length, "request")} ${text}`);
+  };
+  remark(
+    repeats,
+    "had been accepted before, and did not run again. To send the file anew, use --again.",
+  );
+  remark(
+    requests.filter(({ status }) => status === "dead"),
+    `ran out of retries. See \`sluice dead --source ${source}\`.`,
+  );
+  remark(
+    requests.filter(({ status }) => !isFinal(status)),
+    "not finished yet. All are stored: see `sluice status`, or `sluice requests`.",
+  );
+}

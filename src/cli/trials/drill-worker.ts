@@ -1,0 +1,70 @@
+import { writeFileSync } from "node:fs";
+import { extname, join } from "node:path";
+import type { DrillReport } from "../api.ts";
+import { CommandError } from "../command-error.ts";
+import { type DatabaseBinding, hasMigrations, OWN_HISTORY } from "../migrate/migrations.ts";
+import { type Project, withScratchFolder } from "../project/project.ts";
+import { OFFLINE } from "../project/wrangler.ts";
+import { plain } from "../terminal/output.ts";
+
+/** TypeScript in a clone and JavaScript in the package, as this file is. */
+const DRILL_WORKER = join(
+  import.meta.dirname,
+  `../../drill/worker${extname(import.meta.filename)}`,
+);
+
+/** Wrangler knows one history for each binding, so Sluice's has a second to the same database. */
+const OWN_BINDING = "SLUICE_HISTORY";
+
+interface DrillInput {
+  source: string;
+  body: string;
+  headers: Record<string, string>;
+}
+
+/** Runs the drill beside the user's code, on a local database that ends with this call. */
+export async function runDrill(
+  project: Project,
+  database: DatabaseBinding,
+  { source, body, headers }: DrillInput,
+): Promise<DrillReport> {
+  Object.assign(process.env, OFFLINE);
+  const { createTestHarness } = await import("wrangler");
+  return withScratchFolder(project, async (folder) => {
+    const main = join(folder, "drill.js");
+    const [own, drill] = [project.main, DRILL_WORKER].map((file) => JSON.stringify(file));
+    writeFileSync(main, `import ${own};\nexport { default } from ${drill};\n`);
+    const config = { ...configOf(project, database), main };
+    const harness = createTestHarness({ root: project.root, workers: [{ config }] });
+    try {
+      await harness.listen();
+      await harness.getWorker().applyD1Migrations(OWN_BINDING);
+      if (hasMigrations(project, database)) {
+        await harness.getWorker().applyD1Migrations(database.binding);
+      }
+      const request = { method: "POST", body, headers };
+      const response = await harness.fetch(`/${encodeURIComponent(source)}`, request);
+      const answer = await response.json();
+      if (response.ok) return answer as DrillReport;
+      throw new Error((answer as { detail: string }).detail);
+    } catch (error) {
+      throw new CommandError((error as Error).message.trim().split("\n").map(plain).join("\n"));
+    } finally {
+      await harness.close();
+    }
+  });
+}
+
+/** What the user's code needs in order to load. No other binding is given, so none is touched. */
+function configOf({ config }: Project, database: DatabaseBinding): object {
+  const id = { database_id: "drill", preview_database_id: "drill", remote: false };
+  const { compatibility_date, compatibility_flags, alias, define, rules, tsconfig, vars } = config;
+  return {
+    name: "sluice-drill",
+    ...{ compatibility_date, compatibility_flags, alias, define, rules, tsconfig, vars },
+    d1_databases: [
+      { ...database, ...id },
+      { binding: OWN_BINDING, ...OWN_HISTORY, ...id },
+    ],
+  };
+}

@@ -1,0 +1,82 @@
+import type { Command } from "commander";
+import type { Preview, PreviewItem } from "../api.ts";
+import { Client, type ClientOptions, clientCommand, path } from "../client/client.ts";
+import { findSource, sourceOption } from "../client/sources.ts";
+import { EXIT } from "../exit-code.ts";
+import { openItemFile } from "../files/item-file.ts";
+import { headerOption, wholeNumber } from "../terminal/arguments.ts";
+import { counted, examples, note, print, printTable, report } from "../terminal/output.ts";
+import { cellsOf, outcomesOf, rejectionOf, rowOf } from "../terminal/phrases.ts";
+
+interface PreviewOptions extends ClientOptions {
+  source?: string;
+  header?: Record<string, string>;
+  limit: number;
+}
+
+export function previewCommand(): Command {
+  return clientCommand("preview")
+    .summary("show what a file would do, and write nothing")
+    .description(
+      "Runs the start of a file through the deployed schema and handler, against today's rows. " +
+        "It needs no signature. Exits with 2 if an item would be rejected.",
+    )
+    .argument("<file>", "NDJSON or JSON, or - for standard input")
+    .addOption(sourceOption())
+    .addOption(headerOption())
+    .option("-n, --limit <items>", "how many items to try, up to 1,000", wholeNumber, 100)
+    .addHelpText(
+      "after",
+      examples(
+        "sluice preview march.ndjson --source readings",
+        "sluice preview issue.json -s github -H 'X-GitHub-Event: issues' -H 'X-GitHub-Delivery: 1'",
+      ),
+    )
+    .action(preview);
+}
+
+async function preview(filePath: string, options: PreviewOptions): Promise<void> {
+  const client = new Client(options);
+  const source = await findSource(client, options.source);
+  const file = await openItemFile(filePath, source.items);
+  // One request, because an item's outcome depends on the items before it.
+  const batch = await file.head(options.limit || Infinity);
+  const answer = await client.json<Preview>(path`/v1/admin/sources/${source.name}/preview`, {
+    body: batch.body,
+    headers: { "content-type": batch.contentType, ...options.header },
+  });
+  const items = answer.items.map((item) => ({ line: batch.items[item.index]?.line, ...item }));
+
+  report(options, { ...answer, items }, () => {
+    printTable(
+      items.flatMap((item) =>
+        effectsOf(item).map((effect, position) => ({
+          item: position === 0 ? item.index : "",
+          line: position === 0 ? item.line : "",
+          outcome: position === 0 ? item.outcome : "",
+          effect,
+        })),
+      ),
+    );
+    print("", `Would be ${outcomesOf(answer.counts)}. Nothing was written.`);
+  });
+  if (items.length < file.itemCount) {
+    note(`That is the first ${items.length} of ${counted(file.itemCount, "item")}.`);
+  }
+  if (answer.counts.rejected > 0) process.exitCode = EXIT.trouble;
+}
+
+function effectsOf({ error, waitsFor, rows, calls, flagged }: PreviewItem): string[] {
+  const effects = [
+    error && rejectionOf(error),
+    waitsFor && `waits for ${rowOf(waitsFor)}`,
+    ...rows.map(({ action, values, ...row }) => {
+      const columns = Object.entries(values).filter(([column]) => !(column in row.key));
+      const settings = cellsOf(Object.fromEntries(columns));
+      return `${action} ${rowOf(row)}${settings && `: ${settings}`}`;
+    }),
+    ...calls.map(({ destination, body }) => `send to ${destination}: ${body}`),
+    flagged && `flagged: once(${flagged.join(", ")}) was used for other effects`,
+  ].filter((effect) => effect !== null);
+  return effects.length > 0 ? effects : [""];
+}

@@ -1,0 +1,129 @@
+import { writeFile } from "node:fs/promises";
+import type { Command } from "commander";
+import { messageOf } from "../../base/errors.ts";
+import { stringifyJson } from "../../base/json.ts";
+import { MAX_BODY_BYTES } from "../../base/limits.ts";
+import type { Reconciliation } from "../api.ts";
+import { Client, type ClientOptions, clientCommand, path } from "../client/client.ts";
+import { findSource, sourceOption } from "../client/sources.ts";
+import { CommandError } from "../command-error.ts";
+import { EXIT } from "../exit-code.ts";
+import { type Batch, type ItemFile, openItemFile } from "../files/item-file.ts";
+import { headerOption } from "../terminal/arguments.ts";
+import { counted, examples, note, print, printTable, report } from "../terminal/output.ts";
+import { rejectionOf, rowOf } from "../terminal/phrases.ts";
+
+const KINDS = ["missing", "differing", "extra", "unprocessed", "rejected"] as const;
+
+interface ReconcileOptions extends ClientOptions {
+  source?: string;
+  header?: Record<string, string>;
+  table?: string;
+  from?: string[];
+  to?: string[];
+  missing?: string;
+}
+
+export function reconcileCommand(): Command {
+  const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
+  return clientCommand("reconcile")
+    .summary("compare the tables with the sender's own export")
+    .description(
+      "Runs an export through the deployed schema and handler, and lists the rows that are " +
+        "missing, differing or extra. It changes nothing. Exits with 2 if it finds anything.",
+    )
+    .argument("<file>", "NDJSON or JSON as the source takes it, or - for standard input")
+    .addOption(sourceOption())
+    .option("--table <table>", "also list this table's rows that the export lacks")
+    .option("--from <column=value>", "only rows from this key part on; may be repeated", repeated)
+    .option("--to <column=value>", "only rows up to and with this key part; likewise", repeated)
+    .option("--missing <file>", "write the items that are safe to send again to this new file")
+    .addOption(headerOption())
+    .addHelpText(
+      "after",
+      examples(
+        "sluice reconcile export.ndjson -s purchases --missing lost.ndjson",
+        "sluice reconcile march.ndjson -s readings --table readings --from at=2026-03-01T00:00Z",
+      ),
+    )
+    .action(reconcile);
+}
+
+async function reconcile(filePath: string, options: ReconcileOptions): Promise<void> {
+  const client = new Client(options);
+  const source = await findSource(client, options.source);
+  const batch = await wholeOf(await openItemFile(filePath, source.items));
+  const { resend, ...answer } = await client.json<Reconciliation>(
+    path`/v1/admin/sources/${source.name}/reconcile`,
+    {
+      query: { table: options.table, from: options.from, to: options.to },
+      body: batch.body,
+      headers: { "content-type": batch.contentType, ...options.header },
+    },
+  );
+  report(options, answer, () => show(answer, batch));
+  if (!answer.clean) process.exitCode = EXIT.trouble;
+
+  const resendable = counted(answer.counts.resendable, "item");
+  if (options.missing) {
+    await save(options.missing, resend);
+    note(`Wrote ${resendable} to ${options.missing}, for \`sluice send\`.`);
+  } else if (resend) {
+    note(`Sending ${resendable} again would help. --missing FILE writes them out.`);
+  }
+}
+
+/** One request, because any item of an export may overrule any other. */
+async function wholeOf(file: ItemFile): Promise<Batch> {
+  const batch = await file.head();
+  if (batch.items.length === file.itemCount) return batch;
+  throw new CommandError(
+    `${file.name} is over the limit of ${MAX_BODY_BYTES / 2 ** 20} MiB for an export. ` +
+      "Split it by key, so that all the items about one row stay in one part.",
+  );
+}
+
+/** Never over another file: a slip could name the export itself. */
+async function save(filePath: string, text: string): Promise<void> {
+  try {
+    await writeFile(filePath, text, { flag: "wx" });
+  } catch (error) {
+    throw new CommandError(`Cannot write ${filePath} as a new file. ${messageOf(error)}`);
+  }
+}
+
+function show(answer: Omit<Reconciliation, "resend">, { items }: Batch): void {
+  const { counts } = answer;
+  const details = {
+    missing: answer.missing.map(rowOf),
+    differing: answer.differing.map(differenceOf),
+    extra: answer.extra.map(rowOf),
+    unprocessed: answer.unprocessed.map(() => "its add, send or once never ran"),
+    rejected: answer.rejected.map(rejectionOf),
+  };
+  const findings = KINDS.flatMap((finding) =>
+    answer[finding].map(({ index }, position) => ({
+      finding,
+      line: index === null ? null : items[index]?.line,
+      detail: details[finding][position],
+    })),
+  );
+  printTable(findings);
+  if (findings.length > 0) print("");
+  const found = KINDS.filter((kind) => counts[kind] > 0).map((kind) =>
+    counted(counts[kind], kind, kind),
+  );
+  const compared = `${counted(counts.items, "item")} about ${counted(counts.rows, "row")}`;
+  print(`Compared ${compared}: ${found.join(", ") || "clean"}.`);
+  if (KINDS.some((kind) => answer[kind].length < counts[kind])) {
+    note("Only the first of each kind are listed.");
+  }
+}
+
+function differenceOf({ columns, newer, ...row }: Reconciliation["differing"][number]): string {
+  const differences = columns.map(
+    ({ column, expected, actual }) =>
+      `${column} is ${stringifyJson(actual)}, and ${stringifyJson(expected)} in the export`,
+  );
+  return `${rowOf(row)}: ${differences.join("; ")}${newer ? ` (the ${newer} is newer)` : ""}`;
+}
