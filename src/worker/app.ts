@@ -1,7 +1,6 @@
 import type { OpenAPIHono } from "@hono/zod-openapi";
 import type { z } from "zod";
 import type { Context } from "../engine/context.ts";
-import { problemResponse } from "./problem.ts";
 
 /** A route reaches the operations through `c.env.context`. */
 export type AppEnv = { Bindings: { context: Context } };
@@ -16,12 +15,4 @@ type Json<Schema> = { description: string; content: { "application/json": { sche
 
 export function json<Schema extends z.ZodType>(schema: Schema, description: string): Json<Schema> {
   return { description, content: { "application/json": { schema } } };
-}
-
-/** The `responses` of a route that answers 200 with JSON, or refuses. */
-export function answers<Schema extends z.ZodType>(
-  schema: Schema,
-  description: string,
-): { 200: Json<Schema> } & typeof problemResponse {
-  return { 200: json(schema, description), ...problemResponse };
 }

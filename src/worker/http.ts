@@ -7,21 +7,13 @@ import type { Config } from "../define/config.ts";
 import { ADMIN_AUTH, authorize } from "../senders/authorize.ts";
 import type { App, AppEnv } from "./app.ts";
 import { problem } from "./problem.ts";
-import { addCorrectionRoutes } from "./routes/corrections.ts";
-import { addDoctorRoutes } from "./routes/doctor.ts";
-import { addFindRoutes } from "./routes/find.ts";
+import { addAdminRoutes, isChange } from "./routes/admin.ts";
 import { addIngestRoute } from "./routes/ingest.ts";
 import { addMonitoringRoutes } from "./routes/monitoring.ts";
 import { addOpenApiRoute } from "./routes/openapi.ts";
 import { addReceiptRoute } from "./routes/receipt.ts";
-import { addReplayRoutes } from "./routes/replays.ts";
-import { addSourceRoutes } from "./routes/sources.ts";
-import { addTraceRoutes } from "./routes/trace.ts";
 
 const CALL_FAILED = "The call failed. `sluice doctor` or the Worker's log has the cause.";
-
-/** Under `sources`, a POST only tries a body. */
-const CHANGE_PATH = /^\/v1\/admin\/(?!sources\/)/;
 
 export function createApp(config: Config): App {
   const app = new OpenAPIHono<AppEnv>({
@@ -40,12 +32,7 @@ export function createApp(config: Config): App {
   addIngestRoute(app, config);
   addReceiptRoute(app);
   addMonitoringRoutes(app);
-  addFindRoutes(app);
-  addReplayRoutes(app);
-  addCorrectionRoutes(app);
-  addTraceRoutes(app);
-  addSourceRoutes(app);
-  addDoctorRoutes(app);
+  addAdminRoutes(app);
   addOpenApiRoute(app, config);
   app.route("/console", createConsole());
 
@@ -54,8 +41,7 @@ export function createApp(config: Config): App {
     if (error instanceof HTTPException) return problem(refuse("invalid_request", error.message));
     c.env.context.log({ event: "route_failed", method: c.req.method, reason: messageOf(error) });
     // D1 may commit and still throw, and an operator who repeats a resend makes a second call.
-    const mayChange = c.req.method === "POST" && CHANGE_PATH.test(c.req.path);
-    const doubt = mayChange ? " A change may have been made even so: see the audit log." : "";
+    const doubt = isChange(c.req) ? " A change may have been made even so: see the audit log." : "";
     return problem(refuse("unavailable", `${CALL_FAILED}${doubt}`));
   });
   return app;

@@ -1,9 +1,7 @@
 import type { MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
-import type { z } from "zod";
 import { refuse } from "../base/errors.ts";
 import { MAX_D1_VALUE_BYTES } from "../base/limits.ts";
-import { json } from "./app.ts";
 import { problem } from "./problem.ts";
 
 const limit = bodyLimit({
@@ -11,7 +9,7 @@ const limit = bodyLimit({
   onError: () => problem(refuse("too_large", `The limit is ${MAX_D1_VALUE_BYTES} bytes.`)),
 });
 
-/** `curl -d` calls every body a form. These routes take nothing but JSON, so the label can go. */
+/** `curl -d` labels every body as a form. These routes take only JSON, so ignore the label. */
 const relabel: MiddlewareHandler = (c, next) => {
   const headers = new Headers(c.req.raw.headers);
   headers.set("content-type", "application/json");
@@ -19,11 +17,5 @@ const relabel: MiddlewareHandler = (c, next) => {
   return next();
 };
 
-/** The `middleware` of a route with a `jsonBody`. */
+/** The `middleware` of a route that takes a JSON body. */
 export const readsJson: MiddlewareHandler[] = [limit, relabel];
-
-export function jsonBody<Schema extends z.ZodType>(
-  schema: Schema,
-): ReturnType<typeof json<Schema>> & { required: true } {
-  return { ...json(schema, "Read as JSON, whatever its Content-Type."), required: true };
-}

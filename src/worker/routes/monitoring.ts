@@ -2,8 +2,7 @@ import { createRoute } from "@hono/zod-openapi";
 import { z } from "zod";
 import { health, healthSchema } from "../../monitor/health.ts";
 import { metrics } from "../../monitor/metrics.ts";
-import { status, statusSchema } from "../../monitor/status.ts";
-import { type App, answers, json } from "../app.ts";
+import { type App, json } from "../app.ts";
 import { problemResponse } from "../problem.ts";
 
 const NO_STORE = { "cache-control": "no-store" };
@@ -35,15 +34,6 @@ const metricsRoute = createRoute({
   },
 });
 
-const statusRoute = createRoute({
-  method: "get",
-  path: "/v1/admin/status",
-  operationId: "getStatus",
-  summary: "Show firing alerts, and how every source and destination stands",
-  security: [{ adminToken: [] }],
-  responses: answers(statusSchema, "The status."),
-});
-
 export function addMonitoringRoutes(app: App): void {
   app.openapi(healthRoute, async (c) => {
     const report = await health(c.env.context);
@@ -54,6 +44,4 @@ export function addMonitoringRoutes(app: App): void {
     const headers = { ...NO_STORE, "content-type": "text/plain; version=0.0.4; charset=utf-8" };
     return c.text(await metrics(c.env.context), 200, headers);
   });
-
-  app.openapi(statusRoute, async (c) => c.json(await status(c.env.context), 200, NO_STORE));
 }

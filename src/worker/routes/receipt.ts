@@ -11,8 +11,8 @@ import {
 } from "../../inbox/receipt.ts";
 import { findRequest } from "../../inbox/requests.ts";
 import { ADMIN_AUTH, authorize } from "../../senders/authorize.ts";
-import { type App, answers, tokens } from "../app.ts";
-import { problem } from "../problem.ts";
+import { type App, json, tokens } from "../app.ts";
+import { problem, problemResponse } from "../problem.ts";
 
 const route = createRoute({
   method: "get",
@@ -36,7 +36,7 @@ const route = createRoute({
         .describe(`\`wait=N\` waits up to N seconds (${MAX_WAIT_SECONDS} at most) for the end.`),
     }),
   },
-  responses: answers(receiptSchema, "The receipt."),
+  responses: { 200: json(receiptSchema, "The receipt."), ...problemResponse },
 });
 
 export function addReceiptRoute(app: App): void {

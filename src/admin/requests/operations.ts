@@ -1,0 +1,71 @@
+import { z } from "zod";
+import type { Result } from "../../base/errors.ts";
+import { ok } from "../../base/errors.ts";
+import type { Context } from "../../engine/context.ts";
+import { requestSchema } from "../../inbox/receipt.ts";
+import { operation } from "../operation.ts";
+import { listRequests, requestPageSchema, requestQuerySchema } from "./list-requests.ts";
+import {
+  getItem,
+  getPayload,
+  itemRefSchema,
+  itemSchema,
+  requestRefSchema,
+} from "./read-payload.ts";
+import { resubmit, resubmitSchema } from "./resubmit.ts";
+
+export const REQUEST_OPERATIONS = [
+  operation("GET /v1/admin/requests", {
+    name: "listRequests",
+    summary: "List requests, newest first",
+    query: requestQuerySchema,
+    answer: [requestPageSchema, "A page of requests."],
+    run: listRequests,
+  }),
+  operation("GET /v1/admin/requests/{requestId}/payload", {
+    name: "getPayload",
+    summary: "Download a request's stored payload",
+    params: requestRefSchema,
+    responses: {
+      200: {
+        description: "The payload, inflated and in UTF-8.",
+        content: {
+          "application/json": { schema: z.unknown() },
+          "application/x-ndjson": { schema: z.string() },
+        },
+      },
+    },
+    run: downloadPayload,
+  }),
+  operation("GET /v1/admin/requests/{requestId}/items/{index}", {
+    name: "getItem",
+    summary: "Show one item's text and outcome",
+    params: itemRefSchema,
+    answer: [itemSchema, "The item."],
+    run: getItem,
+  }),
+  operation("POST /v1/admin/requests/{requestId}/items/{index}/resubmit", {
+    name: "resubmitItem",
+    summary: "Run a rejected item again in its original place, with or without edits",
+    params: itemRefSchema,
+    body: resubmitSchema.omit({ requestId: true, index: true }),
+    answer: [requestSchema, "Its request, queued again."],
+    run: resubmit,
+  }),
+];
+
+async function downloadPayload(
+  context: Context,
+  input: z.output<typeof requestRefSchema>,
+): Promise<Result<Response>> {
+  const payload = await getPayload(context, input);
+  if (!payload.ok) return payload;
+  const { text, contentType, fileName } = payload.value;
+  const headers = {
+    "content-type": `${contentType}; charset=utf-8`,
+    "content-disposition": `attachment; filename="${fileName}"`,
+    "x-content-type-options": "nosniff",
+    "cache-control": "no-store",
+  };
+  return ok(new Response(text, { headers }));
+}

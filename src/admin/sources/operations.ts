@@ -1,0 +1,35 @@
+import { ok } from "../../base/errors.ts";
+import { status, statusSchema } from "../../monitor/status.ts";
+import { operation } from "../operation.ts";
+import { describeSources, sourcesSchema } from "./describe-sources.ts";
+import { pause, pauseSchema, pauseStateSchema, resume } from "./pause.ts";
+
+export const SOURCE_OPERATIONS = [
+  operation("GET /v1/admin/status", {
+    name: "getStatus",
+    summary: "Show firing alerts, and how every source and destination stands",
+    answer: [statusSchema, "The status."],
+    run: async (context) => ok(await status(context)),
+  }),
+  operation("GET /v1/admin/sources", {
+    name: "listSources",
+    summary: "Describe the sources, destinations and targets of the deployed code",
+    answer: [sourcesSchema, "What the code declares."],
+    // It changes only with a deploy, so it goes without the `no-store` of other answers.
+    run: async (context) => ok(Response.json(describeSources(context))),
+  }),
+  operation("POST /v1/admin/pause", {
+    name: "pause",
+    summary: "Stop processing a source, or calling a destination",
+    body: pauseSchema,
+    answer: [pauseStateSchema, "How it now stands."],
+    run: pause,
+  }),
+  operation("POST /v1/admin/resume", {
+    name: "resume",
+    summary: "Lift a pause",
+    body: pauseSchema,
+    answer: [pauseStateSchema, "How it now stands."],
+    run: resume,
+  }),
+];
