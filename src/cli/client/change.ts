@@ -14,8 +14,13 @@ export function changeCommand(name: string): Command {
     .addOption(new Option("--actor <name>", "who, if not your login name").env("SLUICE_ACTOR"));
 }
 
+export interface Change {
+  reason: string;
+  actor?: string;
+}
+
 /** The fields that every change sends. Call it before asking the operator anything. */
-export function changeOf({ reason, actor }: ChangeOptions): { reason: string; actor?: string } {
+export function changeOf({ reason, actor }: ChangeOptions): Change {
   if (!reason?.trim()) throw new CommandError("Say why with --reason, for the audit log.");
   return { reason, actor: actor || process.env.USER || process.env.USERNAME || undefined };
 }

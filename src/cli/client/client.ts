@@ -7,6 +7,7 @@ import { MINUTE_MS, SECOND_MS } from "../../base/time.ts";
 import { CommandError } from "../command-error.ts";
 import { duration, note, plain } from "../terminal/output.ts";
 import { type Deployment, type DeploymentOptions, findDeployment } from "./deployment.ts";
+import type { AnswerOf, Exact, InputOf, Route } from "./routes.ts";
 
 /** Time to upload the largest body over a slow line. */
 const TIMEOUT_MS = 2 * MINUTE_MS;
@@ -26,13 +27,9 @@ export interface ClientOptions extends DeploymentOptions {
   json?: boolean;
 }
 
-export interface Call {
-  /** Default: POST if there is a body, and otherwise GET. */
-  method?: string;
-  /** Members that are undefined or null are left out. */
-  query?: Record<string, string | string[] | number | boolean | null | undefined>;
-  /** Text is sent as it is, and anything else as JSON. */
-  body?: string | object;
+export interface CallOptions {
+  /** Text to send as it is, to a route that takes items. */
+  body?: string;
   headers?: Record<string, string>;
   /** Default: the admin token. Null sends none. */
   token?: string | null;
@@ -40,6 +37,12 @@ export interface Call {
   persist?: boolean;
   /** Called before each further try. */
   onRetry?: () => void;
+}
+
+interface Call extends CallOptions {
+  method: string;
+  /** With the query. */
+  path: string;
 }
 
 /** A call that was refused, or had no usable answer. */
@@ -83,22 +86,31 @@ export class Client {
     this.adminToken = process.env.SLUICE_ADMIN_TOKEN?.trim() || this.secrets.ADMIN_TOKEN;
   }
 
-  /** The answer's JSON, with big integers exact. */
-  async json<Answer>(path: string, call: Call = {}): Promise<Answer> {
-    const text = await (await this.fetch(path, call)).text();
+  /** Calls a route, and returns the answer's JSON with big integers exact. */
+  async call<Called extends Route, Given extends InputOf<Called>>(
+    route: Called,
+    input: Exact<Given, Called>,
+    options?: CallOptions,
+  ): Promise<AnswerOf<Called>> {
+    const text = await (await this.fetch<Called, Given>(route, input, options)).text();
     try {
-      return parseJson(text) as Answer;
+      return parseJson(text) as AnswerOf<Called>;
     } catch {
       throw new CallError(`${this.url} did not answer in JSON. Is that the URL of Sluice?`);
     }
   }
 
   /** A 2xx answer, read to its end. Anything else is a `CallError`. */
-  async fetch(path: string, call: Call = {}): Promise<Response> {
-    const isRead = methodOf(call) === "GET";
+  async fetch<Called extends Route, Given extends InputOf<Called>>(
+    route: Called,
+    input: Exact<Given, Called>,
+    options: CallOptions = {},
+  ): Promise<Response> {
+    const call = callOf(route, input, options);
+    const isRead = call.method === "GET";
     const delays = call.persist ? WRITE_RETRY_DELAYS_MS : isRead ? READ_RETRY_DELAYS_MS : [];
     for (let attempt = 0; ; attempt++) {
-      const answer = await this.#attempt(path, call);
+      const answer = await this.#attempt(call);
       if (answer instanceof Response) return answer;
       const pauseMs = Math.max(answer.retryAfterMs ?? Infinity, delays[attempt] ?? Infinity);
       if (pauseMs > MAX_RETRY_AFTER_MS) throw answer;
@@ -108,8 +120,8 @@ export class Client {
     }
   }
 
-  async #attempt(path: string, call: Call): Promise<Response | CallError> {
-    const request = this.#request(path, call);
+  async #attempt(call: Call): Promise<Response | CallError> {
+    const request = this.#request(call);
     try {
       const response = await fetch(request, { signal: AbortSignal.timeout(TIMEOUT_MS) });
       const body = await response.arrayBuffer();
@@ -120,24 +132,20 @@ export class Client {
       const message = `No answer from ${this.url} (${messageOf(error) || "connection refused"}).`;
       // A server that has never answered is more likely stopped or misspelled than restarting.
       if (!this.#hasAnswered && !isCutOff(error)) return new CallError(`${message} Is it running?`);
-      const mayHaveActed = methodOf(call) !== "GET" && !call.persist;
+      const mayHaveActed = call.method !== "GET" && !call.persist;
       const advice = mayHaveActed ? " It may have acted: see `sluice audit`." : "";
       return new CallError(message + advice, { retryAfterMs: 0 });
     }
   }
 
-  #request(path: string, call: Call): Request {
-    const { query = {}, body, token = this.#requireAdminToken() } = call;
-    const url = new URL(this.url + path);
-    for (const [name, value] of Object.entries(query)) {
-      for (const each of [value ?? []].flat()) url.searchParams.append(name, String(each));
-    }
+  #request(call: Call): Request {
+    const { method, path, body, token = this.#requireAdminToken() } = call;
     // The error that `Request` would throw quotes the token.
     if (token && /[^ -~]/.test(token))
       throw new CommandError("The token is not one line of ASCII.");
-    return new Request(url, {
-      method: methodOf(call),
-      body: typeof body === "object" ? stringifyJson(body) : body,
+    return new Request(this.url + path, {
+      method,
+      body,
       redirect: "manual",
       headers: {
         ...(token && { authorization: `Bearer ${token}` }),
@@ -177,13 +185,25 @@ export class Client {
   }
 }
 
-/** A path whose variables cannot add a segment or a query: path`/v1/requests/${id}`. */
-export function path(parts: TemplateStringsArray, ...values: (string | number)[]): string {
-  return String.raw(parts, ...values.map(encodeURIComponent));
-}
-
-function methodOf({ method, body }: Call): string {
-  return method ?? (body === undefined ? "GET" : "POST");
+/** Puts each field in its place: the path if it names the field, or else the body or the query. */
+function callOf(route: Route, input: object, options: CallOptions): Call {
+  const [method = "", template = ""] = route.split(" ");
+  const fields = new Map(Object.entries(input));
+  const path = template.replace(/\{(\w+)\}/g, (_, name: string) => {
+    const value = fields.get(name);
+    fields.delete(name);
+    // Encoded, so that a value cannot add a segment or a query.
+    return encodeURIComponent(value);
+  });
+  if (fields.size === 0) return { ...options, method, path };
+  if (method === "POST" && options.body === undefined) {
+    return { ...options, method, path, body: stringifyJson(Object.fromEntries(fields)) };
+  }
+  const query = new URLSearchParams();
+  for (const [name, value] of fields) {
+    for (const each of [value ?? []].flat()) query.append(name, String(each));
+  }
+  return { ...options, method, path: query.size > 0 ? `${path}?${query}` : path };
 }
 
 function isCutOff(error: unknown): boolean {

@@ -1,10 +1,16 @@
 import { Option } from "commander";
 import { wholeNumber } from "../terminal/arguments.ts";
 import { type Cell, note, print, printTable } from "../terminal/output.ts";
-import type { Call, Client } from "./client.ts";
+import type { Client } from "./client.ts";
+import type { AnswerOf, Exact, InputOf, Route } from "./routes.ts";
 
 /** The most that every list of the API gives at once. */
 export const PAGE_ROWS = 100;
+
+/** The routes that answer a page at a time. */
+type PagedRoute = {
+  [Each in Route]: "nextCursor" extends keyof AnswerOf<Each> ? Each : never;
+}[Route];
 
 type Page<List extends string> = Record<List, unknown[]> & { nextCursor: string | null };
 
@@ -14,24 +20,31 @@ export function limitOption(): Option {
     .default(50);
 }
 
-/** The first page, with the rows of those after it, up to `limit` in all. */
-export async function readPages<Answer extends Page<List>, List extends string>(
+/** The first page, with the `list` of those after it appended, up to `limit` rows in all. */
+export async function readPages<
+  Called extends PagedRoute,
+  Given extends InputOf<Called>,
+  List extends keyof AnswerOf<Called> & string,
+>(
   client: Client,
-  { path, query, list }: { path: string; query?: Call["query"]; list: List },
-  limit: number,
-): Promise<Answer> {
-  const read = (cursor: string | null, rows: number): Promise<Answer> =>
-    client.json(path, { query: { ...query, cursor, limit: Math.min(rows, PAGE_ROWS) } });
+  route: Called,
+  query: Exact<Given, Called>,
+  { list, limit }: { list: List; limit: number },
+): Promise<AnswerOf<Called>> {
+  const read = async (cursor: string | null, rows: number): Promise<Page<List>> => {
+    const input = { ...query, cursor, limit: Math.min(rows, PAGE_ROWS) };
+    return (await client.call<Called, Given>(route, input)) as Page<List>;
+  };
   const answer = await read(null, limit);
   while (answer.nextCursor !== null && answer[list].length < limit) {
     const page = await read(answer.nextCursor, limit - answer[list].length);
     answer[list].push(...page[list]);
     answer.nextCursor = page.nextCursor;
   }
-  return answer;
+  return answer as AnswerOf<Called>;
 }
 
-/** A list must not pass for the whole when it is not. */
+/** Says that --limit cut a list short, so that nobody takes it for the whole list. */
 export function noteIfCut(isCut: boolean): void {
   if (isCut) note("There are more. Raise --limit, or give 0 for all.");
 }

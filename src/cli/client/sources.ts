@@ -1,10 +1,10 @@
 import { Option } from "commander";
-import type { Sources } from "../api.ts";
 import { CommandError } from "../command-error.ts";
 import { plain } from "../terminal/output.ts";
 import type { Client } from "./client.ts";
+import type { AnswerOf } from "./routes.ts";
 
-export type SourceDescription = Sources["sources"][number];
+export type SourceDescription = AnswerOf<"GET /v1/admin/sources">["sources"][number];
 
 export function sourceOption(description = "the source, if there are several"): Option {
   return new Option("-s, --source <name>", description).argParser((name) => name.toLowerCase());
@@ -12,7 +12,7 @@ export function sourceOption(description = "the source, if there are several"): 
 
 /** The source of this name or, given none, the only one. */
 export async function findSource(client: Client, name?: string): Promise<SourceDescription> {
-  const { sources } = await client.json<Sources>("/v1/admin/sources");
+  const { sources } = await client.call("GET /v1/admin/sources", {});
   const wanted = name ?? (sources.length === 1 ? sources[0]?.name : undefined);
   const source = sources.find((source) => source.name === wanted);
   if (source) return source;

@@ -1,5 +1,4 @@
 import type { Command } from "commander";
-import type { AuditPage } from "../api.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import { limitOption, printList, readPages } from "../client/pages.ts";
 import { moment, report } from "../terminal/output.ts";
@@ -10,11 +9,8 @@ export function auditCommand(): Command {
     .description("Lists operators' changes, newest first. --json has the details of each.")
     .addOption(limitOption())
     .action(async (options: ClientOptions & { limit: number }) => {
-      const page = await readPages<AuditPage, "entries">(
-        new Client(options),
-        { path: "/v1/admin/audit", list: "entries" },
-        options.limit,
-      );
+      const paging = { list: "entries", limit: options.limit } as const;
+      const page = await readPages(new Client(options), "GET /v1/admin/audit", {}, paging);
       const rows = page.entries.map(({ at, actor, action, subject, reason }) => ({
         at: moment(at),
         actor,

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { DELIVERY_STATUSES } from "../../formats/delivery.ts";
-import type { Delivery, DeliveryPage, FullDelivery } from "../api.ts";
-import { Client, type ClientOptions, clientCommand, path } from "../client/client.ts";
+import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import { limitOption, printList, readPages } from "../client/pages.ts";
+import type { AnswerOf } from "../client/routes.ts";
 import { sourceOption } from "../client/sources.ts";
 import type { Period } from "../repair/groups.ts";
 import { destinationOption, fromOption, statusOption, toOption } from "../terminal/arguments.ts";
@@ -14,6 +14,7 @@ import {
   printSection,
   report,
 } from "../terminal/output.ts";
+import type { Delivery } from "../terminal/phrases.ts";
 import { answerOf } from "../terminal/phrases.ts";
 
 interface DeliveriesOptions extends ClientOptions, Period {
@@ -41,18 +42,17 @@ export function deliveriesCommand(): Command {
     .action(async (key: string | undefined, options: DeliveriesOptions) => {
       const client = new Client(options);
       if (key === undefined) return list(client, options);
-      report(options, await client.json<FullDelivery>(path`/v1/admin/deliveries/${key}`), show);
+      report(options, await client.call("GET /v1/admin/deliveries/{key}", { key }), show);
     });
 }
 
 async function list(client: Client, options: DeliveriesOptions): Promise<void> {
-  const { destination, source, status, from, to } = options;
+  const { destination, source, status, from, to, limit } = options;
   const query = { destination, source, status, from, to };
-  const page = await readPages<DeliveryPage, "deliveries">(
-    client,
-    { path: "/v1/admin/deliveries", query, list: "deliveries" },
-    options.limit,
-  );
+  const page = await readPages(client, "GET /v1/admin/deliveries", query, {
+    list: "deliveries",
+    limit,
+  });
   report(options, page, () => printList("deliveries", page, page.deliveries.map(deliveryRow)));
 }
 
@@ -67,7 +67,7 @@ export function deliveryRow(delivery: Delivery): Record<string, Cell> {
   };
 }
 
-function show(delivery: FullDelivery): void {
+function show(delivery: AnswerOf<"GET /v1/admin/deliveries/{key}">): void {
   const { requestId, index } = delivery;
   printFields({
     Delivery: delivery.key,

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { SECOND_MS } from "../../base/time.ts";
-import type { Checkup } from "../api.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
+import type { AnswerOf } from "../client/routes.ts";
 import { EXIT } from "../exit-code.ts";
 import { wholeNumber } from "../terminal/arguments.ts";
 import { counted, examples, note, print, printTable, report } from "../terminal/output.ts";
 
+type Checkup = AnswerOf<"GET /v1/admin/doctor">;
 type Finding = Checkup["findings"][number];
 
 interface DoctorOptions extends ClientOptions {
@@ -36,11 +37,9 @@ export function doctorCommand(): Command {
 }
 
 async function examine(client: Client, waitSeconds: number): Promise<Checkup> {
-  const { probe } = await client.json<{ probe: number }>("/v1/admin/doctor/probes", {
-    method: "POST",
-  });
+  const { probe } = await client.call("POST /v1/admin/doctor/probes", {});
   for (let seconds = 0; ; seconds++) {
-    const checkup = await client.json<Checkup>("/v1/admin/doctor", { query: { probe } });
+    const checkup = await client.call("GET /v1/admin/doctor", { probe });
     const isAwaited = checkup.findings.some((f) => f.check === "queue" && hasFailed(f));
     if (!isAwaited || seconds >= waitSeconds) return checkup;
     if (seconds === 3) note("Waiting for the test messages to come through the queues.");

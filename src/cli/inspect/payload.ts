@@ -1,6 +1,5 @@
 import type { Command } from "commander";
-import type { Item } from "../api.ts";
-import { Client, type ClientOptions, clientCommand, path } from "../client/client.ts";
+import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import { CommandError } from "../command-error.ts";
 import { LINE_END } from "../files/text-file.ts";
 import { wholeNumber } from "../terminal/arguments.ts";
@@ -26,10 +25,15 @@ async function payload(
 ): Promise<void> {
   const client = new Client(options);
   if (index === undefined) {
-    const response = await client.fetch(path`/v1/admin/requests/${requestId}/payload`);
+    const response = await client.fetch("GET /v1/admin/requests/{requestId}/payload", {
+      requestId,
+    });
     return write(await response.text());
   }
-  const item = await client.json<Item>(path`/v1/admin/requests/${requestId}/items/${index}`);
+  const item = await client.call("GET /v1/admin/requests/{requestId}/items/{index}", {
+    requestId,
+    index,
+  });
   report(options, item, ({ text, edit, isTruncated }) => {
     if (edit !== null) note("This is its latest edit. --json also has it as it was received.");
     else if (isTruncated) throw new CommandError("The item is too long. Print the whole payload.");

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { isFinal, REQUEST_STATUSES } from "../../formats/request.ts";
-import type { Receipt, RequestPage } from "../api.ts";
-import { Client, type ClientOptions, clientCommand, path } from "../client/client.ts";
+import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import { limitOption, noteIfCut, printList, readPages } from "../client/pages.ts";
+import type { Receipt } from "../client/routes.ts";
 import { sourceOption } from "../client/sources.ts";
 import { EXIT } from "../exit-code.ts";
 import type { Period } from "../repair/groups.ts";
@@ -40,12 +40,13 @@ export function requestsCommand(): Command {
 }
 
 async function list(options: RequestsOptions): Promise<void> {
-  const { source, status, from, to } = options;
-  const page = await readPages<RequestPage, "requests">(
-    new Client(options),
-    { path: "/v1/admin/requests", query: { source, status, from, to }, list: "requests" },
-    options.limit,
-  );
+  const { source, status, from, to, limit } = options;
+  const query = { source, status, from, to };
+  const client = new Client(options);
+  const page = await readPages(client, "GET /v1/admin/requests", query, {
+    list: "requests",
+    limit,
+  });
   const rows = page.requests.map((request) => ({
     received: moment(request.receivedAt),
     request: request.requestId,
@@ -59,7 +60,7 @@ async function list(options: RequestsOptions): Promise<void> {
 async function showReceipt(requestId: string, options: RequestsOptions): Promise<void> {
   const client = new Client(options);
   const read = (errorsAfter?: number): Promise<Receipt> =>
-    client.json(path`/v1/requests/${requestId}`, { query: { errorsAfter } });
+    client.call("GET /v1/requests/{requestId}", { requestId, errorsAfter });
   const receipt = await read();
   const { errors, counts, status } = receipt;
   while (errors.length < Math.min(counts.rejected, options.limit)) {

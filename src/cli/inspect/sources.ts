@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { Sources } from "../api.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
+import type { AnswerOf } from "../client/routes.ts";
 import type { SourceDescription } from "../client/sources.ts";
 import { printSection, printTable, report } from "../terminal/output.ts";
 
@@ -10,12 +10,15 @@ export function sourcesCommand(): Command {
     .description("Lists what the deployed code declares. --json has each source's JSON Schema.")
     .action(async (options: ClientOptions) => {
       const client = new Client(options);
-      const declared = await client.json<Sources>("/v1/admin/sources");
+      const declared = await client.call("GET /v1/admin/sources", {});
       report(options, declared, () => show(client.url, declared));
     });
 }
 
-function show(url: string, { sources, destinations, targets }: Sources): void {
+function show(
+  url: string,
+  { sources, destinations, targets }: AnswerOf<"GET /v1/admin/sources">,
+): void {
   printTable(
     sources.map(({ name, path, auth, secrets }) => ({
       source: name,

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import prettyBytes from "pretty-bytes";
 import { SECOND_MS } from "../../base/time.ts";
-import type { DestinationStatus, SourceStatus, Status } from "../api.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
+import type { AnswerOf } from "../client/routes.ts";
 import { EXIT } from "../exit-code.ts";
 import {
   type Cell,
@@ -12,6 +12,8 @@ import {
   printSection,
   report,
 } from "../terminal/output.ts";
+
+type Status = AnswerOf<"GET /v1/admin/status">;
 
 export function statusCommand(): Command {
   return clientCommand("status")
@@ -26,7 +28,7 @@ export function statusCommand(): Command {
     )
     .action(async (options: ClientOptions) => {
       const client = new Client(options);
-      const status = await client.json<Status>("/v1/admin/status");
+      const status = await client.call("GET /v1/admin/status", {});
       report(options, status, () => show(client.url, status));
       if (status.health.status !== "ok" || status.alerts.length > 0) {
         process.exitCode = EXIT.trouble;
@@ -74,7 +76,9 @@ function show(url: string, status: Status): void {
   tables.forEach(printSection);
 }
 
-function workOf(subject: SourceStatus | DestinationStatus): Record<string, string | number> {
+function workOf(
+  subject: Status["sources" | "destinations"][number],
+): Record<string, string | number> {
   const isHeld = "held" in subject && subject.held !== null;
   const state = subject.paused ? "paused" : isHeld ? "held" : "running";
   return {

@@ -1,12 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { SECOND_MS } from "../../base/time.ts";
-import type { RequestPage, RequestSummary } from "../api.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import { PAGE_ROWS } from "../client/pages.ts";
+import type { AnswerOf } from "../client/routes.ts";
 import { sourceOption } from "../client/sources.ts";
 import { examples, moment, note, print, printJson } from "../terminal/output.ts";
 import { outcomesOf } from "../terminal/phrases.ts";
+
+type RequestPage = AnswerOf<"GET /v1/admin/requests">;
+type RequestSummary = RequestPage["requests"][number];
 
 const RECENT_REQUESTS = 10;
 
@@ -37,11 +40,13 @@ export function tailCommand(): Command {
 
 async function tail(options: TailOptions): Promise<never> {
   const client = new Client(options);
+  const { source } = options;
   const read = (limit: number, since?: string): Promise<RequestPage> =>
-    client.json("/v1/admin/requests", {
-      query: { source: options.source, limit, since },
-      persist: since !== undefined,
-    });
+    client.call(
+      "GET /v1/admin/requests",
+      { source, limit, since },
+      { persist: since !== undefined },
+    );
   const shown = new Set<string>();
   const showOnce = (request: RequestSummary): void => {
     if (shown.has(request.requestId)) return;

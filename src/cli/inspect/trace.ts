@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import type { Arrival, Trace } from "../api.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import { limitOption, noteIfCut, readPages } from "../client/pages.ts";
+import type { AnswerOf } from "../client/routes.ts";
 import { sourceOption } from "../client/sources.ts";
 import { EXIT } from "../exit-code.ts";
 import {
@@ -14,6 +14,8 @@ import {
   report,
 } from "../terminal/output.ts";
 import { answerOf, outcomesOf, rejectionOf, rowOf } from "../terminal/phrases.ts";
+
+type Trace = AnswerOf<"GET /v1/admin/trace">;
 
 interface TraceOptions extends ClientOptions {
   source?: string;
@@ -35,11 +37,8 @@ export function traceCommand(): Command {
 
 async function trace(id: string, options: TraceOptions): Promise<void> {
   const query = { q: id, source: options.source };
-  const found = await readPages<Trace, "arrivals">(
-    new Client(options),
-    { path: "/v1/admin/trace", query, list: "arrivals" },
-    options.limit,
-  );
+  const paging = { list: "arrivals", limit: options.limit } as const;
+  const found = await readPages(new Client(options), "GET /v1/admin/trace", query, paging);
   report(options, found, show);
   noteIfCut(found.nextCursor !== null);
   if (!found.request && found.arrivals.length + found.pruned.length === 0) {
@@ -59,7 +58,7 @@ function show({ request, arrivals, pruned }: Trace): void {
   }
 }
 
-function showArrival(arrival: Arrival): void {
+function showArrival(arrival: Trace["arrivals"][number]): void {
   const { requestId, index, error, ledger, waitsFor, flagged } = arrival;
   const event = [arrival.eventId, arrival.eventType].filter(Boolean).join("  ");
   const isOtherCopy = ledger && (ledger.requestId !== requestId || ledger.index !== index);

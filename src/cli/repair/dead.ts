@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import type { DeadLetterPage } from "../api.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import { limitOption, printList } from "../client/pages.ts";
 import { sourceOption } from "../client/sources.ts";
 import { EXIT } from "../exit-code.ts";
 import { destinationOption, fromOption, toOption } from "../terminal/arguments.ts";
 import { type Cell, examples, moment, note, print, report } from "../terminal/output.ts";
+import type { DeadLetterPage } from "./groups.ts";
 import { describeGroup, findGroup, type Period, readGroups, readMembers } from "./groups.ts";
 
 interface DeadOptions extends ClientOptions, Period {

@@ -1,7 +1,6 @@
 import { type Command, Option } from "commander";
-import type { Discarded } from "../api.ts";
 import { type ChangeOptions, changeCommand, changeOf, chosenOption } from "../client/change.ts";
-import { Client, path } from "../client/client.ts";
+import { Client } from "../client/client.ts";
 import { fromOption, toOption, wholeNumber } from "../terminal/arguments.ts";
 import { confirm, yesOption } from "../terminal/confirm.ts";
 import { counted, examples, print, report } from "../terminal/output.ts";
@@ -54,10 +53,19 @@ async function discard(options: DiscardOptions): Promise<number> {
   const [kind, id] = chosenOption(options, ["request", "delivery", "group"]);
   const change = changeOf(options);
   const client = new Client(options);
-  if (kind !== "group") {
-    const item = options.item === undefined ? "" : `/items/${options.item}`;
-    const subject = kind === "request" ? path`requests/${id}` + item : path`deliveries/${id}`;
-    await client.json(`/v1/admin/${subject}/discard`, { body: change });
+  if (kind === "delivery") {
+    await client.call("POST /v1/admin/deliveries/{key}/discard", { ...change, key: id });
+    return 1;
+  }
+  if (kind === "request") {
+    const request = { ...change, requestId: id };
+    const index = options.item;
+    await (index === undefined
+      ? client.call("POST /v1/admin/requests/{requestId}/discard", request)
+      : client.call("POST /v1/admin/requests/{requestId}/items/{index}/discard", {
+          ...request,
+          index,
+        }));
     return 1;
   }
 
@@ -65,7 +73,7 @@ async function discard(options: DiscardOptions): Promise<number> {
   await confirm(`Discard ${describeGroup(group)}?`, options);
   const body = { ...change, ...membersOf(group) };
   for (let discarded = 0; ; ) {
-    const pass = await client.json<Discarded>("/v1/admin/dead-letters/discard", { body });
+    const pass = await client.call("POST /v1/admin/dead-letters/discard", body);
     discarded += pass.discarded;
     if (!pass.hasMore) return discarded;
   }

@@ -1,13 +1,16 @@
 import { hash } from "node:crypto";
 import { Option } from "commander";
-import type { DeadLetterPage, GroupPage } from "../api.ts";
-import type { Call, Client } from "../client/client.ts";
+import type { Client } from "../client/client.ts";
 import { readPages } from "../client/pages.ts";
+import type { AnswerOf, InputOf } from "../client/routes.ts";
 import { CommandError } from "../command-error.ts";
 import { counted, plain } from "../terminal/output.ts";
 
 /** The dead letters of one cause. Its id spares an operator from quoting the cause in a shell. */
-export type Group = { group: string } & GroupPage["groups"][number];
+export type Group = { group: string } & ListedGroup;
+
+type ListedGroup = AnswerOf<"GET /v1/admin/dead-letters">["groups"][number];
+export type DeadLetterPage = AnswerOf<"GET /v1/admin/dead-letters/entries">;
 
 export interface Period {
   from?: string;
@@ -20,15 +23,20 @@ export function groupOption(description: string): Option {
 
 export async function readGroups(
   client: Client,
-  query: Call["query"],
+  query: InputOf<"GET /v1/admin/dead-letters">,
   limit: number,
 ): Promise<{ groups: Group[]; nextCursor: string | null }> {
-  const list = { path: "/v1/admin/dead-letters", query, list: "groups" } as const;
-  const { groups, nextCursor } = await readPages<GroupPage, "groups">(client, list, limit);
+  const paging = { list: "groups", limit } as const;
+  const { groups, nextCursor } = await readPages(
+    client,
+    "GET /v1/admin/dead-letters",
+    query,
+    paging,
+  );
   return { groups: groups.map((group) => ({ group: idOf(group), ...group })), nextCursor };
 }
 
-function idOf({ kind, name, cause }: GroupPage["groups"][number]): string {
+function idOf({ kind, name, cause }: ListedGroup): string {
   return hash("sha256", JSON.stringify([kind, name, cause])).slice(0, 10);
 }
 
@@ -42,13 +50,8 @@ export async function findGroup(client: Client, id: string, { from, to }: Period
 }
 
 /** Selects a group as it was counted, without the dead letters that were received since. */
-export function membersOf({
-  kind,
-  name,
-  cause,
-  oldestAt,
-  newestAt,
-}: Group): Record<string, string> {
+export function membersOf(group: Group): Pick<Group, "kind" | "name" | "cause"> & Period {
+  const { kind, name, cause, oldestAt, newestAt } = group;
   return {
     kind,
     name,
@@ -59,8 +62,8 @@ export function membersOf({
 }
 
 export function readMembers(client: Client, group: Group, limit: number): Promise<DeadLetterPage> {
-  const path = "/v1/admin/dead-letters/entries";
-  return readPages(client, { path, query: membersOf(group), list: "deadLetters" }, limit);
+  const paging = { list: "deadLetters", limit } as const;
+  return readPages(client, "GET /v1/admin/dead-letters/entries", membersOf(group), paging);
 }
 
 /** "3 rejected items of readings (invalid at /value: …)". */

@@ -1,5 +1,4 @@
 import type { Command } from "commander";
-import type { PauseState } from "../api.ts";
 import { type ChangeOptions, changeCommand, changeOf, chosenOption } from "../client/change.ts";
 import { Client } from "../client/client.ts";
 import { sourceOption } from "../client/sources.ts";
@@ -39,8 +38,8 @@ function switchCommand(verb: "pause" | "resume"): Command {
     .action(async (options: PauseOptions) => {
       const [kind, name] = chosenOption(options, ["source", "destination"]);
       const body = { ...changeOf(options), kind, name };
-      const state = await new Client(options).json<PauseState>(`/v1/admin/${verb}`, { body });
-      const standing = state.paused ? `paused. ${WHILE_PAUSED[kind]}` : "running.";
-      report(options, state, () => print(`The ${kind} ${state.name} is ${standing}`));
+      const state = await new Client(options).call(`POST /v1/admin/${verb}`, body);
+      const phrase = state.paused ? `paused. ${WHILE_PAUSED[kind]}` : "running.";
+      report(options, state, () => print(`The ${kind} ${state.name} is ${phrase}`));
     });
 }

@@ -1,9 +1,9 @@
 import { Argument, type Command } from "commander";
 import { REPLAY_MODES } from "../../formats/replay.ts";
-import type { Replay, StartedReplay } from "../api.ts";
 import { type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
 import { Client } from "../client/client.ts";
 import { waitOption } from "../client/follow.ts";
+import type { AnswerOf, InputOf } from "../client/routes.ts";
 import { sourceOption } from "../client/sources.ts";
 import { CommandError } from "../command-error.ts";
 import { EXIT } from "../exit-code.ts";
@@ -14,7 +14,9 @@ import { outcomesOf } from "../terminal/phrases.ts";
 import { findGroup, groupOption, membersOf, type Period } from "./groups.ts";
 import { extentOf, followReplay, printErrors, prunedOf, showReplay } from "./replays.ts";
 
-type Mode = Replay["mode"];
+type Scope = InputOf<"POST /v1/admin/replays">;
+type Mode = Scope["mode"];
+type StartedReplay = AnswerOf<"POST /v1/admin/replays">;
 
 interface ReplayOptions extends ChangeOptions, Period {
   source?: string;
@@ -62,10 +64,8 @@ async function replay(mode: Mode, options: ReplayOptions): Promise<void> {
   const change = options.dryRun ? undefined : changeOf(options);
   const client = new Client(options);
   const scope = await scopeOf(client, mode, options);
-  const post = (fields: object): Promise<StartedReplay> =>
-    client.json("/v1/admin/replays", { body: { ...scope, ...fields } });
 
-  const trial = await post({ dryRun: true });
+  const trial = await client.call("POST /v1/admin/replays", { ...scope, dryRun: true });
   const { preview } = trial;
   if (!change || preview.requests === 0) {
     report(options, trial, () => showPreview(mode, preview));
@@ -76,7 +76,8 @@ async function replay(mode: Mode, options: ReplayOptions): Promise<void> {
   const verb = mode === "retry" ? "Retry" : "Rebuild from";
   await confirm(`${verb} ${extentOf(preview)} at ${client.url}?`, options);
 
-  const { replayId = "" } = (await post(change)).replay ?? {};
+  const started = await client.call("POST /v1/admin/replays", { ...scope, ...change });
+  const { replayId = "" } = started.replay ?? {};
   note(`Started. It goes on if you leave: \`sluice cancel ${replayId}\` stops it.`);
   const outcome = await followReplay(client, replayId, options.wait);
   report(options, { preview, replay: outcome }, () => {
@@ -85,7 +86,7 @@ async function replay(mode: Mode, options: ReplayOptions): Promise<void> {
   });
 }
 
-async function scopeOf(client: Client, mode: Mode, options: ReplayOptions): Promise<object> {
+async function scopeOf(client: Client, mode: Mode, options: ReplayOptions): Promise<Scope> {
   const { source, from, to, request: requestIds, includeIgnored } = options;
   if (options.group === undefined) return { mode, source, from, to, requestIds, includeIgnored };
   if (mode !== "retry") throw new CommandError("--group is for `sluice replay retry`.");

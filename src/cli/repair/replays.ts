@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import type { Replay, ReplayPage } from "../api.ts";
 import { type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
-import { Client, type ClientOptions, clientCommand, path } from "../client/client.ts";
+import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import { follow, waitOption } from "../client/follow.ts";
 import { limitOption, printList, readPages } from "../client/pages.ts";
+import type { AnswerOf } from "../client/routes.ts";
 import { EXIT } from "../exit-code.ts";
 import {
   counted,
@@ -15,6 +15,8 @@ import {
 } from "../terminal/output.ts";
 import { outcomesOf, rejectionOf } from "../terminal/phrases.ts";
 import { withProgress } from "../terminal/progress.ts";
+
+type Replay = AnswerOf<"GET /v1/admin/replays/{replayId}">;
 
 interface ReplaysOptions extends ClientOptions {
   limit: number;
@@ -43,18 +45,19 @@ export function cancelCommand(): Command {
     .argument("<replayId>")
     .addHelpText("after", examples('sluice cancel REPLAY_ID -r "Wrong time range"'))
     .action(async (replayId: string, options: ChangeOptions) => {
-      const body = changeOf(options);
-      const route = path`/v1/admin/replays/${replayId}/cancel`;
-      report(options, await new Client(options).json<Replay>(route, { body }), showReplay);
+      const input = { ...changeOf(options), replayId };
+      const client = new Client(options);
+      report(
+        options,
+        await client.call("POST /v1/admin/replays/{replayId}/cancel", input),
+        showReplay,
+      );
     });
 }
 
 async function list(client: Client, options: ReplaysOptions): Promise<void> {
-  const page = await readPages<ReplayPage, "replays">(
-    client,
-    { path: "/v1/admin/replays", list: "replays" },
-    options.limit,
-  );
+  const paging = { list: "replays", limit: options.limit } as const;
+  const page = await readPages(client, "GET /v1/admin/replays", {}, paging);
   const rows = page.replays.map(({ createdAt, replayId, mode, status, done, total, reason }) => ({
     started: moment(createdAt),
     replay: replayId,
@@ -73,7 +76,7 @@ export async function followReplay(
   replayId: string,
   waitSeconds: number,
 ): Promise<Replay> {
-  const read = (): Promise<Replay> => client.json(path`/v1/admin/replays/${replayId}`);
+  const read = (): Promise<Replay> => client.call("GET /v1/admin/replays/{replayId}", { replayId });
   const replay = await withProgress("Replaying items", (await read()).total.items, (progress) => {
     const hasEnded = ({ status, done }: Replay): boolean => {
       progress.update(done.items);

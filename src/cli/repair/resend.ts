@@ -1,11 +1,14 @@
 import type { Command } from "commander";
-import type { FullDelivery, Resent } from "../api.ts";
+import type { Change } from "../client/change.ts";
 import { type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
-import { Client, path } from "../client/client.ts";
+import { Client } from "../client/client.ts";
+import type { AnswerOf } from "../client/routes.ts";
 import { CommandError } from "../command-error.ts";
 import { confirm, yesOption } from "../terminal/confirm.ts";
 import { counted, examples, print, report } from "../terminal/output.ts";
 import { describeGroup, findGroup, groupOption, membersOf } from "./groups.ts";
+
+type Resent = AnswerOf<"POST /v1/admin/dead-letters/resend">;
 
 interface ResendOptions extends ChangeOptions {
   group?: string;
@@ -45,14 +48,14 @@ async function resend(key: string | undefined, options: ResendOptions): Promise<
   });
 }
 
-async function resendOne(client: Client, change: object, key: string): Promise<Resent> {
-  await client.json(path`/v1/admin/deliveries/${key}/resend`, { body: change });
+async function resendOne(client: Client, change: Change, key: string): Promise<Resent> {
+  await client.call("POST /v1/admin/deliveries/{key}/resend", { ...change, key });
   return { resent: 1, hasMore: false };
 }
 
 async function resendGroup(
   client: Client,
-  change: object,
+  change: Change,
   options: ResendOptions,
 ): Promise<Resent> {
   const group = await findGroup(client, options.group ?? "", {});
@@ -60,8 +63,8 @@ async function resendGroup(
     throw new CommandError("That group is not of deliveries. Use `sluice replay retry --group`.");
   }
   await confirm(`Resend ${describeGroup(group)}?`, options);
-  const body = { ...change, ...membersOf(group) };
-  return client.json("/v1/admin/dead-letters/resend", { body });
+  const input = { ...change, ...membersOf(group), kind: group.kind };
+  return client.call("POST /v1/admin/dead-letters/resend", input);
 }
 
 export function markDeliveredCommand(): Command {
@@ -73,9 +76,9 @@ export function markDeliveredCommand(): Command {
     .argument("<key>", "the delivery's Idempotency-Key")
     .addHelpText("after", examples('sluice mark-delivered KEY -r "Booked as entry 5521"'))
     .action(async (key: string, options: ChangeOptions) => {
-      const body = changeOf(options);
-      const route = path`/v1/admin/deliveries/${key}/mark-delivered`;
-      const delivery = await new Client(options).json<FullDelivery>(route, { body });
+      const input = { ...changeOf(options), key };
+      const client = new Client(options);
+      const delivery = await client.call("POST /v1/admin/deliveries/{key}/mark-delivered", input);
       report(options, delivery, () => print(`The delivery is ${delivery.status}.`));
     });
 }

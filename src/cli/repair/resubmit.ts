@@ -1,14 +1,16 @@
 import type { Command } from "commander";
 import { MAX_BODY_BYTES } from "../../base/limits.ts";
-import type { Item } from "../api.ts";
 import { type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
-import { Client, path } from "../client/client.ts";
+import { Client } from "../client/client.ts";
 import { follow, waitOption } from "../client/follow.ts";
+import type { AnswerOf } from "../client/routes.ts";
 import { EXIT } from "../exit-code.ts";
 import { openTextFile, readText } from "../files/text-file.ts";
 import { wholeNumber } from "../terminal/arguments.ts";
 import { examples, print, report } from "../terminal/output.ts";
 import { rejectionOf } from "../terminal/phrases.ts";
+
+type Item = AnswerOf<"GET /v1/admin/requests/{requestId}/items/{index}">;
 
 interface ResubmitOptions extends ChangeOptions {
   file?: string;
@@ -41,11 +43,11 @@ async function resubmit(requestId: string, index: number, options: ResubmitOptio
   const client = new Client(options);
   const file = options.file === undefined ? undefined : await openTextFile(options.file);
   const edit = file && (await readText(file, MAX_BODY_BYTES));
-  const route = path`/v1/admin/requests/${requestId}/items/${index}`;
-  await client.json(`${route}/resubmit`, { body: { ...change, edit } });
+  const input = { ...change, requestId, index, edit };
+  await client.call("POST /v1/admin/requests/{requestId}/items/{index}/resubmit", input);
 
   const item = await follow(
-    () => client.json<Item>(route),
+    () => client.call("GET /v1/admin/requests/{requestId}/items/{index}", { requestId, index }),
     ({ isDue }) => !isDue,
     options.wait,
   );

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import type { RowTrace, StampReset } from "../api.ts";
 import { type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
+import type { AnswerOf } from "../client/routes.ts";
 import { EXIT } from "../exit-code.ts";
 import { examples, moment, print, printFields, printSection, report } from "../terminal/output.ts";
 import { cellsOf, rowOf } from "../terminal/phrases.ts";
@@ -21,14 +21,13 @@ export function rowCommand(): Command {
       examples("sluice row purchases 7", "sluice row readings device_id=p1 at=2026-03-01T10:00Z"),
     )
     .action(async (table: string, key: string[], options: ClientOptions) => {
-      const query = { table, key };
-      const trace = await new Client(options).json<RowTrace>("/v1/admin/trace/row", { query });
+      const trace = await new Client(options).call("GET /v1/admin/trace/row", { table, key });
       report(options, trace, show);
       if (trace.row === null) process.exitCode = EXIT.trouble;
     });
 }
 
-function show({ row, writers, awaited, ...key }: RowTrace): void {
+function show({ row, writers, awaited, ...key }: AnswerOf<"GET /v1/admin/trace/row">): void {
   printFields({
     Row: rowOf(key),
     Holds: row ? cellsOf(row) : "nothing: there is no such row",
@@ -58,7 +57,7 @@ export function resetStampCommand(): Command {
     .action(async (table: string, key: string[], options: ChangeOptions) => {
       const body = { ...changeOf(options), table, key };
       const client = new Client(options);
-      const reset = await client.json<StampReset>("/v1/admin/rows/reset-stamp", { body });
+      const reset = await client.call("POST /v1/admin/rows/reset-stamp", body);
       report(options, reset, () => print(`The next write to ${rowOf(reset)} will apply.`));
     });
 }

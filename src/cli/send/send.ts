@@ -2,7 +2,7 @@ import { hash, randomUUID } from "node:crypto";
 import { type Command, Option } from "commander";
 import { SECOND_MS } from "../../base/time.ts";
 import { isFinal } from "../../formats/request.ts";
-import { CallError, Client, type ClientOptions, clientCommand, path } from "../client/client.ts";
+import { CallError, Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import { waitOption } from "../client/follow.ts";
 import { findSource, sourceOption } from "../client/sources.ts";
 import { CommandError } from "../command-error.ts";
@@ -142,15 +142,19 @@ async function post(
   const startedAt = performance.now();
   let wasRetried = false;
   try {
-    const response = await client.fetch(path`/v1/ingest/${source}`, {
-      body,
-      token,
-      headers: { "content-type": contentType, "idempotency-key": key },
-      persist: true,
-      onRetry: () => {
-        wasRetried = true;
+    const response = await client.fetch(
+      "POST /v1/ingest/{source}",
+      { source },
+      {
+        body,
+        token,
+        headers: { "content-type": contentType, "idempotency-key": key },
+        persist: true,
+        onRetry: () => {
+          wasRetried = true;
+        },
       },
-    });
+    );
     const { requestId } = await response.json<{ requestId?: string }>().catch(() => ({}) as never);
     if (!requestId)
       throw new CallError(`${client.url} gave no requestId. Is that the URL of Sluice?`);

@@ -1,7 +1,7 @@
 import { OUTCOMES } from "../../formats/outcomes.ts";
 import { isFinal } from "../../formats/request.ts";
-import type { Receipt } from "../api.ts";
-import { type Client, path } from "../client/client.ts";
+import type { Client } from "../client/client.ts";
+import type { Receipt } from "../client/routes.ts";
 import { withProgress } from "../terminal/progress.ts";
 
 /** As many as one receipt lists. `sluice dead` has the rest. */
@@ -51,11 +51,15 @@ export async function sumReceipts(
   const poll = async (requestId: string, isEnough: (r: Receipt) => boolean): Promise<Receipt> => {
     for (let earlier: Receipt | undefined; ; ) {
       const isPatient = Date.now() - movedAt < patienceMs;
-      const receipt = await client.json<Receipt>(path`/v1/requests/${requestId}`, {
-        token,
-        headers: isPatient ? { prefer: `wait=${POLL_SECONDS}` } : {},
-        persist: true,
-      });
+      const receipt = await client.call(
+        "GET /v1/requests/{requestId}",
+        { requestId },
+        {
+          token,
+          headers: isPatient ? { prefer: `wait=${POLL_SECONDS}` } : {},
+          persist: true,
+        },
+      );
       if (!isPatient) return receipt;
       const hasMoved = earlier && String(progressOf(earlier)) !== String(progressOf(receipt));
       if (hasMoved || isEnough(receipt)) movedAt = Date.now();

@@ -1,6 +1,8 @@
 import { stringifyJson } from "../../base/json.ts";
-import type { Delivery, Receipt, RowKey } from "../api.ts";
+import type { AnswerOf, Receipt } from "../client/routes.ts";
 
+export type Delivery = Receipt["deliveries"][number];
+type RowKey = Pick<AnswerOf<"GET /v1/admin/trace/row">, "table" | "key">;
 type Rejection = Omit<Receipt["errors"][number], "index">;
 
 /** "55 applied, 2 rejected". */

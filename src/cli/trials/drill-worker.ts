@@ -1,11 +1,14 @@
 import { writeFileSync } from "node:fs";
 import { extname, join } from "node:path";
-import type { DrillReport } from "../api.ts";
+// biome-ignore lint/style/noRestrictedImports: a type only. The drill itself runs in workerd.
+import type { DrillReport } from "../../drill/drill.ts";
 import { CommandError } from "../command-error.ts";
 import { type DatabaseBinding, hasMigrations, OWN_HISTORY } from "../migrate/migrations.ts";
 import { type Project, withScratchFolder } from "../project/project.ts";
 import { OFFLINE } from "../project/wrangler.ts";
 import { plain } from "../terminal/output.ts";
+
+export type { DrillReport };
 
 /** TypeScript in a clone and JavaScript in the package, as this file is. */
 const DRILL_WORKER = join(

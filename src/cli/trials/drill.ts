@@ -2,7 +2,6 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import { stringifyJson } from "../../base/json.ts";
 import { MAX_BODY_BYTES } from "../../base/limits.ts";
-import type { DrillReport } from "../api.ts";
 import { EXIT } from "../exit-code.ts";
 import { openTextFile, readText } from "../files/text-file.ts";
 import { databaseOption, findDatabase } from "../migrate/migrations.ts";
@@ -10,7 +9,7 @@ import { type ProjectOptions, projectCommand, readProject } from "../project/pro
 import { headerOption } from "../terminal/arguments.ts";
 import { counted, examples, print, printHeading, printTable, report } from "../terminal/output.ts";
 import { outcomesOf, rejectionOf, rowOf } from "../terminal/phrases.ts";
-import { runDrill } from "./drill-worker.ts";
+import { type DrillReport, runDrill } from "./drill-worker.ts";
 
 type Drill = DrillReport["drills"][number];
 

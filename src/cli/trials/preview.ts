@@ -1,12 +1,14 @@
 import type { Command } from "commander";
-import type { Preview, PreviewItem } from "../api.ts";
-import { Client, type ClientOptions, clientCommand, path } from "../client/client.ts";
+import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
+import type { AnswerOf } from "../client/routes.ts";
 import { findSource, sourceOption } from "../client/sources.ts";
 import { EXIT } from "../exit-code.ts";
 import { openItemFile } from "../files/item-file.ts";
 import { headerOption, wholeNumber } from "../terminal/arguments.ts";
 import { counted, examples, note, print, printTable, report } from "../terminal/output.ts";
 import { cellsOf, outcomesOf, rejectionOf, rowOf } from "../terminal/phrases.ts";
+
+type PreviewItem = AnswerOf<"POST /v1/admin/sources/{source}/preview">["items"][number];
 
 interface PreviewOptions extends ClientOptions {
   source?: string;
@@ -41,10 +43,14 @@ async function preview(filePath: string, options: PreviewOptions): Promise<void>
   const file = await openItemFile(filePath, source.items);
   // One request, because an item's outcome depends on the items before it.
   const batch = await file.head(options.limit || Infinity);
-  const answer = await client.json<Preview>(path`/v1/admin/sources/${source.name}/preview`, {
-    body: batch.body,
-    headers: { "content-type": batch.contentType, ...options.header },
-  });
+  const answer = await client.call(
+    "POST /v1/admin/sources/{source}/preview",
+    { source: source.name },
+    {
+      body: batch.body,
+      headers: { "content-type": batch.contentType, ...options.header },
+    },
+  );
   const items = answer.items.map((item) => ({ line: batch.items[item.index]?.line, ...item }));
 
   report(options, { ...answer, items }, () => {

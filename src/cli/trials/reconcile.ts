@@ -3,8 +3,8 @@ import type { Command } from "commander";
 import { messageOf } from "../../base/errors.ts";
 import { stringifyJson } from "../../base/json.ts";
 import { MAX_BODY_BYTES } from "../../base/limits.ts";
-import type { Reconciliation } from "../api.ts";
-import { Client, type ClientOptions, clientCommand, path } from "../client/client.ts";
+import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
+import type { AnswerOf } from "../client/routes.ts";
 import { findSource, sourceOption } from "../client/sources.ts";
 import { CommandError } from "../command-error.ts";
 import { EXIT } from "../exit-code.ts";
@@ -12,6 +12,8 @@ import { type Batch, type ItemFile, openItemFile } from "../files/item-file.ts";
 import { headerOption } from "../terminal/arguments.ts";
 import { counted, examples, note, print, printTable, report } from "../terminal/output.ts";
 import { rejectionOf, rowOf } from "../terminal/phrases.ts";
+
+type Reconciliation = AnswerOf<"POST /v1/admin/sources/{source}/reconcile">;
 
 const KINDS = ["missing", "differing", "extra", "unprocessed", "rejected"] as const;
 
@@ -53,10 +55,10 @@ async function reconcile(filePath: string, options: ReconcileOptions): Promise<v
   const client = new Client(options);
   const source = await findSource(client, options.source);
   const batch = await wholeOf(await openItemFile(filePath, source.items));
-  const { resend, ...answer } = await client.json<Reconciliation>(
-    path`/v1/admin/sources/${source.name}/reconcile`,
+  const { resend, ...answer } = await client.call(
+    "POST /v1/admin/sources/{source}/reconcile",
+    { source: source.name, table: options.table, from: options.from, to: options.to },
     {
-      query: { table: options.table, from: options.from, to: options.to },
       body: batch.body,
       headers: { "content-type": batch.contentType, ...options.header },
     },
@@ -83,7 +85,7 @@ async function wholeOf(file: ItemFile): Promise<Batch> {
   );
 }
 
-/** Never over another file: a slip could name the export itself. */
+/** Never over another file: a typing mistake could name the export itself. */
 async function save(filePath: string, text: string): Promise<void> {
   try {
     await writeFile(filePath, text, { flag: "wx" });
