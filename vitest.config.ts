@@ -27,42 +27,13 @@ const PREBUNDLED = [
   "zod",
 ];
 
-/**
- * These files share a runtime, which saves loading Sluice again for each. A file cannot if it needs
- * an untouched database or reaches `distinctTargets`, which would list other files' targets too.
- */
-const SHARING = [
-  "batches",
-  "bodies",
-  "deliveries",
-  "delivery-faults",
-  "edge-cases",
-  "events",
-  "find",
-  "monitoring",
-  "recovery",
-  "replay",
-  "retention",
-  "senders",
-  "surface",
-].map((name) => `test/${name}.test.ts`);
-
-const inWorkerd = (test) => ({
-  extends: true,
-  plugins: [
-    cloudflareTest({
-      // Otherwise workerd prints a native stack for each connection that a test resets.
-      verbose: false,
-      miniflare: {
-        compatibilityDate: "2026-08-15",
-        d1Databases: ["DB"],
-        bindings: { MIGRATIONS: migrations.flatMap(({ queries }) => queries) },
-      },
-    }),
-  ],
-  test: {
-    deps: { optimizer: { ssr: { enabled: true, include: PREBUNDLED } } },
-    ...test,
+const workerd = cloudflareTest({
+  // Otherwise workerd prints a native stack for each connection that a test resets.
+  verbose: false,
+  miniflare: {
+    compatibilityDate: "2026-08-15",
+    d1Databases: ["DB"],
+    bindings: { MIGRATIONS: migrations.flatMap(({ queries }) => queries) },
   },
 });
 
@@ -78,15 +49,21 @@ export default defineConfig({
     testTimeout: 120_000,
     // The default leaves a core free, which on two is half of the machine.
     maxWorkers: "100%",
+    // Each worker loads Sluice once, for all its files. `startSluice` empties the database.
+    isolate: false,
+    restoreMocks: true,
     projects: [
-      inWorkerd({ name: "workerd", include: ["test/*.test.ts"], exclude: SHARING }),
-      inWorkerd({
-        name: "workerd-shared",
-        include: SHARING,
-        isolate: false,
-        globalSetup: "test/support/receiver-server.ts",
-      }),
-      { extends: true, test: { name: "node", include: ["test/node/*.test.ts"], isolate: false } },
+      {
+        extends: true,
+        plugins: [workerd],
+        test: {
+          name: "workerd",
+          include: ["test/*.test.ts"],
+          globalSetup: "test/support/receiver-server.ts",
+          deps: { optimizer: { ssr: { enabled: true, include: PREBUNDLED } } },
+        },
+      },
+      { extends: true, test: { name: "node", include: ["test/node/*.test.ts"] } },
     ],
   },
 });

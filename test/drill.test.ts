@@ -70,7 +70,7 @@ test.each([
   ["first_wins", ({ a }) => [plain.insert({ k: "x", a })], [{ a: 1 }, { a: 2 }]],
   ["impure_handler", ({ k }) => [plain.upsert({ k, a: calls++ })], [{ k: "x" }]],
 ])("it names the cause %s", async (cause, handle, items) => {
-  const report = await drilled(thingsApp(handle), "things", items);
+  const report = await drilled(thingsApp(handle, { targets: [plain, versioned] }), "things", items);
   expect([report.passed, Object.keys(report.causes)]).toEqual([false, [cause]]);
 });
 

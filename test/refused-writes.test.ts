@@ -76,9 +76,8 @@ describe("a changed kind of version", () => {
   const appOf = (kinds) => {
     const own = target(ordered, { key: ["k"], version: kinds });
     const version = { version: kinds.map((kind) => VALUES[kind]) };
-    return thingsApp(({ k, a }) =>
-      a ? own.upsert({ k, a }, version) : own.remove({ k }, version),
-    );
+    const handle = ({ k, a }) => (a ? own.upsert({ k, a }, version) : own.remove({ k }, version));
+    return thingsApp(handle, { targets: [own] });
   };
 
   test.for([
@@ -188,7 +187,7 @@ test("the doctor reports a missing column once, however many targets share its t
     two: text("two"),
   });
   const targets = ["one", "two"].map((stamp) => target(twice, { key: ["k"], stamp }));
-  const app = thingsApp((item) => targets.map((own) => own.upsert(item)));
+  const app = thingsApp((item) => targets.map((own) => own.upsert(item)), { targets });
   const sluice = await startThings(app, ["CREATE TABLE twice (k text PRIMARY KEY, one text)"]);
 
   const { findings } = await sluice.admin("/v1/admin/doctor");

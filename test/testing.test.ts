@@ -3,6 +3,7 @@ import { sign } from "@octokit/webhooks-methods";
 import { beforeAll, expect, test, vi } from "vitest";
 import worker from "../src/index.ts";
 import { ingest } from "../src/testing.ts";
+import { resetDatabase } from "./support/harness.ts";
 
 const queue = { sendBatch: vi.fn() };
 const env = {
@@ -16,7 +17,7 @@ const env = {
 };
 const headers = { authorization: "Bearer token" };
 
-beforeAll(() => env.DB.batch(bindings.MIGRATIONS.map((sql) => env.DB.prepare(sql))));
+beforeAll(() => resetDatabase());
 
 test("a body too large for one turn is run to its end", async () => {
   const at = "2026-03-01T10:00:00Z";

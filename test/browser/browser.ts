@@ -1,7 +1,8 @@
 import { execSync } from "node:child_process";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
-import { buildWorker, startWorker, TOKEN } from "../support/local-worker.ts";
+import { bundle } from "../support/bundle.ts";
+import { startWorker, TOKEN } from "../support/local-worker.ts";
 
 const variables = {
   ACCOUNTING_URL: "https://accounting.example/entries",
@@ -10,7 +11,7 @@ const variables = {
 
 /** The built Worker with an empty database, and a Chromium to look at it. */
 export async function startConsole() {
-  const worker = await startWorker(buildWorker("test/browser/worker.ts"), { variables });
+  const worker = await startWorker(await bundle("test/browser/worker.ts"), { variables });
   const browser = await chromium.launch({
     executablePath: process.env.CHROMIUM ?? execSync("command -v chromium").toString().trim(),
   });

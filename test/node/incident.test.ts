@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
+import { bundle } from "../support/bundle.ts";
 import { ndjson, startProject } from "../support/cli.ts";
-import { buildWorker } from "../support/local-worker.ts";
 
 const PURCHASES = 900;
 const PAID = 100;
@@ -46,7 +46,7 @@ test("a bad deploy is noticed, found, repaired and proved right, and no effect d
   });
 
   // The schema is fixed. The retry does not start unasked, and then applies every event.
-  await worker.deploy(buildWorker("src/index.ts"));
+  await worker.deploy(await bundle("src/index.ts"));
   const unasked = await run(`${retry} -r fixed`);
   expect(unasked).toMatchObject({ code: 1, stderr: expect.stringContaining("pass --yes") });
   expect(await rows("SELECT * FROM sluice_replays")).toEqual([]);

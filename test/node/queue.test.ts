@@ -1,8 +1,9 @@
 import { expect, onTestFinished, test } from "vitest";
-import { buildWorker, startWorker, TOKEN } from "../support/local-worker.ts";
+import { bundle } from "../support/bundle.ts";
+import { startWorker, TOKEN } from "../support/local-worker.ts";
 
 test("a message goes through the real queue's retries into its DLQ, and the payload stays", async () => {
-  const worker = await startWorker(buildWorker("test/node/workers/hurried.ts"));
+  const worker = await startWorker(await bundle("test/node/workers/hurried.ts"));
   onTestFinished(() => worker.stop());
   const headers = { authorization: `Bearer ${TOKEN}` };
   const call = async (path, init) =>

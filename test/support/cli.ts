@@ -7,7 +7,8 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { recordLocalServer } from "../../src/cli/project/local-server.ts";
-import { buildWorker, startWorker, TOKEN } from "./local-worker.ts";
+import { bundle } from "./bundle.ts";
+import { startWorker, TOKEN } from "./local-worker.ts";
 
 const MAIN = resolve("src/cli/main.ts");
 
@@ -38,7 +39,7 @@ export async function startProject(entry = "src/index.ts") {
     receiver.calls.push({ path: url, key: headers["idempotency-key"], body: JSON.parse(body) });
     response.writeHead(receiver.status).end();
   });
-  const worker = await startWorker(buildWorker(entry), {
+  const worker = await startWorker(await bundle(entry), {
     unsafeTriggerHandlers: true,
     // Otherwise each message waits a second for company.
     consumerSettings: { maxBatchTimeout: 0 },

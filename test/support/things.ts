@@ -14,7 +14,10 @@ export const things = sqliteTable("things", {
 const THINGS =
   "CREATE TABLE things (k text PRIMARY KEY, a integer CHECK (a >= 0), b integer, stamp text)";
 
-/** An app with one source, `things`, that takes any item. */
+/**
+ * An app with one source, `things`, that takes any item.
+ * Test files share an isolate, so a test of doctor, trace or drill must list its `targets`.
+ */
 export function thingsApp(handle, sourceOptions = {}, workerOptions = {}) {
   const options = { auth: bearer("INGEST_TOKEN"), schema: z.any(), handle, ...sourceOptions };
   return { sources: { things: source(options) }, ...workerOptions };
