@@ -27,6 +27,12 @@ const PREBUNDLED = [
   "zod",
 ];
 
+/** A test file runs in workerd, unless its name says otherwise. */
+const IN_NODE = "test/**/*.node.test.ts";
+
+/** These have a config and an npm script of their own. */
+const SLOW_SUITES = ["test/browser/**", "test/journeys/**"];
+
 const workerd = cloudflareTest({
   // Otherwise workerd prints a native stack for each connection that a test resets.
   verbose: false,
@@ -58,12 +64,13 @@ export default defineConfig({
         plugins: [workerd],
         test: {
           name: "workerd",
-          include: ["test/*.test.ts"],
+          include: ["test/**/*.test.ts"],
+          exclude: [IN_NODE, ...SLOW_SUITES],
           globalSetup: "test/support/receiver-server.ts",
           deps: { optimizer: { ssr: { enabled: true, include: PREBUNDLED } } },
         },
       },
-      { extends: true, test: { name: "node", include: ["test/node/*.test.ts"] } },
+      { extends: true, test: { name: "node", include: [IN_NODE] } },
     ],
   },
 });

@@ -1,0 +1,85 @@
+import { describe, expect, test } from "vitest";
+import { options } from "../../src/app/options.ts";
+import { startSluice } from "../support/harness.ts";
+import { changed, created, readings } from "../support/samples.ts";
+import { hashOf, SECRETS } from "./format.ts";
+
+const dumps = import.meta.glob("./*.json", { eager: true, import: "default" });
+const migrations = Object.entries(
+  import.meta.glob("../../drizzle/*/*.sql", { eager: true, query: "?raw", import: "default" }),
+).map(([path, text]) => ({ file: path.replace("../../", ""), text }));
+
+describe.each(Object.entries(dumps))("what was stored as %s", (_name, dump) => {
+  /** Today's code on the old database and queues, after the migrations that have come since. */
+  async function upgrade() {
+    const later = migrations
+      .filter(({ file }) => !(file in dump.migrations))
+      .flatMap(({ text }) => text.split("--> statement-breakpoint"));
+    const schema = [...dump.statements, ...later];
+    const sluice = await startSluice(options, { schema, secrets: SECRETS });
+    sluice.now = dump.now;
+    sluice.queues.messages = structuredClone(dump.messages);
+    return sluice;
+  }
+  const idOf = (name) => dump.receipts[name].requestId;
+
+  test("came from migrations that are unchanged", async () => {
+    const hashes = migrations.map(async ({ file, text }) => [file, await hashOf(text)]);
+    expect(Object.fromEntries(await Promise.all(hashes))).toMatchObject(dump.migrations);
+  });
+
+  test("reads as it did", async () => {
+    const sluice = await upgrade();
+
+    for (const receipt of Object.values(dump.receipts)) {
+      expect(await sluice.receipt(receipt.requestId)).toMatchObject(receipt);
+    }
+    expect(await sluice.admin("/v1/admin/audit")).toMatchObject({
+      entries: [{ action: "pause" }, { action: "replay" }],
+    });
+    expect(await sluice.admin("/v1/admin/trace/row?table=purchases&key=p1")).toMatchObject({
+      writers: [{ requestId: idOf("paid") }],
+    });
+  });
+
+  test("still knows every repeat", async () => {
+    const sluice = await upgrade();
+    const repeat = await sluice.send("readings", readings(3), { "idempotency-key": "hour-1" });
+
+    const { counts, errors } = await sluice.ingest("purchases", [
+      changed("p1", 12, "paid"),
+      created("p1", { amountMinor: 1 }),
+      changed("p1", 9, "paid"),
+      created("p2"),
+    ]);
+
+    expect(repeat).toBe(idOf("keyed"));
+    expect(counts).toMatchObject({ duplicate: 1, rejected: 1, stale: 2 });
+    expect(errors).toMatchObject([{ index: 1, code: "conflict" }]);
+    expect(await sluice.sql("SELECT points FROM bonus_balances")).toEqual([{ points: 25 }]);
+    expect(await sluice.sql("SELECT id FROM purchases")).toEqual([{ id: "p1" }]);
+  });
+
+  test("finishes the work that was under way", async () => {
+    const sluice = await upgrade();
+    const calls = [];
+    sluice.outbound = async (request) => {
+      calls.push({ key: request.headers.get("idempotency-key"), body: await request.text() });
+      return new Response("ok");
+    };
+
+    // No cron has run yet, so it is the stored messages that do this.
+    await sluice.drain();
+    expect(await sluice.receipt(idOf("queued"))).toMatchObject({ counts: { applied: 2 } });
+    expect(await sluice.admin("/v1/admin/replays")).toMatchObject({
+      replays: [{ status: "finished" }],
+    });
+
+    await sluice.send("purchases", created("p3"));
+    await sluice.admin("/v1/admin/replays", { mode: "retry", reason: "after the upgrade" });
+    await sluice.runFor(10 * 60_000);
+    expect(await sluice.receipt(idOf("waiting"))).toMatchObject({ status: "succeeded" });
+    expect(await sluice.receipt(idOf("dead"))).toMatchObject({ counts: { applied: 1, stale: 1 } });
+    expect(calls).toEqual([dump.calls[0]]);
+  });
+});

@@ -1,0 +1,171 @@
+import { Buffer } from "node:buffer";
+import { deflateRawSync, deflateSync, gzipSync } from "node:zlib";
+import { beforeAll, beforeEach, expect, test } from "vitest";
+import { MAX_BODY_BYTES, MAX_DEPTH, MAX_ITEMS } from "../../src/base/limits.ts";
+import type { Driver } from "../support/driver.ts";
+import { startSluice } from "../support/harness.ts";
+
+const READINGS = [
+  { deviceId: "a", at: "2026-03-01T10:00:00Z", value: 1.5, label: 'café, "x" ]} &payload=+%' },
+  { deviceId: "b", at: "2026-03-01T10:01:00Z", value: -2, label: null },
+];
+const ROWS = READINGS.map(({ deviceId, at, ...rest }) => ({
+  device_id: deviceId,
+  at: at.replace("Z", "+00:00"),
+  ...rest,
+}));
+
+const ARRAY = JSON.stringify(READINGS);
+const [FIRST, SECOND] = READINGS.map((reading) => JSON.stringify(reading));
+const LINES = `${FIRST}\n${SECOND}\n`;
+const BOM = "\uFEFF";
+
+const typed = (type: string) => ({ "content-type": type });
+const JSON_TYPE = typed("application/json");
+const NDJSON = typed("application/x-ndjson");
+const CURL = typed("application/x-www-form-urlencoded");
+const GZIP = { "content-encoding": "gzip" };
+const DEFLATE = { "content-encoding": "deflate" };
+
+let sluice: Driver;
+const rows = () => sluice.sql("SELECT device_id, at, value, label FROM readings ORDER BY 1, 2");
+
+beforeAll(async () => {
+  sluice = await startSluice();
+});
+beforeEach(() => sluice.sql("DELETE FROM readings"));
+
+test.each([
+  ["an array", ARRAY, JSON_TYPE],
+  ["an envelope", JSON.stringify({ page: [1], records: READINGS }), JSON_TYPE],
+  ["indented JSON with CRLF", JSON.stringify(READINGS, null, "\t").replaceAll("\n", "\r\n"), {}],
+  ["JSON with a byte order mark", BOM + ARRAY, typed('Application/JSON; Charset="UTF-8"')],
+  ["JSON under curl's default type", ARRAY, CURL],
+  ["JSON with no type", Buffer.from(ARRAY), {}],
+  ["JSON labelled as NDJSON", ARRAY, NDJSON],
+  ["a form", String(new URLSearchParams({ other: "1", payload: ARRAY })), CURL],
+  ["NDJSON", LINES, NDJSON],
+  ["NDJSON with CRLF and blank lines", `\r\n${FIRST}\r\n \t\r\n${SECOND}`, NDJSON],
+  ["NDJSON with CR", `${FIRST}\r${SECOND}\r`, typed("application/jsonl")],
+  ["two marked files joined", `${BOM}${FIRST}\n${BOM}${SECOND}\n`, NDJSON],
+  ["NDJSON under curl's default type", LINES, CURL],
+  ["NDJSON with no type", Buffer.from(LINES), {}],
+  ["NDJSON labelled as JSON", LINES, JSON_TYPE],
+  ["Windows-1252", Buffer.from(ARRAY, "latin1"), typed("application/json; charset=windows-1252")],
+  ["UTF-16", Buffer.from(BOM + LINES, "utf16le"), typed("text/plain; charset=utf-16")],
+  ["gzip", gzipSync(ARRAY), GZIP],
+  ["two gzip files joined", Buffer.concat([gzipSync(`${FIRST}\n`), gzipSync(SECOND)]), GZIP],
+  ["deflate", deflateSync(LINES), DEFLATE],
+  ["deflate with no zlib header", deflateRawSync(ARRAY), DEFLATE],
+])("%s gives the same rows", async (_form, body, headers) => {
+  const { counts } = await sluice.ingest("readings", body, headers);
+  expect(counts).toMatchObject({ received: 2, applied: 2 });
+  expect(await rows()).toEqual(ROWS);
+});
+
+test("one object is one item", async () => {
+  await sluice.ingest("readings", JSON.stringify(READINGS[0], null, 2));
+  expect(await rows()).toEqual([ROWS[0]]);
+});
+
+test.each([
+  ["[]", JSON_TYPE],
+  ['{"records": []}', JSON_TYPE],
+  ["\n", NDJSON],
+])("the empty list %j succeeds with no items", async (body, headers) => {
+  const receipt = await sluice.ingest("readings", body, headers);
+  expect(receipt).toMatchObject({ status: "succeeded", counts: { received: 0 } });
+});
+
+test.each([
+  [1, `${FIRST}\n\n{"deviceId":\n${SECOND}`, NDJSON],
+  [0, `{"deviceId":\n${LINES}`, CURL],
+  [2, `${LINES}{"dev`, CURL],
+])("a broken line at index %i is rejected alone", async (index, body, headers) => {
+  const receipt = await sluice.ingest("readings", body, headers);
+  expect(receipt).toMatchObject({ status: "partial", errors: [{ index }] });
+  expect(await rows()).toEqual(ROWS);
+});
+
+test("spellings of one instant make one row, and a doubtful time none", async () => {
+  const times = [
+    "2026-03-01T15:00:00+05:00",
+    "2026-03-01T10:00:00Z",
+    "2026-03-01 10:00:00.000z",
+    "2026-02-30T10:00:00Z",
+    "2026-03-01 10:00:00",
+  ];
+  const readings = times.map((at, value) => ({ deviceId: "a", at, value }));
+  expect((await sluice.ingest("readings", readings)).errors).toMatchObject([
+    { index: 3, pointer: "/at", message: expect.stringContaining("does not exist") },
+    { index: 4, pointer: "/at", message: expect.stringContaining("no zone") },
+  ]);
+  expect(await rows()).toMatchObject([{ at: ROWS[0].at, value: 2 }]);
+});
+
+test("keys that are not UTF-8 never become one row", async () => {
+  const readings = ["\xC01", "\xC11"].map((deviceId) => ({ ...READINGS[1], deviceId }));
+  const body = Buffer.from(JSON.stringify(readings), "latin1");
+  expect((await sluice.post("readings", body)).status).toBe(400);
+  await sluice.ingest("readings", body, typed("application/json; charset=iso-8859-1"));
+  expect(await rows()).toMatchObject([{ device_id: "À1" }, { device_id: "Á1" }]);
+});
+
+const nested = (depth: number) => "[".repeat(depth) + "]".repeat(depth);
+const megabyte = gzipSync(Buffer.alloc(2 ** 20, " "));
+const endless = () => new ReadableStream({ pull: (out) => out.enqueue(new Uint8Array(65_536)) });
+
+test.each([
+  ["no body", "", JSON_TYPE, "invalid_json", /empty/],
+  [
+    "a trailing comma",
+    `[\n${FIRST},\n]`,
+    JSON_TYPE,
+    "invalid_json",
+    /line 3, column 1: a trailing comma/,
+  ],
+  ["Python's NaN", '{"value": NaN}', JSON_TYPE, "invalid_json", /column 11: NaN/],
+  ["a cut-off array", `[\n${FIRST},\n${SECOND}\n`, CURL, "invalid_json", /ends too soon/],
+  ["JSON and then other text", `${FIRST}\noops`, JSON_TYPE, "invalid_json", /text follows/],
+  ["NDJSON that lost its line ends", FIRST + SECOND, CURL, "invalid_json", /--data-binary/],
+  ["a bare value", "42", JSON_TYPE, "invalid_body", /JSON object/],
+  ["a list that is none", '{"records": {}}', JSON_TYPE, "invalid_body", /`records`/],
+  ["CSV", "a,b\n1,2", typed("text/csv"), "unsupported_media_type", /application\/json/],
+  ["an unknown charset", ARRAY, typed("text/plain; charset=x"), "unsupported_media_type", /UTF-8/],
+  ["undeclared UTF-16", Buffer.from(BOM + ARRAY, "utf16le"), {}, "invalid_body", /utf-16le/],
+  ["unmarked UTF-16", Buffer.from(`${SECOND}\n`, "utf16le"), NDJSON, "invalid_json", /UTF-16/],
+  ["a form that is not UTF-8", "payload=%22%C01%22", CURL, "invalid_body", /UTF-8/],
+  ["Brotli", ARRAY, { "content-encoding": "br" }, "unsupported_media_type", /gzip or deflate/],
+  ["undeclared gzip", gzipSync(ARRAY), {}, "invalid_body", /Content-Encoding/],
+  ["cut-off gzip", gzipSync(LINES).subarray(0, -4), GZIP, "invalid_body", /cut off/],
+  [
+    "items after the end of deflate",
+    Buffer.concat([deflateSync(LINES), deflateSync(LINES)]),
+    DEFLATE,
+    "invalid_body",
+    /damaged/,
+  ],
+  ["gzip of a gigabyte", Buffer.concat(Array(1024).fill(megabyte)), GZIP, "too_large", /inflated/],
+  ["an endless body", endless(), {}, "too_large", /10 MiB/],
+  ["a byte too many", "[]".padEnd(MAX_BODY_BYTES + 1), {}, "too_large", /10 MiB/],
+  ["an item too many", `[${"{},".repeat(MAX_ITEMS)}{}]`, {}, "too_many_items", /100,000/],
+  ["a line too many", "{}\n".repeat(MAX_ITEMS + 1), NDJSON, "too_many_items", /100,000/],
+  ["a level too many", nested(MAX_DEPTH + 1), {}, "too_deep", /64/],
+  ["a line that is too deep", LINES + nested(100_000), NDJSON, "too_deep", /64/],
+])("%s is refused with its cause, and not stored", async (_form, body, headers, code, cause) => {
+  const countRequests = () => sluice.sql("SELECT count(*) FROM sluice_requests");
+  const before = await countRequests();
+  const response = await sluice.post("readings", body, headers);
+  expect(String(response.status)).toMatch(/^4/);
+  expect(await response.json()).toMatchObject({ code, detail: expect.stringMatching(cause) });
+  expect(await countRequests()).toEqual(before);
+});
+
+test.each([
+  ["size", gzipSync("[]".padEnd(MAX_BODY_BYTES)), GZIP],
+  ["depth", nested(MAX_DEPTH), {}],
+  ["items", "{}\n".repeat(MAX_ITEMS), NDJSON],
+])("a body exactly at the limit of %s is accepted", async (_limit, body, headers) => {
+  const fresh = await startSluice();
+  expect((await fresh.post("readings", body, headers)).status).toBe(202);
+});

@@ -1,0 +1,62 @@
+import { describe, expect, test } from "vitest";
+import { send } from "./actors.ts";
+import { check } from "./check.ts";
+import { SECOND, sleep } from "./clock.ts";
+import { settle } from "./converge.ts";
+import { NO_FAULTS } from "./faults.ts";
+import { runJourney } from "./journey.ts";
+import { Random } from "./random.ts";
+import { runSeed } from "./seed.ts";
+import { World } from "./world.ts";
+
+describe("in a storm of faults", () => {
+  test.for([1, 2, 3, 4, 5])("every promise holds: npm run simulate -- %i", async (seed) => {
+    expect((await runSeed(seed)).failure).toBeNull();
+  });
+
+  test("a seed takes the same steps every time", async () => {
+    const first = await runSeed(6);
+    expect(first.trace.length).toBeGreaterThan(100);
+    expect(await runSeed(6)).toEqual(first);
+  });
+});
+
+describe.for(["before", "after"] as const)("%s it takes effect", (when) => {
+  test.for(["throw", "crash"] as const)("any one call of a journey may %s", async (kind) => {
+    const clean = await runJourney();
+    expect(clean.failure).toBeNull();
+    expect(clean.calls).toBeGreaterThan(20);
+    for (let call = 0; call < clean.calls; call++) {
+      const { failure, tally, trace } = await runJourney({ call, fault: { kind, when } });
+      expect(failure, trace.join("\n")).toBeNull();
+      expect(tally[`calls that ${kind}`]).toBe(1);
+    }
+  });
+
+  // The first write is that of one request. The other four arrive during it, and share the second.
+  test.for([0, 1])("the leader of write %i may die, and only its sender retries", async (write) => {
+    const world = new World(new Random(0), {});
+    let writes = 0;
+    const { failure, trace } = await world.run(async () => {
+      world.faults = {
+        ...NO_FAULTS,
+        ofCall: ({ text }) =>
+          text.includes("INTO sluice_requests") && writes++ === write
+            ? { kind: "crash", when }
+            : undefined,
+      };
+      for (const amount of [1, 2, 3, 4, 5]) {
+        const items = [{ eventId: `c${amount}`, kind: "plain", wallet: "w", amount }];
+        world.spawn(0, () =>
+          send(world, { source: "credits", items, idempotencyKey: `${amount}` }),
+        );
+      }
+      await sleep(3 * SECOND);
+      expect(world.posts.filter(({ accepted }) => accepted)).toHaveLength(4);
+      await settle(world);
+      await check(world);
+    });
+    expect(failure, trace.join("\n")).toBeNull();
+    expect(world.tally).toMatchObject({ "group commit leaders killed": 1, requests: 5 });
+  });
+});
