@@ -253,3 +253,69 @@ describe("sweep", () => {
     ).toEqual([{ status: "succeeded", n: 1 }]);
   });
 });
+
+describe.for([
+  "D1 DB exceeded its CPU time limit and was reset.",
+  "D1 DB's isolate exceeded its memory limit and was reset.",
+  "D1 DB storage operation exceeded timeout which caused object to be reset.",
+  "Serialized RPC arguments or return values are limited to 32MiB",
+])("D1 says: %s", (error) => {
+  test("the chunk shrinks, and no attempt is lost", async () => {
+    const sluice = await startSluice();
+    sluice.intercept = failing(COMMIT, { times: 2, error });
+    const { status, attempts } = await sluice.ingest("readings", readings(300));
+
+    expect([status, attempts.length]).toEqual(["succeeded", 1]);
+  });
+
+  test("no item is blamed if one alone fails", async () => {
+    const sluice = await startSluice();
+    sluice.intercept = failing(COMMIT, { times: 99, error });
+    const { status, counts } = await sluice.ingest("readings", readings(30));
+
+    expect([status, counts.rejected]).toEqual(["retrying", 0]);
+  });
+});
+
+test("a request that makes progress outlives any number of failures", async () => {
+  const sluice = await startSluice({ ...options, processing: { chunkItems: 10 } });
+  let commits = 0;
+  sluice.intercept = async (call, proceed) => {
+    if (COMMIT.test(call.text) && ++commits % 3 === 0) throw new Error("Network connection lost.");
+    return proceed();
+  };
+  const { requestId } = await sluice.ingest("readings", readings(200));
+  await sluice.runFor(20 * MINUTE_MS);
+
+  const { status, counts, attempts } = await sluice.receipt(requestId);
+  expect([status, counts.applied]).toEqual(["succeeded", 200]);
+  expect(attempts.length).toBeGreaterThan(8);
+});
+
+test.for(["failures", null])("a request becomes dead if its DLQ is named %s", async (name) => {
+  const sluice = await startSluice();
+  const retry = sluice.queues.retry.bind(sluice.queues);
+  sluice.queues.retry = (message, delaySeconds) => {
+    if (message.attempts <= 3) retry(message, delaySeconds);
+    else if (name && message.queue === INGEST) sluice.queues.push(name, message.body);
+  };
+  sluice.intercept = failing(COMMIT, { times: 4 });
+  const { requestId } = await sluice.ingest("readings", reading());
+  await sluice.runFor(38 * MINUTE_MS);
+
+  expect((await sluice.receipt(requestId)).status).toBe("dead");
+  expect(sluice.queues.messages).toEqual([]);
+});
+
+test("while the queue is down, the sweep's writes do not grow with the backlog", async () => {
+  const sluice = await startSluice();
+  sluice.intercept = failing(/^sluice-ingest$/, { times: Number.POSITIVE_INFINITY });
+  await Promise.all(readings(200).map((item) => sluice.send("readings", item)));
+
+  const { rowsWritten } = await sluice.measure(() => sluice.runFor(10 * MINUTE_MS));
+  sluice.intercept = passThrough;
+  await sluice.runFor(MINUTE_MS);
+
+  expect(rowsWritten).toBeLessThan(10 * 10);
+  expect(await sluice.sql("SELECT count(*) n FROM readings")).toEqual([{ n: 200 }]);
+});
