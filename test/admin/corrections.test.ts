@@ -3,6 +3,7 @@ import { z } from "zod";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../../src/base/time.ts";
 import { target } from "../../src/sluice.ts";
 import { failing, holding } from "../support/bindings.ts";
+import { inserts } from "../support/calls.ts";
 import { ADMIN_TOKEN, startSluice } from "../support/harness.ts";
 import {
   deadLetterGroups,
@@ -92,7 +93,7 @@ describe("every change", () => {
   test("that loses a race leaves no audit row", async () => {
     const sluice = await startSluice();
     const receipt = await sluice.ingest("readings", BAD);
-    const hold = holding(/INSERT INTO sluice_audit/);
+    const hold = holding(inserts("sluice_audit"));
     sluice.intercept = hold.intercept;
     const discarding = refusal(sluice, `${itemPath(receipt, 0)}/discard`, REASON);
     await hold.reached;
@@ -107,7 +108,7 @@ describe("every change", () => {
   test("that commits and then throws points to the audit log, and is carried through", async () => {
     const sluice = await startSluice();
     const receipt = await sluice.ingest("readings", BAD);
-    sluice.intercept = failing(/INSERT INTO sluice_audit/, { when: "after" });
+    sluice.intercept = failing(inserts("sluice_audit"), { when: "after" });
     const response = await sluice.adminFetch(`${itemPath(receipt, 0)}/resubmit`, edit(reading(1)));
 
     expect(await response.json()).toMatchObject({
@@ -263,7 +264,7 @@ describe("discard", () => {
     const resubmit = (index) =>
       sluice.admin(`${itemPath(receipt, index)}/resubmit`, edit(reading(index, { value: index })));
     await resubmit(0);
-    const hold = holding(/INSERT INTO sluice_audit/);
+    const hold = holding(inserts("sluice_audit"));
     sluice.intercept = hold.intercept;
     const group = { ...REASON, kind, name, cause };
     const discarding = sluice.admin("/v1/admin/dead-letters/discard", group);

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { failing } from "../support/bindings.ts";
+import { writes } from "../support/calls.ts";
 import { startSluice } from "../support/harness.ts";
 import { changed, created, deleted, reading } from "../support/samples.ts";
 
@@ -87,7 +88,7 @@ describe("a trace", () => {
 
   test("shows the attempts that failed before an event applied", async () => {
     const sluice = await startSluice();
-    sluice.intercept = failing(/INSERT INTO "purchases"/, { times: Infinity });
+    sluice.intercept = failing(writes("purchases"), { times: Infinity });
     await sluice.ingest("purchases", created("7"));
     sluice.intercept = (_call, proceed) => proceed();
     await sluice.runFor(120_000);

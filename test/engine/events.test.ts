@@ -6,12 +6,13 @@ import { DAY_MS, MINUTE_MS } from "../../src/base/time.ts";
 import { encodeVersion } from "../../src/formats/version.ts";
 import { destination, once, target } from "../../src/sluice.ts";
 import { failing, holding } from "../support/bindings.ts";
+import { inserts, writes } from "../support/calls.ts";
 import { startSluice } from "../support/harness.ts";
 import { accountedFor, actualTables, expectedTables } from "../support/purchase-model.ts";
 import { changed, created, deleted } from "../support/samples.ts";
 import { startThings, things, thingsApp } from "../support/things.ts";
 
-const LEDGER = /INSERT INTO sluice_events/;
+const LEDGER = inserts("sluice_events");
 const paid = (id, fields = {}) => changed(id, 2, "paid", fields);
 const thingRows = target(things, { key: ["k"] });
 const asEvents = { event: { id: "id" } };
@@ -28,8 +29,8 @@ async function expectOnePayment(sluice, status = "paid") {
 }
 
 /** Starts a consumer on the next batch, and stops it just short of its commit. */
-async function consumeUpTo(sluice, pattern) {
-  const hold = holding(pattern);
+async function consumeUpTo(sluice, matches) {
+  const hold = holding(matches);
   sluice.intercept = hold.intercept;
   const consuming = sluice.consume();
   await hold.reached;
@@ -198,7 +199,7 @@ describe("ledger", () => {
     const sluice = await startThings(thingsApp(handle, sourceOptions));
     await sluice.sql("INSERT INTO things (k, a) VALUES ('x', 0)");
     const loser = await sluice.send("things", { id: "e1" });
-    const finish = await consumeUpTo(sluice, /UPDATE "things"/);
+    const finish = await consumeUpTo(sluice, writes("things"));
     await sluice.ingest("things", { id: "e1" });
     await finish();
 
@@ -418,7 +419,7 @@ describe("waiting", () => {
   ])("no wake-up is missed when the one that %s is overtaken", async (_, [slow, quick]) => {
     const sluice = await startSluice();
     await sluice.send("purchases", slow);
-    const finish = await consumeUpTo(sluice, /INSERT INTO sluice_items/);
+    const finish = await consumeUpTo(sluice, inserts("sluice_items"));
     await sluice.ingest("purchases", quick);
     await finish();
 

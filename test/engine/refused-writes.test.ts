@@ -2,6 +2,7 @@ import { integer, real, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import { describe, expect, test } from "vitest";
 import { once, target } from "../../src/sluice.ts";
 import { holding, passThrough } from "../support/bindings.ts";
+import { writes } from "../support/calls.ts";
 import { deadLetterGroups, some } from "../support/operator.ts";
 import { startThings, things, thingsApp } from "../support/things.ts";
 
@@ -165,7 +166,7 @@ describe("add", () => {
   test("two consumers cannot overflow a total between them", async () => {
     const sluice = await start("9223372036854775806");
     const slow = await sluice.send("things", { id: 1, n: 1 });
-    const hold = holding(/UPDATE "totals"/);
+    const hold = holding(writes("totals"));
     sluice.intercept = hold.intercept;
     const consuming = sluice.consume();
     await hold.reached;

@@ -1,6 +1,8 @@
 // A Worker that leaves the example app with work in every state, and answers with a dump of it.
+
 import { options } from "../../src/app/options.ts";
 import { failing, passThrough } from "../support/bindings.ts";
+import { writes } from "../support/calls.ts";
 import { Driver } from "../support/driver.ts";
 import { changed, created, deleted, reading, readings } from "../support/samples.ts";
 import { SECRETS } from "./format.ts";
@@ -15,7 +17,7 @@ async function play(sluice: Driver) {
   };
   const ids = {};
   ids.dead = await sluice.send("readings", [reading(0, { value: -1 }), reading(50)]);
-  sluice.intercept = failing(/INSERT INTO "readings"/, { times: Number.POSITIVE_INFINITY });
+  sluice.intercept = failing(writes("readings"), { times: Number.POSITIVE_INFINITY });
   await sluice.runFor(40 * 60_000);
   sluice.intercept = passThrough;
 

@@ -1,10 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { failing, holding } from "../support/bindings.ts";
+import { inserts } from "../support/calls.ts";
 import { startSluice } from "../support/harness.ts";
 import { reading, readings } from "../support/samples.ts";
 import { startThings, thingsApp } from "../support/things.ts";
 
-const STORE = /INSERT INTO sluice_requests/;
+const STORE = inserts("sluice_requests");
 
 describe("receive", () => {
   test("202 means stored, with nothing yet written to the target", async () => {

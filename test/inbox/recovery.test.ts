@@ -2,11 +2,12 @@ import { describe, expect, test } from "vitest";
 import { options } from "../../src/app/options.ts";
 import { MINUTE_MS } from "../../src/base/time.ts";
 import { failing, holding, passThrough } from "../support/bindings.ts";
+import { inserts, usesQueue, writes } from "../support/calls.ts";
 import { startSluice } from "../support/harness.ts";
 import { INGEST } from "../support/queues.ts";
 import { reading, readings } from "../support/samples.ts";
 
-const COMMIT = /INSERT INTO "readings"/;
+const COMMIT = writes("readings");
 const DLQ = `${INGEST}-dlq`;
 const inChunksOf = (chunkItems) => ({ ...options, processing: { chunkItems } });
 const rowCount = async (sluice) => (await sluice.sql("SELECT count(*) n FROM readings"))[0].n;
@@ -96,7 +97,7 @@ describe("process", () => {
     const sluice = await startSluice();
     // Rejected items write no row, so only the progress guard stands in the way.
     const requestId = await sluice.send("readings", [{}, {}]);
-    const stall = holding(/INSERT INTO sluice_items/);
+    const stall = holding(inserts("sluice_items"));
     sluice.intercept = stall.intercept;
     const stalled = sluice.consume();
     await stall.reached;
@@ -207,7 +208,7 @@ describe("retries", () => {
 describe("sweep", () => {
   test("a failed send still answers 202, and is picked up within two minutes", async () => {
     const sluice = await startSluice();
-    sluice.intercept = failing(/^sluice-ingest$/);
+    sluice.intercept = failing(usesQueue(INGEST));
     const requestId = await sluice.send("readings", reading());
     expect(sluice.queues.messages).toEqual([]);
     await sluice.runFor(2 * MINUTE_MS, MINUTE_MS / 2);
@@ -217,7 +218,7 @@ describe("sweep", () => {
 
   test("a queue outage does not push a request's turn back", async () => {
     const sluice = await startSluice();
-    sluice.intercept = failing(/^sluice-ingest$/, { times: Number.POSITIVE_INFINITY });
+    sluice.intercept = failing(usesQueue(INGEST), { times: Number.POSITIVE_INFINITY });
     const requestId = await sluice.send("readings", reading());
     await sluice.runFor(10 * MINUTE_MS);
     sluice.intercept = passThrough;
@@ -281,7 +282,7 @@ test("a request that makes progress outlives any number of failures", async () =
   const sluice = await startSluice({ ...options, processing: { chunkItems: 10 } });
   let commits = 0;
   sluice.intercept = async (call, proceed) => {
-    if (COMMIT.test(call.text) && ++commits % 3 === 0) throw new Error("Network connection lost.");
+    if (COMMIT(call) && ++commits % 3 === 0) throw new Error("Network connection lost.");
     return proceed();
   };
   const { requestId } = await sluice.ingest("readings", readings(200));
@@ -309,7 +310,7 @@ test.for(["failures", null])("a request becomes dead if its DLQ is named %s", as
 
 test("while the queue is down, the sweep's writes do not grow with the backlog", async () => {
   const sluice = await startSluice();
-  sluice.intercept = failing(/^sluice-ingest$/, { times: Number.POSITIVE_INFINITY });
+  sluice.intercept = failing(usesQueue(INGEST), { times: Number.POSITIVE_INFINITY });
   await Promise.all(readings(200).map((item) => sluice.send("readings", item)));
 
   const { rowsWritten } = await sluice.measure(() => sluice.runFor(10 * MINUTE_MS));

@@ -1,6 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { target } from "../../src/sluice.ts";
 import { holding } from "../support/bindings.ts";
+import { writes } from "../support/calls.ts";
+import { seedHistory } from "../support/history.ts";
 import { startThings, things, thingsApp } from "../support/things.ts";
 
 const thingRows = target(things, { key: ["k"] });
@@ -29,7 +31,7 @@ describe("time", () => {
     const crash = async (name) => {
       const id = await sluice.send("things", batch(name, 1));
       const messages = sluice.queues.take();
-      const hold = holding(/INSERT INTO "things"/);
+      const hold = holding(writes("things"));
       sluice.intercept = hold.intercept;
       sluice.consume(messages);
       await hold.reached;
@@ -40,7 +42,7 @@ describe("time", () => {
     const second = await crash("b");
     sluice.advance(59_995);
     sluice.intercept = (call, proceed) => {
-      if (/UPDATE sluice_requests/.test(call.text)) sluice.advance(20);
+      if (writes("sluice_requests")(call)) sluice.advance(20);
       return proceed();
     };
     await sluice.consume([...first.messages, ...second.messages]);
@@ -53,17 +55,18 @@ describe("time", () => {
 
   test("giving way to a flood that is barely a burst takes few calls", async () => {
     const sluice = await startThings(thingsApp(upsert, {}, { processing: { giveWayMs: 30_000 } }));
+    await seedHistory(sluice, 40);
     const id = await sluice.send("things", batch("a", 1));
-    // However long it waits, the fortieth newest request came 190 ms ago.
-    let looks = 0;
-    sluice.intercept = async (call, proceed) => {
-      if (!/max\(seq\)/.test(call.text)) return proceed();
-      const results = looks++ === 0 ? await proceed() : [{ meta: {} }];
-      results.at(-1).results = [{ receivedAt: sluice.now - 190 }];
-      return results;
+    const sentAt = sluice.now;
+    // However long it waits, the other requests came 190 ms ago.
+    const flood = "UPDATE sluice_requests SET received_at = ? WHERE id != ?";
+    sluice.intercept = async (_call, proceed) => {
+      await sluice.sql(flood, sluice.now - 190, id);
+      return proceed();
     };
-    await sluice.drain();
-    expect(looks).toBeLessThan(400);
+    const { calls } = await sluice.measure(() => sluice.drain());
+    expect(sluice.now - sentAt).toBe(30_000);
+    expect(calls).toBeLessThan(400);
     expect((await sluice.receipt(id)).status).toBe("succeeded");
   });
 });

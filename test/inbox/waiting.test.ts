@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { HOUR_MS, MINUTE_MS } from "../../src/base/time.ts";
 import { failing } from "../support/bindings.ts";
+import { writes } from "../support/calls.ts";
 import { startSluice } from "../support/harness.ts";
 import { REASON } from "../support/operator.ts";
 import { changed, created, reading } from "../support/samples.ts";
@@ -27,7 +28,7 @@ describe("a wait outlasts the requests that came before its deadline", () => {
       ["p", "q"].map((id) => changed(id, 2, "paid")),
     );
     sluice.advance(24 * HOUR_MS - 1000);
-    sluice.intercept = failing(/INSERT INTO "purchases"/, { times: 2 });
+    sluice.intercept = failing(writes("purchases"), { times: 2 });
     await sluice.ingest("purchases", created("p"));
     await sluice.runFor(2 * MINUTE_MS);
     await sluice.admin("/v1/admin/pause", { ...subject, name: "readings" });

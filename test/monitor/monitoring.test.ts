@@ -5,6 +5,7 @@ import { series } from "../../src/monitor/series.ts";
 import { statusSchema } from "../../src/monitor/status.ts";
 import { deletePause, insertPause } from "../../src/platform/pauses.ts";
 import { failing, holding, passThrough } from "../support/bindings.ts";
+import { inserts, updates, usesDatabase, writes } from "../support/calls.ts";
 import { INGEST_TOKEN, START, startSluice } from "../support/harness.ts";
 import { seedHistory } from "../support/history.ts";
 import { changed, created, reading, readings } from "../support/samples.ts";
@@ -16,7 +17,7 @@ const ACCOUNTING = {
 };
 const READINGS = { kind: "source", name: "readings" };
 const BAD_READING = reading(0, { value: "hot" });
-const WRITE_READINGS = /INSERT INTO "?readings/;
+const WRITE_READINGS = writes("readings");
 
 /** The example app, with the alerts that reach its destination in `calls`. */
 async function start(options = app, secrets = {}) {
@@ -226,20 +227,20 @@ describe("health", () => {
   });
 
   test.each([
-    ["the sweep", /resends = resends \+ 1/],
-    ["the review of alerts", /INSERT INTO sluice_samples/],
-  ])("fails when the cron runs but %s keeps failing", async (_, statement) => {
+    ["the sweep", updates("sluice_requests")],
+    ["the review of alerts", inserts("sluice_samples")],
+  ])("fails when the cron runs but %s keeps failing", async (_, matches) => {
     const { sluice } = await start();
     await sluice.ingest("readings", reading());
     await sluice.tick();
-    sluice.intercept = failing(statement, { times: Infinity });
+    sluice.intercept = failing(matches, { times: Infinity });
     await tickFor(sluice, 5);
     expect(await healthOf(sluice)).toEqual([503, "sweep_stopped"]);
   });
 
   test("fails, and tells a stranger nothing more, when D1 does not answer", async () => {
     const { sluice } = await start();
-    sluice.intercept = failing(/./);
+    sluice.intercept = failing(usesDatabase);
     const response = await sluice.fetch("/health");
     expect(response.status).toBe(503);
     expect(await response.json()).toEqual({
@@ -314,7 +315,7 @@ describe("alerts", () => {
   test("overlapping ticks send it once", async () => {
     const { sluice, heard } = await start();
     await sluice.ingest("readings", BAD_READING);
-    const save = holding(/INSERT INTO sluice_samples/);
+    const save = holding(inserts("sluice_samples"));
     sluice.intercept = save.intercept;
     const slow = sluice.tick();
     await save.reached;
@@ -328,7 +329,7 @@ describe("alerts", () => {
   test.each(["before", "after"])("a write that fails %s its commit sends it once", async (when) => {
     const { sluice, heard } = await start();
     await sluice.ingest("readings", BAD_READING);
-    sluice.intercept = failing(/INSERT INTO sluice_samples/, { when });
+    sluice.intercept = failing(inserts("sluice_samples"), { when });
     await sluice.runFor(3 * MINUTE_MS);
     expect(heard()).toEqual(["firing dead_letters"]);
   });

@@ -13,16 +13,17 @@ import { deliveriesOfItems } from "../../src/outbox/show-deliveries.ts";
 import { sweepDeliveries } from "../../src/outbox/sweep.ts";
 import { pruneDeliveries } from "../../src/retention/expired.ts";
 import { failing, holding } from "../support/bindings.ts";
+import { updates, writes } from "../support/calls.ts";
 import { START } from "../support/harness.ts";
 import { startOrders, status } from "../support/orders.ts";
 import { DELIVERIES } from "../support/queues.ts";
 
-const CLAIM = /UPDATE sluice_deliveries.*AND claim = /s;
-const RECORD = /INSERT INTO sluice_destinations/;
+const RECORD = writes("sluice_destinations");
+const CLAIM = (call) => updates("sluice_deliveries")(call) && !RECORD(call);
 
 /** Starts a consumer that stops at the matching D1 call, as if it had crashed, until `resume`. */
-async function stallAt(sluice, pattern) {
-  const { intercept, reached, release } = holding(pattern);
+async function stallAt(sluice, matches) {
+  const { intercept, reached, release } = holding(matches);
   sluice.intercept = intercept;
   const consumer = sluice.consume();
   await reached;
@@ -65,10 +66,10 @@ describe("crashes and races", () => {
     ["claim", "after", CLAIM],
     ["record", "before", RECORD],
     ["record", "after", RECORD],
-  ])("a %s that throws %s its commit still makes one call each", async (_step, when, pattern) => {
+  ])("a %s that throws %s its commit still makes one call each", async (_step, when, matches) => {
     const { sluice, ...orders } = await startOrders({ ifUnknown: "stop" });
     await orders.place(8);
-    sluice.intercept = failing(pattern, { when });
+    sluice.intercept = failing(matches, { when });
     await orders.follow(HOUR_MS);
     expect(orders.calls).toHaveLength(8);
     expect(await counted(sluice, "delivered")).toBe(8);

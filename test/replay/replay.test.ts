@@ -5,6 +5,7 @@ import { options } from "../../src/app/options.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../../src/base/time.ts";
 import { once, target } from "../../src/sluice.ts";
 import { failing, holding, passThrough } from "../support/bindings.ts";
+import { writes } from "../support/calls.ts";
 import { startSluice } from "../support/harness.ts";
 import {
   deadLetterGroups,
@@ -23,7 +24,7 @@ import { startThings, things, thingsApp } from "../support/things.ts";
 const REPLAYS = "/v1/admin/replays";
 const RETRY = { mode: "retry" };
 const REBUILD = { mode: "rebuild" };
-const WRITE = /INSERT INTO "things"/;
+const WRITE = writes("things");
 
 const rows = target(things, { key: ["k"] });
 const versioned = target(things, { key: ["k"], version: "integer" });
@@ -386,7 +387,7 @@ describe("rebuild", () => {
     await sluice.sql("INSERT INTO things (k) VALUES ('k')");
     await sluice.ingest("things", { k: "k", a: 1, v: 1 });
     const show = await startReplay(sluice, REBUILD);
-    const hold = holding(/UPDATE "things"/);
+    const hold = holding(writes("things"));
     sluice.intercept = hold.intercept;
     const rebuilding = sluice.consume();
     await hold.reached;

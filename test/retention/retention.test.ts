@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { options as app } from "../../src/app/options.ts";
 import { DAY_MS } from "../../src/base/time.ts";
 import { failing, holding } from "../support/bindings.ts";
+import { deletes } from "../support/calls.ts";
 import { START, startSluice } from "../support/harness.ts";
 import { seedHistory } from "../support/history.ts";
 import { changed, created, deleted, reading } from "../support/samples.ts";
@@ -104,12 +105,12 @@ test("an event id goes with the request that applied it, not with a duplicate", 
 });
 
 test.each([
-  ["payload", 20, /DELETE FROM sluice_payloads/],
-  ["receipt", 400, /DELETE FROM sluice_items/],
-])("a request that is reopened while its %s is being pruned keeps it", async (_, day, pattern) => {
+  ["payload", 20, deletes("sluice_payloads")],
+  ["receipt", 400, deletes("sluice_items")],
+])("a request that is reopened while its %s is being pruned keeps it", async (_, day, matches) => {
   const sluice = await startSluice();
   await sluice.ingest("purchases", created("p1"));
-  const pass = holding(pattern);
+  const pass = holding(matches);
   sluice.intercept = pass.intercept;
   const tick = tickOnDay(sluice, day);
   await pass.reached;
@@ -145,12 +146,14 @@ test("one tick clears a large history in bounded transactions, and survives a fa
     WHERE request_id IN (SELECT id FROM sluice_requests WHERE seq <= 12000)`);
   await sluice.sql("UPDATE sluice_requests SET size_bytes = 10485760 WHERE seq <= 10");
 
-  const transactions = [];
-  const failOnce = failing(/DELETE FROM sluice_items/, { when: "after" });
+  const statements = [];
+  const failOnce = failing(deletes("sluice_items"), { when: "after" });
   sluice.intercept = (call, proceed) =>
     failOnce(call, async () => {
       const results = await proceed();
-      transactions.push({ text: call.text, metas: results.map(({ meta }) => meta) });
+      for (const [at, effect] of call.statements.entries()) {
+        statements.push({ ...effect, ...results[at].meta });
+      }
       return results;
     });
   await tickOnDay(sluice, 100);
@@ -158,13 +161,10 @@ test("one tick clears a large history in bounded transactions, and survives a fa
   await sluice.tick();
   expect(await stored(sluice)).toEqual(NOTHING);
 
-  const metas = transactions.flatMap(({ metas }) => metas);
-  expect(Math.max(...metas.map((meta) => meta.rows_read))).toBeLessThan(60_000);
-  expect(Math.max(...metas.map(({ changes }) => changes))).toBe(5000);
-  const firstPayloadPass = transactions.find(({ text }) =>
-    /DELETE FROM sluice_payloads/.test(text),
-  );
-  expect(firstPayloadPass.metas[0].changes).toBe(4);
+  expect(Math.max(...statements.map(({ rows_read }) => rows_read))).toBeLessThan(60_000);
+  expect(Math.max(...statements.map(({ changes }) => changes))).toBe(5000);
+  const firstPayloadPass = statements.find(({ table }) => table === "sluice_payloads");
+  expect(firstPayloadPass.changes).toBe(4);
 });
 
 test("the periods can be changed, or be for good", async () => {

@@ -1,4 +1,4 @@
-import type { Call } from "../support/bindings.ts";
+import { type Call, writes } from "../support/calls.ts";
 import { MINUTE, SECOND } from "./clock.ts";
 import type { Random } from "./random.ts";
 
@@ -38,8 +38,8 @@ export function stormOf(random: Random): Faults {
   const brokenKind = random.pick(["throw", "crash"] as const);
 
   return {
-    ofCall({ text }) {
-      if (brokenTable && text.includes(`INTO "${brokenTable}"`)) {
+    ofCall(call) {
+      if (brokenTable && writes(brokenTable)(call)) {
         return { kind: brokenKind, when: "before" };
       }
       const [kind] = callRates.find(([, rate]) => random.chance(rate)) ?? [];

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { inserts } from "../support/calls.ts";
 import { send } from "./actors.ts";
 import { check } from "./check.ts";
 import { SECOND, sleep } from "./clock.ts";
@@ -40,8 +41,8 @@ describe.for(["before", "after"] as const)("%s it takes effect", (when) => {
     const { failure, trace } = await world.run(async () => {
       world.faults = {
         ...NO_FAULTS,
-        ofCall: ({ text }) =>
-          text.includes("INTO sluice_requests") && writes++ === write
+        ofCall: (call) =>
+          inserts("sluice_requests")(call) && writes++ === write
             ? { kind: "crash", when }
             : undefined,
       };

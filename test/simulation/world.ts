@@ -1,5 +1,5 @@
 import type { WorkerOptions } from "../../src/sluice.ts";
-import type { Call } from "../support/bindings.ts";
+import { type Call, inserts, nameOf } from "../support/calls.ts";
 import { START, startSluice } from "../support/harness.ts";
 import { APP_SECRETS, APP_TABLES, appOf } from "./app.ts";
 import { Clock, callAfter, MINUTE, SECOND, sleep, within } from "./clock.ts";
@@ -70,7 +70,7 @@ export class World {
     const fault = this.faults.ofCall(call);
     const name = nameOf(call);
     this.count("calls");
-    if (fault?.kind === "crash" && name.includes("insert sluice_requests")) {
+    if (fault?.kind === "crash" && inserts("sluice_requests")(call)) {
       this.count("group commit leaders killed");
     }
     if (fault?.when === "before") await this.#suffer(fault, name);
@@ -140,15 +140,4 @@ export class World {
     const status = { refuse: 400, throttle: 429, "act, then fail": 500 }[fault];
     return new Response("no", { status, headers: { "retry-after": "30" } });
   }
-}
-
-/** Such as "d1: insert sluice_events, update wallets". */
-function nameOf({ binding, text }: Call): string {
-  if (binding === "queue") return `queue: ${text}`;
-  const statements = text.split(";\n").map((statement) => {
-    const write = /^\s*(INSERT|UPDATE|DELETE)(?: INTO| FROM)? "?(\w+)/.exec(statement);
-    if (write) return `${write[1].toLowerCase()} ${write[2]}`;
-    return `select ${/sluice_\w+/.exec(statement) ?? "rows"}`;
-  });
-  return `d1: ${[...new Set(statements)].join(", ")}`;
 }

@@ -1,10 +1,6 @@
 /** Wrappers around bindings, through which a test sees, delays or fails each call. */
 
-export interface Call {
-  binding: "d1" | "queue";
-  /** The SQL of a D1 call, or the name of the queue. */
-  text: string;
-}
+import { type Call, type CallMatcher, effectOf } from "./calls.ts";
 
 /** Runs in place of each call. `proceed` makes the real one. */
 export type Interceptor = (call: Call, proceed: () => Promise<unknown>) => Promise<unknown>;
@@ -15,10 +11,13 @@ export const passThrough: Interceptor = (_call, proceed) => proceed();
 export function wrapDatabase(database: D1Database, intercept: Interceptor, usage) {
   return {
     prepare: (text) => ({
-      bind: (...values) => ({ text, statement: database.prepare(text).bind(...values) }),
+      bind: (...values) => ({
+        effect: effectOf(text),
+        statement: database.prepare(text).bind(...values),
+      }),
     }),
     batch: (bound) =>
-      intercept({ binding: "d1", text: bound.map(({ text }) => text).join(";\n") }, async () => {
+      intercept({ statements: bound.map(({ effect }) => effect) }, async () => {
         usage.calls += 1;
         const results = await database.batch(bound.map(({ statement }) => statement));
         for (const { meta } of results) {
@@ -32,12 +31,12 @@ export function wrapDatabase(database: D1Database, intercept: Interceptor, usage
 
 /** Fails the next `times` calls that match, before they take effect or after. */
 export function failing(
-  pattern: RegExp,
+  matches: CallMatcher,
   { when = "before", times = 1, error = "D1_ERROR: Network connection lost." } = {},
 ): Interceptor {
   let left = times;
   return async (call, proceed) => {
-    if (left === 0 || !pattern.test(call.text)) return proceed();
+    if (left === 0 || !matches(call)) return proceed();
     left -= 1;
     if (when === "after") await proceed();
     throw new Error(error);
@@ -45,12 +44,12 @@ export function failing(
 }
 
 /** Holds the next call that matches, after `skip` others, until `release`. Never is a crash. */
-export function holding(pattern: RegExp, { skip = 0 } = {}) {
+export function holding(matches: CallMatcher, { skip = 0 } = {}) {
   const reached = Promise.withResolvers<void>();
   const released = Promise.withResolvers<void>();
   let seen = 0;
   const intercept: Interceptor = async (call, proceed) => {
-    if (pattern.test(call.text) && seen++ === skip) {
+    if (matches(call) && seen++ === skip) {
       reached.resolve();
       await released.promise;
     }

@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import { HOUR_MS, MINUTE_MS } from "../../src/base/time.ts";
 import { failing, passThrough } from "./bindings.ts";
+import { writesUserTable } from "./calls.ts";
 import type { Driver } from "./driver.ts";
 
 export const REASON = { reason: "The test says so." };
@@ -26,7 +27,7 @@ export async function replay(sluice: Driver, scope) {
 /** Sends a request whose commits all fail, and waits until it is dead. */
 export async function sendToDie(sluice: Driver, source: string, body, error = "D1_ERROR: outage") {
   const requestId = await sluice.send(source, body);
-  sluice.intercept = failing(/INSERT INTO sluice_guard[\s\S]*INSERT INTO "/, {
+  sluice.intercept = failing(writesUserTable, {
     times: Number.POSITIVE_INFINITY,
     error,
   });

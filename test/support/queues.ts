@@ -21,7 +21,7 @@ export class Queues {
   }
 
   producer(queue, intercept) {
-    const call = { binding: "queue", text: queue };
+    const call = { queue, statements: [] };
     return {
       sendBatch: (messages, options) =>
         intercept(call, async () => {

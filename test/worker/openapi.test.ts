@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { options } from "../../src/app/options.ts";
 import { failing, passThrough } from "../support/bindings.ts";
+import { writes } from "../support/calls.ts";
 import { startSluice } from "../support/harness.ts";
 import { readOpenApi } from "../support/openapi.ts";
 import { changed, created, reading } from "../support/samples.ts";
@@ -52,7 +53,7 @@ async function useEveryRoute(sluice) {
   ];
   await sluice.admin("/v1/admin/sources/purchases/preview", events);
   const { requestId, deliveries } = await sluice.ingest("purchases", events);
-  sluice.intercept = failing(/INSERT INTO "readings"/, { times: Infinity });
+  sluice.intercept = failing(writes("readings"), { times: Infinity });
   const dead = await sluice.ingest("readings", reading());
   await sluice.runFor(4 * 3_600_000, 3_600_000);
   sluice.intercept = passThrough;
