@@ -1,5 +1,5 @@
 import { appOf } from "./app.ts";
-import { MINUTE, SECOND, sleep, within } from "./clock.ts";
+import { MINUTE, SECOND } from "./clock.ts";
 import type { Post } from "./workload.ts";
 import type { World } from "./world.ts";
 
@@ -14,13 +14,16 @@ export async function send(world: World, post: Post): Promise<void> {
   world.posts.push(sent);
   for (let pauseMs = SECOND; ; pauseMs *= 2) {
     world.log(`post ${source} ${sent.body}`);
-    const response = await within(SENDER_TIMEOUT, world.sluice.post(source, sent.body, headers));
+    const response = await world.clock.within(
+      SENDER_TIMEOUT,
+      world.sluice.post(source, sent.body, headers),
+    );
     if (response?.status === 202) {
       sent.accepted = { ...(await response.json()), at: world.sluice.now };
       return world.log(`202 ${sent.accepted.requestId}`);
     }
     if (response && response.status !== 503) throw new Error(`A post got ${response.status}.`);
-    await sleep(pauseMs);
+    await world.clock.sleep(pauseMs);
   }
 }
 
@@ -59,7 +62,7 @@ export async function pauseBriefly(world: World): Promise<void> {
     { kind: "destination", name: "accounting" },
   ]);
   if (await operate(world, "pause", subject)) world.count("pauses");
-  await sleep(world.random.int(0, world.random.pick([SECOND, 3 * MINUTE])));
+  await world.clock.sleep(world.random.int(0, world.random.pick([SECOND, 3 * MINUTE])));
   await resumeAll(world);
 }
 

@@ -1,5 +1,5 @@
 import { replay, resendDeadDeliveries, sweep } from "./actors.ts";
-import { HOUR, MINUTE, SECOND, sleep } from "./clock.ts";
+import { HOUR, MINUTE, SECOND } from "./clock.ts";
 import type { World } from "./world.ts";
 
 /**
@@ -13,12 +13,12 @@ const WORKING_TIME = 20 * SECOND;
 
 /** Sweeps until no work is under way. An item that waits for its row does not count. */
 export async function settle(world: World): Promise<void> {
-  await sleep(WORKING_TIME);
+  await world.clock.sleep(WORKING_TIME);
   for (const pauseMs of PAUSES) {
     if ((await unfinishedIn(world)).length === 0) return;
-    await sleep(pauseMs);
+    await world.clock.sleep(pauseMs);
     world.spawn(0, () => sweep(world));
-    await sleep(WORKING_TIME);
+    await world.clock.sleep(WORKING_TIME);
   }
   const left = await unfinishedIn(world);
   if (left.length > 0) throw new Error(`Not at rest after ${PAUSES.length} sweeps: ${left}`);
@@ -32,8 +32,8 @@ export async function retryDeadLetters(world: World): Promise<void> {
 }
 
 /** Lets every delayed message and stalled call arrive, so that the checks see what they do. */
-export function awaitStragglers(): Promise<void> {
-  return sleep(HOUR);
+export function awaitStragglers(world: World): Promise<void> {
+  return world.clock.sleep(HOUR);
 }
 
 async function unfinishedIn({ sluice, posts }: World): Promise<string[]> {

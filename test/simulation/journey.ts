@@ -1,6 +1,6 @@
 import { send, sweep } from "./actors.ts";
 import { check } from "./check.ts";
-import { SECOND, sleep } from "./clock.ts";
+import { SECOND } from "./clock.ts";
 import { settle } from "./converge.ts";
 import { type Fault, NO_FAULTS } from "./faults.ts";
 import { Random } from "./random.ts";
@@ -31,7 +31,7 @@ export async function runJourney(faulty?: { call: number; fault: Fault }) {
     world.spawn(0, () => send(world, { source: "purchases", items: [paid] }));
     world.spawn(1 * SECOND, () => sweep(world));
     world.spawn(2 * SECOND, () => send(world, { source: "purchases", items: [created] }));
-    await sleep(10 * SECOND);
+    await world.clock.sleep(10 * SECOND);
     world.faults = NO_FAULTS;
     await settle(world);
     await check(world);

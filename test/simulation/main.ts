@@ -1,7 +1,8 @@
 // Runs seeds of the simulation in workerd, on a local D1. docs/guarantees.md says what it shows.
 import { parseArgs } from "node:util";
-import { buildWorker, readMigrations, startWorker } from "../support/local-worker.ts";
-import { MUTANTS, mutate } from "./mutants.ts";
+import { bundle } from "../support/bundle.ts";
+import { readMigrations, startWorker } from "../support/local-worker.ts";
+import { bundleMutant, MUTANTS, SIMULATION } from "./mutants.ts";
 
 const USAGE = `Usage: npm run simulate -- [SEED | FIRST-LAST] [--trace] [--mutants | --mutant NAME]
 
@@ -11,7 +12,7 @@ const USAGE = `Usage: npm run simulate -- [SEED | FIRST-LAST] [--trace] [--mutan
   --mutant NAME     the same for one of ${Object.keys(MUTANTS).join(", ")}`;
 
 const { first, last, trace, mutants } = readArguments();
-const bundle = buildWorker("test/simulation/worker.ts");
+const intact = await bundle(SIMULATION);
 const passed = mutants.length > 0 ? await catchMutants() : await runSeeds();
 process.exitCode = passed ? 0 : 1;
 
@@ -41,12 +42,16 @@ function readArguments() {
 
 async function* outcomesOf(script: string, from = first, to = last) {
   const worker = await startWorker(script, { variables: { MIGRATIONS: readMigrations() } });
+  const run = async (path: string) => {
+    const response = await fetch(new URL(path, worker.url));
+    return response.ok ? response.json() : { failure: await response.text(), tally: {}, trace: [] };
+  };
   try {
+    // Otherwise a replacement that merely throws would count as a mutant caught.
+    const { failure } = script === intact ? { failure: null } : await run("/");
+    if (failure !== null) throw new Error(`The mutant fails with no fault at all. ${failure}`);
     for (let seed = from; seed <= to; seed++) {
-      const response = await fetch(new URL(`/?seed=${seed}`, worker.url));
-      const outcome = response.ok
-        ? await response.json()
-        : { failure: await response.text(), tally: {}, trace: [] };
+      const outcome = await run(`/?seed=${seed}`);
       if (trace) console.log(outcome.trace.join("\n"));
       yield { seed, ...outcome };
     }
@@ -59,7 +64,7 @@ async function runSeeds(): Promise<boolean> {
   const startedAt = performance.now();
   const totals: Record<string, number> = {};
   let failures = 0;
-  for await (const { seed, failure, tally } of outcomesOf(bundle)) {
+  for await (const { seed, failure, tally } of outcomesOf(intact)) {
     for (const what in tally) totals[what] = (totals[what] ?? 0) + tally[what];
     if (failure !== null) {
       failures += 1;
@@ -80,13 +85,13 @@ async function catchMutants(): Promise<boolean> {
   let survivors = 0;
   for (const name of mutants) {
     const startedAt = performance.now();
-    const caught = await firstFailure(mutate(bundle, name));
+    const caught = await firstFailure(await bundleMutant(MUTANTS[name]));
     if (!caught) survivors += 1;
     const verdict = caught ? `caught by seed ${caught.seed}` : `SURVIVED seeds ${first}-${last}`;
     console.log(`${name}: ${verdict} in ${secondsSince(startedAt)} s`);
     if (!caught) continue;
     console.log(caught.failure.replace(/^/gm, "  "));
-    if (await firstFailure(bundle, caught.seed, caught.seed)) {
+    if (await firstFailure(intact, caught.seed, caught.seed)) {
       console.log(`Seed ${caught.seed} fails with the safeguard too, so it has caught nothing.`);
       return false;
     }

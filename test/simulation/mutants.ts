@@ -1,23 +1,49 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import type { Plugin } from "esbuild";
+import { bundleWith } from "../support/bundle.ts";
+
+export const SIMULATION = "test/simulation/worker.ts";
+const REPLACEMENTS = resolve("test/simulation/replacements.ts");
+
 /**
- * Each mutant is Sluice with one safeguard cut out of its bundle. A simulation that still passes
- * proves nothing about that safeguard.
+ * Each mutant is Sluice without one safeguard: these exports, by module, give way to those of
+ * replacements.ts. A simulation that still passes proves nothing about that safeguard.
  */
-export const MUTANTS: Record<string, [pattern: RegExp, replacement: string][]> = {
-  "stamp-guard": [
-    [/if \(stamp\d* < newest\d*\)/g, "if (false)"],
-    [/(coalesce\(.*, ''\) <= )/g, "true OR $1"],
-  ],
-  "ledger-guard": [[/INSERT (INTO sluice_(events|business_keys))/g, "INSERT OR IGNORE $1"]],
-  "progress-guard": [[/WHERE revision IS NOT value ->> 1/g, "WHERE false"]],
-  "row-guard": [[/(\(SELECT coalesce\(group_concat\()/g, "false AND $1"]],
-  sweep: [[/(async function sweepRequests\(\w+\) \{)/g, "$1 return {};"]],
-  "leader-takeover": [[/if \(this.#leader === leader\d* && !member\d*.done\)/g, "if (false)"]],
+export const MUTANTS: Record<string, Record<string, string>> = {
+  "stamp-guard": {
+    "src/engine/rules/row-change.ts": "changeRow",
+    "src/engine/sql/read-rows.ts": "isNotNewer",
+  },
+  "ledger-guard": { "src/engine/sql/ledger.ts": "insertLedgerEntries" },
+  "progress-guard": { "src/inbox/requests.ts": "guardRevisions" },
+  "row-guard": { "src/engine/sql/read-rows.ts": "lookUpRows" },
+  sweep: { "src/inbox/sweep/sweep-requests.ts": "sweepRequests" },
+  "leader-takeover": { "src/inbox/receive/group-commit.ts": "GroupCommit" },
 };
 
-export function mutate(bundle: string, name: string): string {
-  return MUTANTS[name].reduce((script, [pattern, replacement]) => {
-    const mutated = script.replace(pattern, replacement);
-    if (mutated === script) throw new Error(`The mutant ${name} no longer finds ${pattern}.`);
-    return mutated;
-  }, bundle);
+/** The simulation's bundle with these exports replaced. It throws if one has moved or is renamed. */
+export function bundleMutant(exportsByModule: Record<string, string>): Promise<string> {
+  const plugins = Object.entries(exportsByModule).map(([file, name]) => replaceExport(file, name));
+  return bundleWith(SIMULATION, plugins);
+}
+
+/** Other modules get the replacement. A use inside the module itself is not replaced. */
+function replaceExport(file: string, name: string): Plugin {
+  if (!existsSync(file)) throw new Error(`There is no ${file}. Update test/simulation/mutants.ts.`);
+  const path = resolve(file);
+  const original = JSON.stringify(`${path}?original`);
+  const contents = `
+    import { ${name} as original } from ${original};
+    import { ${name} as replace } from ${JSON.stringify(REPLACEMENTS)};
+    export * from ${original};
+    export const ${name} = replace(original);`;
+  return {
+    name: `replace ${name}`,
+    setup(build) {
+      build.onLoad({ filter: /\.ts$/ }, (module) =>
+        module.path === path && !module.suffix ? { contents } : undefined,
+      );
+    },
+  };
 }

@@ -9,7 +9,7 @@ import {
   sweep,
 } from "./actors.ts";
 import { check } from "./check.ts";
-import { HOUR, MINUTE, SECOND, sleep } from "./clock.ts";
+import { HOUR, MINUTE, SECOND } from "./clock.ts";
 import { awaitStragglers, retryDeadLetters, settle } from "./converge.ts";
 import { NO_FAULTS, stormOf } from "./faults.ts";
 import { Random } from "./random.ts";
@@ -32,13 +32,13 @@ export function runSeed(seed: number) {
   return world.run(async () => {
     world.faults = stormOf(random);
     scheduleTraffic(world);
-    await sleep(STORM);
+    await world.clock.sleep(STORM);
 
     world.log("the faults stop");
     world.faults = NO_FAULTS;
     await resumeAll(world);
     await settle(world);
-    await awaitStragglers();
+    await awaitStragglers(world);
     await deploy(world);
     await retryDeadLetters(world);
     await check(world);
@@ -57,7 +57,7 @@ function scheduleTraffic(world: World): void {
     () =>
       Promise.all([
         replay(world, "rebuild"),
-        sleep(random.int(0, 600)).then(() => cancelReplays(world)),
+        world.clock.sleep(random.int(0, 600)).then(() => cancelReplays(world)),
       ]),
     () => pauseBriefly(world),
     () => deploy(world),

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { inserts } from "../support/calls.ts";
 import { send } from "./actors.ts";
 import { check } from "./check.ts";
-import { SECOND, sleep } from "./clock.ts";
+import { SECOND } from "./clock.ts";
 import { settle } from "./converge.ts";
 import { NO_FAULTS } from "./faults.ts";
 import { runJourney } from "./journey.ts";
@@ -52,7 +52,7 @@ describe.for(["before", "after"] as const)("%s it takes effect", (when) => {
           send(world, { source: "credits", items, idempotencyKey: `${amount}` }),
         );
       }
-      await sleep(3 * SECOND);
+      await world.clock.sleep(3 * SECOND);
       expect(world.posts.filter(({ accepted }) => accepted)).toHaveLength(4);
       await settle(world);
       await check(world);

@@ -2,7 +2,7 @@ import type { WorkerOptions } from "../../src/sluice.ts";
 import { type Call, inserts, nameOf } from "../support/calls.ts";
 import { START, startSluice } from "../support/harness.ts";
 import { APP_SECRETS, APP_TABLES, appOf } from "./app.ts";
-import { Clock, callAfter, MINUTE, SECOND, sleep, within } from "./clock.ts";
+import { Clock, MINUTE, SECOND } from "./clock.ts";
 import { type Fault, NO_FAULTS } from "./faults.ts";
 import type { Random } from "./random.ts";
 import { WITNESS_TABLES } from "./witness.ts";
@@ -14,6 +14,7 @@ const CONSUMER_TIMEOUT = 2 * MINUTE;
 
 /** The real Worker on an empty D1, amid a network, queues and a destination that obey the seed. */
 export class World {
+  clock = new Clock();
   faults = NO_FAULTS;
   /** Every step, in order. Two runs of one seed have the same. */
   trace: string[] = [];
@@ -37,25 +38,26 @@ export class World {
   /** `failure` is what the story threw, or null. */
   async run(story: () => Promise<void>) {
     const { random } = this;
+    const { sleep, startTimer } = this.clock;
     this.sluice = await startSluice(appOf(this.settings, { hasBug: true }), {
       tables: [...APP_TABLES, ...WITNESS_TABLES],
       secrets: APP_SECRETS,
-      platform: { sleep, newId: () => random.uuid(), random: () => random.next() },
+      platform: { sleep, startTimer, newId: () => random.uuid(), random: () => random.next() },
     });
     const { sluice } = this;
     const sql = sluice.sql.bind(sluice);
     const push = sluice.queues.push.bind(sluice.queues);
-    sluice.sql = (...query) => callAfter(0, () => sql(...query));
+    sluice.sql = (...query) => this.clock.callAfter(0, () => sql(...query));
     sluice.queues.push = (...message) => this.#enqueue(push, ...message);
     sluice.intercept = (call, proceed) => this.#call(call, proceed);
     sluice.outbound = (request) => this.#answer(request);
-    const failure = await new Clock(sluice).run(story).then(() => null, String);
+    const failure = await this.clock.run(sluice, story).then(() => null, String);
     return { failure, tally: this.tally, trace: this.trace };
   }
 
   /** Starts an actor, which runs beside all others. */
   spawn(delayMs: number, actor: () => Promise<unknown>): void {
-    setTimeout(() => void actor().catch((error) => this.errors.push(error)), delayMs);
+    this.clock.startTimer(delayMs, () => void actor().catch((error) => this.errors.push(error)));
   }
 
   log(step: string): void {
@@ -75,7 +77,7 @@ export class World {
     }
     if (fault?.when === "before") await this.#suffer(fault, name);
     try {
-      return await callAfter(this.random.int(1, 40), () => {
+      return await this.clock.callAfter(this.random.int(1, 40), () => {
         this.log(name);
         return proceed();
       });
@@ -94,7 +96,7 @@ export class World {
     if (kind === "throw") throw new Error(INJECTED_ERROR);
     if (kind === "crash") await new Promise(() => {});
     // Past a group commit's takeover, or past a consumer's lease.
-    await sleep(this.random.pick([0, MINUTE]) + this.random.int(0, 3 * SECOND));
+    await this.clock.sleep(this.random.pick([0, MINUTE]) + this.random.int(0, 3 * SECOND));
   }
 
   #enqueue(push, queue, body, delaySeconds = 0, attempts = 1): void {
@@ -120,13 +122,13 @@ export class World {
     queues.messages = queues.messages.filter((other) => !batch.includes(other));
     this.log(`consume ${batch.length} of ${message.queue}`);
     const finishing = this.sluice.consume(batch).then(() => true);
-    if (await within(CONSUMER_TIMEOUT, finishing)) return;
+    if (await this.clock.within(CONSUMER_TIMEOUT, finishing)) return;
     for (const unacked of batch) queues.retry(unacked, 0);
   }
 
   async #answer(request: Request): Promise<Response> {
     const body = await request.text();
-    await sleep(this.random.int(1, 1500));
+    await this.clock.sleep(this.random.int(1, 1500));
     const fault = this.faults.ofAnswer();
     const key = request.headers.get("idempotency-key");
     this.calls.push({ key, body, acted: !fault || fault.startsWith("act") });

@@ -19,6 +19,7 @@ export async function bundleWith(entry: string, plugins: Plugin[]): Promise<stri
     keepNames: true,
     conditions: ["workerd", "worker", "browser"],
     external: ["cloudflare:*"],
+    logLevel: "silent",
     plugins,
   });
   return outputFiles[0].text;

@@ -1,0 +1,43 @@
+/** Each takes Sluice's export of the same name, and returns it without its safeguard. */
+import { sql } from "drizzle-orm";
+
+const NO_GUARD = sql`SELECT 1`;
+
+export const changeRow = (original) => (action, row, place) => {
+  const change = original(action, row, place);
+  if (change.outcome !== "stale") return change;
+  return original(action, { ...row, stamps: {}, tombstones: {} }, place);
+};
+
+export const isNotNewer = () => () => sql`true`;
+
+/** An entry whose key is taken is skipped, where it should roll back the transaction. */
+export const insertLedgerEntries =
+  (original) =>
+  (...args) => [
+    skipTaken("sluice_events", "source = new.source AND event_key = new.event_key"),
+    skipTaken("sluice_business_keys", "key = new.key"),
+    ...original(...args),
+  ];
+
+const skipTaken = (table: string, isSameKey: string) =>
+  sql.raw(`
+    CREATE TRIGGER IF NOT EXISTS skip_taken_${table} BEFORE INSERT ON ${table}
+    WHEN EXISTS (SELECT 1 FROM ${table} WHERE ${isSameKey})
+    BEGIN SELECT RAISE(IGNORE); END`);
+
+export const guardRevisions = () => () => NO_GUARD;
+
+export const lookUpRows =
+  (original) =>
+  (...args) => ({ ...original(...args), guard: () => NO_GUARD });
+
+export const sweepRequests = () => async () => ({});
+
+/** Its timers never fire, so no waiter takes over from a dead leader. */
+export const GroupCommit = (Original) =>
+  class extends Original {
+    join(entry, write, timers) {
+      return super.join(entry, write, { ...timers, startTimer: () => () => {} });
+    }
+  };
