@@ -1,5 +1,6 @@
 import type { Pointer } from "./formats/pointer.ts";
 import type { Receipt } from "./inbox/receipt.ts";
+import { MemoryQueues } from "./platform/memory-queues.ts";
 import type { SluiceWorker } from "./worker/worker.ts";
 
 interface TestRequest {
@@ -28,10 +29,13 @@ export async function ingest(
   env: object,
   { source, body, headers, queue = "sluice-ingest" }: TestRequest,
 ): Promise<Receipt> {
-  const due: Pointer[] = [];
+  // The clock stands still, so a retry is never due: the receipt says `retrying`, and why.
+  const now = Date.now();
+  const queues = new MemoryQueues(() => now);
+  const producer = queues.producer<Pointer>(queue, ({ kind }) => kind === "request");
   // A signed source has no token that could read its receipts.
   const adminToken = crypto.randomUUID();
-  const testEnv = { ...divertQueues(env, due), ADMIN_TOKEN: adminToken };
+  const testEnv = { ...divertQueues(env, producer), ADMIN_TOKEN: adminToken };
   const call = async (path: string, init: RequestInit): Promise<Receipt> => {
     const request = new Request(ORIGIN + path, init);
     const response = await invoke((execution) => worker.fetch(request, testEnv, execution));
@@ -44,8 +48,8 @@ export async function ingest(
     headers: withContentType(headers),
     body: isRaw(body) ? body : JSON.stringify(body),
   });
-  while (due.length > 0) {
-    const batch = batchOf(queue, due.splice(0));
+  while (queues.ready().length > 0) {
+    const batch = queues.batchOf(queues.take());
     await invoke((execution) => worker.queue(batch, testEnv, execution));
   }
   return call(`/v1/requests/${requestId}`, { headers: { authorization: `Bearer ${adminToken}` } });
@@ -61,36 +65,14 @@ function withContentType(given: TestRequest["headers"]): Headers {
   return headers;
 }
 
-/** A copy of `env` whose queues put each request that is due now into `due`, and send nothing. */
-function divertQueues(env: object, due: Pointer[]): object {
-  const divert = (queue: Queue): object => ({
-    metrics: () => queue.metrics(),
-    async sendBatch(messages: { body: Pointer }[], options?: QueueSendBatchOptions) {
-      if (options?.delaySeconds) return;
-      due.push(...messages.map(({ body }) => body).filter(({ kind }) => kind === "request"));
-    },
-  });
+/** A copy of `env` with `producer` in place of each queue, so that nothing is really sent. */
+function divertQueues(env: object, producer: object): object {
   // A service binding seems to have every method, and `fetch` tells it from a queue.
   const isQueue = (binding: Partial<Queue & Fetcher>) => binding?.sendBatch && !binding.fetch;
   const bindings = Object.entries(env);
   return Object.fromEntries(
-    bindings.map(([name, binding]) => [name, isQueue(binding) ? divert(binding) : binding]),
+    bindings.map(([name, binding]) => [name, isQueue(binding) ? producer : binding]),
   );
-}
-
-/** A retry is minutes away, so it is dropped, and the receipt says `retrying` and why. */
-function batchOf(queue: string, pointers: readonly Pointer[]): MessageBatch {
-  const ignore = (): void => {};
-  const messages = pointers.map((body) => ({
-    id: crypto.randomUUID(),
-    timestamp: new Date(),
-    attempts: 1,
-    body,
-    ack: ignore,
-    retry: ignore,
-  }));
-  const metadata = { metrics: { backlogCount: 0, backlogBytes: 0 } };
-  return { queue, messages, metadata, ackAll: ignore, retryAll: ignore };
 }
 
 /** Calls a handler, and waits also for what it passed to `waitUntil`. */

@@ -1,5 +1,5 @@
 import { messageOf } from "../base/errors.ts";
-import { MINUTE_MS, SECOND_MS } from "../base/time.ts";
+import { MINUTE_MS } from "../base/time.ts";
 import { type Config, resolveConfig, type WorkerOptions } from "../define/config.ts";
 import type { Context } from "../engine/context.ts";
 import type { Pointer } from "../formats/pointer.ts";
@@ -8,6 +8,7 @@ import { GroupCommit } from "../inbox/receive/group-commit.ts";
 import { receive } from "../inbox/receive/receive.ts";
 import { findRequest, type StoredRequest } from "../inbox/requests.ts";
 import { Database } from "../platform/database.ts";
+import { MemoryQueues } from "../platform/memory-queues.ts";
 import { RefusalTally } from "../platform/refusal-tally.ts";
 import { open } from "../senders/open.ts";
 import { createContext, workersPlatform } from "../worker/context.ts";
@@ -27,7 +28,7 @@ export class Rig {
   readonly #binding: D1Database;
   readonly #deferred: Promise<unknown>[] = [];
   readonly #requestIds: string[] = [];
-  #messages: { body: Pointer; visibleAt: number }[] = [];
+  readonly #queues = new MemoryQueues(() => this.#now);
   #now = Date.now();
 
   constructor(options: WorkerOptions, env: Record<string, unknown>) {
@@ -37,12 +38,7 @@ export class Rig {
     const sources = [...config.sources].map(([name, s]) => [name, { ...s, auth: open() }] as const);
     this.#config = { ...config, sources: new Map(sources) };
     this.#binding = env[database] as D1Database;
-    const queue = {
-      metrics: async () => ({ backlogCount: 0, backlogBytes: 0 }),
-      sendBatch: async (messages: { body: Pointer }[], sending?: QueueSendBatchOptions) => {
-        for (const { body } of messages) this.#enqueue(body, sending?.delaySeconds);
-      },
-    };
+    const queue = this.#queues.producer<Pointer>("drill", ({ kind }) => kind === "request");
     // No secret is passed on, so no destination can be called.
     this.#env = { [database]: this.#binding, [ingestQueue]: queue, [deliveryQueue]: queue };
   }
@@ -93,7 +89,7 @@ export class Rig {
 
   /** Processes all that is due, and then lets minutes pass. */
   async drain(): Promise<void> {
-    while (this.#messages.some(({ visibleAt }) => visibleAt <= this.#now)) {
+    while (this.#queues.ready().length > 0) {
       await this.#consume(this.context());
     }
     this.#now += PAUSE_MS;
@@ -115,24 +111,8 @@ export class Rig {
     }
   }
 
-  #enqueue(body: Pointer, delaySeconds = 0): void {
-    if (body.kind !== "request") return;
-    this.#messages.push({ body, visibleAt: this.#now + delaySeconds * SECOND_MS });
-  }
-
   async #consume(context: Context): Promise<void> {
-    const due = this.#messages.filter(({ visibleAt }) => visibleAt <= this.#now);
-    this.#messages = this.#messages.filter((message) => !due.includes(message));
-    const messages = due.map(({ body }) => ({
-      id: context.newId(),
-      timestamp: new Date(this.#now),
-      attempts: 1,
-      body,
-      ack: () => {},
-      // Never at once: a message that is always retried must not keep `drain` from ending.
-      retry: (retry?: QueueRetryOptions) => this.#enqueue(body, retry?.delaySeconds || 1),
-    }));
-    await consume(context, { queue: "drill", messages });
+    await consume(context, this.#queues.batchOf(this.#queues.take()));
     await this.#finishDeferred();
   }
 

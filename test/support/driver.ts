@@ -31,8 +31,8 @@ export class Driver {
     this.database = database;
     this.env = {
       DB: wrapDatabase(database, intercept, this.usage),
-      INGEST_QUEUE: this.queues.producer(INGEST, intercept),
-      DELIVERY_QUEUE: this.queues.producer(DELIVERIES, intercept),
+      INGEST_QUEUE: this.queues.binding(INGEST, intercept),
+      DELIVERY_QUEUE: this.queues.binding(DELIVERIES, intercept),
       INGEST_TOKEN,
       ADMIN_TOKEN,
       ...secrets,
@@ -56,7 +56,7 @@ export class Driver {
     this.worker = buildWorker(options, this.platform);
   }
 
-  /** For calling an operation of pipeline/ directly. */
+  /** For calling one of Sluice's functions directly. */
   context() {
     return createContext(
       { config: resolveConfig(this.options), refusals: new RefusalTally() },
