@@ -1,17 +1,24 @@
 import { messageOf, refuse } from "../base/errors.ts";
+import type { WorkerOptions } from "../define/config.ts";
 import { problem } from "../worker/problem.ts";
-import { createdWorkers } from "../worker/worker.ts";
+import { WORKER_CREATED } from "../worker/worker.ts";
 import { drill } from "./drill.ts";
 
+/** The options of each Worker that the user's module makes as it loads. */
+const workers: WorkerOptions[] = [];
+
+(globalThis as unknown as EventTarget).addEventListener(WORKER_CREATED, (event) => {
+  workers.push((event as CustomEvent<WorkerOptions>).detail);
+});
+
 /**
- * The Worker that `sluice drill` runs, bundled after the user's own module. It is never deployed.
+ * The Worker that `sluice drill` runs, which must load before the user's own module. It is never deployed.
  * It takes the sample as the body of `POST /SOURCE`.
  */
 export default {
   async fetch(request: Request, env: Record<string, unknown>): Promise<Response> {
     const source = decodeURIComponent(new URL(request.url).pathname.slice(1)).toLowerCase();
-    const all = createdWorkers();
-    const options = all.find(({ sources }) => Object.hasOwn(sources, source)) ?? all[0];
+    const options = workers.find(({ sources }) => Object.hasOwn(sources, source)) ?? workers[0];
     if (!options) {
       const detail = "Loading the Worker's `main` did not call this package's createWorker().";
       return problem(refuse("not_found", detail));

@@ -19,12 +19,11 @@ export interface SluiceWorker {
   ): Promise<void>;
 }
 
-const created: WorkerOptions[] = [];
-
-/** `sluice drill` finds the sources here, however the user's own Worker wraps Sluice's. */
-export function createdWorkers(): readonly WorkerOptions[] {
-  return created;
-}
+/**
+ * The global event that carries the options of each Worker that is made. By listening for it,
+ * `sluice drill` finds the sources however the user's own Worker wraps Sluice's.
+ */
+export const WORKER_CREATED = "sluice:worker-created";
 
 /**
  * Makes the Worker. A mistake in the options throws here, which fails the deploy.
@@ -33,7 +32,9 @@ export function createdWorkers(): readonly WorkerOptions[] {
  * export default createWorker({ sources: { readings }, destinations: { accounting } });
  */
 export function createWorker(options: WorkerOptions): SluiceWorker {
-  created.push(options);
+  // Node, where a user's tests may load their Worker, has no global events.
+  const global = globalThis as Partial<EventTarget>;
+  global.dispatchEvent?.(new CustomEvent(WORKER_CREATED, { detail: options }));
   return buildWorker(options, workersPlatform);
 }
 

@@ -36,7 +36,8 @@ export async function runDrill(
   return withScratchFolder(project, async (folder) => {
     const main = join(folder, "drill.js");
     const [own, drill] = [project.main, DRILL_WORKER].map((file) => JSON.stringify(file));
-    writeFileSync(main, `import ${own};\nexport { default } from ${drill};\n`);
+    // The drill loads first, to hear of each Worker that the user's module makes.
+    writeFileSync(main, `export { default } from ${drill};\nimport ${own};\n`);
     const config = { ...configOf(project, database), main };
     const harness = createTestHarness({ root: project.root, workers: [{ config }] });
     try {
