@@ -17,7 +17,7 @@ describe("tables as users have them", () => {
       "odd text",
       { k: text("k").primaryKey() },
       "k text PRIMARY KEY",
-      '"é\\u0000😀\\ud800\\u2028\\\\\\"\\u007f/"',
+      '"é\\u0000😀\\ufffd\\u2028\\\\\\"\\u007f/"',
     ],
     ["a blob", { k: blob("k", { mode: "json" }).primaryKey() }, "k blob PRIMARY KEY", '{"a":1}'],
   ])("%s as key is waited for, written, removed and kept removed", async (_, key, column, k) => {
