@@ -6,7 +6,7 @@ import { selectFirstRequest, selectMonitor, toMonitor } from "../../monitor/sql/
 import { findEndpoint } from "../../outbox/call.ts";
 import { checkMigrations, checkTargets } from "./check-tables.ts";
 import { PROBED_QUEUES } from "./probe-queues.ts";
-import { selectProbesSince } from "./probes.ts";
+import { selectProbesSince } from "./sql.ts";
 
 export const doctorInputSchema = z.object({
   probe: z.coerce.number().int().optional().describe("Without it, the queues are not checked."),

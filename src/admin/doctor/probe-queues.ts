@@ -2,7 +2,7 @@ import { z } from "zod";
 import { messageOf, ok, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
 import { ACK, type Pointer, pointerTo, type Verdict } from "../../formats/pointer.ts";
-import { saveProbe } from "./probes.ts";
+import { saveProbe } from "./sql.ts";
 
 export const PROBED_QUEUES = ["ingestQueue", "deliveryQueue"] as const;
 
