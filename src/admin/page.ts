@@ -8,7 +8,7 @@ import { listSources } from "../inbox/requests.ts";
 const MAX_PAGE_ROWS = 200;
 const DEFAULT_PAGE_ROWS = 50;
 
-/** Opaque to callers. Inside, it is the numbers that order the list, as of the last row shown. */
+/** Opaque to callers. It holds the sort key of the last row shown. */
 export const cursorSchema = z
   .string()
   .regex(/^\d{1,15}(-\d{1,15})?$/, "Pass it back exactly as it was given.")
@@ -43,14 +43,14 @@ export function wordsSchema<const Word extends string>(
   return z.preprocess(split, z.array(z.enum(words)));
 }
 
-/** Cuts rows that were read with one to spare, which shows whether another page follows. */
+/** Takes up to `limit + 1` rows. The extra row only shows that another page follows. */
 export function pageOf<Row>(
   rows: readonly Row[],
   limit: number,
-  placeOf: (row: Row) => number[],
+  sortKeyOf: (row: Row) => number[],
 ): { rows: Row[]; nextCursor: string | null } {
   const last = rows.length > limit ? rows[limit - 1] : undefined;
-  return { rows: rows.slice(0, limit), nextCursor: last ? placeOf(last).join("-") : null };
+  return { rows: rows.slice(0, limit), nextCursor: last ? sortKeyOf(last).join("-") : null };
 }
 
 /** All sources, or the one named. One that is no longer configured still has its requests. */

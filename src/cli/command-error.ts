@@ -1,4 +1,4 @@
-/** A failure that the user can mend. Its message is printed alone, so it must say how. */
+/** A failure that the user can fix. Only its message is printed, so that must say how. */
 export class CommandError extends Error {
   override name = "CommandError";
 }

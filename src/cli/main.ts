@@ -72,7 +72,7 @@ program.addCommand(resendCommand());
 program.addCommand(markDeliveredCommand());
 program.addCommand(resetStampCommand());
 
-// The reader of a pipe has seen enough, as `head` has.
+// Exit quietly when the reader of a pipe closes it early, as `head` does.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   if (error.code !== "EPIPE") throw error;
   process.exit();

@@ -2,7 +2,7 @@ import type { OpenAPIHono } from "@hono/zod-openapi";
 import type { z } from "zod";
 import type { Context } from "../engine/context.ts";
 
-/** A route reaches the operations through `c.env.context`. */
+/** A route gets its invocation's context from `c.env.context`. */
 export type AppEnv = { Bindings: { context: Context } };
 export type App = OpenAPIHono<AppEnv>;
 

@@ -49,8 +49,7 @@ export async function commitChange<Row = unknown>(
   { actor, reason, action, subject, details = {} }: AuditedChange,
   statements: readonly Statement[],
 ): Promise<Result<Row[]>> {
-  const at = context.now();
-  const row = { at, actor, reason, action, subject, details: JSON.stringify(details) };
+  const row = { at: context.now(), actor, reason, action, subject, details };
   try {
     const results = await context.db.batch([insertAuditRow(row), ...statements]);
     context.log({ event: "change", action, actor });

@@ -31,13 +31,6 @@ export async function listAudit(
 ): Promise<Result<AuditPage>> {
   const found = await db.all(selectAuditRows(cursor?.[0] ?? Number.MAX_SAFE_INTEGER, limit + 1));
   const { rows, nextCursor } = pageOf(found, limit, ({ seq }) => [seq]);
-  const entries = rows.map(({ at, actor, action, subject, reason, details }) => ({
-    at: isoTime(at),
-    actor,
-    action,
-    subject,
-    reason,
-    details: JSON.parse(details),
-  }));
+  const entries = rows.map(({ seq: _, ...row }) => ({ ...row, at: isoTime(row.at) }));
   return ok({ entries, nextCursor });
 }

@@ -1,27 +1,19 @@
 import { sql } from "drizzle-orm";
+import { columnsExcept, type RowOf } from "../../platform/columns.ts";
 import type { Statement } from "../../platform/database.ts";
+import { audit } from "../../platform/schema/operations.ts";
 
-interface AuditRow {
-  seq: number;
-  at: number;
-  actor: string;
-  action: string;
-  subject: string;
-  reason: string;
-  details: string;
+const ROW = columnsExcept(audit);
+const NEW_ROW = columnsExcept(audit, ["seq"]);
+
+export function insertAuditRow(row: RowOf<typeof NEW_ROW>): Statement {
+  return NEW_ROW.insert([row]);
 }
 
-export function insertAuditRow(row: Omit<AuditRow, "seq">): Statement {
-  return sql`
-    INSERT INTO sluice_audit (at, actor, action, subject, reason, details)
-    VALUES (${row.at}, ${row.actor}, ${row.action}, ${row.subject}, ${row.reason}, ${row.details})`;
-}
-
-export function selectAuditRows(beforeSeq: number, limit: number): Statement<AuditRow> {
-  return sql`
-    SELECT seq, at, actor, action, subject, reason, details
+export function selectAuditRows(beforeSeq: number, limit: number): Statement<RowOf<typeof ROW>> {
+  return ROW.select(sql`
     FROM sluice_audit
     WHERE seq < ${beforeSeq}
     ORDER BY seq DESC
-    LIMIT ${limit}`;
+    LIMIT ${limit}`);
 }

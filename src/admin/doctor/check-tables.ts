@@ -10,11 +10,11 @@ const MIGRATE = "`sluice migrate` (with --remote for a deployment)";
 
 interface Fault {
   detail: string;
-  /** SQL that mends it, if one statement can. */
+  /** SQL that fixes it, if one statement can. */
   fix?: string;
 }
 
-/** Judges by what the database holds, since a list of applied migrations may be wrong. */
+/** Reads the real tables and indexes, since the list of applied migrations may be wrong. */
 export async function checkMigrations(context: Context): Promise<Finding> {
   const needed = ownTables();
   const names = needed.map(({ name }) => name);
@@ -120,7 +120,7 @@ function faultsOf(
   return faults;
 }
 
-/** The primary key is looked at apart, since an INTEGER PRIMARY KEY has no index. */
+/** The primary key is checked separately, since an INTEGER PRIMARY KEY has no index. */
 function isUnique({ columns, indexes }: StoredTable, key: readonly string[]): boolean {
   const spelled = (names: readonly string[]): string =>
     JSON.stringify(names.map((name) => String(name).toLowerCase()).sort());

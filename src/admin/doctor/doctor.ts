@@ -25,7 +25,7 @@ export const checkupSchema = z.object({ findings: z.array(findingSchema) }).meta
 export type Finding = z.infer<typeof findingSchema>;
 export type Checkup = z.infer<typeof checkupSchema>;
 
-/** Checks what code cannot check of itself at start-up: its database, secrets, cron and queues. */
+/** Checks the database, secrets, cron and queues, which a Worker cannot check at start-up. */
 export async function doctor(
   context: Context,
   { probe }: z.infer<typeof doctorInputSchema>,
@@ -33,7 +33,7 @@ export async function doctor(
   const migrations = await checkMigrations(context);
   const targets = await checkTargets(context, migrations.status === "ok");
   const findings = [migrations, ...targets, ...(await checkSecrets(context))];
-  // The rest read Sluice's own tables.
+  // The remaining checks read Sluice's own tables, so they need the migrations.
   if (migrations.status !== "ok") return { findings };
   findings.push(await checkSweep(context));
   if (probe !== undefined) findings.push(...(await checkQueues(context, probe)));

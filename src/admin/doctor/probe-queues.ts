@@ -2,13 +2,13 @@ import { z } from "zod";
 import { messageOf, ok, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
 import { ACK, type Pointer, pointerTo, type Verdict } from "../../formats/pointer.ts";
-import { saveProbe } from "./sql.ts";
+import { saveProbes } from "./sql.ts";
 
 export const PROBED_QUEUES = ["ingestQueue", "deliveryQueue"] as const;
 
 export const probeSchema = z.object({ probe: z.int().describe("Pass it to the doctor's route.") });
 
-/** Sends a test message through each queue. Its generation is the time at which it was sent. */
+/** Sends a test message through each queue. Its `generation` field carries the time of sending. */
 export async function probeQueues(context: Context): Promise<Result<z.infer<typeof probeSchema>>> {
   const sentAt = context.now();
   for (const queue of PROBED_QUEUES) {
@@ -29,13 +29,16 @@ export async function recordProbes(
   pointers: readonly Pointer[],
 ): Promise<Verdict[]> {
   const arrivedAt = context.now();
-  await context.db.batch(
-    pointers.map(({ id, generation }) => saveProbe({ queue: id, sentAt: generation, arrivedAt })),
-  );
+  const arrived = pointers.map(({ id, generation }) => ({
+    queue: id,
+    sentAt: generation,
+    arrivedAt,
+  }));
+  await context.db.batch([saveProbes(arrived)]);
   return pointers.map(() => ACK);
 }
 
-/** One that reached a dead-letter queue did not make its way, and proves nothing. */
+/** A probe that ends in a dead-letter queue was never consumed, so it is not recorded. */
 export async function dropProbes(_: Context, pointers: readonly Pointer[]): Promise<Verdict[]> {
   return pointers.map(() => ACK);
 }

@@ -1,24 +1,19 @@
 import { sql } from "drizzle-orm";
+import { columnsExcept, type RowOf } from "../../platform/columns.ts";
 import type { Statement } from "../../platform/database.ts";
+import { probes } from "../../platform/schema/monitoring.ts";
 
-interface Probe {
-  queue: string;
-  sentAt: number;
-  arrivedAt: number;
-}
+const PROBE = columnsExcept(probes);
+type Probe = RowOf<typeof PROBE>;
 
-export function saveProbe({ queue, sentAt, arrivedAt }: Probe): Statement {
-  return sql`
-    INSERT INTO sluice_probes (queue, sent_at, arrived_at)
-    VALUES (${queue}, ${sentAt}, ${arrivedAt})
-    ON CONFLICT DO UPDATE
-    SET sent_at = excluded.sent_at, arrived_at = excluded.arrived_at
+/** Keeps each queue's newest probe, in whatever order they arrive. */
+export function saveProbes(arrived: readonly Probe[]): Statement {
+  const keepNewest = sql`
+    DO UPDATE SET sent_at = excluded.sent_at, arrived_at = excluded.arrived_at
     WHERE excluded.sent_at > sent_at`;
+  return PROBE.insert(arrived, keepNewest);
 }
 
 export function selectProbesSince(sentAt: number): Statement<Probe> {
-  return sql`
-    SELECT queue, sent_at AS sentAt, arrived_at AS arrivedAt
-    FROM sluice_probes
-    WHERE sent_at >= ${sentAt}`;
+  return PROBE.select(sql`FROM sluice_probes WHERE sent_at >= ${sentAt}`);
 }

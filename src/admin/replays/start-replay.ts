@@ -14,7 +14,7 @@ import { requestIdSchema } from "../requests/read-payload.ts";
 import { previewReplay, replayPreviewSchema } from "./preview-replay.ts";
 import { replaySchema, showReplay, showScope } from "./show-replays.ts";
 
-/** They are stored with the replay and read at each step. A time range covers any number. */
+/** The ids are stored with the replay and read at each step. For more, use a time range. */
 const MAX_REQUEST_IDS = 1000;
 
 export const startReplaySchema = changeSchema.extend({
@@ -67,7 +67,10 @@ export async function startReplay(
   return ok({ preview, replay: started.map(showReplay)[0] ?? null });
 }
 
-/** Returns the sources that it covers. A slip is refused, lest it pass for "nothing to do". */
+/**
+ * Returns the sources that the replay covers. Refuses a misspelt filter: it would match nothing,
+ * and the replay would look successful.
+ */
 async function checkScope(context: Context, scope: Scope): Promise<Result<string[]>> {
   const { mode, from, to, cause, includeIgnored, requestIds = [] } = scope;
   if (mode === "rebuild" && (cause !== undefined || includeIgnored)) {

@@ -43,7 +43,7 @@ export async function listRequests(
   context: Context,
   { source, status, from, to, cursor, since, limit }: z.output<typeof requestQuerySchema>,
 ): Promise<Result<RequestPage>> {
-  // Read first, so that no request up to it can be of a source that is not yet listed.
+  // Read this before the sources, so that every request up to it has its source in their list.
   const lastSeq = (await context.db.first(selectLastSeq()))?.seq ?? 0;
   const sources = await sourcesNamed(context, source);
   if (!sources.ok) return sources;

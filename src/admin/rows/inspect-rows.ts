@@ -19,7 +19,7 @@ export interface Bound {
 /** What is read of a long value, unless more is needed for a comparison. */
 const SHOWN_CELL_CHARS = 500;
 
-/** A row to read. With `cells`, long values are read only as far as shows that they differ. */
+/** A row to read. With `cells`, only enough of a long value is read to compare it with them. */
 export interface WantedRow {
   key: readonly Cell[];
   cells?: RowState["cells"];
@@ -46,7 +46,10 @@ export async function readRows(
 }
 
 /** Any one value of a column, to show how its values are spelled. */
-export function selectSample(table: TargetTable, column: TargetColumn): Statement<{ cell: Cell }> {
+export function selectAnyValue(
+  table: TargetTable,
+  column: TargetColumn,
+): Statement<{ cell: Cell }> {
   return sql`
     SELECT ${stored(column.name)} AS cell
     FROM ${sql.identifier(table.name)} AS stored
@@ -54,7 +57,7 @@ export function selectSample(table: TargetTable, column: TargetColumn): Statemen
 }
 
 /** Rows and tombstones whose stamps the doctor looks at. */
-const SAMPLED_STAMPS = 10_000;
+const MAX_CHECKED_STAMPS = 10_000;
 
 /** A stamp of each form among a target's first rows and tombstones. */
 export function selectStampForms(table: TargetTable, column: string): Statement<{ stamp: string }> {
@@ -64,14 +67,14 @@ export function selectStampForms(table: TargetTable, column: string): Statement<
       SELECT * FROM (
         SELECT ${stored(column)} AS stamp
         FROM ${sql.identifier(table.name)} AS stored
-        LIMIT ${SAMPLED_STAMPS}
+        LIMIT ${MAX_CHECKED_STAMPS}
       )
       UNION ALL
       SELECT * FROM (
         SELECT iif(stamp_column = ${column}, stamp, NULL)
         FROM sluice_tombstones
         WHERE row_id BETWEEN ${table.rowIdPrefix} AND ${`${table.rowIdPrefix}]`}
-        LIMIT ${SAMPLED_STAMPS}
+        LIMIT ${MAX_CHECKED_STAMPS}
       )
     )
     WHERE stamp IS NOT NULL

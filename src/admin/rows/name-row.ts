@@ -5,7 +5,7 @@ import { instant } from "../../define/values/instant.ts";
 import type { Context } from "../../engine/context.ts";
 import { ABSENT, type RowState } from "../../engine/rules/row-change.ts";
 import { type Cell, rowId } from "../../formats/row-id.ts";
-import { readRows, selectSample } from "./inspect-rows.ts";
+import { readRows, selectAnyValue } from "./inspect-rows.ts";
 
 /** One text or several, as a query string gives them. */
 export const keyPartsSchema = z.union([z.string(), z.array(z.string())]);
@@ -25,7 +25,7 @@ interface NamedRow {
   targets: TargetTable[];
   key: Cell[];
   rowId: string;
-  /** As it stands. The row need not exist. */
+  /** What is stored now. The row need not exist. */
   state: RowState;
 }
 
@@ -109,10 +109,10 @@ export async function cellsOf(
   table: TargetTable,
   parts: readonly KeyPart[],
 ): Promise<Result<Cell[]>> {
-  const samples = await context.db.batch(parts.map(({ column }) => selectSample(table, column)));
+  const examples = await context.db.batch(parts.map(({ column }) => selectAnyValue(table, column)));
   const cells: Cell[] = [];
   for (const [position, { column, text }] of parts.entries()) {
-    const cell = cellOf(column, text, samples[position]?.[0]?.cell);
+    const cell = cellOf(column, text, examples[position]?.[0]?.cell);
     if (cell === undefined) {
       const kind = column.affinity === "blob" ? "hexadecimal digits" : "a number";
       return refuse("invalid_request", `${column.name} takes ${kind}, not "${shorten(text)}".`);
@@ -122,8 +122,8 @@ export async function cellsOf(
   return ok(cells);
 }
 
-function cellOf(column: TargetColumn, text: string, sample: Cell | undefined): Cell | undefined {
-  if (column.affinity === "text") return spelledLike(sample, text);
+function cellOf(column: TargetColumn, text: string, example: Cell | undefined): Cell | undefined {
+  if (column.affinity === "text") return spelledLike(example, text);
   const trimmed = text.trim();
   if (column.affinity === "blob") {
     return /^([\da-f]{2})+$/i.test(trimmed) ? trimmed.toLowerCase() : undefined;
@@ -136,24 +136,24 @@ function cellOf(column: TargetColumn, text: string, sample: Cell | undefined): C
   return date && column.definition.dataType === "date" ? toCell(column, date) : undefined;
 }
 
-/** Text that is no time would still compare with a column of times, and bound it wrongly. */
+/** Refuses a bound that is not a time on a column of times: SQLite would compare it as text. */
 export async function checkTimes(
   context: Context,
   table: TargetTable,
   parts: readonly KeyPart[],
 ): Promise<Result<void>> {
   for (const { column, text } of parts) {
-    const sample = await context.db.first(selectSample(table, column));
-    if (!sample || !formatOf(sample.cell) || formatOf(spelledLike(sample.cell, text))) continue;
+    const example = await context.db.first(selectAnyValue(table, column));
+    if (!example || !formatOf(example.cell) || formatOf(spelledLike(example.cell, text))) continue;
     const detail = `${column.name} takes a time with its zone, such as 2026-03-01T10:00Z.`;
     return refuse("invalid_request", `${detail} "${shorten(text)}" is not one.`);
   }
   return ok(undefined);
 }
 
-/** A target does not know which format of `instant()` fills a column, but a stored value shows. */
-function spelledLike(sample: Cell | undefined, text: string): string {
-  const format = sample === undefined ? TEXT_FORMATS[0] : formatOf(sample);
+/** Spells a time in the format of a stored value, since a target does not record the format. */
+function spelledLike(example: Cell | undefined, text: string): string {
+  const format = example === undefined ? TEXT_FORMATS[0] : formatOf(example);
   return (format && instant({ format }).safeParse(text).data) ?? text;
 }
 

@@ -4,7 +4,7 @@ import type { Context } from "../../engine/context.ts";
 import { changeSchema, commitChange } from "../audit/change.ts";
 import { nameRow, rowNameSchema } from "./name-row.ts";
 import { rowKeySchema, showRowId } from "./show-rows.ts";
-import { clearMarks } from "./stamp-resets.ts";
+import { clearStamps } from "./stamp-resets.ts";
 
 export const resetStampSchema = changeSchema.extend(rowNameSchema.shape);
 
@@ -30,22 +30,22 @@ export async function resetStamp(
   const named = await nameRow(context, { table, key });
   if (!named.ok) return named;
   const { targets, state, rowId } = named.value;
-  const marked = targets.flatMap((target) => {
+  const stamped = targets.flatMap((target) => {
     const column = target.stamp?.name ?? "";
     const stamp = state.stamps[column] ?? null;
     const tombstone = state.tombstones[column] ?? null;
-    return (stamp ?? tombstone) === null ? [] : [{ target, marks: { column, stamp, tombstone } }];
+    return (stamp ?? tombstone) === null ? [] : [{ target, stamps: { column, stamp, tombstone } }];
   });
-  if (marked.length === 0) {
+  if (stamped.length === 0) {
     return state.present
       ? refuse("conflict", "The row has no stamp, so the next write applies already.")
       : refuse("not_found", "No row or tombstone has this key.");
   }
-  const reset = { ...showRowId(rowId), cleared: marked.map(({ marks }) => marks) };
+  const reset = { ...showRowId(rowId), cleared: stamped.map(({ stamps }) => stamps) };
   const committed = await commitChange(
     context,
     { ...change, action: "reset_stamp", subject: `table ${reset.table}`, details: reset },
-    marked.flatMap(({ target, marks }) => clearMarks(target, named.value.key, marks)),
+    stamped.flatMap(({ target, stamps }) => clearStamps(target, named.value.key, stamps)),
   );
   return committed.ok ? ok(reset) : committed;
 }

@@ -5,28 +5,32 @@ import type { Cell } from "../../formats/row-id.ts";
 import { rowId } from "../../formats/row-id.ts";
 import { abortIf, each, type Statement } from "../../platform/database.ts";
 
-interface Marks {
+interface StoredStamps {
   column: string;
   stamp: string | null;
   tombstone: string | null;
 }
 
-/** Clears a row's marks if they are still as read, so that the audit log has what was lost. */
-export function clearMarks(table: TargetTable, key: readonly Cell[], marks: Marks): Statement[] {
+/** Clears a stamp and tombstone only if they are unchanged, so the audit row has their values. */
+export function clearStamps(
+  table: TargetTable,
+  key: readonly Cell[],
+  stamps: StoredStamps,
+): Statement[] {
   const name = sql.identifier(table.name);
   const stamp = sql`
-    SELECT ${stored(marks.column)}
+    SELECT ${stored(stamps.column)}
     FROM ${each([key])} AS wanted
     CROSS JOIN ${name} AS stored ON ${hasKey(table, "wanted")}`;
   const tombstone = sql`
     FROM sluice_tombstones
-    WHERE row_id = ${rowId(table, key)} AND stamp_column = ${marks.column}`;
+    WHERE row_id = ${rowId(table, key)} AND stamp_column = ${stamps.column}`;
   return [
     abortIf(sql`
-      (${stamp}) IS NOT ${marks.stamp} OR (SELECT stamp ${tombstone}) IS NOT ${marks.tombstone}`),
+      (${stamp}) IS NOT ${stamps.stamp} OR (SELECT stamp ${tombstone}) IS NOT ${stamps.tombstone}`),
     sql`
       UPDATE ${name} AS stored
-      SET ${sql.identifier(marks.column)} = NULL
+      SET ${sql.identifier(stamps.column)} = NULL
       FROM ${each([key])} AS wanted
       WHERE ${hasKey(table, "wanted")}`,
     sql`DELETE ${tombstone}`,

@@ -38,7 +38,7 @@ export const rowTraceSchema = rowKeySchema
 
 export type RowTrace = z.infer<typeof rowTraceSchema>;
 type Writer = z.infer<typeof writerSchema>;
-type Mark = Pick<Writer, "action" | "stampColumn" | "stamp">;
+type Write = Pick<Writer, "action" | "stampColumn" | "stamp">;
 
 /** Names the requests that last wrote a row, or deleted it. */
 export async function traceRow(context: Context, input: TypedRowName): Promise<Result<RowTrace>> {
@@ -50,14 +50,14 @@ export async function traceRow(context: Context, input: TypedRowName): Promise<R
   const stamps = state.present ? state.stamps : state.tombstones;
   for (const [stampColumn, stamp] of Object.entries(stamps)) {
     const place = stamp === null ? null : placeOf(stamp);
-    const mark: Mark = { action: state.present ? "write" : "remove", stampColumn, stamp };
-    if (place) writers.push(await stampWriter(context, mark, place));
+    const write: Write = { action: state.present ? "write" : "remove", stampColumn, stamp };
+    if (place) writers.push(await stampWriter(context, write, place));
   }
   const unstamped = state.present && (await context.db.first(selectWriter(rowId)));
   if (unstamped) {
-    const mark: Mark = { action: "write", stampColumn: null, stamp: null };
+    const write: Write = { action: "write", stampColumn: null, stamp: null };
     const request = await findRequest(context.db, unstamped.requestId);
-    const writer = await showWriter(context, mark, request, unstamped.itemIndex);
+    const writer = await showWriter(context, write, request, unstamped.itemIndex);
     writers.push({ ...writer, requestId: unstamped.requestId });
   }
   return ok({
@@ -68,21 +68,21 @@ export async function traceRow(context: Context, input: TypedRowName): Promise<R
   });
 }
 
-async function stampWriter(context: Context, mark: Mark, place: Place): Promise<Writer> {
+async function stampWriter(context: Context, write: Write, place: Place): Promise<Writer> {
   const row = await context.db.first(selectRequestsAt([place.requestSeq]));
-  return showWriter(context, mark, row && parseRequest(row), place.itemIndex);
+  return showWriter(context, write, row && parseRequest(row), place.itemIndex);
 }
 
 async function showWriter(
   context: Context,
-  mark: Mark,
+  write: Write,
   request: StoredRequest | undefined,
   itemIndex: number,
 ): Promise<Writer> {
   const item =
     request && (await context.db.first(selectItemAt({ requestSeq: request.seq, itemIndex })));
   return {
-    ...mark,
+    ...write,
     pruned: !request,
     requestId: request?.id ?? null,
     index: itemIndex,

@@ -65,7 +65,7 @@ export function describeSources(context: Context): Sources {
   };
 }
 
-/** What JSON Schema cannot say, such as a refinement, is left open. */
+/** Rules that JSON Schema cannot express, such as a refinement, are left out. */
 export function itemSchemaOf({ schema }: Source): Record<string, unknown> {
   return z.toJSONSchema(schema, { io: "input", unrepresentable: "any" });
 }

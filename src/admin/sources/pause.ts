@@ -32,7 +32,7 @@ export async function pause(
   return committed.ok ? ok({ kind, name, paused: true }) : committed;
 }
 
-/** Lifts a pause, and sends for the work that built up without waiting for the sweep. */
+/** Lifts a pause, and queues the backlog without waiting for the sweep. */
 export async function resume(
   context: Context,
   { kind, name, ...change }: z.output<typeof pauseSchema>,
@@ -52,7 +52,7 @@ export async function resume(
   return ok({ kind, name, paused: false });
 }
 
-/** A pause outlives the removal of what it paused, and must still be possible to lift. */
+/** A paused name counts as known even after it has left the code, so that it can be resumed. */
 async function checkKnown({ config, db }: Context, { kind, name }: Subject): Promise<Result<null>> {
   const known = [...(kind === "source" ? config.sources : config.destinations).keys()];
   if (known.includes(name)) return ok(null);

@@ -94,8 +94,8 @@ export function selectEventsOf(items: readonly ItemRow[]): Statement<EventRow> {
     CROSS JOIN sluice_events ON source = value ->> 0 AND event_key = value ->> 1`;
 }
 
-/** Ledger entries under an event id whose requests are gone. A key is a list that the id starts. */
-export function selectOutlivingEvents(
+/** Ledger entries of an event id whose requests are pruned. A key is a JSON list, id first. */
+export function selectEventsOfPruned(
   sources: readonly string[],
   eventId: string,
   limit: number,

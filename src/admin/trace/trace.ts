@@ -20,8 +20,8 @@ import {
   type EventRow,
   type ItemRow,
   selectEventsOf,
+  selectEventsOfPruned,
   selectItems,
-  selectOutlivingEvents,
 } from "./sql.ts";
 
 /** Arrivals in one page. Each carries its request's attempts and its deliveries. */
@@ -105,7 +105,7 @@ export async function trace(context: Context, input: TraceInput): Promise<Result
   const [found, named, pruned] = await context.db.batch([
     selectItems(search, placeAt(cursor), limit + 1),
     selectRequests(requestId ? [requestId] : []),
-    selectOutlivingEvents(eventId && !cursor ? sources.value : [], eventId ?? "", limit),
+    selectEventsOfPruned(eventId && !cursor ? sources.value : [], eventId ?? "", limit),
   ]);
   const request = named.map(parseRequest).find(({ source }) => sources.value.includes(source));
   const last = found.length > limit ? found[limit - 1] : undefined;
@@ -117,7 +117,7 @@ export async function trace(context: Context, input: TraceInput): Promise<Result
   });
 }
 
-/** A source that has left the code still has its history. */
+/** A source that was removed from the code can still be searched. */
 async function sourcesToSearch(context: Context, wanted?: string): Promise<Result<string[]>> {
   const all = [...new Set([...context.config.sources.keys(), ...(await listSources(context.db))])];
   const name = wanted?.trim().toLowerCase();

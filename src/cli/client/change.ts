@@ -25,7 +25,7 @@ export function changeOf({ reason, actor }: ChangeOptions): Change {
   return { reason, actor: actor || process.env.USER || process.env.USERNAME || undefined };
 }
 
-/** The one that was given, of options that exclude each other. */
+/** Returns the one option that was given, and refuses none or several. */
 export function chosenOption<Name extends string>(
   options: Partial<Record<NoInfer<Name>, string>>,
   names: readonly Name[],

@@ -12,13 +12,13 @@ import type { AnswerOf, Exact, InputOf, Route } from "./routes.ts";
 /** Time to upload the largest body over a slow line. */
 const TIMEOUT_MS = 2 * MINUTE_MS;
 
-/** Someone is watching a read, so it gives up soon. */
+/** An operator is waiting for a read, so it is retried only briefly. */
 const READ_RETRY_DELAYS_MS = [500, 2 * SECOND_MS];
 
-/** Together they outlast a deploy or a restart of the database. */
+/** Two minutes in all, which is longer than a deploy or a restart of the database. */
 const WRITE_RETRY_DELAYS_MS = [1, 2, 4, 8, 15, 30, 60].map((seconds) => seconds * SECOND_MS);
 
-/** A server that asks for a longer pause is better tried again by hand. */
+/** If the server asks for a longer pause, the command fails instead of waiting. */
 const MAX_RETRY_AFTER_MS = 5 * MINUTE_MS;
 
 const TRANSIENT_STATUSES = [408, 429, 500, 502, 503, 504];
@@ -68,7 +68,7 @@ export function clientCommand(name: string): Command {
     new Option("--json", "print JSON, for scripts"),
   ];
   const command = new Command(name).configureHelp({
-    // A command's own options are added after these, and belong above them.
+    // A command's own options are added after these, but the help lists them first.
     groupItems: (all, ...rest) => new Help().groupItems(all.toReversed(), ...rest),
   });
   for (const option of options) command.addOption(option.helpGroup(heading));

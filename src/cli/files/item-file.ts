@@ -5,7 +5,7 @@ import { itemText, scanJson } from "../../payload/scan.ts";
 import { CommandError } from "../command-error.ts";
 import {
   LINE_END,
-  type Line,
+  type NumberedLine,
   openTextFile,
   readLines,
   readText,
@@ -26,7 +26,7 @@ const MAX_DOCUMENT_BYTES = 100 * 2 ** 20;
 const USE_NDJSON = "Convert it to NDJSON, which may have any size, as `jq -c '.[]'` does.";
 
 /** An item's text as the file has it, never parsed, and the line where it starts. */
-export type Item = Line;
+export type Item = NumberedLine;
 
 /** The body of one request. An item's index in the request is its index in `items`. */
 export interface Batch {
@@ -72,7 +72,7 @@ export async function openItemFile(path: string, listPath?: string | null): Prom
     hash.update(`${text}\n`);
     itemCount++;
   }
-  // A failed export leaves an empty file, which must not pass for a success.
+  // Refuse an empty file: a failed export leaves one, and sending it would look successful.
   if (itemCount === 0) throw new CommandError(`${file.name} has no items.`);
   return {
     name: file.name,

@@ -6,7 +6,7 @@ import { pipeline } from "node:stream/promises";
 import { MAX_BODY_BYTES } from "../../base/limits.ts";
 import { CommandError } from "../command-error.ts";
 
-export interface Line {
+export interface NumberedLine {
   /** From 1, as an editor counts. */
   line: number;
   text: string;
@@ -63,8 +63,8 @@ export async function readText(file: TextFile, enoughChars = Infinity): Promise<
   return text;
 }
 
-/** The lines that are not blank, as the server finds them. `readline` would hold any length. */
-export async function* readLines(file: TextFile): AsyncGenerator<Line> {
+/** The non-blank lines, split as the server does. `readline` has no limit on line length. */
+export async function* readLines(file: TextFile): AsyncGenerator<NumberedLine> {
   let line = 1;
   let rest = "";
   let endedInReturn = false;

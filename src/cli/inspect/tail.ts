@@ -13,8 +13,8 @@ type RequestSummary = RequestPage["requests"][number];
 
 const RECENT_REQUESTS = 10;
 
-/** A request that has not run by now is shown as it stands, so that a backlog is not silence. */
-const PATIENCE_MS = 10 * SECOND_MS;
+/** A request that has not run after this long is shown anyway, so that a backlog is visible. */
+const MAX_WAIT_MS = 10 * SECOND_MS;
 
 interface TailOptions extends ClientOptions {
   source?: string;
@@ -73,7 +73,7 @@ async function tail(options: TailOptions): Promise<never> {
 
 function isReady({ status, receivedAt }: RequestSummary): boolean {
   const hasRun = status !== "queued" && status !== "processing";
-  return hasRun || Date.now() - Date.parse(receivedAt) >= PATIENCE_MS;
+  return hasRun || Date.now() - Date.parse(receivedAt) >= MAX_WAIT_MS;
 }
 
 function lineOf({ receivedAt, requestId, source, status, counts }: RequestSummary): string {

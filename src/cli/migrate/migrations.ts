@@ -8,7 +8,7 @@ import { listIn, OFFLINE, runWrangler } from "../project/wrangler.ts";
 import { refuseCascades } from "./cascades/refuse.ts";
 import { readMigrations } from "./migration-files.ts";
 
-/** Sluice's history has a table of its own, so that its numbers never meet the user's. */
+/** Sluice's migrations are recorded in their own table, so no name clashes with the user's. */
 export const OWN_HISTORY = {
   migrations_dir: join(packageRoot, "drizzle/sluice"),
   migrations_table: "sluice_migrations",
@@ -86,7 +86,7 @@ export function hasMigrations({ root }: Project, database: DatabaseBinding): boo
   return Boolean(database.migrations_dir) || existsSync(join(root, "migrations"));
 }
 
-/** Wrangler knows one history for each binding, so Sluice's needs a configuration of its own. */
+/** Wrangler takes one migrations folder per binding, so Sluice's needs its own configuration. */
 function ownHistoryConfig({ config, env }: Project, database: DatabaseBinding): object {
   const settings = {
     name: config.name,

@@ -39,8 +39,8 @@ export async function deployedSecretNames(project: Project): Promise<string[]> {
 }
 
 /**
- * Undefined only if wrangler says that the thing is absent. To take any other failure for that
- * would replace the secrets that senders are using.
+ * Undefined only if wrangler says that the resource does not exist. Any other failure throws:
+ * treating it as "absent" would replace the secrets that senders are using.
  */
 async function lookUp(
   project: Project,

@@ -35,7 +35,7 @@ export function deployCommand(): Command {
     .action(deploy);
 }
 
-/** Each step looks before it acts, so a run that stopped half-way is finished by the next. */
+/** Each step skips what is already done, so running it again finishes an interrupted deploy. */
 async function deploy(options: DeployOptions): Promise<void> {
   const project = await readProject(options);
   const database = findDatabase(project, options.database);

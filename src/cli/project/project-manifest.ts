@@ -29,7 +29,7 @@ const TOOLS = [
   "wrangler",
 ];
 
-/** Writes a new project's package.json. What one that is already there says, it keeps. */
+/** Writes a new project's package.json. If there is one already, its settings are kept. */
 export function writeProjectManifest(root: string, name: string): void {
   const existing = readManifest(root);
   const declared = { ...existing.dependencies, ...existing.devDependencies };

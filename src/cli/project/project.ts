@@ -53,7 +53,7 @@ export async function readProject({ config: path, env }: ProjectOptions = {}): P
   };
 }
 
-/** Lends `work` a private folder inside the project, where git ignores it, and then deletes it. */
+/** Runs `work` with a temporary folder that git ignores, inside the project. */
 export async function withScratchFolder<Value>(
   { root }: Project,
   work: (folder: string) => Promise<Value>,

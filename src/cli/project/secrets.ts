@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { readEnvFiles } from "../files/env-file.ts";
 import type { Project } from "./project.ts";
 
-/** In the list of secrets, this marks what Sluice may invent. */
+/** In `.dev.vars.example`, the value of a secret that Sluice may generate. */
 const RANDOM = "<random>";
 
 /** As hex it is 64 characters, which are valid base64 too, as a `whsec_` secret must be. */
@@ -28,7 +28,7 @@ export function canGenerate({ pattern }: ListedSecret): boolean {
   return pattern.includes(RANDOM);
 }
 
-/** Adds to the file each secret that it lacks and Sluice may invent. It changes no line there. */
+/** Appends each missing secret that Sluice may generate. Existing lines stay as they are. */
 export function generateSecrets(file: string, secrets: readonly ListedSecret[]): string[] {
   const present = readEnvFiles([file]);
   const wanted = secrets.filter((secret) => canGenerate(secret) && !(secret.name in present));

@@ -33,7 +33,7 @@ export function spawnWrangler(
   });
 }
 
-/** Runs wrangler out of sight. With no terminal it asks nothing. */
+/** Runs wrangler and captures its output. With no terminal it asks no questions. */
 export async function tryWrangler(
   target: Target,
   args: readonly string[],

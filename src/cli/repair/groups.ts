@@ -6,7 +6,7 @@ import type { AnswerOf, InputOf } from "../client/routes.ts";
 import { CommandError } from "../command-error.ts";
 import { counted, plain } from "../terminal/output.ts";
 
-/** The dead letters of one cause. Its id spares an operator from quoting the cause in a shell. */
+/** The dead letters of one cause. It has a short id, since a cause is hard to quote in a shell. */
 export type Group = { group: string } & ListedGroup;
 
 type ListedGroup = AnswerOf<"GET /v1/admin/dead-letters">["groups"][number];

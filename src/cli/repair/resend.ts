@@ -43,7 +43,7 @@ async function resend(key: string | undefined, options: ResendOptions): Promise<
     : resendOne(client, change, key));
   report(options, answer, () => {
     print(`Queued ${counted(answer.resent, "delivery", "deliveries")}. See \`sluice deliveries\`.`);
-    // Not repeated here: one that has stopped again meanwhile would be called a second time.
+    // Do not loop: a delivery that has failed again meanwhile would be resent twice.
     if (answer.hasMore) print("The group has more. Run this again for the next of them.");
   });
 }

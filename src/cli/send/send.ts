@@ -30,8 +30,8 @@ interface SendOptions extends ClientOptions {
   wait: number;
 }
 
-/** Where a file goes. */
-interface Inlet {
+/** The source that a file is sent to, and how to call it. */
+interface Endpoint {
   source: string;
   /** Null for an open source. */
   token: string | null;
@@ -64,21 +64,21 @@ export function sendCommand(): Command {
 
 async function send(filePath: string, options: SendOptions): Promise<void> {
   const client = new Client(options);
-  const inlet = await findInlet(client, options.source);
-  const file = await openItemFile(filePath, inlet.listPath);
+  const endpoint = await findEndpoint(client, options.source);
+  const file = await openItemFile(filePath, endpoint.listPath);
   const label = options.again ? randomUUID() : (options.label ?? "");
   if (options.again) note(`To take this send up later, give --label ${label} in place of --again.`);
-  const sent = await sendBatches(client, inlet, file, label);
-  const token = client.adminToken ?? inlet.token ?? undefined;
+  const sent = await sendBatches(client, endpoint, file, label);
+  const token = client.adminToken ?? endpoint.token ?? undefined;
   const sum = await sumReceipts(client, token, sent, options.wait * SECOND_MS);
-  report(options, { source: inlet.source, ...sum }, show);
+  report(options, { source: endpoint.source, ...sum }, show);
 
   const statuses = sum.requests.map(({ status }) => status);
   if (sum.counts.rejected > 0 || statuses.includes("dead")) process.exitCode = EXIT.trouble;
   else if (!statuses.every(isFinal)) process.exitCode = EXIT.unfinished;
 }
 
-async function findInlet(client: Client, name: string | undefined): Promise<Inlet> {
+async function findEndpoint(client: Client, name: string | undefined): Promise<Endpoint> {
   const givenToken = process.env.SLUICE_SOURCE_TOKEN?.trim();
   // A sender has its own token, and no way to ask about the source.
   if (givenToken && !client.adminToken) {
@@ -103,16 +103,21 @@ async function findInlet(client: Client, name: string | undefined): Promise<Inle
 }
 
 /** One request at a time, since the order of receipt decides which of two lines wins. */
-function sendBatches(client: Client, inlet: Inlet, file: ItemFile, label: string): Promise<Sent[]> {
+function sendBatches(
+  client: Client,
+  endpoint: Endpoint,
+  file: ItemFile,
+  label: string,
+): Promise<Sent[]> {
   return withProgress("Sending items", file.itemCount, async (progress) => {
     const sent: Sent[] = [];
     let itemsSent = 0;
     for await (const batch of file.batches()) {
       const lines = Uint32Array.from(batch.items, ({ line }) => line);
       const firstLine = lines[0] ?? 1;
-      // The whole file is in each key, so an edited file is sent whole and keeps its order.
+      // Each key includes the file's digest, so an edited file is sent whole and keeps its order.
       const key = hash("sha256", JSON.stringify([file.digest, label, itemsSent, batch.body]));
-      const accepted = await post(client, inlet, batch, `send-${key}`).catch((error) => {
+      const accepted = await post(client, endpoint, batch, `send-${key}`).catch((error) => {
         if (itemsSent > 0)
           note(
             `Stopped at line ${firstLine}. Run the same command${label && `, with --label ${label},`} to go on.`,
@@ -135,7 +140,7 @@ function sendBatches(client: Client, inlet: Inlet, file: ItemFile, label: string
 
 async function post(
   client: Client,
-  { source, token }: Inlet,
+  { source, token }: Endpoint,
   { body, contentType }: Batch,
   key: string,
 ): Promise<Pick<Sent, "requestId" | "repeatIfBefore">> {
@@ -160,11 +165,11 @@ async function post(
       throw new CallError(`${client.url} gave no requestId. Is that the URL of Sluice?`);
     if (!response.headers.has("idempotent-replayed")) return { requestId, repeatIfBefore: 0 };
     if (!wasRetried) return { requestId, repeatIfBefore: Infinity };
-    // It may repeat this run's own try, whose answer was lost. The time of receipt tells which.
+    // The first copy may be this run's own try, whose answer was lost. Its time of receipt tells.
     const serverNow = Date.parse(response.headers.get("date") ?? "") || Date.now();
     return { requestId, repeatIfBefore: serverNow - (performance.now() - startedAt) };
   } catch (error) {
-    // Broken lines with no sound one beside them must not hold up the rest of the file.
+    // The server refuses a batch in which no line is JSON. Go on with the rest of the file.
     if (error instanceof CallError && error.code === "invalid_json") {
       return { requestId: null, repeatIfBefore: 0 };
     }

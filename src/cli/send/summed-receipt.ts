@@ -7,13 +7,19 @@ import { withProgress } from "../terminal/progress.ts";
 /** As many as one receipt lists. `sluice dead` has the rest. */
 const MAX_KEPT_ERRORS = 1000;
 
-/** The server holds a poll until the request is final, which one that waits for a row is not. */
+/**
+ * Short, because the server holds a poll until the request is final, and a request that waits for a
+ * row may not be final for a long time.
+ */
 const POLL_SECONDS = 1;
 
 const COUNT_NAMES = ["received", ...OUTCOMES, "pending"] as const;
 
-/** These hold for a repeat too. Its other outcomes are past: the rows may have changed since. */
-const STANDING_COUNTS = ["received", "rejected", "waiting", "pending"];
+/**
+ * The counts that are still true of a request that an earlier run sent. Its other outcomes are
+ * reported as `alreadySent`, since the rows may have changed.
+ */
+const COUNTS_KEPT_FOR_REPEAT = ["received", "rejected", "waiting", "pending"];
 
 /** All that is kept of a request once its body is sent. */
 export interface Sent {
@@ -40,27 +46,27 @@ export interface SummedReceipt {
   }[];
 }
 
-/** Waits for every item to have an outcome, but no more than `patienceMs` without progress. */
+/** Waits for every item to have an outcome, but no more than `maxIdleMs` without progress. */
 export async function sumReceipts(
   client: Client,
   token: string | undefined,
   all: readonly Sent[],
-  patienceMs: number,
+  maxIdleMs: number,
 ): Promise<SummedReceipt> {
   let movedAt = Date.now();
   const poll = async (requestId: string, isEnough: (r: Receipt) => boolean): Promise<Receipt> => {
     for (let earlier: Receipt | undefined; ; ) {
-      const isPatient = Date.now() - movedAt < patienceMs;
+      const keepsWaiting = Date.now() - movedAt < maxIdleMs;
       const receipt = await client.call(
         "GET /v1/requests/{requestId}",
         { requestId },
         {
           token,
-          headers: isPatient ? { prefer: `wait=${POLL_SECONDS}` } : {},
+          headers: keepsWaiting ? { prefer: `wait=${POLL_SECONDS}` } : {},
           persist: true,
         },
       );
-      if (!isPatient) return receipt;
+      if (!keepsWaiting) return receipt;
       const hasMoved = earlier && String(progressOf(earlier)) !== String(progressOf(receipt));
       if (hasMoved || isEnough(receipt)) movedAt = Date.now();
       if (isEnough(receipt)) return receipt;
@@ -101,7 +107,7 @@ function addReceipt(sum: SummedReceipt, sent: Sent, receipt: Receipt): void {
   const { requestId, status } = receipt;
   const alreadySent = Date.parse(receipt.receivedAt) < sent.repeatIfBefore;
   for (const name of COUNT_NAMES) {
-    const isPast = alreadySent && !STANDING_COUNTS.includes(name);
+    const isPast = alreadySent && !COUNTS_KEPT_FOR_REPEAT.includes(name);
     sum.counts[isPast ? "alreadySent" : name] += receipt.counts[name];
   }
   addErrors(sum, sent, receipt.errors);

@@ -16,7 +16,7 @@ const DRILL_WORKER = join(
   `../../drill/worker${extname(import.meta.filename)}`,
 );
 
-/** Wrangler knows one history for each binding, so Sluice's has a second to the same database. */
+/** Wrangler takes one migrations folder per binding, so Sluice's gets a second binding. */
 const OWN_BINDING = "SLUICE_HISTORY";
 
 interface DrillInput {

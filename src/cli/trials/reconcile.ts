@@ -103,15 +103,15 @@ function show(answer: Omit<Reconciliation, "resend">, { items }: Batch): void {
     unprocessed: answer.unprocessed.map(() => "its add, send or once never ran"),
     rejected: answer.rejected.map(rejectionOf),
   };
-  const findings = KINDS.flatMap((finding) =>
+  const rows = KINDS.flatMap((finding) =>
     answer[finding].map(({ index }, position) => ({
       finding,
       line: index === null ? null : items[index]?.line,
       detail: details[finding][position],
     })),
   );
-  printTable(findings);
-  if (findings.length > 0) print("");
+  printTable(rows);
+  if (rows.length > 0) print("");
   const found = KINDS.filter((kind) => counts[kind] > 0).map((kind) =>
     counted(counts[kind], kind, kind),
   );

@@ -19,8 +19,8 @@ export const audit = sqliteTable("sluice_audit", {
   action: text("action").notNull(),
   subject: text("subject").notNull(),
   reason: text("reason").notNull(),
-  /** JSON. It never holds a payload, which would then outlive its retention. */
-  details: text("details").notNull(),
+  /** It never holds a payload, which would then outlive its retention. */
+  details: text("details", { mode: "json" }).$type<Record<string, unknown>>().notNull(),
 });
 
 /** `ReplayState` explains the columns. `scope`, `total` and `progress` are JSON. */

@@ -39,7 +39,7 @@ function describeApi(app: App, { sources }: Config): object {
   return app.getOpenAPI31Document({ openapi: "3.1.0", info: { title: "Sluice", version: "1" } });
 }
 
-/** A recursive schema refers to its own root, which is no longer that of the document. */
+/** Repoints the `$ref`s of a recursive schema, whose root moves to `place` in the document. */
 function movedTo(place: string, { $schema: _dialect, ...schema }: JsonSchema): JsonSchema {
   return JSON.parse(JSON.stringify(schema), (key, value: unknown) =>
     key === "$ref" && typeof value === "string" ? value.replace(/^#/, place) : value,

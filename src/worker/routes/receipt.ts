@@ -58,7 +58,7 @@ export function addReceiptRoute(app: App): void {
   });
 }
 
-/** Settled before D1 is asked, so that a stranger costs no read and learns of no id. */
+/** Checked before D1 is read, so a caller with no token costs no query and cannot test ids. */
 async function readableSources(context: Context, headers: Headers): Promise<"all" | string[]> {
   if ((await authorize(context, ADMIN_AUTH, headers)).ok) return "all";
   const names: string[] = [];

@@ -32,7 +32,7 @@ export type Query = <Row>(sql: string) => Promise<Row[]>;
  * rebuilds with `PRAGMA foreign_keys=OFF`, but D1 ignores that.
  */
 export async function refuseCascades(all: readonly Migration[], query: Query): Promise<void> {
-  // Each query starts wrangler, which most projects need never wait for.
+  // Return early if possible: each query starts wrangler, which is slow.
   if (!all.some(mayDrop)) return;
   const schema = await query<SchemaEntry>(SELECT_SCHEMA);
   const pending = await pendingOf(all, schema, query);

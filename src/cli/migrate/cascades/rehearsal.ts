@@ -7,7 +7,7 @@ import {
   tablesUsedBy,
 } from "./schema-copy.ts";
 
-/** A table, with what is known of its rows. In doubt it has rows, and its columns have values. */
+/** A table, and what is known of its rows. If unknown, assume rows with every column set. */
 export interface Table extends TableShape {
   hasRows: boolean;
   /** Columns that are NULL in every row, so that a foreign key on them refers to nothing. */
@@ -19,7 +19,7 @@ interface Damage {
   /** The table's name at the time of the drop. */
   name: string;
   key: ForeignKey;
-  /** A later statement read the damaged rows, so dropping the table does not end the matter. */
+  /** A later statement read the damaged rows, so the damage outlasts a drop of this table. */
   wasRead: boolean;
 }
 
@@ -71,7 +71,7 @@ export class Rehearsal {
     try {
       this.#db.exec(statement);
     } catch {
-      // It compiled, so it failed for want of the real rows, with which it may well succeed.
+      // It compiled, so it failed only because this copy has no rows. It may succeed on D1.
       mayAddRows = true;
     }
     for (const table of written) {
@@ -107,7 +107,7 @@ export class Rehearsal {
   }
 
   #drop(migration: string, statement: string, dropped: Table): void {
-    // The rows of a table that goes too, unread, were meant to go.
+    // No data is lost by accident if the migration also drops that table without reading it.
     for (const cascade of this.#cascades) {
       cascade.damage = cascade.damage.filter(({ table, wasRead }) => wasRead || table !== dropped);
     }
