@@ -1,9 +1,10 @@
-import { readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { changed, created } from "../support/samples.ts";
 import {
   attempt,
+  CHECKOUT,
   copyOfCheckout,
   expectExampleToSucceed,
   npmStart,
@@ -59,17 +60,47 @@ test("a fresh clone starts, and after SIGKILL starts again with all it had accep
   await expectExampleToSucceed(clone, third);
 });
 
+/** A folder of src/ may import only those after it. */
+const LAYERS = `app cli drill worker console admin monitor retention replay inbox outbox engine
+  payload senders define platform formats base`.split(/\s+/);
+
+const RESTRICTED = "lint/style/noRestrictedImports";
+const CYCLE = "lint/suspicious/noImportCycles";
+
+/** Files of one line, each with the rule that it breaks. */
+const MISTAKES = [
+  ...LAYERS.flatMap((layer, position) =>
+    LAYERS.slice(0, position).map((above) => [
+      `src/${layer}/wrong-${above}.ts`,
+      `import "../${above}/right.ts";`,
+      RESTRICTED,
+    ]),
+  ),
+  ["src/app/wrong.ts", 'import "../base/right.ts";', RESTRICTED],
+  ["src/cli/wrong.ts", 'import "../platform/right.ts";', RESTRICTED],
+  ["src/base/wrong-a.ts", 'import "./wrong-b.ts";', CYCLE],
+  ["src/base/wrong-b.ts", 'import "./wrong-a.ts";', CYCLE],
+  ["src/engine/rules/wrong-platform.ts", 'import "../../platform/right.ts";', RESTRICTED],
+  ["src/engine/rules/wrong-sibling.ts", 'import "../right.ts";', RESTRICTED],
+  ["src/engine/rules/wrong-fetch.ts", 'void fetch("/");', "lint/style/noRestrictedGlobals"],
+  ["src/retention/state.ts", 'import "../platform/right.ts";', RESTRICTED],
+  ["src/admin/state.ts", 'import "./right.ts";', RESTRICTED],
+];
+
 test("the checks catch a wrong import, a missing migration and a wrong example", async () => {
   const clone = await copyOfCheckout();
-  const imports = {
-    "src/core/wrong.ts": "../store/database.ts",
-    "src/store/wrong.ts": "../pipeline/dispatch.ts",
-    "src/pipeline/wrong.ts": "../entry/http.ts",
-    "src/app/wrong.ts": "../core/errors.ts",
-    "src/cli/wrong.ts": "../store/database.ts",
-  };
-  for (const [file, path] of Object.entries(imports)) {
-    writeFileSync(join(clone, file), `import "${path}";\n`);
+  symlinkSync(join(CHECKOUT, "node_modules"), join(clone, "node_modules"));
+  const entries = readdirSync(join(clone, "src"), { withFileTypes: true });
+  const folders = entries.filter((entry) => entry.isDirectory()).map(({ name }) => name);
+  expect(folders.toSorted()).toEqual(LAYERS.toSorted());
+  const allowed = [
+    ...LAYERS.map((layer) => [`src/${layer}/right.ts`, "export {};"]),
+    ["src/inbox/right-import.ts", 'import "../engine/right.ts";'],
+    ["src/engine/rules/right-import.ts", 'import "../../base/right.ts";'],
+  ];
+  for (const [file, line] of [...allowed, ...MISTAKES]) {
+    mkdirSync(dirname(join(clone, file)), { recursive: true });
+    writeFileSync(join(clone, file), `${line}\n`);
   }
   const table = 'export const extra = sqliteTable("extra", { id: text("id") });';
   await run(clone, `git init -q && echo '${table}' >> src/app/tables.ts`);
@@ -81,9 +112,10 @@ test("the checks catch a wrong import, a missing migration and a wrong example",
   const { code, output } = await attempt(clone, "npm run check");
 
   expect(code).toBe(1);
-  for (const file of Object.keys(imports)) {
-    expect(output).toContain(`${file}:1:8 lint/style/noRestrictedImports`);
-  }
+  const reported = [...output.matchAll(/^(\S+):1:\d+ (lint\S+)/gm)].map(
+    ([, file, rule]) => `${file} ${rule}`,
+  );
+  expect(reported.toSorted()).toEqual(MISTAKES.map(([file, , rule]) => `${file} ${rule}`).sort());
   expect(output).toContain("drizzle/app is behind");
   expect(output).toContain("docs/wrong.md(4,");
 });

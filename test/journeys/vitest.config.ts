@@ -4,7 +4,8 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     dir: import.meta.dirname,
-    fileParallelism: false,
+    // One journey waits minutes for the cron, and another can work meanwhile.
+    maxWorkers: 2,
     testTimeout: 600_000,
     hookTimeout: 600_000,
     expect: { poll: { timeout: 120_000, interval: 200 } },
