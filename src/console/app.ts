@@ -7,6 +7,7 @@ import { secureHeaders } from "hono/secure-headers";
 import prettyBytes from "pretty-bytes";
 import { messageOf, refuse } from "../base/errors.ts";
 import { FILES } from "./assets/files.ts";
+import type { ConsoleEnv, Pages } from "./context.ts";
 import { link } from "./links.ts";
 import { addAudit } from "./pages/audit.tsx";
 import { addDeadLetters } from "./pages/dead-letters.tsx";
@@ -28,7 +29,6 @@ import { addSignIn } from "./pages/sign-in.tsx";
 import { addSource } from "./pages/source.tsx";
 import { showRefusal } from "./parts/refusal.tsx";
 import { operatorOf } from "./session.ts";
-import type { ConsoleEnv, Pages } from "./visit.ts";
 
 /** A form is read whole and may be sent back. A larger body is for the CLI. */
 const MAX_FORM_BYTES = 2_000_000;

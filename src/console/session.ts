@@ -3,7 +3,7 @@ import { ok, type Result, refuse } from "../base/errors.ts";
 import { HOUR_MS, SECOND_MS } from "../base/time.ts";
 import { isSameSecret } from "../define/auth.ts";
 import { ADMIN_AUTH } from "../senders/authorize.ts";
-import type { Visit } from "./visit.ts";
+import type { Visit } from "./context.ts";
 
 /** A long shift. A session is stored nowhere, so only time or a new token can end a stolen one. */
 export const SESSION_MS = 12 * HOUR_MS;

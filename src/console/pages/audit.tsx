@@ -1,6 +1,7 @@
 import type { FC } from "hono/jsx";
 import { type AuditPage, auditQuerySchema, listAudit } from "../../admin/audit/list-audit.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
+import { type Pages, queryOf } from "../context.ts";
 import { capitalised, cut, words } from "../format.ts";
 import { deliveryLink, replayLink, requestLink, subjectLink } from "../links.ts";
 import { Card, Empty } from "../parts/blocks.tsx";
@@ -9,7 +10,6 @@ import { Pager } from "../parts/pager.tsx";
 import { parse, showRefusal } from "../parts/refusal.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { Moment } from "../parts/values.tsx";
-import { type Pages, queryOf } from "../visit.ts";
 
 type Entry = AuditPage["entries"][number];
 

@@ -9,6 +9,7 @@ import {
   listDeadLetters,
 } from "../../admin/dead-letters/list-dead-letters.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
+import { type Pages, queryOf } from "../context.ts";
 import { deliveryLink, itemLink, link, requestLink, searchLink } from "../links.ts";
 import { Button, Card, Empty } from "../parts/blocks.tsx";
 import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx";
@@ -18,7 +19,6 @@ import { Pager } from "../parts/pager.tsx";
 import { parse, showRefusal } from "../parts/refusal.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { Ago, DeliveryLink, Moment, RequestLink } from "../parts/values.tsx";
-import { type Pages, queryOf } from "../visit.ts";
 
 type DeadLetter = DeadLetterPage["deadLetters"][number];
 

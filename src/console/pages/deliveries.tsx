@@ -1,6 +1,7 @@
 import { deliveryQuerySchema, listDeliveries } from "../../admin/deliveries/list-deliveries.ts";
 import { DELIVERY_STATUSES } from "../../formats/delivery.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
+import { type Pages, queryOf } from "../context.ts";
 import { Card, Empty } from "../parts/blocks.tsx";
 import { DELIVERY_COLUMNS } from "../parts/deliveries.tsx";
 import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx";
@@ -8,7 +9,6 @@ import { Page } from "../parts/page.tsx";
 import { Pager } from "../parts/pager.tsx";
 import { parse, showRefusal } from "../parts/refusal.tsx";
 import { Table } from "../parts/table.tsx";
-import { type Pages, queryOf } from "../visit.ts";
 
 export function addDeliveries(pages: Pages): void {
   pages.get("/deliveries", async (c) => {

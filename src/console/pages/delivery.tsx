@@ -9,6 +9,7 @@ import { REPAIRABLE } from "../../admin/deliveries/sql.ts";
 import { ok } from "../../base/errors.ts";
 import { OPEN_DELIVERY_STATUSES } from "../../formats/delivery.ts";
 import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
+import type { Pages } from "../context.ts";
 import { cut } from "../format.ts";
 import { deliveryLink, itemLink } from "../links.ts";
 import { Button, Card, Code, Facts, Notice } from "../parts/blocks.tsx";
@@ -18,7 +19,6 @@ import { Page } from "../parts/page.tsx";
 import { showRefusal } from "../parts/refusal.tsx";
 import { deliveryHappenings, Timeline } from "../parts/timeline.tsx";
 import { Badge, Moment, RequestLink, SubjectLink } from "../parts/values.tsx";
-import type { Pages } from "../visit.ts";
 
 const SHOWN_BODY_CHARS = 16_000;
 

@@ -3,14 +3,14 @@ import { refuse } from "../../base/errors.ts";
 import { MINUTE_MS } from "../../base/time.ts";
 import { status } from "../../monitor/status.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
+import type { Pages } from "../context.ts";
 import { formatDuration, formatNumber, formatShare } from "../format.ts";
 import { Card, Facts, Figures, Notice } from "../parts/blocks.tsx";
 import { Page } from "../parts/page.tsx";
 import { showRefusal } from "../parts/refusal.tsx";
-import { Alerts, alertsOf, destinationsOf, Lag, State } from "../parts/standing.tsx";
 import { Secrets, SubjectActions } from "../parts/subject.tsx";
+import { Alerts, alertsOf, destinationsOf, Lag, State } from "../parts/subject-status.tsx";
 import { Ago, Count } from "../parts/values.tsx";
-import type { Pages } from "../visit.ts";
 
 const IF_UNKNOWN = {
   retry: "Call again, with the same key",

@@ -1,10 +1,10 @@
 import { discardItem, discardRequest } from "../../admin/dead-letters/discard.ts";
 import { itemRefSchema, requestRefSchema } from "../../admin/requests/read-payload.ts";
 import { ok } from "../../base/errors.ts";
+import type { Pages } from "../context.ts";
 import { itemLink, link, requestLink } from "../links.ts";
 import { addChange } from "../parts/change.tsx";
 import { RequestLink } from "../parts/values.tsx";
-import type { Pages } from "../visit.ts";
 
 export function addDiscard(pages: Pages): void {
   addChange(pages, "/requests/:requestId/items/:index/discard", {

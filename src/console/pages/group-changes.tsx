@@ -7,12 +7,12 @@ import { periodFields } from "../../admin/page.ts";
 import { ok, type Result } from "../../base/errors.ts";
 import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
+import type { Pages } from "../context.ts";
 import { link } from "../links.ts";
 import { addChange } from "../parts/change.tsx";
 import { RESEND_EFFECT } from "../parts/deliveries.tsx";
 import { type Group, GroupFacts, groupQuery, lettersIn } from "../parts/group.tsx";
 import { parse } from "../parts/refusal.tsx";
-import type { Pages } from "../visit.ts";
 
 /** The largest groups, among which the one to change is looked up for its count. */
 const COUNTED_GROUPS = 1000;

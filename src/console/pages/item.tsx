@@ -4,6 +4,7 @@ import { resubmit, resubmitSchema } from "../../admin/requests/resubmit.ts";
 import { ok } from "../../base/errors.ts";
 import { exactly, parseJson } from "../../base/json.ts";
 import { scanJson } from "../../payload/scan.ts";
+import type { Pages } from "../context.ts";
 import { itemLink, requestLink } from "../links.ts";
 import { Button, Card, Code, Notice } from "../parts/blocks.tsx";
 import { addChange } from "../parts/change.tsx";
@@ -11,7 +12,6 @@ import { Page } from "../parts/page.tsx";
 import { parse, showRefusal } from "../parts/refusal.tsx";
 import { Reason } from "../parts/timeline.tsx";
 import { Badge, Moment, RequestLink, SubjectLink } from "../parts/values.tsx";
-import type { Pages } from "../visit.ts";
 
 /** Indenting can multiply a text's length, and the result must still fit a form. */
 const MAX_INDENTED_CHARS = 30_000;

@@ -2,6 +2,7 @@ import type { FC } from "hono/jsx";
 import { describeSources, type Sources } from "../../admin/sources/describe-sources.ts";
 import { type Status, status } from "../../monitor/status.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
+import type { Pages } from "../context.ts";
 import { formatNumber } from "../format.ts";
 import { Card, Empty } from "../parts/blocks.tsx";
 import { Page } from "../parts/page.tsx";
@@ -11,10 +12,9 @@ import {
   State,
   type Subject,
   sourcesOf,
-} from "../parts/standing.tsx";
+} from "../parts/subject-status.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { Ago, SubjectLink } from "../parts/values.tsx";
-import type { Pages } from "../visit.ts";
 
 const TARGET_COLUMNS: Column<Sources["targets"][number]>[] = [
   { head: "Table", cell: ({ table }) => <code>{table}</code> },

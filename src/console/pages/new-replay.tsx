@@ -5,6 +5,7 @@ import { startReplay, startReplaySchema } from "../../admin/replays/start-replay
 import { requestIdSchema } from "../../admin/requests/read-payload.ts";
 import { ok } from "../../base/errors.ts";
 import { isoTime } from "../../base/time.ts";
+import type { Pages } from "../context.ts";
 import { capitalised, counted } from "../format.ts";
 import { link, replayLink } from "../links.ts";
 import { Card } from "../parts/blocks.tsx";
@@ -13,7 +14,6 @@ import { Period, SubjectChoice } from "../parts/filters.tsx";
 import { Page } from "../parts/page.tsx";
 import { Pruned, ReplayErrors, ScopeFacts } from "../parts/replay.tsx";
 import { Outcomes } from "../parts/values.tsx";
-import type { Pages } from "../visit.ts";
 
 /** Enough to see what is still wrong, with the button still in view. */
 const SHOWN_ERRORS = 3;

@@ -4,6 +4,7 @@ import type { Health } from "../../monitor/health.ts";
 import { series } from "../../monitor/series.ts";
 import { type Status, status } from "../../monitor/status.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
+import type { Pages } from "../context.ts";
 import { counted, formatShare, words } from "../format.ts";
 import { link } from "../links.ts";
 import { Card, Notice } from "../parts/blocks.tsx";
@@ -19,10 +20,9 @@ import {
   type Subject,
   sourcesOf,
   stateOf,
-} from "../parts/standing.tsx";
+} from "../parts/subject-status.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { Ago, Count, Moment, SubjectLink } from "../parts/values.tsx";
-import type { Pages } from "../visit.ts";
 
 const PROBLEMS: Record<Health["problems"][number], string> = {
   database_unreachable: "The database does not answer.",

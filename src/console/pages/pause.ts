@@ -1,10 +1,10 @@
 import { pause, pauseStateSchema, resume } from "../../admin/sources/pause.ts";
 import { ok, refuse } from "../../base/errors.ts";
 import { status } from "../../monitor/status.ts";
+import type { Pages } from "../context.ts";
 import { formatNumber } from "../format.ts";
 import { subjectLink } from "../links.ts";
 import { addChange } from "../parts/change.tsx";
-import type { Pages } from "../visit.ts";
 
 const SWITCHES = [
   {

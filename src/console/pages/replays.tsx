@@ -9,6 +9,7 @@ import {
 } from "../../admin/replays/show-replays.ts";
 import { ok } from "../../base/errors.ts";
 import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
+import { type Pages, queryOf } from "../context.ts";
 import { capitalised, counted, formatNumber } from "../format.ts";
 import { link, replayLink } from "../links.ts";
 import { Button, Card, Empty, Facts, Notice } from "../parts/blocks.tsx";
@@ -19,7 +20,6 @@ import { parse, showRefusal } from "../parts/refusal.tsx";
 import { Pruned, ReplayErrors, ScopeFacts } from "../parts/replay.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { Ago, Badge, Moment, Outcomes } from "../parts/values.tsx";
-import { type Pages, queryOf } from "../visit.ts";
 
 const COLUMNS: Column<Replay>[] = [
   { head: "Replay", cell: (row) => <a href={replayLink(row.replayId)}>{titleOf(row)}</a> },

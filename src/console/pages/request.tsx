@@ -14,6 +14,7 @@ import { isFinal } from "../../formats/request.ts";
 import { type Receipt, receiptOf } from "../../inbox/receipt.ts";
 import { openPayload } from "../../payload/payload.ts";
 import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
+import { type Pages, queryOf } from "../context.ts";
 import { capitalised, cut, formatNumber } from "../format.ts";
 import { itemLink, link, requestLink, searchLink } from "../links.ts";
 import { Button, Card, Code, Facts, Figures, Notice } from "../parts/blocks.tsx";
@@ -24,7 +25,6 @@ import { parse, showRefusal } from "../parts/refusal.tsx";
 import { Table } from "../parts/table.tsx";
 import { attemptHappening, Reason, Timeline } from "../parts/timeline.tsx";
 import { Ago, Badge, Count, Moment, SubjectLink } from "../parts/values.tsx";
-import { type Pages, queryOf } from "../visit.ts";
 
 /** These three bound the page, whatever the size of the payload. */
 const SHOWN_PAYLOAD_CHARS = 16_000;

@@ -2,6 +2,7 @@ import { listRequests, requestQuerySchema } from "../../admin/requests/list-requ
 import { REQUEST_STATUSES } from "../../formats/request.ts";
 import type { RequestSummary } from "../../inbox/receipt.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
+import { type Pages, queryOf } from "../context.ts";
 import { formatNumber } from "../format.ts";
 import { Card, Empty } from "../parts/blocks.tsx";
 import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx";
@@ -11,7 +12,6 @@ import { Pager } from "../parts/pager.tsx";
 import { parse, showRefusal } from "../parts/refusal.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { Badge, Moment, Outcomes, RequestLink, SubjectLink } from "../parts/values.tsx";
-import { type Pages, queryOf } from "../visit.ts";
 
 const COLUMNS: Column<RequestSummary>[] = [
   { head: "Request", cell: ({ requestId }) => <RequestLink id={requestId} /> },

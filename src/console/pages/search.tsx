@@ -1,5 +1,6 @@
 import type { FC } from "hono/jsx";
 import { type Arrival, type Trace, trace, traceInputSchema } from "../../admin/trace/trace.ts";
+import { type Pages, queryOf } from "../context.ts";
 import { counted } from "../format.ts";
 import { requestLink, searchLink } from "../links.ts";
 import { Card, Empty, Notice } from "../parts/blocks.tsx";
@@ -15,7 +16,6 @@ import {
   Timeline,
 } from "../parts/timeline.tsx";
 import { Badge, Moment, RequestLink, SubjectLink, toneOf } from "../parts/values.tsx";
-import { type Pages, queryOf } from "../visit.ts";
 
 export function addSearch(pages: Pages): void {
   pages.get("/search", async (c) => {

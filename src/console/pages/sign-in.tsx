@@ -1,11 +1,11 @@
 import type { Refusal } from "../../base/errors.ts";
+import { formOf, type Pages, type Visit } from "../context.ts";
 import { formatDuration } from "../format.ts";
 import { link } from "../links.ts";
 import { Card, Notice } from "../parts/blocks.tsx";
 import { Brand, Document } from "../parts/page.tsx";
 import { setStatus, showRefusal } from "../parts/refusal.tsx";
 import { adminTokens, SESSION_MS, signIn, signOut } from "../session.ts";
-import { formOf, type Pages, type Visit } from "../visit.ts";
 
 /** It is carried in the cookie, and written to the audit log with each change. */
 const MAX_NAME_CHARS = 64;

@@ -6,6 +6,7 @@ import type { Source } from "../../define/source.ts";
 import { series } from "../../monitor/series.ts";
 import { status } from "../../monitor/status.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
+import { formOf, type Pages, type Visit } from "../context.ts";
 import { exampleOf, headerLines } from "../example.ts";
 import { formatNumber, formatShare, words } from "../format.ts";
 import { Card, Code, Copyable, Facts, Figures, Notice } from "../parts/blocks.tsx";
@@ -14,10 +15,9 @@ import { HowToSend } from "../parts/first-request.tsx";
 import { Page } from "../parts/page.tsx";
 import { PreviewResult } from "../parts/preview.tsx";
 import { showRefusal } from "../parts/refusal.tsx";
-import { Alerts, alertsOf, Lag, State, sourcesOf } from "../parts/standing.tsx";
 import { Secrets, SubjectActions } from "../parts/subject.tsx";
+import { Alerts, alertsOf, Lag, State, sourcesOf } from "../parts/subject-status.tsx";
 import { Ago, Count } from "../parts/values.tsx";
-import { formOf, type Pages, type Visit } from "../visit.ts";
 
 const AUTH = { bearer: "A bearer token", signature: "A signature", open: "None: it is open" };
 

@@ -4,7 +4,7 @@ import { type Change, changeSchema } from "../../admin/audit/change.ts";
 import type { Refusal, Result } from "../../base/errors.ts";
 import { MAX_MESSAGE_CHARS } from "../../base/limits.ts";
 import type { Context } from "../../engine/context.ts";
-import { type Fields, formOf, type Pages, queryOf, type Visit } from "../visit.ts";
+import { type Fields, formOf, type Pages, queryOf, type Visit } from "../context.ts";
 import { Button, Card, Notice } from "./blocks.tsx";
 import { Page, type Section } from "./page.tsx";
 import { parse, setStatus, showRefusal } from "./refusal.tsx";

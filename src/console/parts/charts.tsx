@@ -3,8 +3,8 @@ import { SECOND_MS } from "../../base/time.ts";
 import { OUTCOMES } from "../../formats/outcomes.ts";
 import { sum } from "../../formats/totals.ts";
 import type { Series, SeriesQuery } from "../../monitor/series.ts";
+import type { Visit } from "../context.ts";
 import { formatDuration, formatNumber } from "../format.ts";
-import type { Visit } from "../visit.ts";
 import { Card } from "./blocks.tsx";
 import { Outcomes } from "./values.tsx";
 

@@ -1,7 +1,7 @@
 import type { FC, PropsWithChildren } from "hono/jsx";
 import { useRequestContext } from "hono/jsx-renderer";
+import { type ConsoleEnv, queryOf } from "../context.ts";
 import { capitalised } from "../format.ts";
-import { type ConsoleEnv, queryOf } from "../visit.ts";
 import { Button } from "./blocks.tsx";
 
 /** A GET form, so that the address holds the filters and can be shared. */

@@ -1,8 +1,8 @@
 import type { FC } from "hono/jsx";
 import { useRequestContext } from "hono/jsx-renderer";
 import type { Source } from "../../define/source.ts";
+import type { ConsoleEnv } from "../context.ts";
 import { curlCommand, exampleOf } from "../example.ts";
-import type { ConsoleEnv } from "../visit.ts";
 import { Card, Copyable } from "./blocks.tsx";
 import { SubjectLink } from "./values.tsx";
 

@@ -1,8 +1,8 @@
 import type { Child, FC, PropsWithChildren } from "hono/jsx";
 import { useRequestContext } from "hono/jsx-renderer";
 import { fileUrl } from "../assets/files.ts";
+import type { ConsoleEnv } from "../context.ts";
 import { link } from "../links.ts";
-import type { ConsoleEnv } from "../visit.ts";
 import { Notice } from "./blocks.tsx";
 
 const SECTIONS = {

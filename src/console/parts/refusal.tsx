@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { ok, type Refusal, type Result, refuse, shorten } from "../../base/errors.ts";
+import type { Visit } from "../context.ts";
 import { link } from "../links.ts";
-import type { Visit } from "../visit.ts";
 import { Notice } from "./blocks.tsx";
 import { Brand, Document, Page } from "./page.tsx";
 

@@ -2,7 +2,7 @@ import type { FC } from "hono/jsx";
 import type { SourceDescription } from "../../admin/sources/describe-sources.ts";
 import { link, subjectLink } from "../links.ts";
 import { Button } from "./blocks.tsx";
-import type { Subject } from "./standing.tsx";
+import type { Subject } from "./subject-status.tsx";
 import { Badge } from "./values.tsx";
 
 /** The buttons at the top of a source's or a destination's page. */

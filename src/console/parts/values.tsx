@@ -1,9 +1,9 @@
 import type { FC } from "hono/jsx";
 import { useRequestContext } from "hono/jsx-renderer";
 import { REPLAY_OUTCOMES, type ReplayCounts } from "../../formats/replay.ts";
+import type { ConsoleEnv } from "../context.ts";
 import { formatDuration, formatNumber, words } from "../format.ts";
 import { deliveryLink, requestLink, subjectLink } from "../links.ts";
-import type { ConsoleEnv } from "../visit.ts";
 
 const STATES_BY_TONE = {
   good: ["ok", "succeeded", "applied", "delivered", "finished"],
