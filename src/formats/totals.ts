@@ -26,7 +26,7 @@ export function sum(totals: Totals): number {
   return Object.values(totals).reduce((total, amount) => total + amount, 0);
 }
 
-/** What was counted between two readings. */
+/** What was counted between two moments. */
 export function growth(earlier: Totals, later: Totals): Totals {
   return Object.fromEntries(
     Object.entries(later).map(([counter, value]) => [counter, value - (earlier[counter] ?? 0)]),

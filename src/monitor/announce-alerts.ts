@@ -1,8 +1,9 @@
 import { isoTime } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
 import type { NewDelivery } from "../engine/sql/owed-calls.ts";
+import type { Alert } from "../formats/monitor.ts";
 import { findEndpoint } from "../outbox/call.ts";
-import type { Alert, Review } from "./rules/alert-state.ts";
+import type { Review } from "./rules/alert-state.ts";
 
 /**
  * The deliveries that a review calls for, and the alerts to store with them. Nothing is owed to a
@@ -19,14 +20,14 @@ export async function announceAlerts(
     return { alerts: firing, deliveries: [] };
   }
   // An alert about the alerts destination is not sent: it would queue behind the backlog it reports.
-  const isNews = ({ sent, subject }: Alert): boolean =>
+  const isToSend = ({ sent, subject }: Alert): boolean =>
     !sent && !(subject?.kind === "destination" && subject.name === destination);
   const bodies = [
-    ...firing.filter(isNews).map((alert) => bodyOf("firing", alert, now)),
+    ...firing.filter(isToSend).map((alert) => bodyOf("firing", alert, now)),
     ...recovered.filter(({ sent }) => sent).map((alert) => bodyOf("recovered", alert, now)),
   ];
   return {
-    alerts: firing.map((alert) => (isNews(alert) ? { ...alert, sent: true } : alert)),
+    alerts: firing.map((alert) => (isToSend(alert) ? { ...alert, sent: true } : alert)),
     deliveries: bodies.map((body) => {
       return { key: `alert_${context.newId()}`, destination, name: null, body, origin: null };
     }),

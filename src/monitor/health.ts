@@ -14,7 +14,7 @@ export const healthSchema = z.object({
 
 export type Health = z.infer<typeof healthSchema>;
 
-/** Anyone may ask, so it reads two rows and leaves the judging of work to the cron. */
+/** The route is public, so this reads only two rows. The cron decides whether work is stuck. */
 export async function health(context: Context): Promise<Health> {
   try {
     const [[row], [first]] = await context.db.batch([selectMonitor(), selectFirstRequest()]);
@@ -25,7 +25,7 @@ export async function health(context: Context): Promise<Health> {
   }
 }
 
-/** Until it has run once, the sweep is overdue only from the first request. */
+/** If the sweep has never run, its delay counts from the first request. */
 export function healthOf(
   { sweptAt, alerts }: Monitor,
   firstRequestAt: number | undefined,

@@ -5,10 +5,10 @@ import { type DestinationStatus, type SourceStatus, type Status, status } from "
 /** Label values are names from the configuration and Sluice's own words, so none needs escaping. */
 type Labels = Record<string, string>;
 
-/** Null leaves the sample out: the age of what has never happened is not zero. */
-type Sample = [labels: Labels, value: number | null];
+/** Null leaves the line out: the age of what has never happened is not zero. */
+type Point = [labels: Labels, value: number | null];
 
-type Family = [name: string, help: string, samples: Sample[]];
+type Family = [name: string, help: string, points: Point[]];
 
 /** The status in Prometheus's text format. A name that ends in `_total` is a counter. */
 export async function metrics(context: Context): Promise<string> {
@@ -23,7 +23,7 @@ export async function metrics(context: Context): Promise<string> {
 }
 
 function deploymentFamilies({ at, health, sweptAt, databaseBytes, alerts }: Status): Family[] {
-  const firing = alerts.map(({ rule, subject }): Sample => {
+  const firing = alerts.map(({ rule, subject }): Point => {
     return [subject ? { rule, [subject.kind]: subject.name } : { rule }, 1];
   });
   return [
@@ -35,9 +35,9 @@ function deploymentFamilies({ at, health, sweptAt, databaseBytes, alerts }: Stat
 }
 
 function sourceFamilies({ at, sources, unknownSourceRefusals }: Status): Family[] {
-  const each = (pick: (source: SourceStatus) => number | null): Sample[] =>
+  const each = (pick: (source: SourceStatus) => number | null): Point[] =>
     sources.map((source) => [{ source: source.name }, pick(source)]);
-  const by = (label: string, pick: (source: SourceStatus) => Record<string, number>): Sample[] =>
+  const by = (label: string, pick: (source: SourceStatus) => Record<string, number>): Point[] =>
     sources.flatMap((source) => split({ source: source.name }, label, pick(source)));
   const refusals = [
     ...by("reason", (s) => s.totals.refusals),
@@ -64,7 +64,7 @@ function sourceFamilies({ at, sources, unknownSourceRefusals }: Status): Family[
 }
 
 function destinationFamilies({ at, destinations }: Status): Family[] {
-  const each = (pick: (destination: DestinationStatus) => number | null): Sample[] =>
+  const each = (pick: (destination: DestinationStatus) => number | null): Point[] =>
     destinations.map((destination) => [{ destination: destination.name }, pick(destination)]);
   const lags = each((d) => d.lagSeconds);
   const silences = each((d) => age(d.lastDeliveredAt, at));
@@ -83,7 +83,7 @@ function destinationFamilies({ at, destinations }: Status): Family[] {
   ];
 }
 
-function split(labels: Labels, label: string, counts: Record<string, number>): Sample[] {
+function split(labels: Labels, label: string, counts: Record<string, number>): Point[] {
   return Object.entries(counts).map(([word, count]) => [{ ...labels, [label]: word }, count]);
 }
 
@@ -91,12 +91,12 @@ function age(time: string | null, now: string): number | null {
   return time === null ? null : Math.max(Date.parse(now) - Date.parse(time), 0) / SECOND_MS;
 }
 
-function linesOf([name, help, samples]: Family): string[] {
+function linesOf([name, help, points]: Family): string[] {
   const metric = `sluice_${name}`;
   return [
     `# HELP ${metric} ${help}\n`,
     `# TYPE ${metric} ${name.endsWith("_total") ? "counter" : "gauge"}\n`,
-    ...samples
+    ...points
       .filter(([, value]) => value !== null)
       .map(([labels, value]) => `${metric}${labelText(labels)} ${value}\n`),
   ];

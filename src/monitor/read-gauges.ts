@@ -1,18 +1,14 @@
 import type { Context } from "../engine/context.ts";
 import { type Totals, UNKNOWN_SOURCE } from "../formats/totals.ts";
 import { listSources } from "../inbox/requests.ts";
-import {
-  type DestinationGaugeRow,
-  selectDestinationGauges,
-  standingOf,
-} from "../outbox/destinations.ts";
+import { selectDestinationStates, stateIn } from "../outbox/destinations.ts";
 import { type Hold, holdOf } from "../outbox/show-deliveries.ts";
 import { selectPaused } from "../platform/pauses.ts";
-import { earliest, type Gauges, type Reading, readingOf } from "./rules/gauges.ts";
+import { earliest, type Gauges, type WithLag, withLag } from "./rules/gauges.ts";
 import {
-  type DeliveriesDueRow,
+  type DestinationGaugeRow,
   type SourceGaugeRow,
-  selectDeliveriesDue,
+  selectDestinationGauges,
   selectSourceGauges,
   selectTotals,
 } from "./sql/gauges.ts";
@@ -22,22 +18,22 @@ export type SourceGauges = Gauges & SourceGaugeRow;
 export type DestinationGauges = Omit<Gauges, "held"> & DestinationGaugeRow & { held: Hold | null };
 
 /** The deployment at one moment. Status, metrics, charts and alerts all start from it. */
-export interface Snapshot {
+export interface DeploymentGauges {
   now: number;
   monitor: Monitor;
   firstRequestAt: number | undefined;
   /** Those in the configuration, and any other that still has requests or deliveries. */
-  sources: Reading<SourceGauges>[];
-  destinations: Reading<DestinationGauges>[];
+  sources: WithLag<SourceGauges>[];
+  destinations: WithLag<DestinationGauges>[];
   unknownSourceTotals: Totals;
 }
 
-export async function readGauges(context: Context): Promise<Snapshot> {
+export async function readGauges(context: Context): Promise<DeploymentGauges> {
   const { config, db } = context;
   await context.refusals.save(context);
   const names = [...new Set([...config.sources.keys(), ...(await listSources(db))])].sort();
   const now = context.now();
-  const [[monitorRow], [first], counters, paused, sourceRows, destinationRows, due] =
+  const [[monitorRow], [first], counters, paused, sourceRows, destinationRows, ...states] =
     await db.batch([
       selectMonitor(),
       selectFirstRequest(),
@@ -45,7 +41,7 @@ export async function readGauges(context: Context): Promise<Snapshot> {
       selectPaused("source"),
       selectSourceGauges(names),
       selectDestinationGauges([...config.destinations.keys()]),
-      selectDeliveriesDue(),
+      ...selectDestinationStates(),
     ]);
   const monitor = toMonitor(monitorRow);
   const totalsOf = (kind: Gauges["kind"], name: string): Totals =>
@@ -57,17 +53,16 @@ export async function readGauges(context: Context): Promise<Snapshot> {
   });
   const destinations = await Promise.all(
     destinationRows.map(async (row) => {
-      const held = await holdOf(context, row.name, standingOf(row));
-      const ownDue = due.find(({ name }) => name === row.name);
-      return destinationGauges(row, totalsOf("destination", row.name), held, ownDue);
+      const held = await holdOf(context, row.name, stateIn(states, row.name));
+      return destinationGauges(row, totalsOf("destination", row.name), held);
     }),
   );
   return {
     now,
     monitor,
     firstRequestAt: first?.receivedAt,
-    sources: sources.map((gauges) => readingOf(gauges, monitor.marks, now)),
-    destinations: destinations.map((gauges) => readingOf(gauges, monitor.marks, now)),
+    sources: sources.map((gauges) => withLag(gauges, monitor.checkpoints, now)),
+    destinations: destinations.map((gauges) => withLag(gauges, monitor.checkpoints, now)),
     unknownSourceTotals: totalsOf("source", UNKNOWN_SOURCE),
   };
 }
@@ -90,7 +85,6 @@ function destinationGauges(
   row: DestinationGaugeRow,
   totals: Totals,
   held: Hold | null,
-  due: DeliveriesDueRow | undefined,
 ): DestinationGauges {
   return {
     ...row,
@@ -98,7 +92,7 @@ function destinationGauges(
     held,
     deadLetters: row.dead + row.unknown,
     oldestAt: row.oldestOpenAt,
-    readyAt: due ? earliest(due.oldestReadyAt, due.nextRetryAt) : null,
+    readyAt: earliest(row.oldestReadyAt, row.nextRetryAt),
     lastActivityAt: row.lastAttemptAt,
     totals,
   };

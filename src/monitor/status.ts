@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { isoTime, SECOND_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
+import { ALERT_RULES, SUBJECT_KINDS } from "../formats/monitor.ts";
 import { OUTCOMES } from "../formats/outcomes.ts";
 import { OPEN_STATUSES } from "../formats/request.ts";
 import {
@@ -17,8 +18,7 @@ import {
 import { holdSchema } from "../outbox/show-deliveries.ts";
 import { healthOf, healthSchema } from "./health.ts";
 import { type DestinationGauges, readGauges, type SourceGauges } from "./read-gauges.ts";
-import { ALERT_RULES } from "./rules/alert-rules.ts";
-import { RECENT_MS, type Reading, SUBJECT_KINDS } from "./rules/gauges.ts";
+import { RECENT_MS, type WithLag } from "./rules/gauges.ts";
 import { readTotalsAt } from "./sql/samples.ts";
 
 const refusalsSchema = z.record(z.string(), z.int()).describe("By code. A lower bound.");
@@ -94,17 +94,17 @@ export type Status = z.infer<typeof statusSchema>;
 export type SourceStatus = z.infer<typeof sourceStatusSchema>;
 export type DestinationStatus = z.infer<typeof destinationStatusSchema>;
 
-/** How everything stands. Its cost follows the backlog and the dead letters, never history. */
+/** The state of the deployment. Its cost grows with the backlog and dead letters, not with history. */
 export async function status(context: Context): Promise<Status> {
   const { config, db } = context;
-  const { now, monitor, sources, destinations, ...snapshot } = await readGauges(context);
+  const { now, monitor, sources, destinations, ...gauges } = await readGauges(context);
   const recentFrom = now - RECENT_MS;
   const totalsAt = await readTotalsAt(db, [...sources, ...destinations], [recentFrom]);
-  const recent = (subject: Reading): Totals =>
+  const recent = (subject: WithLag): Totals =>
     growth(totalsAt(subject, recentFrom), subject.totals);
   return {
     at: isoTime(now),
-    health: healthOf(monitor, snapshot.firstRequestAt, now),
+    health: healthOf(monitor, gauges.firstRequestAt, now),
     sweptAt: isoTime(monitor.sweptAt),
     databaseBytes: db.sizeBytes,
     alerts: monitor.alerts.map((alert) => ({ ...alert, firedAt: isoTime(alert.firedAt) })),
@@ -113,13 +113,13 @@ export async function status(context: Context): Promise<Status> {
     destinations: destinations.map((destination) =>
       destinationStatus(context, destination, recent(destination)),
     ),
-    unknownSourceRefusals: refusalsIn(snapshot.unknownSourceTotals),
+    unknownSourceRefusals: refusalsIn(gauges.unknownSourceTotals),
   };
 }
 
 function subjectStatus(
   { config }: Context,
-  { kind, name, held, lagMs, backlog, deadLetters }: Reading,
+  { kind, name, held, lagMs, backlog, deadLetters }: WithLag,
 ): Pick<SourceStatus, keyof typeof subjectFields> {
   return {
     name,
@@ -133,7 +133,7 @@ function subjectStatus(
 
 function sourceStatus(
   context: Context,
-  source: Reading<SourceGauges>,
+  source: WithLag<SourceGauges>,
   recent: Totals,
 ): SourceStatus {
   const { queued, processing, retrying, waiting, totals } = source;
@@ -162,7 +162,7 @@ function sourceStatus(
 
 function destinationStatus(
   context: Context,
-  destination: Reading<DestinationGauges>,
+  destination: WithLag<DestinationGauges>,
   recent: Totals,
 ): DestinationStatus {
   const { delivered = 0, attempts = 0, retries = 0 } = destination.totals;

@@ -2,27 +2,18 @@ import { MINUTE_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
 import { insertDeliveries } from "../engine/sql/owed-calls.ts";
 import { pointerTo } from "../formats/pointer.ts";
-import { growth, sum } from "../formats/totals.ts";
+import { sum } from "../formats/totals.ts";
 import { classify } from "../platform/database.ts";
 import { dispatch } from "../platform/dispatch.ts";
 import { countFailedReplays } from "../replay/replays.ts";
 import { announceAlerts } from "./announce-alerts.ts";
 import { readGauges } from "./read-gauges.ts";
-import {
-  FAILED_REPLAY_MS,
-  FLAGGED_MS,
-  type Measure,
-  measureDatabase,
-  measureReplays,
-  measureSubject,
-  USUAL_MS,
-} from "./rules/alert-rules.ts";
+import { FAILED_REPLAY_MS, lookBack, measureAll } from "./rules/alert-rules.ts";
 import { reviewAlerts } from "./rules/alert-state.ts";
-import { RECENT_MS, type Reading } from "./rules/gauges.ts";
 import { saveMonitor, saveSweptAt } from "./sql/monitor.ts";
-import { deleteSamplesBefore, insertSamples, readTotalsAt, type TotalsAt } from "./sql/samples.ts";
+import { deleteSamplesBefore, insertSamples, readTotalsAt } from "./sql/samples.ts";
 
-/** Call it only when every duty of the sweep has succeeded: `/health` takes its word. */
+/** Call it only when every duty of the sweep has succeeded: `/health` relies on it. */
 export async function recordSweep(context: Context): Promise<Record<string, number>> {
   await context.db.all(saveSweptAt(context.now()));
   return {};
@@ -34,27 +25,31 @@ export async function recordSweep(context: Context): Promise<Record<string, numb
  */
 export async function watch(context: Context): Promise<Record<string, number>> {
   const { now, monitor, sources, destinations } = await readGauges(context);
-  const readings = [...sources, ...destinations];
+  const subjects = [...sources, ...destinations];
   const times = lookBack(now);
-  const totalsAt = await readTotalsAt(context.db, readings, [now, ...Object.values(times)]);
+  const totalsAt = await readTotalsAt(context.db, subjects, [now, ...Object.values(times)]);
   const failedReplays = await context.db.first(countFailedReplays(now - FAILED_REPLAY_MS));
-  const measures = [
-    ...readings.flatMap((reading) => measure(context, reading, totalsAt, now)),
-    measureDatabase(context.db.sizeBytes, context.config.alerts),
-    measureReplays(failedReplays?.count ?? 0),
-  ];
+  const deployment = {
+    now,
+    subjects,
+    totalsAt,
+    sources: context.config.sources,
+    databaseBytes: context.db.sizeBytes,
+    failedReplays: failedReplays?.count ?? 0,
+  };
+  const measures = measureAll(deployment, context.config.alerts);
   const review = reviewAlerts(monitor.alerts, measures, now);
   const { alerts, deliveries } = await announceAlerts(context, review, now);
-  const samples = readings
-    .filter((reading) => reading.lagMs > 0 || sum(reading.totals) !== sum(totalsAt(reading, now)))
-    .map(({ kind, name, totals, lagMs }) => ({ kind, name, totals, lagMs }));
-  const marks = readings.map(({ mark }) => mark);
+  const samples = subjects
+    .filter((subject) => subject.lagMs > 0 || sum(subject.totals) !== sum(totalsAt(subject, now)))
+    .map((subject) => ({ ...subject, at: now - (now % MINUTE_MS) }));
+  const checkpoints = subjects.map(({ checkpoint }) => checkpoint);
 
   try {
     const [owed] = await context.db.batch([
       insertDeliveries(deliveries, now),
-      ...saveMonitor({ revision: monitor.revision, marks, alerts }),
-      insertSamples(samples, now - (now % MINUTE_MS)),
+      ...saveMonitor({ revision: monitor.revision, checkpoints, alerts }),
+      insertSamples(samples),
       ...samples.map((sample) => deleteSamplesBefore(sample, times.usualFrom)),
     ]);
     await dispatch(
@@ -76,27 +71,4 @@ export async function watch(context: Context): Promise<Record<string, number>> {
     fired: review.fired.length,
     recovered: review.recovered.length,
   };
-}
-
-/** `usualFrom` is the furthest that any alert or chart looks back. */
-function lookBack(now: number): { recentFrom: number; flaggedFrom: number; usualFrom: number } {
-  const recentFrom = now - RECENT_MS;
-  return { recentFrom, flaggedFrom: now - FLAGGED_MS, usualFrom: recentFrom - USUAL_MS };
-}
-
-function measure(
-  { config }: Context,
-  reading: Reading,
-  totalsAt: TotalsAt,
-  now: number,
-): Measure[] {
-  const { recentFrom, flaggedFrom, usualFrom } = lookBack(now);
-  const trend = {
-    ...reading,
-    recent: growth(totalsAt(reading, recentFrom), reading.totals),
-    usual: growth(totalsAt(reading, usualFrom), totalsAt(reading, recentFrom)),
-    flagged: growth(totalsAt(reading, flaggedFrom), reading.totals).flagged ?? 0,
-  };
-  const { silentAfterMinutes } = config.sources.get(reading.name) ?? {};
-  return measureSubject(trend, config.alerts, silentAfterMinutes, now);
 }

@@ -1,17 +1,16 @@
 import { sql } from "drizzle-orm";
 import { MAX_OPEN_CALLS } from "../define/destination.ts";
-import { abortIf, type Database, each, type Statement } from "../platform/database.ts";
+import { abortIf, type Database, type Statement } from "../platform/database.ts";
 import {
-  DELIVERY_COLUMNS,
-  type DeliveryRow,
-  deliveryOf,
+  DELIVERY,
+  DELIVERY_WITH_BODY,
+  type DeliveryWithBody,
   type StoredDelivery,
 } from "./deliveries.ts";
-import { type Standing, selectStanding, standingOf } from "./destinations.ts";
-import type { DeliveryState } from "./rules/state.ts";
+import { type DestinationState, selectDestinationStates, stateIn } from "./destinations.ts";
 
-/** The front of what one destination is owed. Its size does not depend on the backlog. */
-export interface Line extends Standing {
+/** The few deliveries of a destination's backlog that decide its next round, however long it is. */
+export interface Backlog extends DestinationState {
   /** The round in flight. A destination has one at most. */
   sending: StoredDelivery[];
   /** The next to go, soonest first. The retries among them may not be due yet. */
@@ -20,22 +19,17 @@ export interface Line extends Standing {
   newest: StoredDelivery | undefined;
 }
 
-export async function readLine(db: Database, destination: string): Promise<Line> {
-  const [[standing], sending, queued, retrying, [newest]] = await db.batch([
-    selectStanding(destination),
+export async function readBacklog(db: Database, destination: string): Promise<Backlog> {
+  const [sending, queued, retrying, [newest], ...states] = await db.batch([
     selectByAge(destination, "sending", "ASC", MAX_OPEN_CALLS),
     selectByAge(destination, "queued", "ASC", MAX_OPEN_CALLS),
     selectNextRetries(destination),
     selectByAge(destination, "queued", "DESC", 1),
+    ...selectDestinationStates(destination),
   ]);
-  const dueAt = (row: DeliveryRow): number => row.notBefore ?? row.createdAt;
+  const dueAt = (delivery: StoredDelivery): number => delivery.notBefore ?? delivery.createdAt;
   const next = [...queued, ...retrying].sort((a, b) => dueAt(a) - dueAt(b));
-  return {
-    ...standingOf(standing),
-    sending: sending.map(deliveryOf),
-    next: next.slice(0, MAX_OPEN_CALLS).map(deliveryOf),
-    newest: newest && deliveryOf(newest),
-  };
+  return { ...stateIn(states, destination), sending, next: next.slice(0, MAX_OPEN_CALLS), newest };
 }
 
 function selectByAge(
@@ -43,31 +37,20 @@ function selectByAge(
   status: "queued" | "sending",
   order: "ASC" | "DESC",
   limit: number,
-): Statement<DeliveryRow> {
-  return sql`
-    SELECT ${DELIVERY_COLUMNS}
+): Statement<StoredDelivery> {
+  return DELIVERY.select(sql`
     FROM sluice_deliveries
     WHERE destination = ${destination} AND status = ${status}
     ORDER BY created_at ${sql.raw(order)}, seq ${sql.raw(order)}
-    LIMIT ${limit}`;
+    LIMIT ${limit}`);
 }
 
-function selectNextRetries(destination: string): Statement<DeliveryRow> {
-  return sql`
-    SELECT ${DELIVERY_COLUMNS}
+function selectNextRetries(destination: string): Statement<StoredDelivery> {
+  return DELIVERY.select(sql`
     FROM sluice_deliveries INDEXED BY sluice_deliveries_retry
     WHERE destination = ${destination} AND status = 'retrying'
     ORDER BY not_before, seq
-    LIMIT ${MAX_OPEN_CALLS}`;
-}
-
-export function selectDestinationsOf(
-  keys: readonly string[],
-): Statement<{ key: string; destination: string }> {
-  return sql`
-    SELECT key, destination
-    FROM sluice_deliveries
-    WHERE key IN (SELECT value FROM ${each(keys)})`;
+    LIMIT ${MAX_OPEN_CALLS}`);
 }
 
 /** Keeps a destination to one round at a time, whatever the number of consumers. */
@@ -77,43 +60,8 @@ export function abortIfSending(destination: string): Statement {
   )`);
 }
 
-/** Saves new states, or rolls back its batch if any of them is no longer at its generation. */
-export function saveDeliveries(
-  deliveries: readonly DeliveryState[],
-  claim: string | null,
-): [Statement, Statement] {
-  const changes = each(
-    deliveries.map(({ key, generation, status, attempts, failures, notBefore, finishedAt }) => {
-      return { key, generation, status, attempts, failures, notBefore, finishedAt };
-    }),
-  );
-  const guard = abortIf(sql`EXISTS (
-    SELECT 1
-    FROM ${changes} AS change
-    LEFT JOIN sluice_deliveries AS stored ON stored.key = change.value ->> 'key'
-    WHERE stored.generation IS NOT change.value ->> 'generation'
-  )`);
-  const update = sql`
-    UPDATE sluice_deliveries
-    SET
-      status = change.value ->> 'status',
-      generation = generation + 1,
-      claim = ${claim},
-      attempts = change.value -> 'attempts',
-      failures = change.value ->> 'failures',
-      not_before = change.value ->> 'notBefore',
-      finished_at = change.value ->> 'finishedAt'
-    FROM ${changes} AS change
-    WHERE sluice_deliveries.key = change.value ->> 'key'`;
-  return [guard, update];
-}
-
-export function selectClaimed(
-  destination: string,
-  claim: string,
-): Statement<DeliveryRow & { body: string }> {
-  return sql`
-    SELECT ${DELIVERY_COLUMNS}, body
+export function selectClaimed(destination: string, claim: string): Statement<DeliveryWithBody> {
+  return DELIVERY_WITH_BODY.select(sql`
     FROM sluice_deliveries
-    WHERE destination = ${destination} AND status = 'sending' AND claim = ${claim}`;
+    WHERE destination = ${destination} AND status = 'sending' AND claim = ${claim}`);
 }

@@ -7,7 +7,7 @@ import type { Context } from "../engine/context.ts";
 import { signStandardWebhook } from "../senders/standard-webhooks.ts";
 import type { Reply } from "./rules/reply.ts";
 
-/** Anything shorter is no secret, and would match ordinary words. */
+/** Shorter values are not redacted, since they would match ordinary words. */
 const MIN_SECRET_CHARS = 8;
 
 /** A destination with the values of its variables. It is never stored or logged. */
@@ -112,7 +112,7 @@ async function startOf({ body }: Response, signal: AbortSignal): Promise<string>
       if (text.length > 2 * MAX_MESSAGE_CHARS) break;
     }
   } catch {
-    // The status has come and stands, whatever becomes of the body.
+    // The status decides the outcome, even if the body cannot be read.
   }
   return text;
 }

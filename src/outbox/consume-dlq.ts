@@ -1,6 +1,6 @@
 import type { Context } from "../engine/context.ts";
 import { ACK, type Pointer, type Verdict } from "../formats/pointer.ts";
-import { selectDestinationsOf } from "./backlog.ts";
+import { selectDestinationsOf } from "./deliveries.ts";
 import { wakeDestination } from "./wake.ts";
 
 /**

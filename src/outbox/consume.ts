@@ -3,26 +3,25 @@ import { MINUTE_MS, SECOND_MS } from "../base/time.ts";
 import { MAX_OPEN_CALLS } from "../define/destination.ts";
 import type { Context } from "../engine/context.ts";
 import { ACK, type Pointer, type Verdict } from "../formats/pointer.ts";
+import { Budget } from "../platform/budget.ts";
 import { dispatch } from "../platform/dispatch.ts";
-import { readLine, selectDestinationsOf } from "./backlog.ts";
+import { readBacklog } from "./backlog.ts";
 import { findEndpoint } from "./call.ts";
-import { recoverLine } from "./record-calls.ts";
+import { selectDestinationsOf } from "./deliveries.ts";
+import { recoverBacklog } from "./record-calls.ts";
 import { takeDeliveryTurn } from "./turn.ts";
 import { nextRound } from "./wake.ts";
 
-/** How often a consumer that waits for a slow answer looks after the other destinations. */
-const LOOK_AROUND_MS = SECOND_MS;
-
-/** Past so many D1 calls it stops looking, which leaves the turns under way enough to finish. */
-const LOOK_AROUND_MAX_D1_CALLS = 400;
+/** How often a consumer that waits for a slow answer checks the other destinations. */
+const CHECK_OTHERS_MS = SECOND_MS;
 
 /** For the messages of a turn that D1 failed: long enough for a round's lease to run out. */
 const RETRY: Verdict = { kind: "retry", delayMs: MINUTE_MS };
 
 /**
- * Deliveries wait in D1, in one line for each destination. A message for the front of a line
+ * Deliveries wait in D1, in one backlog for each destination. A message for the front of a backlog
  * starts a turn, which calls in rounds and ends by sending a message for the new front. Any other
- * message is acked unworked, so one destination's backlog never stands in the way of another.
+ * message is acked with no work, so one destination's backlog never holds up another's.
  */
 export async function deliver(context: Context, pointers: readonly Pointer[]): Promise<Verdict[]> {
   const rows = await context.db.all(selectDestinationsOf(pointers.map(({ id }) => id)));
@@ -61,31 +60,37 @@ async function serve(
     return;
   }
   const endpoint = found.value;
-  const { crashed, ...line } = await recoverLine(context, name, endpoint.destination);
-  const isForFront = line.next.some(({ key, generation }) =>
-    pointers.some((pointer) => pointer.id === key && pointer.generation === generation),
+  const { crashed, ...backlog } = await recoverBacklog(context, name, endpoint.destination);
+  const isForFront = backlog.next.some(({ key, revision }) =>
+    pointers.some((pointer) => pointer.id === key && pointer.generation === revision),
   );
   if (!isForFront && crashed === 0) return;
-  if (connections === 1) return takeDeliveryTurn(context, { endpoint, line, connections });
+  if (connections === 1) return takeDeliveryTurn(context, { endpoint, backlog, connections });
 
-  // Queues may start no second consumer while this one waits, so it keeps a connection for others.
-  let lookingAround = Promise.resolve();
+  // Queues may start no second consumer while this one waits for a slow answer, so this one keeps
+  // a connection free and serves the other destinations with it.
+  let servingOthers = Promise.resolve();
   const onCalls = (answers: Promise<unknown>): void => {
-    lookingAround = lookingAround.then(() => lookAround(context, name, answers));
+    servingOthers = servingOthers.then(() => serveOthers(context, name, answers));
   };
   try {
-    await takeDeliveryTurn(context, { endpoint, line, connections: connections - 1, onCalls });
+    await takeDeliveryTurn(context, { endpoint, backlog, connections: connections - 1, onCalls });
   } finally {
-    await lookingAround;
+    await servingOthers;
   }
 }
 
 /** Gives the other destinations turns until the answers are in. It never throws. */
-async function lookAround(context: Context, own: string, answers: Promise<unknown>): Promise<void> {
+async function serveOthers(
+  context: Context,
+  own: string,
+  answers: Promise<unknown>,
+): Promise<void> {
   const others = [...context.config.destinations.keys()].filter((name) => name !== own);
-  while (others.length > 0 && (await isPendingAfter(context, answers, LOOK_AROUND_MS))) {
+  const budget = new Budget(context, "otherDestinations");
+  while (others.length > 0 && (await isPendingAfter(context, answers, CHECK_OTHERS_MS))) {
     for (const name of others) {
-      if (context.db.calls > LOOK_AROUND_MAX_D1_CALLS) return;
+      if (budget.isSpent()) return;
       await serveIfDue(context, name).catch((error) => logFailure(context, name, error));
     }
   }
@@ -94,9 +99,9 @@ async function lookAround(context: Context, own: string, answers: Promise<unknow
 async function serveIfDue(context: Context, name: string): Promise<void> {
   const found = await findEndpoint(context, name);
   if (!found.ok) return;
-  const line = await readLine(context.db, name);
-  if (nextRound(line, context.now())?.waitMs !== 0) return;
-  await takeDeliveryTurn(context, { endpoint: found.value, line, connections: 1 });
+  const backlog = await readBacklog(context.db, name);
+  if (nextRound(backlog, context.now())?.waitMs !== 0) return;
+  await takeDeliveryTurn(context, { endpoint: found.value, backlog, connections: 1 });
 }
 
 function isPendingAfter(context: Context, work: Promise<unknown>, ms: number): Promise<boolean> {

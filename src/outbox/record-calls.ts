@@ -1,19 +1,21 @@
 import { SECOND_MS } from "../base/time.ts";
 import type { Destination } from "../define/destination.ts";
 import type { Context } from "../engine/context.ts";
-import type { DeliveryStatus } from "../formats/delivery.ts";
+import type { CircuitBreaker, DeliveryStatus } from "../formats/delivery.ts";
 import { addToCounters } from "../platform/counters.ts";
 import { classify, type Statement } from "../platform/database.ts";
-import { type Line, readLine, saveDeliveries } from "./backlog.ts";
+import { type Backlog, readBacklog } from "./backlog.ts";
 import type { StoredDelivery } from "./deliveries.ts";
-import { saveHealth } from "./destinations.ts";
-import { type Health, healthAfter } from "./rules/circuit-breaker.ts";
+import { saveDeliveries } from "./deliveries.ts";
+import { saveDestination } from "./destinations.ts";
+import { breakerAfter } from "./rules/circuit-breaker.ts";
 import type { Reply } from "./rules/reply.ts";
 import { answered } from "./rules/state.ts";
 
 /** An answer that goes unrecorded costs a repeated call or an operator's time, so D1 gets more tries. */
 const RECORD_PAUSES_MS = [0, SECOND_MS];
 
+/** Stands in for the answer to a call whose lease has expired. */
 const CRASH: Reply = {
   status: null,
   text: null,
@@ -31,17 +33,17 @@ interface Round {
   name: string;
   destination: Destination;
   /** As it was when the round was claimed. Nothing else changes it while a round is in flight. */
-  health: Health;
+  breaker: CircuitBreaker;
   calls: readonly Call[];
 }
 
-/** Commits a round's outcomes, its counts and the destination's health, once. */
+/** Commits a round's outcomes, its counts and the circuit breaker, exactly once. */
 export async function recordCalls(context: Context, round: Round): Promise<void> {
-  const { name, destination, health, calls } = round;
+  const { name, destination, breaker, calls } = round;
   const now = context.now();
-  const isProbe = health.downSince !== null;
+  const isProbe = breaker.downSince !== null;
   const states = calls.map(({ delivery, reply }) =>
-    answered(delivery, reply, { destination, isProbe, now, random: context.random() }),
+    answered(delivery, { reply, destination, isProbe, now, random: context.random() }),
   );
   const count = (wanted: DeliveryStatus): number =>
     states.filter(({ status }) => status === wanted).length;
@@ -53,18 +55,19 @@ export async function recordCalls(context: Context, round: Round): Promise<void>
     unknown: count("unknown"),
   };
   const replies = calls.map(({ delivery, reply }) => ({ key: delivery.key, reply }));
-  const after = healthAfter(health, replies, now);
+  const after = breakerAfter(breaker, replies, now);
+  const lastDeliveredAt = counts.delivered > 0 ? now : null;
   await commit(context, [
-    ...saveDeliveries(states, null),
-    saveHealth(name, after, { now, delivered: counts.delivered > 0 }),
+    ...saveDeliveries(states),
+    saveDestination({ name, breaker: after, lastAttemptAt: now, lastDeliveredAt }),
     addToCounters({ kind: "destination", name }, counts),
   ]);
 
   for (const { key, status, attempts } of states) {
     const { number: attempt, status: replyStatus, durationMs } = attempts.at(-1) ?? {};
     const outcome = { status, attempt, replyStatus, durationMs };
-    const line = { event: "delivery_attempted", destination: name, key, ...outcome };
-    context.logItem(line, status === "delivered" ? "routine" : "failure");
+    const entry = { event: "delivery_attempted", destination: name, key, ...outcome };
+    context.logItem(entry, status === "delivered" ? "routine" : "failure");
   }
   if (isProbe !== (after.downSince !== null)) {
     context.log({ event: isProbe ? "destination_up" : "destination_down", destination: name });
@@ -77,7 +80,7 @@ async function commit(context: Context, statements: readonly Statement[]): Promi
       await context.db.batch(statements);
       return;
     } catch (error) {
-      // The round is on record: an earlier try committed and threw, or it was taken for crashed.
+      // Already recorded: an earlier try committed and then threw, or the lease expired.
       if (classify(error) === "lost_race") return;
       const pauseMs = RECORD_PAUSES_MS[tries];
       if (pauseMs === undefined) throw error;
@@ -86,16 +89,16 @@ async function commit(context: Context, statements: readonly Statement[]): Promi
   }
 }
 
-/** Reads a destination's line, after putting on record a round whose lease has run out. */
-export async function recoverLine(
+/** Reads a destination's backlog. A round whose lease has expired is first recorded as crashed. */
+export async function recoverBacklog(
   context: Context,
   name: string,
   destination: Destination,
-): Promise<Line & { crashed: number }> {
-  const line = await readLine(context.db, name);
-  const hasCrashed = line.sending.some(({ notBefore }) => (notBefore ?? 0) <= context.now());
-  if (!hasCrashed) return { ...line, crashed: 0 };
-  const calls = line.sending.map((delivery) => ({ delivery, reply: CRASH }));
-  await recordCalls(context, { name, destination, health: line.health, calls });
-  return { ...(await readLine(context.db, name)), crashed: calls.length };
+): Promise<Backlog & { crashed: number }> {
+  const backlog = await readBacklog(context.db, name);
+  const hasCrashed = backlog.sending.some(({ notBefore }) => (notBefore ?? 0) <= context.now());
+  if (!hasCrashed) return { ...backlog, crashed: 0 };
+  const calls = backlog.sending.map((delivery) => ({ delivery, reply: CRASH }));
+  await recordCalls(context, { name, destination, breaker: backlog.breaker, calls });
+  return { ...(await readBacklog(context.db, name)), crashed: calls.length };
 }

@@ -3,16 +3,12 @@ import { isoTime } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
 import { DELIVERY_STATUSES } from "../formats/delivery.ts";
 import { findEndpoint } from "./call.ts";
-import {
-  type DeliveryRow,
-  deliveryOf,
-  selectDeliveriesOfItems,
-  selectDeliveriesOfRequest,
-} from "./deliveries.ts";
-import { type Standing, selectStanding, standingOf } from "./destinations.ts";
+import { type StoredDelivery, selectDeliveriesOfRequest } from "./deliveries.ts";
+import type { DestinationState } from "./destinations.ts";
+import { selectDestinationStates, stateIn } from "./destinations.ts";
 
 /** In one receipt or trace. Each may carry twenty replies. */
-const MAX_SHOWN_DELIVERIES = 100;
+export const MAX_SHOWN_DELIVERIES = 100;
 
 export const holdSchema = z.object({
   code: z.enum(["paused", "not_configured", "backed_off"]),
@@ -55,25 +51,16 @@ export async function deliveriesOfRequest(
   return showDeliveries(context, rows);
 }
 
-export async function deliveriesOfItems(
-  context: Context,
-  items: readonly { requestSeq: number; itemIndex: number }[],
-): Promise<Delivery[]> {
-  if (items.length === 0) return [];
-  const rows = await context.db.all(selectDeliveriesOfItems(items, MAX_SHOWN_DELIVERIES));
-  return showDeliveries(context, rows);
-}
-
 /** Stored rows in the shape of the API. */
 export async function showDeliveries(
   context: Context,
-  rows: readonly DeliveryRow[],
+  rows: readonly StoredDelivery[],
 ): Promise<Delivery[]> {
-  const names = [...new Set(rows.filter(isInLine).map(({ destination }) => destination))];
-  const standings = await context.db.batch(names.map(selectStanding));
+  const names = new Set(rows.filter(isWaiting).map(({ destination }) => destination));
   const holds = new Map<string, Hold | null>();
-  for (const [position, name] of names.entries()) {
-    holds.set(name, await holdOf(context, name, standingOf(standings[position]?.[0])));
+  if (names.size > 0) {
+    const states = await context.db.batch(selectDestinationStates());
+    for (const name of names) holds.set(name, await holdOf(context, name, stateIn(states, name)));
   }
   return rows.map((row) => ({
     key: row.key,
@@ -86,12 +73,12 @@ export async function showDeliveries(
     createdAt: isoTime(row.createdAt),
     nextAttemptAt: row.status === "retrying" ? isoTime(row.notBefore) : null,
     finishedAt: isoTime(row.finishedAt),
-    held: isInLine(row) ? (holds.get(row.destination) ?? null) : null,
-    attempts: deliveryOf(row).attempts.map((attempt) => ({ ...attempt, at: isoTime(attempt.at) })),
+    held: isWaiting(row) ? (holds.get(row.destination) ?? null) : null,
+    attempts: row.attempts.map((attempt) => ({ ...attempt, at: isoTime(attempt.at) })),
   }));
 }
 
-function isInLine({ status }: DeliveryRow): boolean {
+function isWaiting({ status }: StoredDelivery): boolean {
   return status === "queued" || status === "retrying";
 }
 
@@ -99,14 +86,14 @@ function isInLine({ status }: DeliveryRow): boolean {
 export async function holdOf(
   context: Context,
   name: string,
-  { paused, health }: Standing,
+  { paused, breaker }: DestinationState,
 ): Promise<Hold | null> {
   if (paused) return { code: "paused", detail: "An operator has paused the destination." };
   const endpoint = await findEndpoint(context, name);
   if (!endpoint.ok) return { code: "not_configured", detail: endpoint.detail };
-  if (health.downSince === null) return null;
-  const probeAt = isoTime(Math.max(health.notBefore, context.now()));
-  const since = isoTime(health.downSince);
-  const detail = `Backed off since ${since}, with no probe before ${probeAt}. ${health.reason}`;
+  if (breaker.downSince === null) return null;
+  const probeAt = isoTime(Math.max(breaker.notBefore, context.now()));
+  const since = isoTime(breaker.downSince);
+  const detail = `Backed off since ${since}, with no probe before ${probeAt}. ${breaker.reason}`;
   return { code: "backed_off", detail };
 }

@@ -1,7 +1,7 @@
 import type { Context } from "../engine/context.ts";
 import { wakeDestination } from "./wake.ts";
 
-/** Makes up for crashed consumers and lost messages, with one message a destination at most. */
+/** Recovers from crashed consumers and lost messages, with one message a destination at most. */
 export async function sweepDeliveries(context: Context): Promise<Record<string, number>> {
   const counts = { crashed: 0, woken: 0 };
   for (const name of context.config.destinations.keys()) {

@@ -1,57 +1,54 @@
-import { SECOND_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
+import { Budget } from "../platform/budget.ts";
 import { classify } from "../platform/database.ts";
 import { dispatch } from "../platform/dispatch.ts";
-import { abortIfSending, type Line, readLine, saveDeliveries, selectClaimed } from "./backlog.ts";
+import { abortIfSending, type Backlog, readBacklog, selectClaimed } from "./backlog.ts";
 import { callDestination, type Endpoint } from "./call.ts";
-import { deliveryOf, type StoredDelivery } from "./deliveries.ts";
+import type { DeliveryWithBody } from "./deliveries.ts";
+import { type StoredDelivery, saveDeliveries } from "./deliveries.ts";
 import { recordCalls } from "./record-calls.ts";
 import { allowedCalls } from "./rules/circuit-breaker.ts";
 import { started } from "./rules/state.ts";
 import { nextRound } from "./wake.ts";
 
-/** No round starts later in a turn, so a slow destination soon goes to the back of the queue. */
-const TURN_MS = 5 * SECOND_MS;
-
-/** A round takes three D1 calls. Six turns stay well within an invocation's 1,000. */
-const MAX_ROUNDS = 25;
-
 interface DeliveryTurn {
   endpoint: Endpoint;
-  line: Line;
+  backlog: Backlog;
   connections: number;
-  /** Told of the calls of each round as they go out. */
+  /** Called as each round's calls go out, with a promise of their answers. */
   onCalls?(answers: Promise<unknown>): void;
 }
 
 /** Calls one destination in rounds, then sends the message that starts its next turn. */
 export async function takeDeliveryTurn(context: Context, turn: DeliveryTurn): Promise<void> {
   const { name, destination } = turn.endpoint;
-  const endsAt = context.now() + TURN_MS;
+  const budget = new Budget(context, "deliveries");
   const width = Math.min(turn.connections, destination.concurrency);
-  let { line } = turn;
-  for (let round = 0; round < MAX_ROUNDS && context.now() < endsAt; round++) {
-    const due = dueIn(line, width, context.now());
+  let { backlog } = turn;
+  while (!budget.isSpent()) {
+    const due = dueIn(backlog, width, context.now());
     if (due.length === 0) break;
-    await runRound(context, { ...turn, line }, due);
-    // Read after the record, this sees whatever had its message acked while the round was out.
-    line = await readLine(context.db, name);
+    await runRound(context, { ...turn, backlog }, due);
+    budget.spend(1);
+    // Read again after recording: other consumers acked new deliveries' messages during the round.
+    backlog = await readBacklog(context.db, name);
   }
-  const next = nextRound(line, context.now());
+  const next = nextRound(backlog, context.now());
   if (next) await dispatch(context, [next.pointer], next.waitMs);
 }
 
-function dueIn(line: Line, width: number, now: number): StoredDelivery[] {
-  if (nextRound(line, now)?.waitMs !== 0) return [];
-  // A run of deliveries that the receiver chokes on looks like an outage. The newest shows it up.
-  if (line.health.downSince !== null && line.newest) return [line.newest];
-  const due = line.next.filter(({ notBefore }) => (notBefore ?? 0) <= now);
-  return due.slice(0, Math.min(width, allowedCalls(line.health, now)));
+function dueIn(backlog: Backlog, width: number, now: number): StoredDelivery[] {
+  if (nextRound(backlog, now)?.waitMs !== 0) return [];
+  // Probe with the newest delivery. If the receiver is up and only fails on the oldest ones, a
+  // probe with one of those would keep the breaker open.
+  if (backlog.breaker.downSince !== null && backlog.newest) return [backlog.newest];
+  const due = backlog.next.filter(({ notBefore }) => (notBefore ?? 0) <= now);
+  return due.slice(0, Math.min(width, allowedCalls(backlog.breaker, now)));
 }
 
 async function runRound(
   context: Context,
-  { endpoint, line, onCalls }: DeliveryTurn,
+  { endpoint, backlog, onCalls }: DeliveryTurn,
   due: readonly StoredDelivery[],
 ): Promise<void> {
   const claimed = await claim(context, endpoint, due);
@@ -64,26 +61,26 @@ async function runRound(
   );
   onCalls?.(calls);
   const { name, destination } = endpoint;
-  await recordCalls(context, { name, destination, health: line.health, calls: await calls });
+  await recordCalls(context, { name, destination, breaker: backlog.breaker, calls: await calls });
 }
 
-/** Takes all of `due`, or none if another consumer or an operator came first. */
+/** Leases all of `due`, or none if another consumer or an operator came first. */
 async function claim(
   context: Context,
   { name, destination }: Endpoint,
   due: readonly StoredDelivery[],
-): Promise<(StoredDelivery & { body: string })[]> {
+): Promise<DeliveryWithBody[]> {
   const claimId = context.newId();
-  const states = due.map((delivery) => started(delivery, destination, context.now()));
-  const rows = await context.db
-    .batch([abortIfSending(name), ...saveDeliveries(states, claimId), selectClaimed(name, claimId)])
+  const lease = { destination, claim: claimId, now: context.now() };
+  const states = due.map((delivery) => started(delivery, lease));
+  return context.db
+    .batch([abortIfSending(name), ...saveDeliveries(states), selectClaimed(name, claimId)])
     .then(([, , , claimed]) => claimed)
     .catch(async (error) => {
       if (classify(error) === "lost_race") return [];
-      // It may have committed. Left alone, calls that were never made would pass for crashed ones.
+      // The claim may have committed. If so, make the calls, or they would be recorded as crashed.
       const claimed = await context.db.all(selectClaimed(name, claimId));
       if (claimed.length === 0) throw error;
       return claimed;
     });
-  return rows.map((row) => ({ ...deliveryOf(row), body: row.body }));
 }

@@ -1,17 +1,20 @@
 import type { Context } from "../engine/context.ts";
 import { type Pointer, pointerTo } from "../formats/pointer.ts";
 import { dispatch } from "../platform/dispatch.ts";
-import type { Line } from "./backlog.ts";
+import type { Backlog } from "./backlog.ts";
 import { findEndpoint } from "./call.ts";
-import { recoverLine } from "./record-calls.ts";
+import { recoverBacklog } from "./record-calls.ts";
 
-/** The message that would start a line's next round, and how long it has to wait. */
-export function nextRound(line: Line, now: number): { pointer: Pointer; waitMs: number } | null {
-  const [first] = line.next;
-  if (!first || line.paused || line.sending.length > 0) return null;
+/** The message that would start a backlog's next round, and how long it has to wait. */
+export function nextRound(
+  backlog: Backlog,
+  now: number,
+): { pointer: Pointer; waitMs: number } | null {
+  const [first] = backlog.next;
+  if (!first || backlog.paused || backlog.sending.length > 0) return null;
   return {
-    pointer: pointerTo("delivery", { id: first.key, generation: first.generation }),
-    waitMs: Math.max(first.notBefore ?? 0, line.health.notBefore, now) - now,
+    pointer: pointerTo("delivery", { id: first.key, generation: first.revision }),
+    waitMs: Math.max(first.notBefore ?? 0, backlog.breaker.notBefore, now) - now,
   };
 }
 
@@ -25,8 +28,8 @@ export async function wakeDestination(
 ): Promise<{ crashed: number; woken: number }> {
   const destination = context.config.destinations.get(name);
   if (!destination) return { crashed: 0, woken: 0 };
-  const { crashed, ...line } = await recoverLine(context, name, destination);
-  const round = nextRound(line, context.now());
+  const { crashed, ...backlog } = await recoverBacklog(context, name, destination);
+  const round = nextRound(backlog, context.now());
   if (!round || round.waitMs > 0 || !(await findEndpoint(context, name)).ok) {
     return { crashed, woken: 0 };
   }

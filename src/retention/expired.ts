@@ -3,7 +3,7 @@ import { FINISHED_DELIVERY_STATUSES } from "../formats/delivery.ts";
 import { KNOWN_DESTINATIONS } from "../outbox/destinations.ts";
 import { each, type Statement } from "../platform/database.ts";
 
-// A replay may reopen a request between a select and its delete, so each delete asks again.
+// A replay may reopen a request between a select and its delete, so each delete checks again.
 
 function payloadExpired(cutoff: number): SQL {
   return sql`request.payload_pruned = 0 AND request.settled_at <= ${cutoff}`;
@@ -30,7 +30,7 @@ export function selectExpiredPayloads(
     WHERE bytes_so_far - size_bytes < ${maxBytes}`;
 }
 
-/** The new revision fails a replay that read the request while it still had its payload. */
+/** Raising the revision makes a replay lose its race if it read the request before the pruning. */
 export function deletePayloads(
   seqs: readonly number[],
   cutoff: number,
@@ -61,7 +61,7 @@ function receiptExpired(cutoff: number): SQL {
     )`;
 }
 
-/** A request's remembered items up to an index. A large request goes in several of these. */
+/** A request's stored items up to an index. A large request is deleted in several slices. */
 interface ReceiptSlice {
   seq: number;
   /** Null if it has none left. */
@@ -83,7 +83,7 @@ export function selectExpiredReceipts(cutoff: number, maxRows: number): Statemen
     GROUP BY seq`;
 }
 
-/** An event id goes with the item that owns it, not with a duplicate that only names it. */
+/** An event id is deleted with the item that first recorded it, never with a duplicate of it. */
 export function deleteReceipts(
   slices: readonly ReceiptSlice[],
   cutoff: number,

@@ -1,4 +1,5 @@
 import type { Context } from "../engine/context.ts";
+import { Budget } from "../platform/budget.ts";
 import {
   deletePayloads,
   deleteReceipts,
@@ -13,16 +14,13 @@ const PASS_ROWS = 5000;
 /** Payload bytes freed in one transaction. SQLite walks each page that it frees. */
 const PASS_BYTES = 32 * 1024 * 1024;
 
-/** For each kind, in one tick: 500,000 rows a minute, within D1's 1,000 calls an invocation. */
-const MAX_PASSES = 100;
-
 interface Pass {
   pruned: number;
   /** It stopped at a limit, so more may have expired. */
   isFull: boolean;
 }
 
-/** Applies retention. Every pass stands alone, so it may overlap another or stop at any point. */
+/** Applies retention. Each pass is one transaction, so it may overlap another or stop at any point. */
 export async function prune(context: Context): Promise<Record<string, number>> {
   const { payloadMs, historyMs } = context.config.retention;
   return {
@@ -41,8 +39,10 @@ async function inPasses(
   if (cutoff < 0) return 0;
   const { pauseMs } = context.config.processing;
   let total = 0;
-  for (let passes = 0; passes < MAX_PASSES; passes++) {
+  const budget = new Budget(context, "retention");
+  while (!budget.isSpent()) {
     const { pruned, isFull } = await pass(context, cutoff);
+    budget.spend(1);
     total += pruned;
     if (!isFull) break;
     if (pauseMs > 0) await context.sleep(pauseMs);

@@ -1,4 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { deliveriesOfItems } from "../../src/admin/deliveries/list-deliveries.ts";
+import { selectDeliveries } from "../../src/admin/deliveries/queries.ts";
 import {
   abortIfDeliveryChanged,
   discardDelivery,
@@ -7,9 +9,7 @@ import {
 } from "../../src/admin/deliveries/sql.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../../src/base/time.ts";
 import { pointerTo } from "../../src/formats/pointer.ts";
-import { selectDeliveries } from "../../src/outbox/deliveries.ts";
-import { selectDestinationGauges } from "../../src/outbox/destinations.ts";
-import { deliveriesOfItems } from "../../src/outbox/show-deliveries.ts";
+import { selectDestinationGauges } from "../../src/monitor/sql/gauges.ts";
 import { sweepDeliveries } from "../../src/outbox/sweep.ts";
 import { pruneDeliveries } from "../../src/retention/expired.ts";
 import { failing, holding } from "../support/bindings.ts";

@@ -8,19 +8,15 @@ import {
   selectAvailability,
   selectItem,
 } from "../../inbox/repairs.ts";
+import { saveDeliveries } from "../../outbox/deliveries.ts";
+import { discarded } from "../../outbox/rules/state.ts";
 import type { Statement } from "../../platform/database.ts";
 import { changeSchema, commitChange } from "../audit/change.ts";
-import { abortIfDeliveryChanged, discardDelivery } from "../deliveries/sql.ts";
 import { periodFields } from "../page.ts";
 import { itemRefSchema, requestNamed, requestRefSchema } from "../requests/read-payload.ts";
+import { changeGroup, deliveryRefOf } from "./change-group.ts";
 import { groupSchema } from "./list-dead-letters.ts";
-import { type DeadLetterRow, type Group, selectDeadLetters } from "./sql.ts";
-
-/** In one transaction. Items share their statements; each delivery takes two of its own. */
-const PASS_ROWS = { item: 2500, request: 500, delivery: 250 } as const;
-
-/** In one call. Each takes two of the free plan's 50 calls to D1. */
-const MAX_PASSES = 20;
+import type { DeadLetterRow, Group } from "./sql.ts";
 
 const discardItemSchema = changeSchema.extend(itemRefSchema.shape);
 const discardRequestSchema = changeSchema.extend(requestRefSchema.shape);
@@ -77,41 +73,25 @@ export async function discardRequest(
   return committed.ok ? ONE : committed;
 }
 
-/**
- * Discards the dead letters of one cause, but no item that an operator has sent to run again. Each
- * transaction has its own audit row.
- */
+/** Discards the dead letters of one cause. */
 export async function discardGroup(
   context: Context,
-  { actor, reason, ...group }: z.output<typeof discardGroupSchema>,
+  group: z.output<typeof discardGroupSchema>,
 ): Promise<Result<Discarded>> {
-  const { kind, name } = group;
-  // Past its code, an item's cause may quote the payload.
+  const { kind } = group;
+  // Only the code of an item's cause goes into the audit log: the rest may quote the payload.
   const cause = kind === "item" ? group.cause.split(/[ :]/, 1)[0] : group.cause;
-  const subject = `${kind === "delivery" ? "destination" : "source"} ${name}`;
-  const limit = PASS_ROWS[kind];
-  let discarded = 0;
-  for (let passes = 0; passes < MAX_PASSES; passes++) {
-    const rows = await context.db.all(
-      selectDeadLetters(group, { after: [], limit, exceptDue: true }),
-    );
-    if (rows.length > 0) {
-      const details = { kind, cause, count: rows.length };
-      const change = { actor, reason, action: "discard", subject, details } as const;
-      const committed = await commitChange(context, change, discards(kind, rows, context.now()));
-      if (!committed.ok) continue;
-    }
-    discarded += rows.length;
-    if (rows.length < limit) return ok({ discarded, hasMore: false });
-  }
-  return ok({ discarded, hasMore: true });
+  const { changed, hasMore } = await changeGroup(context, group, {
+    action: "discard",
+    details: { kind, cause },
+    statements: (rows) => discards(kind, rows, context.now()),
+  });
+  return ok({ discarded: changed, hasMore });
 }
 
 function discards(kind: Group["kind"], rows: readonly DeadLetterRow[], now: number): Statement[] {
   if (kind === "delivery") {
-    return rows
-      .map(({ key, generation }) => ({ key: key ?? "", generation: generation ?? 0 }))
-      .flatMap((read) => [abortIfDeliveryChanged(read), discardDelivery(read.key, now)]);
+    return saveDeliveries(rows.map((row) => discarded(deliveryRefOf(row), now)));
   }
   const places = rows.map((row) => ({
     requestSeq: row.requestSeq ?? 0,

@@ -1,19 +1,14 @@
 import { z } from "zod";
 import { ok, type Result } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
+import { saveDeliveries } from "../../outbox/deliveries.ts";
 import { probeNow } from "../../outbox/destinations.ts";
+import { resent } from "../../outbox/rules/state.ts";
 import { wakeDestination } from "../../outbox/wake.ts";
-import { changeSchema, commitChange } from "../audit/change.ts";
-import { abortIfDeliveryChanged, resendDelivery } from "../deliveries/sql.ts";
+import { changeSchema } from "../audit/change.ts";
 import { periodFields } from "../page.ts";
+import { changeGroup, deliveryRefOf } from "./change-group.ts";
 import { groupSchema } from "./list-dead-letters.ts";
-import { selectDeadLetters } from "./sql.ts";
-
-/** In one transaction. Each takes two statements. */
-const PASS_DELIVERIES = 250;
-
-/** In one call. Each takes two of the free plan's 50 calls to D1. */
-const MAX_PASSES = 16;
 
 export const resendGroupSchema = changeSchema.extend({
   ...groupSchema.shape,
@@ -28,36 +23,20 @@ export const resentSchema = z.object({
 
 export type Resent = z.infer<typeof resentSchema>;
 
-/** Resends the stopped deliveries of one cause. Each transaction has its own audit row. */
+/** Resends the dead and unknown deliveries of one cause. */
 export async function resendGroup(
   context: Context,
-  { actor, reason, ...named }: Omit<z.output<typeof resendGroupSchema>, "kind">,
+  input: Omit<z.output<typeof resendGroupSchema>, "kind">,
 ): Promise<Result<Resent>> {
-  const group = { ...named, kind: "delivery" } as const;
-  const subject = `destination ${group.name}`;
-  // Only forward, so that a delivery which stops again at once is not resent twice.
-  let after: number[] = [];
-  let resent = 0;
-  let hasMore = true;
-  for (let passes = 0; hasMore && passes < MAX_PASSES; passes++) {
-    const rows = await context.db.all(selectDeadLetters(group, { after, limit: PASS_DELIVERIES }));
-    const last = rows.at(-1);
-    if (last) {
-      const details = { cause: group.cause, count: rows.length };
-      const resends = rows
-        .map(({ key, generation }) => ({ key: key ?? "", generation: generation ?? 0 }))
-        .flatMap((read) => [abortIfDeliveryChanged(read), resendDelivery(read.key, context.now())]);
-      const committed = await commitChange(
-        context,
-        { actor, reason, action: "resend", subject, details },
-        [...resends, probeNow(group.name)],
-      );
-      if (!committed.ok) continue;
-      resent += rows.length;
-      after = [last.seq, last.part];
-    }
-    hasMore = rows.length === PASS_DELIVERIES;
-  }
+  const group = { ...input, kind: "delivery" } as const;
+  const { changed, hasMore } = await changeGroup(context, group, {
+    action: "resend",
+    details: { cause: group.cause },
+    statements: (rows) => [
+      ...saveDeliveries(rows.map((row) => resent(deliveryRefOf(row), context.now()))),
+      probeNow(group.name),
+    ],
+  });
   await wakeDestination(context, group.name);
-  return ok({ resent, hasMore });
+  return ok({ resent: changed, hasMore });
 }

@@ -25,7 +25,7 @@ export interface DeadLetterRow extends Group {
   itemIndex: number | null;
   eventId: string | null;
   key: string | null;
-  generation: number | null;
+  revision: number | null;
   pointer: string | null;
   message: string | null;
 }
@@ -38,7 +38,7 @@ function deadLettersOf(kind: Kind, names: SQL): SQL {
         'item' AS kind, item.source AS name, cause,
         request_seq AS seq, item_index AS part, item.source,
         received_at AS receivedAt, seq AS requestSeq, id AS requestId, item_index AS itemIndex,
-        event_id AS eventId, NULL AS key, NULL AS generation, pointer, message, due
+        event_id AS eventId, NULL AS key, NULL AS revision, pointer, message, due
       FROM sluice_items AS item INDEXED BY sluice_items_dead
       CROSS JOIN sluice_requests ON seq = request_seq
       WHERE item.source IN ${names} AND outcome = 'rejected' AND discarded_at IS NULL`;
@@ -48,7 +48,7 @@ function deadLettersOf(kind: Kind, names: SQL): SQL {
       SELECT
         'request' AS kind, source AS name, ${CAUSE_OF_DEATH} AS cause, seq, 0 AS part, source,
         received_at AS receivedAt, seq AS requestSeq, id AS requestId, NULL AS itemIndex,
-        NULL AS eventId, NULL AS key, NULL AS generation, NULL AS pointer,
+        NULL AS eventId, NULL AS key, NULL AS revision, NULL AS pointer,
         ${CAUSE_OF_DEATH} AS message, 0 AS due
       FROM sluice_requests INDEXED BY sluice_requests_status
       WHERE source IN ${names} AND status = 'dead' AND settled_at IS NULL`;
@@ -60,7 +60,7 @@ function deadLettersOf(kind: Kind, names: SQL): SQL {
       status || ': ' || coalesce('HTTP ' || ${last("status")}, ${last("error")}, '') AS cause,
       seq, 0 AS part, source,
       created_at AS receivedAt, request_seq AS requestSeq, request_id AS requestId,
-      item_index AS itemIndex, NULL AS eventId, key, generation, NULL AS pointer,
+      item_index AS itemIndex, NULL AS eventId, key, generation AS revision, NULL AS pointer,
       coalesce(${last("error")}, ${last("reply")}) AS message, 0 AS due
     FROM sluice_deliveries INDEXED BY sluice_deliveries_status
     WHERE destination IN ${names} AND status IN ${STOPPED_DELIVERY_STATUSES}`;

@@ -1,8 +1,9 @@
 import type { z } from "zod";
 import { type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
-import { selectDelivery } from "../../outbox/deliveries.ts";
+import { saveDeliveries } from "../../outbox/deliveries.ts";
 import { probeNow } from "../../outbox/destinations.ts";
+import { canRepair, discarded, markedDelivered, resent } from "../../outbox/rules/state.ts";
 import { wakeDestination } from "../../outbox/wake.ts";
 import { changeSchema, commitChange } from "../audit/change.ts";
 import {
@@ -11,20 +12,14 @@ import {
   getDelivery,
   NO_DELIVERY,
 } from "./list-deliveries.ts";
-import {
-  abortIfDeliveryChanged,
-  discardDelivery,
-  markDelivered,
-  REPAIRABLE,
-  resendDelivery,
-} from "./sql.ts";
+import { selectDelivery } from "./queries.ts";
 
 const deliveryChangeSchema = changeSchema.extend(deliveryKeySchema.shape);
 
 const REPAIRS = {
-  resend: { action: "resend", statement: resendDelivery, done: "resent" },
-  markDelivered: { action: "mark_delivered", statement: markDelivered, done: "marked delivered" },
-  discard: { action: "discard", statement: discardDelivery, done: "discarded" },
+  resend: { action: "resend", next: resent, done: "resent" },
+  markDelivered: { action: "mark_delivered", next: markedDelivered, done: "marked delivered" },
+  discard: { action: "discard", next: discarded, done: "discarded" },
 } as const;
 
 /** Resends a delivery with its key and bytes, marks it delivered, or discards it. */
@@ -39,21 +34,20 @@ export async function repairDelivery(
   const delivery = await context.db.first(selectDelivery(key));
   if (!delivery) return NO_DELIVERY;
   const { destination, status } = delivery;
-  const { action, statement, done } = REPAIRS[repair];
-  if (!REPAIRABLE[repair].some((allowed) => allowed === status)) {
+  const { action, next, done } = REPAIRS[repair];
+  if (!canRepair(repair, status)) {
     return refuse("conflict", `The delivery is ${status}, so it cannot be ${done}.`);
   }
   const committed = await commitChange(
     context,
     { ...change, action, subject: `delivery ${key}`, details: { destination, was: status } },
     [
-      abortIfDeliveryChanged(delivery),
-      statement(key, context.now()),
+      ...saveDeliveries([next(delivery, context.now())]),
       ...(repair === "resend" ? [probeNow(destination)] : []),
     ],
   );
   if (!committed.ok) return committed;
-  // Any repair voids the delivery's message, which may be the one that keeps its line moving.
+  // The new revision voids the delivery's queue message, which its backlog may be waiting for.
   await wakeDestination(context, destination);
   return getDelivery(context, { key });
 }

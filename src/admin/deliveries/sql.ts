@@ -3,7 +3,7 @@ import type { DeliveryStatus } from "../../formats/delivery.ts";
 import { abortIf, each, type Statement } from "../../platform/database.ts";
 
 /** The statuses that each repair starts from. None touches a call in flight. */
-export const REPAIRABLE = {
+const REPAIRABLE = {
   resend: ["retrying", "dead", "unknown", "delivered", "discarded"],
   markDelivered: ["queued", "retrying", "dead", "unknown"],
   discard: ["queued", "retrying", "dead", "unknown"],
@@ -15,9 +15,9 @@ type Repair = keyof typeof REPAIRABLE;
 type Repaired = Statement<{ id: string; generation: number; destination: string }>;
 
 /** Rolls back the batch, and so its audit row, if the delivery has changed since it was read. */
-export function abortIfDeliveryChanged(read: { key: string; generation: number }): Statement {
+export function abortIfDeliveryChanged(read: { key: string; revision: number }): Statement {
   return abortIf(sql`NOT EXISTS (
-    SELECT 1 FROM sluice_deliveries WHERE key = ${read.key} AND generation = ${read.generation}
+    SELECT 1 FROM sluice_deliveries WHERE key = ${read.key} AND generation = ${read.revision}
   )`);
 }
 

@@ -13,7 +13,8 @@ import {
   selectRequests,
   selectRequestsAt,
 } from "../../inbox/requests.ts";
-import { deliveriesOfItems, deliverySchema } from "../../outbox/show-deliveries.ts";
+import { deliverySchema } from "../../outbox/show-deliveries.ts";
+import { deliveriesOfItems } from "../deliveries/list-deliveries.ts";
 import { rowKeySchema, showRowId } from "../rows/show-rows.ts";
 import {
   type EarlierOutcome,

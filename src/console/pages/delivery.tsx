@@ -5,9 +5,9 @@ import {
   getDelivery,
 } from "../../admin/deliveries/list-deliveries.ts";
 import { repairDelivery } from "../../admin/deliveries/repair-delivery.ts";
-import { REPAIRABLE } from "../../admin/deliveries/sql.ts";
 import { ok } from "../../base/errors.ts";
 import { OPEN_DELIVERY_STATUSES } from "../../formats/delivery.ts";
+import { canRepair } from "../../outbox/rules/state.ts";
 import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
 import type { Pages } from "../context.ts";
 import { cut } from "../format.ts";
@@ -52,7 +52,7 @@ export function addDelivery(pages: Pages): void {
     if (!found.ok) return showRefusal(c, found);
     const delivery = found.value;
     const { key, destination, status, body } = delivery;
-    const repairs = REPAIRS.filter(({ repair }) => REPAIRABLE[repair].some((s) => s === status));
+    const repairs = REPAIRS.filter(({ repair }) => canRepair(repair, status));
     return c.render(
       <Page
         title={`Delivery to ${destination}`}

@@ -1,96 +1,131 @@
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../../base/time.ts";
 import type { AlertThresholds } from "../../define/alert-options.ts";
+import type { Alert } from "../../formats/monitor.ts";
+import { ALERT_RULES } from "../../formats/monitor.ts";
 import {
   duplicatesIn,
   type Fraction,
+  growth,
   refusalsIn,
   retriesIn,
   share,
   sum,
   type Totals,
 } from "../../formats/totals.ts";
-import { type Gauges, RECENT_MS, type Reading } from "./gauges.ts";
-
-export const ALERT_RULES = [
-  "stuck",
-  "lag",
-  "dead_letters",
-  "flagged",
-  "duplicates",
-  "retries",
-  "refusals",
-  "silent",
-  "database_size",
-  "replay_failed",
-] as const;
+import type { TotalsAt } from "./gauges.ts";
+import { type Gauges, RECENT_MS, type WithLag } from "./gauges.ts";
 
 /** Queues ends a consumer after 15 minutes, so no healthy one goes longer without a commit. */
 const STUCK_AFTER_MS = 15 * MINUTE_MS;
 
-/** How long a flagged `once` keeps its alert up. Nothing resolves one, so time must. */
-export const FLAGGED_MS = HOUR_MS;
+/** How long a flagged `once` keeps its alert firing. No action clears the flag. */
+const FLAGGED_MS = HOUR_MS;
 
-/** How long a failed replay keeps its alert up. It stays failed, even once another has done its work. */
+/** How long a failed replay keeps its alert firing. Its status stays `failed` for good. */
 export const FAILED_REPLAY_MS = HOUR_MS;
 
 /** The period before the recent one that says what is usual. A day evens out the daily cycle. */
-export const USUAL_MS = DAY_MS;
+const USUAL_MS = DAY_MS;
 
 /** A share of fewer items or attempts than this is noise. */
-const MIN_SAMPLE_SIZE = 20;
+const MIN_COUNT_FOR_SHARE = 20;
 
 const RECENT = `the last ${RECENT_MS / MINUTE_MS} minutes`;
 
-/** A reading with what its counters did lately. */
-interface Trend extends Reading {
+/** What a rule about a source or destination can see. */
+interface Trend extends WithLag {
+  now: number;
+  silentAfterMinutes: number;
+  /** How much each counter grew in the recent period, and in the day before that. */
   recent: Totals;
   usual: Totals;
   flagged: number;
 }
 
-/** One rule, measured for one subject. Its summary holds names and numbers, never a payload. */
-export interface Measure {
-  rule: (typeof ALERT_RULES)[number];
-  /** Null for the deployment as a whole. */
-  subject: Pick<Gauges, "kind" | "name"> | null;
+/** What a rule about the whole deployment can see. */
+interface Deployment {
+  now: number;
+  databaseBytes: number;
+  failedReplays: number;
+  subjects: readonly WithLag[];
+  /** Answers for the times in `lookBack`. */
+  totalsAt: TotalsAt;
+  sources: ReadonlyMap<string, { silentAfterMinutes?: number }>;
+}
+
+/** An alert fires when `value` reaches `threshold`. */
+interface Level {
   value: number;
   threshold: number;
-  /** Names the subject. True on either side of the threshold, as it is sent on recovery too. */
   summary: string;
 }
 
-type Finding = Omit<Measure, "subject">;
+export type Measure = Level & Pick<Alert, "rule" | "subject">;
 
-export function measureSubject(
-  trend: Trend,
-  thresholds: AlertThresholds,
-  silentAfterMinutes: number | undefined,
-  now: number,
-): Measure[] {
-  const findings = [stuck(trend), lag(trend, thresholds), deadLetters(trend, thresholds)];
-  if (trend.kind === "source") {
-    findings.push(
-      flagged(trend, thresholds),
-      duplicates(trend, thresholds),
-      retries(trend, thresholds),
-      refusals(trend, thresholds),
-      silent(trend, silentAfterMinutes ?? Infinity, now),
-    );
-  }
-  const subject = { kind: trend.kind, name: trend.name };
-  return findings.map((finding) => ({ ...finding, subject }));
+type Rules<Facts> = { [Rule in Alert["rule"]]?: (facts: Facts, limits: AlertThresholds) => Level };
+
+const DESTINATION_RULES: Rules<Trend> = { stuck, lag, dead_letters: deadLetters };
+
+const SOURCE_RULES: Rules<Trend> = {
+  ...DESTINATION_RULES,
+  flagged,
+  duplicates,
+  retries,
+  refusals,
+  silent,
+};
+
+const DEPLOYMENT_RULES: Rules<Deployment> = {
+  database_size: databaseSize,
+  replay_failed: replayFailed,
+};
+
+/** The times at which the rules need totals. No alert or chart looks back beyond `usualFrom`. */
+export function lookBack(now: number): Record<"recentFrom" | "flaggedFrom" | "usualFrom", number> {
+  const recentFrom = now - RECENT_MS;
+  return { recentFrom, flaggedFrom: now - FLAGGED_MS, usualFrom: recentFrom - USUAL_MS };
 }
 
-export function measureDatabase(sizeBytes: number, thresholds: AlertThresholds): Measure {
-  const value = sizeBytes / 1_000_000;
-  const threshold = thresholds.databaseMegabytes;
+/** Measures every rule, for every subject that it applies to. */
+export function measureAll(deployment: Deployment, thresholds: AlertThresholds): Measure[] {
+  const measure = <Facts>(
+    rules: Rules<Facts>,
+    facts: Facts,
+    subject: Alert["subject"],
+  ): Measure[] =>
+    ALERT_RULES.flatMap((rule) => {
+      const level = rules[rule]?.(facts, thresholds);
+      return level ? [{ rule, ...level, subject }] : [];
+    });
+  const ofSubjects = deployment.subjects.flatMap((gauges) => {
+    const { kind, name } = gauges;
+    const rules = kind === "source" ? SOURCE_RULES : DESTINATION_RULES;
+    return measure(rules, trendOf(gauges, deployment), { kind, name });
+  });
+  return [...ofSubjects, ...measure(DEPLOYMENT_RULES, deployment, null)];
+}
+
+function trendOf(gauges: WithLag, { now, totalsAt, sources }: Deployment): Trend {
+  const { recentFrom, flaggedFrom, usualFrom } = lookBack(now);
+  return {
+    ...gauges,
+    now,
+    silentAfterMinutes: sources.get(gauges.name)?.silentAfterMinutes ?? Infinity,
+    recent: growth(totalsAt(gauges, recentFrom), gauges.totals),
+    usual: growth(totalsAt(gauges, usualFrom), totalsAt(gauges, recentFrom)),
+    flagged: growth(totalsAt(gauges, flaggedFrom), gauges.totals).flagged ?? 0,
+  };
+}
+
+function databaseSize({ databaseBytes }: Deployment, thresholds: AlertThresholds): Level {
+  const value = databaseBytes / 1_000_000;
   const summary = `The database holds ${Math.round(value)} MB. Every write fails once it is full.`;
-  return { rule: "database_size", subject: null, value, threshold, summary };
+  return { value, threshold: thresholds.databaseMegabytes, summary };
 }
 
-export function measureReplays(failed: number): Measure {
-  const summary = `In the last hour, ${counted(failed, "replay")} failed.`;
-  return { rule: "replay_failed", subject: null, value: failed, threshold: 1, summary };
+function replayFailed({ failedReplays }: Deployment): Level {
+  const summary = `In the last hour, ${counted(failedReplays, "replay")} failed.`;
+  return { value: failedReplays, threshold: 1, summary };
 }
 
 /** "Source purchases", to begin a sentence. */
@@ -98,82 +133,80 @@ export function titleOf({ kind, name }: Pick<Gauges, "kind" | "name">): string {
   return `${kind === "source" ? "Source" : "Destination"} ${name}`;
 }
 
-function stuck(trend: Trend): Finding {
+function stuck(trend: Trend): Level {
   const { stalledMs, backlog } = trend;
   const stall = `has not moved its due work for ${minutes(stalledMs)}`;
   const summary = `${titleOf(trend)} ${stall}; the backlog is ${backlog}.`;
-  return { rule: "stuck", value: stalledMs, threshold: STUCK_AFTER_MS, summary };
+  return { value: stalledMs, threshold: STUCK_AFTER_MS, summary };
 }
 
-function lag(trend: Trend, { lagMinutes }: AlertThresholds): Finding {
+function lag(trend: Trend, { lagMinutes }: AlertThresholds): Level {
   const { lagMs, backlog, held } = trend;
   const hold = held ? ` It is ${held.code.replace("_", " ")}.` : "";
   return {
-    rule: "lag",
     value: held?.code === "paused" ? 0 : lagMs,
     threshold: lagMinutes * MINUTE_MS,
     summary: `${titleOf(trend)} is ${minutes(lagMs)} behind; the backlog is ${backlog}.${hold}`,
   };
 }
 
-function deadLetters(trend: Trend, thresholds: AlertThresholds): Finding {
+function deadLetters(trend: Trend, thresholds: AlertThresholds): Level {
   const value = trend.deadLetters;
   const summary = `${titleOf(trend)} has ${counted(value, "dead letter")}.`;
-  return { rule: "dead_letters", value, threshold: thresholds.deadLetters, summary };
+  return { value, threshold: thresholds.deadLetters, summary };
 }
 
-function flagged({ name, flagged: value }: Trend, thresholds: AlertThresholds): Finding {
+function flagged({ name, flagged: value }: Trend, thresholds: AlertThresholds): Level {
   const repeats = `${counted(value, "repeat")} of a business key in source ${name}`;
   const summary = `In the last hour, ${repeats} asked for different actions.`;
-  return { rule: "flagged", value, threshold: thresholds.flagged, summary };
+  return { value, threshold: thresholds.flagged, summary };
 }
 
-function duplicates({ name, recent, usual }: Trend, thresholds: AlertThresholds): Finding {
+function duplicates({ name, recent, usual }: Trend, thresholds: AlertThresholds): Level {
   const rise = shareRise(
     `items of source ${name} were duplicates`,
     duplicatesIn(recent),
     duplicatesIn(usual),
   );
-  return { rule: "duplicates", threshold: thresholds.duplicateShareRise, ...rise };
+  return { threshold: thresholds.duplicateShareRise, ...rise };
 }
 
-function retries({ name, recent, usual }: Trend, thresholds: AlertThresholds): Finding {
+function retries({ name, recent, usual }: Trend, thresholds: AlertThresholds): Level {
   const rise = shareRise(`attempts of source ${name} failed`, retriesIn(recent), retriesIn(usual));
-  return { rule: "retries", threshold: thresholds.retryShareRise, ...rise };
+  return { threshold: thresholds.retryShareRise, ...rise };
 }
 
 function shareRise(
   what: string,
   recent: Fraction,
   usual: Fraction,
-): Pick<Finding, "value" | "summary"> {
+): Pick<Level, "value" | "summary"> {
   const percent = Math.round(share(usual) * 100);
   return {
-    value: recent.whole < MIN_SAMPLE_SIZE ? 0 : share(recent) - share(usual),
+    value: recent.whole < MIN_COUNT_FOR_SHARE ? 0 : share(recent) - share(usual),
     summary: `In ${RECENT}, ${recent.part} of ${recent.whole} ${what}; ${percent}% is usual.`,
   };
 }
 
-function refusals({ name, recent, usual }: Trend, thresholds: AlertThresholds): Finding {
+function refusals({ name, recent, usual }: Trend, thresholds: AlertThresholds): Level {
   const byCode = Object.entries(refusalsIn(recent)).filter(([, count]) => count > 0);
   const reasons = byCode.map(([code, count]) => `${count} ${code}`).join(", ") || "none";
   const perMinute = (totals: Totals, ms: number): number =>
     sum(refusalsIn(totals)) / (ms / MINUTE_MS);
   return {
-    rule: "refusals",
     value: perMinute(recent, RECENT_MS) - perMinute(usual, USUAL_MS),
     threshold: thresholds.refusalsPerMinuteRise,
     summary: `Refusals by source ${name} in ${RECENT}: ${reasons}.`,
   };
 }
 
-function silent({ name, lastActivityAt, mark }: Trend, afterMinutes: number, now: number): Finding {
-  const value = now - (lastActivityAt ?? mark.firstSeenAt);
+function silent({ name, lastActivityAt, checkpoint, silentAfterMinutes, now }: Trend): Level {
+  const value = now - (lastActivityAt ?? checkpoint.firstSeenAt);
   const summary =
     lastActivityAt === null
       ? `Source ${name} has had no request in the ${minutes(value)} since it was deployed.`
       : `Source ${name} had its last request ${minutes(value)} ago.`;
-  return { rule: "silent", value, threshold: afterMinutes * MINUTE_MS, summary };
+  return { value, threshold: silentAfterMinutes * MINUTE_MS, summary };
 }
 
 function minutes(ms: number): string {

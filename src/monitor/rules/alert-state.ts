@@ -1,22 +1,17 @@
+import type { Alert } from "../../formats/monitor.ts";
 import { type Measure, titleOf } from "./alert-rules.ts";
 
-/** An alert recovers below this part of its threshold, so that a value on the line cannot flap. */
+/** An alert recovers below this part of its threshold, so that a value near it cannot flap. */
 const RECOVERY_SHARE = 0.8;
 
-export interface Alert extends Pick<Measure, "rule" | "subject" | "summary"> {
-  firedAt: number;
-  /** A delivery was made for its firing, so one is owed for its recovery. */
-  sent: boolean;
-}
-
-/** What a tick makes of the alerts. Every summary is that of this tick. */
+/** How the alerts changed in one tick. Every summary is up to date. */
 export interface Review {
   fired: Alert[];
   stillFiring: Alert[];
   recovered: Alert[];
 }
 
-/** Names an alert among those that may fire together. */
+/** Identifies an alert from one tick to the next. */
 function labelOf({ rule, subject }: Pick<Alert, "rule" | "subject">): string {
   return subject ? `${rule} on ${subject.kind} ${subject.name}` : rule;
 }

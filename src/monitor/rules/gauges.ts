@@ -1,4 +1,5 @@
 import { MINUTE_MS } from "../../base/time.ts";
+import type { Checkpoint } from "../../formats/monitor.ts";
 import { itemsIn, sum, type Totals } from "../../formats/totals.ts";
 
 /** The period of the shares and rates that are shown and alerted on. */
@@ -10,12 +11,11 @@ export function earliest(...times: (number | null)[]): number | null {
   return known.length === 0 ? null : Math.min(...known);
 }
 
-export const SUBJECT_KINDS = ["source", "destination"] as const;
+/** A source's or destination's totals at one of the times that were asked for. */
+export type TotalsAt = (subject: Pick<Gauges, "kind" | "name">, time: number) => Totals;
 
 /** What the tables say of a source or destination at this moment. */
-export interface Gauges {
-  kind: (typeof SUBJECT_KINDS)[number];
-  name: string;
+export interface Gauges extends Pick<Checkpoint, "kind" | "name"> {
   /** Why none of its work is being done, if that is by design. */
   held: { code: "paused" | "not_configured" | "backed_off" } | null;
   /** Unfinished requests or deliveries. */
@@ -29,38 +29,28 @@ export interface Gauges {
   totals: Totals;
 }
 
-/** What the latest tick knew of a source or destination, and its tables would forget. */
-export interface Mark {
-  kind: Gauges["kind"];
-  name: string;
-  firstSeenAt: number;
-  /** All that arrived before this time was once finished. Older work has been reopened since. */
-  caughtUpTo: number;
-  /** The latest tick that found progress, or no work to make any on. */
-  movedAt: number;
-  workDone: number;
-  lastActivityAt: number | null;
-}
-
-export type Reading<Own extends Gauges = Gauges> = Own & {
+/** Gauges, with the figures that need the previous tick's checkpoint. */
+export type WithLag<Own extends Gauges = Gauges> = Own & {
   lagMs: number;
   /** How long work has been due without any being done. */
   stalledMs: number;
-  /** The mark to leave for the next tick. */
-  mark: Mark;
+  /** To store for the next tick. */
+  checkpoint: Checkpoint;
 };
 
 /**
  * Lag runs from the point up to which the subject was last caught up. So a replay of last week's
  * request shows as a minute of lag, not a week.
  */
-export function readingOf<Own extends Gauges>(
+export function withLag<Own extends Gauges>(
   gauges: Own,
-  marks: readonly Mark[],
+  checkpoints: readonly Checkpoint[],
   now: number,
-): Reading<Own> {
+): WithLag<Own> {
   const { kind, name, totals, oldestAt, readyAt, held } = gauges;
-  const previous = marks.find((mark) => mark.kind === kind && mark.name === name);
+  const previous = checkpoints.find(
+    (checkpoint) => checkpoint.kind === kind && checkpoint.name === name,
+  );
   const caughtUpTo = Math.max(oldestAt ?? now, previous?.caughtUpTo ?? 0);
   const workDone = sum(itemsIn(totals)) + (totals.attempts ?? 0);
   const isOwed = readyAt !== null && readyAt <= now && held === null;
@@ -73,6 +63,6 @@ export function readingOf<Own extends Gauges>(
     lastActivityAt,
     lagMs: Math.max(now - caughtUpTo, 0),
     stalledMs: Math.max(now - Math.max(movedAt, readyAt ?? now), 0),
-    mark: { kind, name, firstSeenAt, caughtUpTo, movedAt, workDone, lastActivityAt },
+    checkpoint: { kind, name, firstSeenAt, caughtUpTo, movedAt, workDone, lastActivityAt },
   };
 }

@@ -1,4 +1,4 @@
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import { REQUEST_STATUSES } from "../../formats/request.ts";
 import { KNOWN_DESTINATIONS } from "../../outbox/destinations.ts";
 import type { Subject } from "../../platform/counters.ts";
@@ -59,23 +59,49 @@ export function selectSourceGauges(names: readonly string[]): Statement<SourceGa
     GROUP BY subject.key`;
 }
 
-export type DeliveriesDueRow = Pick<SourceGaugeRow, "name" | "oldestReadyAt" | "nextRetryAt">;
+export interface DestinationGaugeRow {
+  name: string;
+  backlog: number;
+  dead: number;
+  unknown: number;
+  oldestOpenAt: number | null;
+  /** The creation of the oldest delivery that is queued or sending. */
+  oldestReadyAt: number | null;
+  nextRetryAt: number | null;
+  lastAttemptAt: number | null;
+  lastDeliveredAt: number | null;
+}
 
-export function selectDeliveriesDue(): Statement<DeliveriesDueRow> {
+/** Reads the index entries of unfinished deliveries, and none of finished ones. */
+export function selectDestinationGauges(
+  configured: readonly string[],
+): Statement<DestinationGaugeRow> {
+  const having = (statuses: SQL): SQL => sql`
+    FROM sluice_deliveries
+    WHERE destination = listed.name AND status IN (${statuses})`;
+  const open = having(sql`'queued', 'sending', 'retrying'`);
   return sql`
     SELECT
       listed.name,
-      (
-        SELECT min(created_at)
-        FROM sluice_deliveries
-        WHERE destination = listed.name AND status IN ('queued', 'sending')
-      ) AS oldestReadyAt,
+      (SELECT count(*) ${open}) AS backlog,
+      (SELECT count(*) ${having(sql`'dead'`)}) AS dead,
+      (SELECT count(*) ${having(sql`'unknown'`)}) AS unknown,
+      (SELECT min(created_at) ${open}) AS oldestOpenAt,
+      (SELECT min(created_at) ${having(sql`'queued', 'sending'`)}) AS oldestReadyAt,
       (
         SELECT min(not_before)
         FROM sluice_deliveries INDEXED BY sluice_deliveries_retry
         WHERE destination = listed.name AND status = 'retrying'
-      ) AS nextRetryAt
-    FROM ${KNOWN_DESTINATIONS} AS listed`;
+      ) AS nextRetryAt,
+      called.last_attempt_at AS lastAttemptAt,
+      called.last_delivered_at AS lastDeliveredAt
+    FROM (
+      SELECT value AS name FROM ${each(configured)}
+      UNION
+      SELECT name FROM ${KNOWN_DESTINATIONS}
+    ) AS listed
+    LEFT JOIN sluice_destinations AS called ON called.name = listed.name
+    ORDER BY listed.name`;
 }
 
 /** `totals` is JSON. */

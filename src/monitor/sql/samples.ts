@@ -1,28 +1,19 @@
-import { type SQL, sql } from "drizzle-orm";
-import type { Totals } from "../../formats/totals.ts";
+import { sql } from "drizzle-orm";
+import type { RowOf } from "../../platform/columns.ts";
+import { columnsExcept, columnsOf } from "../../platform/columns.ts";
 import type { Subject } from "../../platform/counters.ts";
 import { type Database, each, type Statement } from "../../platform/database.ts";
+import { samples } from "../../platform/schema/monitoring.ts";
+import type { TotalsAt } from "../rules/gauges.ts";
 
-export interface Sample extends Subject {
-  totals: Totals;
-  lagMs: number;
-}
+const SAMPLE = columnsExcept(samples);
+const SUBJECT = columnsOf(samples, ["kind", "name"]);
 
-function subjectList(subjects: readonly Subject[]): SQL {
-  return each(subjects.map(({ kind, name }) => ({ kind, name })));
-}
-
-const OF_SUBJECT = sql`
-  sample.kind = subject.value ->> 'kind' AND sample.name = subject.value ->> 'name'`;
+type Sample = RowOf<typeof SAMPLE>;
 
 /** A second tick in the same minute adds nothing. The next minute's sample covers the rest. */
-export function insertSamples(samples: readonly Sample[], at: number): Statement {
-  return sql`
-    INSERT INTO sluice_samples (kind, name, at, totals, lag_ms)
-    SELECT value ->> 'kind', value ->> 'name', ${at}, value -> 'totals', value ->> 'lagMs'
-    FROM ${each(samples)}
-    WHERE true
-    ON CONFLICT DO NOTHING`;
+export function insertSamples(rows: readonly Sample[]): Statement {
+  return SAMPLE.insert(rows, sql`DO NOTHING`);
 }
 
 /** Keeps the newest sample from before `cutoff`, since it holds until the next one. */
@@ -36,9 +27,6 @@ export function deleteSamplesBefore({ kind, name }: Subject, cutoff: number): St
     )`;
 }
 
-/** A subject's totals as they stood at one of the times that were asked for. */
-export type TotalsAt = (subject: Subject, time: number) => Totals;
-
 /** Costs one index seek for each subject and time. */
 export async function readTotalsAt(
   db: Database,
@@ -47,17 +35,17 @@ export async function readTotalsAt(
 ): Promise<TotalsAt> {
   const rows = await db.all(sql<Subject & { time: number; totals: string | null }>`
     SELECT
-      subject.value ->> 'kind' AS kind,
-      subject.value ->> 'name' AS name,
+      ${SUBJECT.cell("kind")} AS kind,
+      ${SUBJECT.cell("name")} AS name,
       time.value AS time,
       (
         SELECT totals
-        FROM sluice_samples AS sample
-        WHERE ${OF_SUBJECT} AND at <= time.value
+        FROM sluice_samples
+        WHERE ${SUBJECT.matches(["kind", "name"])} AND at <= time.value
         ORDER BY at DESC
         LIMIT 1
       ) AS totals
-    FROM ${subjectList(subjects)} AS subject, ${each(times)} AS time`);
+    FROM ${SUBJECT.given(subjects)}, ${each(times)} AS time`);
   const keyOf = ({ kind, name }: Subject, time: number): string =>
     JSON.stringify([kind, name, time]);
   const found = new Map(rows.map((row) => [keyOf(row, row.time), row.totals]));
@@ -72,8 +60,8 @@ export function selectPeakLags(
 ): Statement<{ kind: Subject["kind"]; step: number; lagMs: number }> {
   return sql`
     SELECT kind, CAST((at - ${from} - 1) / ${stepMs} AS INTEGER) AS step, max(lag_ms) AS lagMs
-    FROM ${subjectList(subjects)} AS subject
-    CROSS JOIN sluice_samples AS sample ON ${OF_SUBJECT} AND at > ${from}
+    FROM ${SUBJECT.given(subjects)}
+    CROSS JOIN sluice_samples ON ${SUBJECT.matches(["kind", "name"])} AND at > ${from}
     WHERE lag_ms > 0
     GROUP BY kind, step`;
 }

@@ -1,4 +1,4 @@
-/** A proxy's word that it lost the receiver, which may have acted. 52x are Cloudflare's own. */
+/** A proxy lost contact with the receiver, which may have acted. 52x are Cloudflare's own. */
 const GATEWAY_LOST_STATUSES = [502, 504, 520, 524];
 
 /** What came of one call. */
@@ -19,9 +19,9 @@ type Meaning =
   | "refused"
   /** The receiver is well, and still at work on an earlier copy. */
   | "in_progress"
-  /** No delivery would have fared better. */
+  /** The destination would have failed any delivery, as with a wrong credential or a rate limit. */
   | "destination_fault"
-  /** The destination may be down, or choke on this delivery alone. */
+  /** The destination may be down, or may fail on this delivery alone. */
   | "failed";
 
 export function meaningOf({ status, retryAfterMs }: Reply): Meaning {

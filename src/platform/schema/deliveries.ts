@@ -1,9 +1,13 @@
 import { sql } from "drizzle-orm";
 import { check, index, integer, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
-import { DELIVERY_STATUSES } from "../../formats/delivery.ts";
+import {
+  type CircuitBreaker,
+  DELIVERY_STATUSES,
+  type DeliveryAttempt,
+} from "../../formats/delivery.ts";
 import { oneOf } from "./checks.ts";
 
-/** The outbox: one call owed. `DeliveryState` explains the columns that change. */
+/** The outbox: one call owed. src/outbox/rules/state.ts says how a row may change. */
 export const deliveries = sqliteTable(
   "sluice_deliveries",
   {
@@ -18,11 +22,12 @@ export const deliveries = sqliteTable(
     requestSeq: integer("request_seq"),
     itemIndex: integer("item_index"),
     createdAt: integer("created_at").notNull(),
-    status: text("status").notNull().default("queued"),
-    generation: integer("generation").notNull().default(0),
+    status: text("status", { enum: DELIVERY_STATUSES }).notNull().default("queued"),
+    /** An optimistic lock: it rises with every change. Queue messages carry it as `generation`. */
+    revision: integer("generation").notNull().default(0),
     /** Names the round that is calling, which can then tell whether its own claim committed. */
     claim: text("claim"),
-    attempts: text("attempts").notNull().default("[]"),
+    attempts: text("attempts", { mode: "json" }).$type<DeliveryAttempt[]>().notNull().default([]),
     failures: integer("failures").notNull().default(0),
     notBefore: integer("not_before"),
     finishedAt: integer("finished_at"),
@@ -46,8 +51,7 @@ export const deliveries = sqliteTable(
 /** The destinations that have been called. */
 export const destinations = sqliteTable("sluice_destinations", {
   name: text("name").primaryKey(),
-  /** JSON: its `Health`. */
-  health: text("health").notNull(),
+  breaker: text("health", { mode: "json" }).$type<CircuitBreaker>().notNull(),
   lastAttemptAt: integer("last_attempt_at").notNull(),
   lastDeliveredAt: integer("last_delivered_at"),
 });

@@ -1,16 +1,16 @@
 import { integer, primaryKey, sqliteTable, text } from "drizzle-orm/sqlite-core";
+import { type Alert, type Checkpoint, SUBJECT_KINDS } from "../../formats/monitor.ts";
+import type { Totals } from "../../formats/totals.ts";
 
 /** What one cron tick leaves for the next. A single row, so that a tick is billed for one. */
 export const monitor = sqliteTable("sluice_monitor", {
   id: integer("id").primaryKey(),
   /** When every duty of the sweep last succeeded. */
   sweptAt: integer("swept_at"),
-  /** Rises with each change to `marks` and `alerts`, so that overlapping ticks alert once. */
+  /** Rises with each change to `checkpoints` and `alerts`, so that overlapping ticks alert once. */
   revision: integer("revision").notNull().default(0),
-  /** JSON: a `Mark` for each source and destination. */
-  marks: text("marks").notNull().default("[]"),
-  /** JSON: the alerts that are firing. */
-  alerts: text("alerts").notNull().default("[]"),
+  checkpoints: text("marks", { mode: "json" }).$type<Checkpoint[]>().notNull().default([]),
+  alerts: text("alerts", { mode: "json" }).$type<Alert[]>().notNull().default([]),
 });
 
 /**
@@ -20,11 +20,11 @@ export const monitor = sqliteTable("sluice_monitor", {
 export const samples = sqliteTable(
   "sluice_samples",
   {
-    kind: text("kind").notNull(),
+    kind: text("kind", { enum: SUBJECT_KINDS }).notNull(),
     name: text("name").notNull(),
     at: integer("at").notNull(),
-    /** JSON: running totals by counter, so that any period is the difference of two rows. */
-    totals: text("totals").notNull(),
+    /** Running totals by counter, so that any period is the difference of two rows. */
+    totals: text("totals", { mode: "json" }).$type<Totals>().notNull(),
     lagMs: integer("lag_ms").notNull(),
   },
   (table) => [primaryKey({ columns: [table.kind, table.name, table.at] })],
