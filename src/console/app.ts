@@ -30,7 +30,7 @@ import { addSource } from "./pages/source.tsx";
 import { showRefusal } from "./parts/refusal.tsx";
 import { operatorOf } from "./session.ts";
 
-/** A form is read whole and may be sent back. A larger body is for the CLI. */
+/** A form is read whole and may be shown again. Use the CLI for a larger body. */
 const MAX_FORM_BYTES = 2_000_000;
 
 const SELF = ["'self'"];
@@ -49,7 +49,7 @@ const headers = secureHeaders({
   xFrameOptions: "DENY",
   // Under `no-referrer` a browser posts `Origin: null`, which the CSRF check would refuse.
   referrerPolicy: "same-origin",
-  // It would bind the whole domain, which may serve more than Sluice.
+  // HSTS would apply to the whole domain, which may serve more than Sluice.
   strictTransportSecurity: false,
 });
 
@@ -113,11 +113,11 @@ export function createConsole(): Pages {
       return showRefusal(c, refuse("forbidden", "This form was not sent from the console."));
     }
     c.env.context.log({ event: "console_failed", method: c.req.method, reason: messageOf(error) });
-    const doubt =
+    const warning =
       c.req.method === "POST" ? " A change may have been made even so: see the audit log." : "";
     return showRefusal(
       c,
-      refuse("unavailable", `This failed. The Worker's log has the cause.${doubt}`),
+      refuse("unavailable", `This failed. The Worker's log has the cause.${warning}`),
     );
   });
   return pages;

@@ -3,21 +3,21 @@ import type { Context } from "../engine/context.ts";
 
 export type ConsoleEnv = {
   Bindings: { context: Context };
-  /** `operator` is the name given at sign-in. It is empty for a stranger. */
+  /** `operator` is the name given at sign-in. It is empty if nobody is signed in. */
   Variables: { operator: string };
 };
 
 export type Pages = Hono<ConsoleEnv>;
 
 /** One HTTP request to the console. */
-export type Visit = HonoContext<ConsoleEnv>;
+export type PageContext = HonoContext<ConsoleEnv>;
 
 export type Fields = Record<string, string | undefined>;
 
 /** What a browser's date field sends. It has no zone, and the console's times are all UTC. */
 const LOCAL_TIME = /^\d{4}-\d\d-\d\dT[\d:.]+$/;
 
-export function queryOf(c: Visit): Fields {
+export function queryOf(c: PageContext): Fields {
   const query = withoutBlanks(c.req.query());
   for (const name of ["from", "to"]) {
     if (LOCAL_TIME.test(query[name] ?? "")) query[name] += "Z";
@@ -25,7 +25,7 @@ export function queryOf(c: Visit): Fields {
   return query;
 }
 
-export async function formOf(c: Visit): Promise<Fields> {
+export async function formOf(c: PageContext): Promise<Fields> {
   return withoutBlanks(await c.req.parseBody());
 }
 

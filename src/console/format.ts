@@ -12,7 +12,7 @@ export function formatShare(share: number): string {
   return share.toLocaleString("en-US", { style: "percent", maximumFractionDigits: 1 });
 }
 
-/** In the largest unit of which there are two, so that rounding down never halves it. */
+/** Uses the largest unit that fits at least twice, so that 119 minutes is not shown as "1 h". */
 export function formatDuration(ms: number): string {
   if (ms >= 2 * DAY_MS) return `${Math.floor(ms / DAY_MS)} d`;
   if (ms >= 2 * HOUR_MS) return `${Math.floor(ms / HOUR_MS)} h`;

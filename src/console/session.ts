@@ -3,9 +3,9 @@ import { ok, type Result, refuse } from "../base/errors.ts";
 import { HOUR_MS, SECOND_MS } from "../base/time.ts";
 import { isSameSecret } from "../define/auth.ts";
 import { ADMIN_AUTH } from "../senders/authorize.ts";
-import type { Visit } from "./context.ts";
+import type { PageContext } from "./context.ts";
 
-/** A long shift. A session is stored nowhere, so only time or a new token can end a stolen one. */
+/** One working shift. A session is stored nowhere, so only time or a new token can end a stolen one. */
 export const SESSION_MS = 12 * HOUR_MS;
 
 const COOKIE = "sluice_session";
@@ -16,7 +16,7 @@ interface Session {
 }
 
 /** The admin token, and during a rotation the previous one. */
-export function adminTokens(c: Visit): Result<string[]> {
+export function adminTokens(c: PageContext): Result<string[]> {
   const tokens = ADMIN_AUTH.secrets.flatMap((name) => c.env.context.secret(name) ?? []);
   if (tokens.length > 0) return ok(tokens);
   return refuse(
@@ -26,7 +26,11 @@ export function adminTokens(c: Visit): Result<string[]> {
 }
 
 /** The cookie is signed with the token that was offered, so it lasts no longer than that token. */
-export async function signIn(c: Visit, offered: string, operator: string): Promise<Result<void>> {
+export async function signIn(
+  c: PageContext,
+  offered: string,
+  operator: string,
+): Promise<Result<void>> {
   const tokens = adminTokens(c);
   if (!tokens.ok) return tokens;
   for (const token of tokens.value) {
@@ -35,7 +39,7 @@ export async function signIn(c: Visit, offered: string, operator: string): Promi
     await setSignedCookie(c, COOKIE, JSON.stringify(session), signingKey(token), {
       path: "/console",
       httpOnly: true,
-      // Strict would greet every link from a chat or an alert with the sign-in page.
+      // With Strict, every link from a chat or an alert would open the sign-in page.
       sameSite: "Lax",
       secure: new URL(c.req.url).protocol === "https:",
       maxAge: SESSION_MS / SECOND_MS,
@@ -45,12 +49,12 @@ export async function signIn(c: Visit, offered: string, operator: string): Promi
   return refuse("unauthorized", "That is not the admin token.");
 }
 
-export function signOut(c: Visit): void {
+export function signOut(c: PageContext): void {
   deleteCookie(c, COOKIE, { path: "/console" });
 }
 
 /** Who is signed in, if anyone is. */
-export async function operatorOf(c: Visit): Promise<string | undefined> {
+export async function operatorOf(c: PageContext): Promise<string | undefined> {
   const tokens = adminTokens(c);
   for (const token of tokens.ok ? tokens.value : []) {
     const text = await getSignedCookie(c, signingKey(token), COOKIE);

@@ -1,4 +1,4 @@
-/** Where things stand on a page, wide and narrow. */
+/** The layout of a page, on wide and narrow screens. */
 export const FRAME_CSS = /* css */ `
 .frame {
   display: grid;

@@ -8,7 +8,7 @@ export const PROGRESS_REFRESH_SECONDS = 2;
 export const SCRIPT = /* js */ `
 const offline = document.querySelector("#offline");
 
-// A swap would take away what the operator is selecting or typing.
+// A refresh would take away what the operator is selecting or typing.
 function isInUse(region) {
   const selection = getSelection();
   const isSelected = !selection.isCollapsed && region.contains(selection.anchorNode);

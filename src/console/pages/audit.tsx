@@ -1,15 +1,15 @@
 import type { FC } from "hono/jsx";
 import { type AuditPage, auditQuerySchema, listAudit } from "../../admin/audit/list-audit.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
-import { type Pages, queryOf } from "../context.ts";
+import type { Pages } from "../context.ts";
 import { capitalised, cut, words } from "../format.ts";
 import { deliveryLink, replayLink, requestLink, subjectLink } from "../links.ts";
-import { Card, Empty } from "../parts/blocks.tsx";
+import { Empty } from "../parts/blocks.tsx";
 import { Page } from "../parts/page.tsx";
-import { Pager } from "../parts/pager.tsx";
-import { parse, showRefusal } from "../parts/refusal.tsx";
-import { type Column, Table } from "../parts/table.tsx";
+import { PagedTable } from "../parts/pager.tsx";
+import type { Column } from "../parts/table.tsx";
 import { Moment } from "../parts/values.tsx";
+import { addView } from "../parts/view.ts";
 
 type Entry = AuditPage["entries"][number];
 
@@ -34,24 +34,21 @@ const COLUMNS: Column<Entry>[] = [
 ];
 
 export function addAudit(pages: Pages): void {
-  pages.get("/audit", async (c) => {
-    const input = parse(auditQuerySchema, queryOf(c));
-    const page = input.ok ? await listAudit(c.env.context, input.value) : input;
-    if (!page.ok) return showRefusal(c, page);
-    return c.render(
-      <Page
-        title="Audit log"
-        section="Audit log"
-        lead="Every change made here, by the CLI or through the API, newest first."
-        refreshSeconds={REFRESH_SECONDS}
-      >
-        <Card>
-          <Table rows={page.value.entries} columns={COLUMNS} empty={<Empty title="No changes" />} />
-        </Card>
-        <Pager nextCursor={page.value.nextCursor} />
-      </Page>,
-    );
-  });
+  addView(pages, "/audit", [auditQuerySchema, listAudit], ({ entries, nextCursor }) => (
+    <Page
+      title="Audit log"
+      section="Audit log"
+      lead="Every change made here, by the CLI or through the API, newest first."
+      refreshSeconds={REFRESH_SECONDS}
+    >
+      <PagedTable
+        rows={entries}
+        columns={COLUMNS}
+        empty={<Empty title="No changes" />}
+        nextCursor={nextCursor}
+      />
+    </Page>
+  ));
 }
 
 const Subject: FC<{ entry: Entry }> = ({ entry: { subject, details } }) => {

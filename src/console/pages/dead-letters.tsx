@@ -9,16 +9,16 @@ import {
   listDeadLetters,
 } from "../../admin/dead-letters/list-dead-letters.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
-import { type Pages, queryOf } from "../context.ts";
+import type { Pages } from "../context.ts";
 import { deliveryLink, itemLink, link, requestLink, searchLink } from "../links.ts";
 import { Button, Card, Empty } from "../parts/blocks.tsx";
 import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx";
 import { type Group, GroupFacts, GroupOwner, groupQuery, lettersIn } from "../parts/group.tsx";
 import { Page } from "../parts/page.tsx";
-import { Pager } from "../parts/pager.tsx";
-import { parse, showRefusal } from "../parts/refusal.tsx";
-import { type Column, Table } from "../parts/table.tsx";
-import { Ago, DeliveryLink, Moment, RequestLink } from "../parts/values.tsx";
+import { PagedTable } from "../parts/pager.tsx";
+import type { Column } from "../parts/table.tsx";
+import { Ago, DeliveryLink, ItemLink, Moment, RequestLink } from "../parts/values.tsx";
+import { addView } from "../parts/view.ts";
 
 type DeadLetter = DeadLetterPage["deadLetters"][number];
 
@@ -43,69 +43,59 @@ const LETTER_COLUMNS: Column<DeadLetter>[] = [
 ];
 
 export function addDeadLetters(pages: Pages): void {
-  pages.get("/dead-letters", async (c) => {
-    const { context } = c.env;
-    const query = queryOf(c);
-    const input = parse(groupQuerySchema, query);
-    if (!input.ok) return showRefusal(c, input);
-    const page = await listDeadLetterGroups(context, input.value);
-    if (!page.ok) return showRefusal(c, page);
-    const { groups, nextCursor } = page.value;
-    return c.render(
+  addView(
+    pages,
+    "/dead-letters",
+    [groupQuerySchema, listDeadLetterGroups],
+    (page, { input, query }) => (
       <Page
         title="Dead letters"
         section="Dead letters"
         lead="Rejected items, and requests and deliveries that ran out of retries, by cause."
         refreshSeconds={REFRESH_SECONDS}
       >
-        {(groups.length > 0 || isFiltered(query)) && (
+        {(page.groups.length > 0 || isFiltered(query)) && (
           <Filters>
             <SubjectChoice kind="source" />
             <SubjectChoice kind="destination" />
             <Choice name="kind" of={groupSchema.shape.kind.options} />
           </Filters>
         )}
-        <Card>
-          <Table
-            rows={groups}
-            columns={groupColumns(input.value)}
-            empty={
-              <Empty title={isFiltered(query) ? "No dead letter matches" : "No dead letters"} />
-            }
-          />
-        </Card>
-        <Pager nextCursor={nextCursor} next="Smaller groups" />
-      </Page>,
-    );
-  });
+        <PagedTable
+          rows={page.groups}
+          columns={groupColumns(input)}
+          empty={<Empty title={isFiltered(query) ? "No dead letter matches" : "No dead letters"} />}
+          nextCursor={page.nextCursor}
+          next="Smaller groups"
+        />
+      </Page>
+    ),
+  );
 
-  pages.get("/dead-letters/group", async (c) => {
-    const input = parse(deadLetterQuerySchema, queryOf(c));
-    if (!input.ok) return showRefusal(c, input);
-    const page = await listDeadLetters(c.env.context, input.value);
-    if (!page.ok) return showRefusal(c, page);
-    const { deadLetters, nextCursor } = page.value;
-    return c.render(
+  addView(
+    pages,
+    "/dead-letters/group",
+    [deadLetterQuerySchema, listDeadLetters],
+    (page, { input }) => (
       <Page
         title="Dead letters of one cause"
         section="Dead letters"
-        actions={deadLetters.length > 0 && <GroupActions group={input.value} />}
+        actions={page.deadLetters.length > 0 && <GroupActions group={input} />}
         refreshSeconds={REFRESH_SECONDS}
       >
         <Card padded>
-          <GroupFacts group={input.value} />
+          <GroupFacts group={input} />
         </Card>
-        <Card>
-          <Table
-            rows={deadLetters}
-            columns={LETTER_COLUMNS}
-            empty={<Empty title="None is left" />}
-          />
-        </Card>
-        <Pager nextCursor={nextCursor} next="Newer" />
-      </Page>,
-    );
-  });
+        <PagedTable
+          rows={page.deadLetters}
+          columns={LETTER_COLUMNS}
+          empty={<Empty title="None is left" />}
+          nextCursor={page.nextCursor}
+          next="Newer"
+        />
+      </Page>
+    ),
+  );
 }
 
 /** A group that was counted within a period is opened, retried and discarded within it too. */
@@ -149,16 +139,8 @@ const GroupActions: FC<{ group: Group }> = ({ group }) => {
 const Identity: FC<{ letter: DeadLetter }> = ({ letter: { key, requestId, index } }) => {
   if (key !== null) return <DeliveryLink id={key} />;
   if (requestId === null) return null;
-  return (
-    <>
-      {index !== null && (
-        <>
-          <a href={itemLink(requestId, index)}>Item {index}</a> of{" "}
-        </>
-      )}
-      <RequestLink id={requestId} />
-    </>
-  );
+  if (index === null) return <RequestLink id={requestId} />;
+  return <ItemLink requestId={requestId} index={index} />;
 };
 
 const LetterActions: FC<{ letter: DeadLetter }> = ({ letter }) => (

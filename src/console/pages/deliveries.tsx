@@ -1,28 +1,23 @@
 import { deliveryQuerySchema, listDeliveries } from "../../admin/deliveries/list-deliveries.ts";
 import { DELIVERY_STATUSES } from "../../formats/delivery.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
-import { type Pages, queryOf } from "../context.ts";
-import { Card, Empty } from "../parts/blocks.tsx";
+import type { Pages } from "../context.ts";
+import { Empty } from "../parts/blocks.tsx";
 import { DELIVERY_COLUMNS } from "../parts/deliveries.tsx";
 import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx";
 import { Page } from "../parts/page.tsx";
-import { Pager } from "../parts/pager.tsx";
-import { parse, showRefusal } from "../parts/refusal.tsx";
-import { Table } from "../parts/table.tsx";
+import { PagedTable } from "../parts/pager.tsx";
+import { addView } from "../parts/view.ts";
 
 export function addDeliveries(pages: Pages): void {
-  pages.get("/deliveries", async (c) => {
-    const query = queryOf(c);
-    const input = parse(deliveryQuerySchema, query);
-    const page = input.ok ? await listDeliveries(c.env.context, input.value) : input;
-    if (!page.ok) return showRefusal(c, page);
-    const { deliveries, nextCursor } = page.value;
+  addView(pages, "/deliveries", [deliveryQuerySchema, listDeliveries], (page, { query }) => {
+    const { deliveries, nextCursor } = page;
     const empty = isFiltered(query) ? (
       <Empty title="No delivery matches" />
     ) : (
       <Empty title="No deliveries">One appears when a handler sends to a destination.</Empty>
     );
-    return c.render(
+    return (
       <Page
         title="Deliveries"
         section="Deliveries"
@@ -35,11 +30,13 @@ export function addDeliveries(pages: Pages): void {
             <Choice name="status" of={DELIVERY_STATUSES} />
           </Filters>
         )}
-        <Card>
-          <Table rows={deliveries} columns={DELIVERY_COLUMNS} empty={empty} />
-        </Card>
-        <Pager nextCursor={nextCursor} />
-      </Page>,
+        <PagedTable
+          rows={deliveries}
+          columns={DELIVERY_COLUMNS}
+          empty={empty}
+          nextCursor={nextCursor}
+        />
+      </Page>
     );
   });
 }

@@ -11,14 +11,14 @@ import { canRepair } from "../../outbox/rules/state.ts";
 import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
 import type { Pages } from "../context.ts";
 import { cut } from "../format.ts";
-import { deliveryLink, itemLink } from "../links.ts";
+import { deliveryLink } from "../links.ts";
 import { Button, Card, Code, Facts, Notice } from "../parts/blocks.tsx";
 import { addChange } from "../parts/change.tsx";
 import { RESEND_EFFECT } from "../parts/deliveries.tsx";
 import { Page } from "../parts/page.tsx";
-import { showRefusal } from "../parts/refusal.tsx";
-import { deliveryHappenings, Timeline } from "../parts/timeline.tsx";
-import { Badge, Moment, RequestLink, SubjectLink } from "../parts/values.tsx";
+import { deliveryEntries, Timeline } from "../parts/timeline.tsx";
+import { Badge, ItemLink, Moment, SubjectLink } from "../parts/values.tsx";
+import { addView } from "../parts/view.ts";
 
 const SHOWN_BODY_CHARS = 16_000;
 
@@ -47,13 +47,10 @@ const REPAIRS = [
 ] as const;
 
 export function addDelivery(pages: Pages): void {
-  pages.get("/deliveries/:key", async (c) => {
-    const found = await getDelivery(c.env.context, c.req.param());
-    if (!found.ok) return showRefusal(c, found);
-    const delivery = found.value;
+  addView(pages, "/deliveries/:key", [deliveryKeySchema, getDelivery], (delivery) => {
     const { key, destination, status, body } = delivery;
     const repairs = REPAIRS.filter(({ repair }) => canRepair(repair, status));
-    return c.render(
+    return (
       <Page
         title={`Delivery to ${destination}`}
         section="Deliveries"
@@ -72,12 +69,12 @@ export function addDelivery(pages: Pages): void {
           <DeliveryFacts delivery={delivery} />
         </Card>
         <Card title="Calls" aside={<small>Times are UTC</small>}>
-          <Timeline of={deliveryHappenings(delivery)} />
+          <Timeline of={deliveryEntries(delivery)} />
         </Card>
         <Card title="Body" padded>
           <Code text={cut(body, SHOWN_BODY_CHARS)} />
         </Card>
-      </Page>,
+      </Page>
     );
   });
 
@@ -112,9 +109,7 @@ const DeliveryFacts: FC<{ delivery: FullDelivery }> = ({ delivery }) => {
         Name: delivery.name,
         Key: <code>{delivery.key}</code>,
         "Owed for": requestId !== null && index !== null && (
-          <>
-            <a href={itemLink(requestId, index)}>Item {index}</a> of <RequestLink id={requestId} />
-          </>
+          <ItemLink requestId={requestId} index={index} />
         ),
         "Created (UTC)": <Moment at={delivery.createdAt} />,
         Finished: finishedAt && <Moment at={finishedAt} />,

@@ -6,11 +6,10 @@ import { REFRESH_SECONDS } from "../assets/script.ts";
 import type { Pages } from "../context.ts";
 import { formatDuration, formatNumber, formatShare } from "../format.ts";
 import { Card, Facts, Figures, Notice } from "../parts/blocks.tsx";
-import { Page } from "../parts/page.tsx";
 import { showRefusal } from "../parts/refusal.tsx";
-import { Secrets, SubjectActions } from "../parts/subject.tsx";
-import { Alerts, alertsOf, destinationsOf, Lag, State } from "../parts/subject-status.tsx";
-import { Ago, Count } from "../parts/values.tsx";
+import { Secrets, SubjectPage } from "../parts/subject.tsx";
+import { destinationsOf, Lag } from "../parts/subject-status.tsx";
+import { Count } from "../parts/values.tsx";
 
 const IF_UNKNOWN = {
   retry: "Call again, with the same key",
@@ -28,19 +27,7 @@ export function addDestination(pages: Pages): void {
     const description = describeSources(context).destinations.find((one) => one.name === name);
     const pauses = destination?.retryDelaysMs.map((ms) => formatNumber(ms / MINUTE_MS)).join(", ");
     return c.render(
-      <Page
-        title={name}
-        section="Map"
-        lead={
-          <>
-            <State status={now} subject={subject} /> Destination · last delivered{" "}
-            <Ago at={subject.lastDeliveredAt} />
-          </>
-        }
-        actions={<SubjectActions subject={subject} />}
-        refreshSeconds={REFRESH_SECONDS}
-      >
-        <Alerts alerts={alertsOf(now, subject)} />
+      <SubjectPage status={now} subject={subject} refreshSeconds={REFRESH_SECONDS}>
         {subject.held && <Notice tone="warn">Deliveries are held. {subject.held.detail}</Notice>}
         <Card padded>
           <Figures
@@ -68,7 +55,7 @@ export function addDestination(pages: Pages): void {
             />
           </Card>
         )}
-      </Page>,
+      </SubjectPage>,
     );
   });
 }

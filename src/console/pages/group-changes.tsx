@@ -58,7 +58,7 @@ export function addGroupChanges(pages: Pages): void {
         const seen = page.value.groups.find((one) => one.cause === cause);
         const letters = seen ? lettersIn(kind, seen.count) : "all of this cause";
         const isEmpty = !seen && page.value.nextCursor === null;
-        // What arrives while the operator reads was not agreed to.
+        // Leave out dead letters that arrive after this page is shown: nobody has confirmed them.
         const before = seen ? Date.parse(seen.newestAt) + 1 : (to ?? context.now());
         return ok({
           title: isEmpty ? `Nothing to ${verb.toLowerCase()}` : `${verb} ${letters}?`,

@@ -9,20 +9,18 @@ import { itemLink, requestLink } from "../links.ts";
 import { Button, Card, Code, Notice } from "../parts/blocks.tsx";
 import { addChange } from "../parts/change.tsx";
 import { Page } from "../parts/page.tsx";
-import { parse, showRefusal } from "../parts/refusal.tsx";
+import { parse } from "../parts/refusal.tsx";
 import { Reason } from "../parts/timeline.tsx";
 import { Badge, Moment, RequestLink, SubjectLink } from "../parts/values.tsx";
+import { addView } from "../parts/view.ts";
 
 /** Indenting can multiply a text's length, and the result must still fit a form. */
 const MAX_INDENTED_CHARS = 30_000;
 
 export function addItem(pages: Pages): void {
-  pages.get("/requests/:requestId/items/:index", async (c) => {
-    const input = parse(itemRefSchema, c.req.param());
-    const found = input.ok ? await getItem(c.env.context, input.value) : input;
-    if (!found.ok) return showRefusal(c, found);
-    const { requestId, index, source, outcome, error, discardedAt, ...item } = found.value;
-    return c.render(
+  addView(pages, "/requests/:requestId/items/:index", [itemRefSchema, getItem], (item) => {
+    const { requestId, index, source, outcome, error, discardedAt } = item;
+    return (
       <Page
         title={`Item ${index}`}
         section="Requests"
@@ -32,7 +30,7 @@ export function addItem(pages: Pages): void {
             <SubjectLink kind="source" name={source} />
           </>
         }
-        actions={outcome === "rejected" && <Actions item={found.value} />}
+        actions={outcome === "rejected" && <Actions item={item} />}
       >
         {item.isDue && <Notice tone="busy">It is queued to run again.</Notice>}
         {discardedAt && (
@@ -53,7 +51,7 @@ export function addItem(pages: Pages): void {
         <Card title="As received" footer={item.isTruncated && "This is only its start."} padded>
           <Code text={item.text} />
         </Card>
-      </Page>,
+      </Page>
     );
   });
 

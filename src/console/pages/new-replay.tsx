@@ -94,7 +94,7 @@ export function addNewReplay(pages: Pages): void {
           <>
             <ScopeFacts scope={{ source, cause, requestIds, includeIgnored, ...period }} />
             <Pruned count={preview.pruned} ids={preview.prunedRequestIds} />
-            {!isEmpty && preview.sample && <Sample sample={preview.sample} />}
+            {!isEmpty && preview.sample && <DryRun sample={preview.sample} />}
           </>
         ),
         verb: isEmpty ? undefined : verb,
@@ -106,7 +106,7 @@ export function addNewReplay(pages: Pages): void {
   });
 }
 
-const Sample: FC<{ sample: NonNullable<ReplayPreview["sample"]> }> = ({ sample }) => (
+const DryRun: FC<{ sample: NonNullable<ReplayPreview["sample"]> }> = ({ sample }) => (
   <div class="card">
     <div class="heading">
       <h2>A dry run of {counted(sample.items, "item")}</h2>

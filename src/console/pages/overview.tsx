@@ -44,7 +44,7 @@ export function addOverview(pages: Pages): void {
       <Page
         title="Overview"
         section="Overview"
-        lead={<Vitals status={now} />}
+        lead={<AsOf status={now} />}
         actions={!isNew && <SpanTabs span={span} />}
         refreshSeconds={REFRESH_SECONDS}
       >
@@ -56,7 +56,7 @@ export function addOverview(pages: Pages): void {
           <FirstRequest />
         ) : (
           <>
-            <Verdict status={now} />
+            <Summary status={now} />
             <Charts series={history} withDeliveries={now.destinations.length > 0} />
           </>
         )}
@@ -67,15 +67,15 @@ export function addOverview(pages: Pages): void {
   });
 }
 
-const Vitals: FC<{ status: Status }> = ({ status }) => (
+const AsOf: FC<{ status: Status }> = ({ status }) => (
   <>
     As of <Moment at={status.at} /> UTC · last sweep <Ago at={status.sweptAt} /> · database{" "}
     {prettyBytes(status.databaseBytes)}
   </>
 );
 
-/** Alerts lag by up to a minute and can be turned off, so "all is well" asks for more than none. */
-const Verdict: FC<{ status: Status }> = ({ status }) => {
+/** Alerts lag by up to a minute and can be turned off, so "all is well" also checks each subject. */
+const Summary: FC<{ status: Status }> = ({ status }) => {
   if (status.alerts.length > 0 || status.health.status !== "ok") return null;
   const subjects = [...sourcesOf(status), ...destinationsOf(status)];
   const concerns = subjects

@@ -9,17 +9,17 @@ import {
 } from "../../admin/replays/show-replays.ts";
 import { ok } from "../../base/errors.ts";
 import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
-import { type Pages, queryOf } from "../context.ts";
+import type { Pages } from "../context.ts";
 import { capitalised, counted, formatNumber } from "../format.ts";
 import { link, replayLink } from "../links.ts";
 import { Button, Card, Empty, Facts, Notice } from "../parts/blocks.tsx";
 import { addChange } from "../parts/change.tsx";
 import { Page } from "../parts/page.tsx";
-import { Pager } from "../parts/pager.tsx";
-import { parse, showRefusal } from "../parts/refusal.tsx";
+import { PagedTable } from "../parts/pager.tsx";
 import { Pruned, ReplayErrors, ScopeFacts } from "../parts/replay.tsx";
-import { type Column, Table } from "../parts/table.tsx";
+import type { Column } from "../parts/table.tsx";
 import { Ago, Badge, Moment, Outcomes } from "../parts/values.tsx";
+import { addView } from "../parts/view.ts";
 
 const COLUMNS: Column<Replay>[] = [
   { head: "Replay", cell: (row) => <a href={replayLink(row.replayId)}>{titleOf(row)}</a> },
@@ -30,33 +30,26 @@ const COLUMNS: Column<Replay>[] = [
 ];
 
 export function addReplays(pages: Pages): void {
-  pages.get("/replays", async (c) => {
-    const input = parse(replayQuerySchema, queryOf(c));
-    const page = input.ok ? await listReplays(c.env.context, input.value) : input;
-    if (!page.ok) return showRefusal(c, page);
-    const { replays, nextCursor } = page.value;
-    return c.render(
-      <Page
-        title="Replays"
-        section="Replays"
-        lead="A retry runs dead letters again. A rebuild refills rows from stored payloads."
-        actions={<Button href={link("/replays/new")}>New replay</Button>}
-        refreshSeconds={replays.some(isRunning) ? PROGRESS_REFRESH_SECONDS : REFRESH_SECONDS}
-      >
-        <Card>
-          <Table rows={replays} columns={COLUMNS} empty={<Empty title="No replays" />} />
-        </Card>
-        <Pager nextCursor={nextCursor} />
-      </Page>,
-    );
-  });
+  addView(pages, "/replays", [replayQuerySchema, listReplays], ({ replays, nextCursor }) => (
+    <Page
+      title="Replays"
+      section="Replays"
+      lead="A retry runs dead letters again. A rebuild refills rows from stored payloads."
+      actions={<Button href={link("/replays/new")}>New replay</Button>}
+      refreshSeconds={replays.some(isRunning) ? PROGRESS_REFRESH_SECONDS : REFRESH_SECONDS}
+    >
+      <PagedTable
+        rows={replays}
+        columns={COLUMNS}
+        empty={<Empty title="No replays" />}
+        nextCursor={nextCursor}
+      />
+    </Page>
+  ));
 
-  pages.get("/replays/:replayId", async (c) => {
-    const found = await getReplay(c.env.context, replayRefSchema.parse(c.req.param()));
-    if (!found.ok) return showRefusal(c, found);
-    const replay = found.value;
+  addView(pages, "/replays/:replayId", [replayRefSchema, getReplay], (replay) => {
     const { replayId, status, error, errors, outcomes, finishedAt } = replay;
-    return c.render(
+    return (
       <Page
         title={titleOf(replay)}
         section="Replays"
@@ -102,7 +95,7 @@ export function addReplays(pages: Pages): void {
             <ReplayErrors errors={errors} />
           </Card>
         )}
-      </Page>,
+      </Page>
     );
   });
 

@@ -23,7 +23,7 @@ import { Page } from "../parts/page.tsx";
 import { Pager } from "../parts/pager.tsx";
 import { parse, showRefusal } from "../parts/refusal.tsx";
 import { Table } from "../parts/table.tsx";
-import { attemptHappening, Reason, Timeline } from "../parts/timeline.tsx";
+import { attemptEntry, Reason, Timeline } from "../parts/timeline.tsx";
 import { Ago, Badge, Count, Moment, SubjectLink } from "../parts/values.tsx";
 
 /** These three bound the page, whatever the size of the payload. */
@@ -31,7 +31,7 @@ const SHOWN_PAYLOAD_CHARS = 16_000;
 const SHOWN_ITEM_CHARS = 1000;
 const REJECTIONS_PER_PAGE = 20;
 
-/** A page that refreshes itself reads the payload each time. A larger one waits for the end. */
+/** A page that refreshes itself reads the payload each time. A larger one is shown when final. */
 const MAX_REREAD_BYTES = 250_000;
 
 const inputSchema = requestRefSchema.extend({
@@ -94,7 +94,7 @@ export function addRequest(pages: Pages): void {
           </Card>
           {receipt.attempts.length > 0 && (
             <Card title="Attempts">
-              <Timeline of={receipt.attempts.map(attemptHappening)} />
+              <Timeline of={receipt.attempts.map(attemptEntry)} />
             </Card>
           )}
         </div>

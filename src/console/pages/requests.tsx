@@ -2,16 +2,16 @@ import { listRequests, requestQuerySchema } from "../../admin/requests/list-requ
 import { REQUEST_STATUSES } from "../../formats/request.ts";
 import type { RequestSummary } from "../../inbox/receipt.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
-import { type Pages, queryOf } from "../context.ts";
+import type { Pages } from "../context.ts";
 import { formatNumber } from "../format.ts";
-import { Card, Empty } from "../parts/blocks.tsx";
+import { Empty } from "../parts/blocks.tsx";
 import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx";
 import { FirstRequest } from "../parts/first-request.tsx";
 import { Page } from "../parts/page.tsx";
-import { Pager } from "../parts/pager.tsx";
-import { parse, showRefusal } from "../parts/refusal.tsx";
-import { type Column, Table } from "../parts/table.tsx";
+import { PagedTable } from "../parts/pager.tsx";
+import type { Column } from "../parts/table.tsx";
 import { Badge, Moment, Outcomes, RequestLink, SubjectLink } from "../parts/values.tsx";
+import { addView } from "../parts/view.ts";
 
 const COLUMNS: Column<RequestSummary>[] = [
   { head: "Request", cell: ({ requestId }) => <RequestLink id={requestId} /> },
@@ -23,14 +23,10 @@ const COLUMNS: Column<RequestSummary>[] = [
 ];
 
 export function addRequests(pages: Pages): void {
-  pages.get("/requests", async (c) => {
-    const query = queryOf(c);
-    const input = parse(requestQuerySchema, query);
-    const page = input.ok ? await listRequests(c.env.context, input.value) : input;
-    if (!page.ok) return showRefusal(c, page);
-    const { requests, nextCursor } = page.value;
+  addView(pages, "/requests", [requestQuerySchema, listRequests], (page, { query }) => {
+    const { requests, nextCursor } = page;
     const isNew = requests.length === 0 && !isFiltered(query) && !query.cursor;
-    return c.render(
+    return (
       <Page
         title="Requests"
         section="Requests"
@@ -45,17 +41,15 @@ export function addRequests(pages: Pages): void {
               <SubjectChoice kind="source" />
               <Choice name="status" of={REQUEST_STATUSES} />
             </Filters>
-            <Card>
-              <Table
-                rows={requests}
-                columns={COLUMNS}
-                empty={<Empty title="No request matches" />}
-              />
-            </Card>
-            <Pager nextCursor={nextCursor} />
+            <PagedTable
+              rows={requests}
+              columns={COLUMNS}
+              empty={<Empty title="No request matches" />}
+              nextCursor={nextCursor}
+            />
           </>
         )}
-      </Page>,
+      </Page>
     );
   });
 }

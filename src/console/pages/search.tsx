@@ -8,12 +8,12 @@ import { Page } from "../parts/page.tsx";
 import { Pager } from "../parts/pager.tsx";
 import { parse, showRefusal } from "../parts/refusal.tsx";
 import {
-  attemptHappening,
-  deliveryHappenings,
-  type Happening,
+  attemptEntry,
+  deliveryEntries,
   Reason,
   RowName,
   Timeline,
+  type TimelineEntry,
 } from "../parts/timeline.tsx";
 import { Badge, Moment, RequestLink, SubjectLink, toneOf } from "../parts/values.tsx";
 
@@ -27,7 +27,7 @@ export function addSearch(pages: Pages): void {
     const found = input.ok ? await trace(c.env.context, input.value) : input;
     if (!found.ok) return showRefusal(c, found);
     const { request, arrivals, pruned, nextCursor } = found.value;
-    const happenings = happeningsOf(found.value);
+    const entries = entriesOf(found.value);
     return c.render(
       <Page
         title={`Timeline of ${q}`}
@@ -51,12 +51,12 @@ export function addSearch(pages: Pages): void {
             <Moment at={entry.processedAt} />. Its request is past retention.
           </Notice>
         ))}
-        {happenings.length > 0 && (
+        {entries.length > 0 && (
           <Card>
-            <Timeline of={happenings} />
+            <Timeline of={entries} />
           </Card>
         )}
-        {happenings.length + pruned.length === 0 && <NothingFound />}
+        {entries.length + pruned.length === 0 && <NothingFound />}
         <Pager nextCursor={nextCursor} next="Later arrivals" />
       </Page>,
     );
@@ -73,7 +73,7 @@ const NothingFound: FC = () => (
 );
 
 /** A request arrives and is attempted once, however many of its items were found. */
-function happeningsOf({ request, arrivals }: Trace): Happening[] {
+function entriesOf({ request, arrivals }: Trace): TimelineEntry[] {
   const all = [...arrivals, ...(request ? [request] : [])];
   const requests = new Map(all.map((one) => [one.requestId, one]));
   const receipts = [...requests.values()].flatMap(({ requestId, source, receivedAt, attempts }) => [
@@ -87,16 +87,14 @@ function happeningsOf({ request, arrivals }: Trace): Happening[] {
         </>
       ),
     },
-    ...attempts
-      .filter(({ error }) => error || requestId === request?.requestId)
-      .map(attemptHappening),
+    ...attempts.filter(({ error }) => error || requestId === request?.requestId).map(attemptEntry),
   ]);
-  return [...receipts, ...arrivals.flatMap(itemHappenings)];
+  return [...receipts, ...arrivals.flatMap(itemEntries)];
 }
 
-function itemHappenings(arrival: Arrival): Happening[] {
+function itemEntries(arrival: Arrival): TimelineEntry[] {
   const runs = [...arrival.earlier, arrival].map(
-    (run): Happening => ({
+    (run): TimelineEntry => ({
       at: run.processedAt,
       tone: toneOf(run.outcome),
       what: (
@@ -115,10 +113,10 @@ function itemHappenings(arrival: Arrival): Happening[] {
     }),
   );
   const { discardedAt: at, index } = arrival;
-  const discards: Happening[] = at
+  const discards: TimelineEntry[] = at
     ? [{ at, tone: "quiet", what: `Item ${index} was discarded` }]
     : [];
-  return [...runs, ...discards, ...arrival.deliveries.flatMap(deliveryHappenings)];
+  return [...runs, ...discards, ...arrival.deliveries.flatMap(deliveryEntries)];
 }
 
 const Identity: FC<{ arrival: Arrival }> = ({ arrival: { eventId, entity, index, requestId } }) => (

@@ -1,5 +1,5 @@
 import type { Refusal } from "../../base/errors.ts";
-import { formOf, type Pages, type Visit } from "../context.ts";
+import { formOf, type PageContext, type Pages } from "../context.ts";
 import { formatDuration } from "../format.ts";
 import { link } from "../links.ts";
 import { Card, Notice } from "../parts/blocks.tsx";
@@ -34,7 +34,7 @@ export function addSignIn(pages: Pages): void {
   });
 }
 
-function showForm(c: Visit, name?: string, refusal?: Refusal): Response | Promise<Response> {
+function showForm(c: PageContext, name?: string, refusal?: Refusal): Response | Promise<Response> {
   if (refusal) setStatus(c, refusal);
   return c.render(
     <Document title="Sign in">

@@ -6,23 +6,22 @@ import type { Source } from "../../define/source.ts";
 import { series } from "../../monitor/series.ts";
 import { status } from "../../monitor/status.ts";
 import { REFRESH_SECONDS } from "../assets/script.ts";
-import { formOf, type Pages, type Visit } from "../context.ts";
+import { formOf, type PageContext, type Pages } from "../context.ts";
 import { exampleOf, headerLines } from "../example.ts";
 import { formatNumber, formatShare, words } from "../format.ts";
 import { Card, Code, Copyable, Facts, Figures, Notice } from "../parts/blocks.tsx";
 import { Charts, SpanTabs, spanOf } from "../parts/charts.tsx";
 import { HowToSend } from "../parts/first-request.tsx";
-import { Page } from "../parts/page.tsx";
 import { PreviewResult } from "../parts/preview.tsx";
 import { showRefusal } from "../parts/refusal.tsx";
-import { Secrets, SubjectActions } from "../parts/subject.tsx";
-import { Alerts, alertsOf, Lag, State, sourcesOf } from "../parts/subject-status.tsx";
-import { Ago, Count } from "../parts/values.tsx";
+import { Secrets, SubjectPage } from "../parts/subject.tsx";
+import { Lag, sourcesOf } from "../parts/subject-status.tsx";
+import { Count } from "../parts/values.tsx";
 
 const AUTH = { bearer: "A bearer token", signature: "A signature", open: "None: it is open" };
 
 /** What was typed into the preview box, and what came of it. */
-interface Tried {
+interface PreviewForm {
   body: string;
   headers: string;
   result: Result<Preview>;
@@ -52,7 +51,11 @@ function requestOf(url: string, headerText: string, body: string): Result<Reques
   }
 }
 
-async function showSource(c: Visit, typedName: string, tried?: Tried): Promise<Response> {
+async function showSource(
+  c: PageContext,
+  typedName: string,
+  tried?: PreviewForm,
+): Promise<Response> {
   const { context } = c.env;
   const name = typedName.toLowerCase();
   const span = spanOf(c);
@@ -68,19 +71,11 @@ async function showSource(c: Visit, typedName: string, tried?: Tried): Promise<R
     ([code, count]) => `${formatNumber(count)} ${words(code)}`,
   );
   return c.render(
-    <Page
-      title={name}
-      section="Map"
-      lead={
-        <>
-          <State status={now} subject={subject} /> Source · last request{" "}
-          <Ago at={subject.lastRequestAt} />
-        </>
-      }
-      actions={<SubjectActions subject={subject} />}
+    <SubjectPage
+      status={now}
+      subject={subject}
       refreshSeconds={subject.backlog > 0 && !tried ? REFRESH_SECONDS : undefined}
     >
-      <Alerts alerts={alertsOf(now, subject)} />
       {subject.paused && (
         <Notice tone="warn">Paused. Requests are still accepted, and wait until it resumes.</Notice>
       )}
@@ -112,7 +107,7 @@ async function showSource(c: Visit, typedName: string, tried?: Tried): Promise<R
           <PreviewBox source={source} tried={tried} />
         </>
       )}
-    </Page>,
+    </SubjectPage>,
   );
 }
 
@@ -141,7 +136,7 @@ const Setup: FC<{ description: SourceDescription; source: Source; origin: string
   );
 };
 
-const PreviewBox: FC<{ source: Source; tried?: Tried }> = ({ source, tried }) => {
+const PreviewBox: FC<{ source: Source; tried?: PreviewForm }> = ({ source, tried }) => {
   const example = exampleOf(source);
   return (
     <Card title="Preview a body" aside={<small>Nothing is written or sent</small>} padded>

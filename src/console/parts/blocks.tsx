@@ -3,7 +3,7 @@ import type { Tone } from "./values.tsx";
 
 interface CardProps {
   title?: Child;
-  /** Stands opposite the title. */
+  /** Shown to the right of the title. */
   aside?: Child;
   footer?: Child;
   /** For anything but a table or a list, which run from edge to edge. */

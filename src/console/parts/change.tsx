@@ -4,7 +4,7 @@ import { type Change, changeSchema } from "../../admin/audit/change.ts";
 import type { Refusal, Result } from "../../base/errors.ts";
 import { MAX_MESSAGE_CHARS } from "../../base/limits.ts";
 import type { Context } from "../../engine/context.ts";
-import { type Fields, formOf, type Pages, queryOf, type Visit } from "../context.ts";
+import { type Fields, formOf, type PageContext, type Pages, queryOf } from "../context.ts";
 import { Button, Card, Notice } from "./blocks.tsx";
 import { Page, type Section } from "./page.tsx";
 import { parse, setStatus, showRefusal } from "./refusal.tsx";
@@ -58,7 +58,7 @@ export function addChange<Target, Value>(
 }
 
 function showQuestion(
-  c: Visit,
+  c: PageContext,
   section: Section,
   { title, effect, subject, verb, backTo }: Question,
   { reason, refusal }: { reason?: string; refusal?: Refusal },

@@ -3,7 +3,7 @@ import { SECOND_MS } from "../../base/time.ts";
 import { OUTCOMES } from "../../formats/outcomes.ts";
 import { sum } from "../../formats/totals.ts";
 import type { Series, SeriesQuery } from "../../monitor/series.ts";
-import type { Visit } from "../context.ts";
+import type { PageContext } from "../context.ts";
 import { formatDuration, formatNumber } from "../format.ts";
 import { Card } from "./blocks.tsx";
 import { Outcomes } from "./values.tsx";
@@ -19,7 +19,7 @@ const LAGS = [
 /** Steps between two labels of the time axis. Closer ones would collide on a phone. */
 const STEPS_PER_LABEL = 12;
 
-export function spanOf(c: Visit): Span {
+export function spanOf(c: PageContext): Span {
   return c.req.query("span") === "day" ? "day" : "hour";
 }
 

@@ -23,7 +23,7 @@ export function isFiltered(query: object): boolean {
 
 export const Choice: FC<{ name: string; of: readonly string[] }> = ({ name, of }) => {
   const chosen = queryOf(useRequestContext<ConsoleEnv>())[name];
-  // A link may name what is not on offer, such as two statuses or a source since removed.
+  // A link may name a value that is not among the options, such as two statuses or a source since removed.
   const options = new Set(chosen ? [...of, chosen] : of);
   return (
     <label class="field">

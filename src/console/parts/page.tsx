@@ -54,7 +54,7 @@ export const Brand: FC = () => (
 interface PageProps {
   title: string;
   section?: Section;
-  /** Stands in for the title on the page itself. */
+  /** Shown on the page in place of the title. */
   heading?: Child;
   lead?: Child;
   actions?: Child;

@@ -1,6 +1,9 @@
 import type { FC } from "hono/jsx";
+import type { JSX } from "hono/jsx/jsx-runtime";
 import { useRequestContext } from "hono/jsx-renderer";
-import { Button } from "./blocks.tsx";
+import { Button, Card } from "./blocks.tsx";
+import type { TableProps } from "./table.tsx";
+import { Table } from "./table.tsx";
 
 interface PagerProps {
   nextCursor: string | null;
@@ -22,3 +25,15 @@ export const Pager: FC<PagerProps> = ({ nextCursor, next = "Older" }) => {
     </nav>
   );
 };
+
+/** One page of a list. */
+export function PagedTable<Row>(list: TableProps<Row> & PagerProps): JSX.Element {
+  return (
+    <>
+      <Card>
+        <Table {...list} />
+      </Card>
+      <Pager {...list} />
+    </>
+  );
+}

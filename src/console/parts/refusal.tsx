@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { ok, type Refusal, type Result, refuse, shorten } from "../../base/errors.ts";
-import type { Visit } from "../context.ts";
+import type { PageContext } from "../context.ts";
 import { link } from "../links.ts";
 import { Notice } from "./blocks.tsx";
 import { Brand, Document, Page } from "./page.tsx";
@@ -17,12 +17,12 @@ const STATUSES = {
   unavailable: 503,
 } as const;
 
-export function setStatus(c: Visit, { code }: Refusal): void {
+export function setStatus(c: PageContext, { code }: Refusal): void {
   c.status(code in STATUSES ? STATUSES[code as keyof typeof STATUSES] : 400);
 }
 
 /** A whole page that says why there is nothing to show. */
-export function showRefusal(c: Visit, refusal: Refusal): Response | Promise<Response> {
+export function showRefusal(c: PageContext, refusal: Refusal): Response | Promise<Response> {
   setStatus(c, refusal);
   const title = refusal.code === "not_found" ? "Not found" : "That did not work";
   const notice = <Notice tone="bad">{refusal.detail}</Notice>;

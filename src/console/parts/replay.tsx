@@ -1,10 +1,9 @@
 import type { FC } from "hono/jsx";
 import type { Replay } from "../../admin/replays/show-replays.ts";
 import { counted } from "../format.ts";
-import { itemLink } from "../links.ts";
 import { Facts, Notice } from "./blocks.tsx";
 import { Reason } from "./timeline.tsx";
-import { Moment, RequestLink, SubjectLink } from "./values.tsx";
+import { ItemLink, Moment, RequestLink, SubjectLink } from "./values.tsx";
 
 /** A replay may name a thousand. */
 const SHOWN_REQUEST_IDS = 20;
@@ -47,7 +46,7 @@ export const ReplayErrors: FC<{ errors: Replay["errors"] }> = ({ errors }) => (
   <ol class="entries">
     {errors.map(({ requestId, index, ...error }) => (
       <li>
-        <a href={itemLink(requestId, index)}>Item {index}</a> of <RequestLink id={requestId} />
+        <ItemLink requestId={requestId} index={index} />
         <Reason error={error} />
       </li>
     ))}

@@ -1,12 +1,44 @@
-import type { FC } from "hono/jsx";
+import type { FC, PropsWithChildren } from "hono/jsx";
 import type { SourceDescription } from "../../admin/sources/describe-sources.ts";
+import type { Status } from "../../monitor/status.ts";
 import { link, subjectLink } from "../links.ts";
 import { Button } from "./blocks.tsx";
+import { Page } from "./page.tsx";
 import type { Subject } from "./subject-status.tsx";
-import { Badge } from "./values.tsx";
+import { Alerts, alertsOf, State } from "./subject-status.tsx";
+import { Ago, Badge } from "./values.tsx";
 
-/** The buttons at the top of a source's or a destination's page. */
-export const SubjectActions: FC<{ subject: Subject }> = ({ subject }) => {
+interface SubjectPageProps {
+  status: Status;
+  subject: Subject;
+  refreshSeconds?: number;
+}
+
+/** The top of a source's or a destination's page. */
+export const SubjectPage: FC<PropsWithChildren<SubjectPageProps>> = (page) => {
+  const { status, subject } = page;
+  const isSource = subject.kind === "source";
+  return (
+    <Page
+      title={subject.name}
+      section="Map"
+      lead={
+        <>
+          <State status={status} subject={subject} />{" "}
+          {isSource ? "Source · last request" : "Destination · last delivered"}{" "}
+          <Ago at={isSource ? subject.lastRequestAt : subject.lastDeliveredAt} />
+        </>
+      }
+      actions={<SubjectActions subject={subject} />}
+      refreshSeconds={page.refreshSeconds}
+    >
+      <Alerts alerts={alertsOf(status, subject)} />
+      {page.children}
+    </Page>
+  );
+};
+
+const SubjectActions: FC<{ subject: Subject }> = ({ subject }) => {
   const filter = { [subject.kind]: subject.name };
   const own = subjectLink(subject.kind, subject.name);
   return (

@@ -4,14 +4,14 @@ import type { JSX } from "hono/jsx/jsx-runtime";
 export interface Column<Row> {
   head: string;
   cell(row: Row): Child;
-  /** Only `prose` wraps. Text of a length that a sender chooses must be that. */
+  /** Only `prose` wraps, so use it for any text that comes from a sender. */
   kind?: "number" | "prose" | "moment" | "actions";
 }
 
-interface TableProps<Row> {
+export interface TableProps<Row> {
   rows: readonly Row[];
   columns: readonly Column<Row>[];
-  /** Stands in for a table with no rows. */
+  /** Shown in place of a table with no rows. */
   empty?: Child;
   /** Columns of equal width, so that two tables line up. */
   even?: boolean;

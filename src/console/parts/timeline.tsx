@@ -8,7 +8,7 @@ import { deliveryLink } from "../links.ts";
 import { Code } from "./blocks.tsx";
 import { Ago, Badge, Moment, type Tone, toneOf } from "./values.tsx";
 
-export interface Happening {
+export interface TimelineEntry {
   at: string;
   tone: Tone;
   what: Child;
@@ -16,7 +16,7 @@ export interface Happening {
 }
 
 /** Oldest first. Those of one instant keep the order in which they are given. */
-export const Timeline: FC<{ of: readonly Happening[] }> = ({ of }) => (
+export const Timeline: FC<{ of: readonly TimelineEntry[] }> = ({ of }) => (
   <ol class="timeline">
     {of
       .toSorted((a, b) => a.at.localeCompare(b.at))
@@ -32,7 +32,7 @@ export const Timeline: FC<{ of: readonly Happening[] }> = ({ of }) => (
   </ol>
 );
 
-export function attemptHappening(attempt: RequestSummary["attempts"][number]): Happening {
+export function attemptEntry(attempt: RequestSummary["attempts"][number]): TimelineEntry {
   return {
     at: attempt.at,
     tone: toneOf(attempt.outcome),
@@ -45,9 +45,9 @@ export function attemptHappening(attempt: RequestSummary["attempts"][number]): H
   };
 }
 
-export function deliveryHappenings(delivery: Delivery): Happening[] {
+export function deliveryEntries(delivery: Delivery): TimelineEntry[] {
   const { key, destination, status, nextAttemptAt, held } = delivery;
-  const owed: Happening = {
+  const owed: TimelineEntry = {
     at: delivery.createdAt,
     tone: "quiet",
     what: (
@@ -67,7 +67,7 @@ export function deliveryHappenings(delivery: Delivery): Happening[] {
     ),
   };
   const calls = delivery.attempts.map(
-    (call): Happening => ({
+    (call): TimelineEntry => ({
       at: call.at,
       tone: callTone(call),
       what: (

@@ -3,7 +3,7 @@ import { useRequestContext } from "hono/jsx-renderer";
 import { REPLAY_OUTCOMES, type ReplayCounts } from "../../formats/replay.ts";
 import type { ConsoleEnv } from "../context.ts";
 import { formatDuration, formatNumber, words } from "../format.ts";
-import { deliveryLink, requestLink, subjectLink } from "../links.ts";
+import { deliveryLink, itemLink, requestLink, subjectLink } from "../links.ts";
 
 const STATES_BY_TONE = {
   good: ["ok", "succeeded", "applied", "delivered", "finished"],
@@ -23,7 +23,7 @@ const STATES_BY_TONE = {
 
 export type Tone = keyof typeof STATES_BY_TONE | "quiet";
 
-/** For any status or outcome, since a word means the same wherever it stands. */
+/** For any status or outcome, since each word has the same colour on every page. */
 export function toneOf(state: string): Tone {
   const [tone] = Object.entries(STATES_BY_TONE).find(([, all]) => all.includes(state)) ?? ["quiet"];
   return tone as Tone;
@@ -33,7 +33,7 @@ export const Badge: FC<{ state: string }> = ({ state }) => (
   <span class={`badge ${toneOf(state)}`}>{words(state)}</span>
 );
 
-/** Zero recedes, and anything else takes the tone, so that the eye finds what matters. */
+/** Zero is grey and any other count takes the tone, so that problems are easy to spot. */
 export const Count: FC<{ value: number; tone?: Tone }> = ({ value, tone }) => (
   <span class={value === 0 ? "muted" : tone && `toned ${tone}`}>{formatNumber(value)}</span>
 );
@@ -79,4 +79,10 @@ export const Outcomes: FC<{ counts: ReplayCounts }> = ({ counts }) => (
       </li>
     ))}
   </ul>
+);
+
+export const ItemLink: FC<{ requestId: string; index: number }> = ({ requestId, index }) => (
+  <>
+    <a href={itemLink(requestId, index)}>Item {index}</a> of <RequestLink id={requestId} />
+  </>
 );
