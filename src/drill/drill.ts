@@ -136,7 +136,7 @@ async function prepareRuns(
 async function deliver(rig: Rig, sample: Sample, order: readonly number[]): Promise<void> {
   const size = Math.ceil(order.length / MAX_REQUESTS);
   for (let start = 0; start < order.length; start += size) {
-    await rig.post(sample.source, sample.requestOf(order.slice(start, start + size)));
+    await rig.post(sample.source, await sample.requestOf(order.slice(start, start + size)));
     await rig.drain();
   }
 }
@@ -158,7 +158,7 @@ async function crashAtEachCall(run: Run, sample: Sample): Promise<Ending[]> {
   for (;;) {
     let hasCrashed = false;
     const ending = await run(async (rig) => {
-      await rig.post(sample.source, sample.requestOf(sample.active));
+      await rig.post(sample.source, await sample.requestOf(sample.active));
       hasCrashed = await rig.crashAfter(endings.length + 1);
     });
     if (!hasCrashed) return endings;

@@ -1,4 +1,4 @@
-import { bodyOf, openTrial, type TrialInput } from "../admin/trials/open-trial.ts";
+import { openTrial, type TrialInput } from "../admin/trials/open-trial.ts";
 import { ok, type Result, refuse } from "../base/errors.ts";
 import { type Action, everyAction, isWrite, type WriteAction } from "../define/actions.ts";
 import type { Context } from "../engine/context.ts";
@@ -24,7 +24,7 @@ export interface Sample {
   /** The bodies of sends that ask to be dropped when stale, and so depend on order by design. */
   droppable: Set<string>;
   /** A request with these items. The same items make the same request. */
-  requestOf(indexes: readonly number[]): Request;
+  requestOf(indexes: readonly number[]): Promise<Request>;
 }
 
 export async function readSample(context: Context, input: TrialInput): Promise<Result<Sample>> {
@@ -38,16 +38,14 @@ export async function readSample(context: Context, input: TrialInput): Promise<R
   const request = new Request(input.request, { headers: headersOf("sample") });
   const trial = await openTrial(context, { ...input, request });
   if (!trial.ok) return trial;
-  const { source, payload, entryAt } = trial.value;
-  if (payload.itemCount > MAX_SAMPLE_ITEMS) {
-    const detail = `A sample may have ${MAX_SAMPLE_ITEMS} items, and this has ${payload.itemCount}.`;
+  const { source, itemCount, payload, evaluate } = trial.value;
+  if (itemCount > MAX_SAMPLE_ITEMS) {
+    const detail = `A sample may have ${MAX_SAMPLE_ITEMS} items, and this has ${itemCount}.`;
     return refuse("too_many_items", detail);
   }
 
-  const items = Array.from({ length: payload.itemCount }, (_, index) => ({
-    index,
-    ...entryAt(index).evaluation,
-  }));
+  const entries = await evaluate(0, itemCount);
+  const items = entries.map(({ itemIndex: index, evaluation }) => ({ index, ...evaluation }));
   const active = items.filter(({ actions }) => actions.length > 0).map(({ index }) => index);
   const rejected = items.flatMap(({ index, rejection }) =>
     rejection ? { index, ...rejection } : [],
@@ -59,15 +57,15 @@ export async function readSample(context: Context, input: TrialInput): Promise<R
     .flatMap((action) => (action.kind === "send" && action.ifStale === "drop" ? action.body : []));
   return ok({
     source,
-    itemCount: payload.itemCount,
+    itemCount: itemCount,
     active,
     rejected,
     writes: Map.groupBy(writes, ({ table, key }) => rowId(table, key)),
     droppable: new Set(droppable),
-    requestOf(indexes) {
+    async requestOf(indexes) {
       const headers = headersOf(String(indexes[0]));
       headers.delete("content-length");
-      const body = bodyOf(trial.value, indexes);
+      const body = await payload.bodyOf(indexes);
       return new Request(request.url, { method: "POST", headers, body });
     },
   });

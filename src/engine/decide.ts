@@ -1,30 +1,7 @@
-import type { Source } from "../define/source.ts";
-import type { Layout } from "../formats/request.ts";
-import { type OpenPayload, openPayload } from "../payload/payload.ts";
 import type { Statement } from "../platform/database.ts";
 import type { Context } from "./context.ts";
-import { EventContext } from "./rules/context-reads.ts";
-import type { Surroundings } from "./rules/evaluate.ts";
 import { type Decision, type Entry, plan } from "./rules/plan.ts";
 import { readSnapshot } from "./sql/snapshot.ts";
-
-/** A payload, ready for `evaluate`. */
-export type Items = OpenPayload & Surroundings;
-
-export function openItems(
-  source: Source | undefined,
-  text: string,
-  {
-    layout,
-    headers,
-    receivedAt,
-  }: { layout: Layout; headers: Record<string, string>; receivedAt: number },
-): Items {
-  const payload = openPayload(text, layout);
-  const context = { headers, envelope: payload.envelope };
-  const eventContext = new EventContext(context, source?.event?.volatile);
-  return { ...payload, receivedAt, context, eventContext };
-}
 
 interface Decided {
   decisions: Decision[];

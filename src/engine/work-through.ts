@@ -19,7 +19,7 @@ export interface Chunk {
 export interface Work {
   isDone(): boolean;
   /** The next chunk. Until it is committed, asking again starts from the same item. */
-  take(maxItems: number): Chunk | Promise<Chunk>;
+  take(maxItems: number): Promise<Chunk>;
   /** Catches up with whoever won a race. */
   refresh(): Promise<void>;
 }
@@ -30,7 +30,7 @@ export async function workThrough(context: Context, work: Work, budget: Budget):
   let ceiling = chunkItems;
   let maxItems = chunkItems;
   let lostRaces = 0;
-  let culprit: unknown;
+  let refusal: unknown;
 
   while (!work.isDone()) {
     if (budget.isSpent() || lostRaces === MAX_LOST_RACES) return false;
@@ -41,8 +41,8 @@ export async function workThrough(context: Context, work: Work, budget: Budget):
       maxItems = sharing;
       continue;
     }
-    const blamed = culprit;
-    culprit = undefined;
+    const blamed = refusal;
+    refusal = undefined;
     if (blamed) await blame(context, chunk, blamed);
     try {
       await chunk.commit();
@@ -62,7 +62,7 @@ export async function workThrough(context: Context, work: Work, budget: Budget):
       if (!isItemsFault || blamed || size === 0) throw error;
       // D1 does not say which row broke the batch. Halving finds it, and commits the rest in order.
       maxItems = Math.ceil(size / 2);
-      if (size === 1) culprit = error;
+      if (size === 1) refusal = error;
       continue;
     }
     budget.spend(size);

@@ -37,7 +37,7 @@ export interface Extent {
 }
 
 export interface Progress {
-  /** The first item not yet visited. Null once all have been. */
+  /** The first item not yet run. Null once all have been. */
   next: Position | null;
   done: Extent;
   outcomes: ReplayCounts;

@@ -1,7 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { RequestStatus } from "../formats/request.ts";
 import { each, type Statement } from "../platform/database.ts";
-import { type RequestRow, selectRequestsBy } from "./requests.ts";
+import { type StoredRequest, selectRequestsBy } from "./requests.ts";
 
 export interface RequestFilter {
   sources: readonly string[];
@@ -62,7 +62,10 @@ export function matches(filter: RequestFilter): SQL {
     AND received_at < ${to}`;
 }
 
-export function selectRequestPage(filter: RequestFilter, page: RequestPage): Statement<RequestRow> {
+export function selectRequestPage(
+  filter: RequestFilter,
+  page: RequestPage,
+): Statement<StoredRequest> {
   return selectRequestsBy(sql`
     WHERE seq IN (${seqsOfPage(filter, page)})
     ORDER BY ${byReceipt(page.order)}`);
@@ -73,7 +76,7 @@ export function selectRequestsSince(
   filter: RequestFilter,
   seq: number,
   limit: number,
-): Statement<RequestRow> {
+): Statement<StoredRequest> {
   return selectRequestsBy(sql`
     NOT INDEXED
     WHERE seq > ${seq} AND ${matches(filter)}

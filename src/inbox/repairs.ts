@@ -1,30 +1,35 @@
 import { type SQL, sql } from "drizzle-orm";
-import type { WokenRequest } from "../engine/sql/waiters.ts";
-import type { Outcome, Rejection } from "../formats/outcomes.ts";
-import { MESSAGE_GRACE_MS } from "../formats/pointer.ts";
+import type { RequeuedRequest } from "../engine/sql/requeue.ts";
+import { requeue } from "../engine/sql/requeue.ts";
 import { FINAL_STATUSES } from "../formats/request.ts";
 import type { Place } from "../formats/stamp.ts";
+import type { RowOf } from "../platform/columns.ts";
+import { columnsOf } from "../platform/columns.ts";
 import { abortIf, each, type Statement } from "../platform/database.ts";
+import { items } from "../platform/schema/requests.ts";
 import { isAt } from "./items.ts";
 import { settleRequests } from "./requests.ts";
 
 /** Of a request: an operator has given up on it. */
 export const IS_DISCARDED = sql.raw("(status = 'dead' AND settled_at IS NOT NULL)");
 
-export type ItemRow = { [Field in keyof Rejection]: Rejection[Field] | null } & {
-  outcome: Outcome;
-  edit: string | null;
-  due: number;
-  discardedAt: number | null;
-};
+const ITEM = columnsOf(items, [
+  "outcome",
+  "code",
+  "pointer",
+  "message",
+  "edit",
+  "due",
+  "discardedAt",
+]);
 
-export function selectItem({ requestSeq, itemIndex }: Place): Statement<ItemRow> {
-  return sql`
-    SELECT outcome, code, pointer, message, edit, due, discarded_at AS discardedAt
+export function selectItem({ requestSeq, itemIndex }: Place): Statement<RowOf<typeof ITEM>> {
+  return ITEM.select(sql`
     FROM sluice_items
-    WHERE request_seq = ${requestSeq} AND item_index = ${itemIndex}`;
+    WHERE request_seq = ${requestSeq} AND item_index = ${itemIndex}`);
 }
 
+/** Whether a request can still be run again: not once it is pruned or discarded. */
 export function selectAvailability(
   seq: number,
 ): Statement<{ isPruned: number; isDiscarded: number }> {
@@ -43,28 +48,9 @@ export function abortUnlessReopenable(seqs: readonly number[]): Statement {
     )`);
 }
 
-/**
- * Queues requests whose items were made due; a dead one resumes at its cursor. One that a consumer
- * has, or will have, only gets a new revision, so that it cannot finish without those items.
- */
-export function reopenRequests(
-  seqs: readonly number[],
-  now: number,
-): [Statement, Statement<WokenRequest>] {
-  return [
-    raiseRevisions(seqs),
-    sql`
-      UPDATE sluice_requests
-      SET status = 'queued',
-          generation = generation + 1,
-          failures = 0,
-          resends = 0,
-          due_at = ${now + MESSAGE_GRACE_MS},
-          finished_at = NULL,
-          settled_at = NULL
-      WHERE ${isAmong(seqs)} AND status IN ${[...FINAL_STATUSES, "waiting"]}
-      RETURNING id, generation, status`,
-  ];
+/** Queues requests whose items an operator has made due. */
+export function reopenRequests(seqs: readonly number[], now: number): Statement<RequeuedRequest> {
+  return requeue(sql`SELECT value FROM ${each(seqs)}`, [...FINAL_STATUSES, "waiting"], now);
 }
 
 export function abortUnlessRejected(places: readonly Place[]): Statement {

@@ -1,52 +1,54 @@
 import { type SQL, sql } from "drizzle-orm";
-import type { Layout } from "../formats/request.ts";
+import type { RowOf } from "../platform/columns.ts";
+import { columnsOf } from "../platform/columns.ts";
 import { abortIf, type Database, each, type Statement } from "../platform/database.ts";
+import { requests } from "../platform/schema/requests.ts";
 import type { RequestState } from "./state.ts";
 
-export interface StoredRequest extends RequestState {
-  receivedAt: number;
-  sizeBytes: number;
-  layout: Layout;
-  headers: Record<string, string>;
+const STATE = [
+  "status",
+  "generation",
+  "revision",
+  "cursor",
+  "counts",
+  "attempts",
+  "failures",
+  "notBefore",
+  "dueAt",
+  "finishedAt",
+] as const;
+
+const REQUEST = columnsOf(requests, [
+  "seq",
+  "id",
+  "source",
+  "receivedAt",
+  "itemCount",
+  "sizeBytes",
+  "layout",
+  "headers",
+  ...STATE,
+]);
+const CHANGE = columnsOf(requests, ["seq", ...STATE]);
+const REVISION = columnsOf(requests, ["seq", "revision"]);
+
+export type StoredRequest = RowOf<typeof REQUEST>;
+
+/** `clauses` follow `FROM sluice_requests`. */
+export function selectRequestsBy(clauses: SQL): Statement<StoredRequest> {
+  return REQUEST.select(sql`FROM sluice_requests ${clauses}`);
 }
 
-/** A request as one JSON text, which D1 hands over several times faster than its columns. */
-export interface RequestRow {
-  request: string;
-}
-
-const REQUEST = sql.raw(`
-  json_object(
-    'seq', seq, 'id', id, 'source', source, 'receivedAt', received_at,
-    'itemCount', item_count, 'sizeBytes', size_bytes,
-    'layout', json(layout), 'headers', json_patch('{}', headers)
-  ),
-  json_object(
-    'status', status, 'generation', generation, 'revision', revision, 'cursor', cursor,
-    'counts', json(counts), 'attempts', json(attempts), 'failures', failures,
-    'notBefore', not_before, 'dueAt', due_at, 'finishedAt', finished_at
-  )`);
-
-/** `clauses` follow `FROM sluice_requests`. Turn the rows into requests with `parseRequest`. */
-export function selectRequestsBy(clauses: SQL): Statement<RequestRow> {
-  return sql`SELECT json_array(${REQUEST}) AS request FROM sluice_requests ${clauses}`;
-}
-
-export function selectRequests(ids: readonly string[]): Statement<RequestRow> {
+export function selectRequests(ids: readonly string[]): Statement<StoredRequest> {
   return selectRequestsBy(sql`WHERE id IN (SELECT value FROM ${each(ids)})`);
 }
 
-export function selectRequestsAt(seqs: readonly number[]): Statement<RequestRow> {
+export function selectRequestsAt(seqs: readonly number[]): Statement<StoredRequest> {
   return selectRequestsBy(sql`WHERE seq IN (SELECT value FROM ${each(seqs)}) ORDER BY seq`);
 }
 
-export function parseRequest({ request }: RequestRow): StoredRequest {
-  return Object.assign(...(JSON.parse(request) as [StoredRequest, RequestState]));
-}
-
-export async function findRequest(db: Database, id: string): Promise<StoredRequest | undefined> {
-  const row = await db.first(selectRequests([id]));
-  return row && parseRequest(row);
+export function findRequest(db: Database, id: string): Promise<StoredRequest | undefined> {
+  return db.first(selectRequests([id]));
 }
 
 /**
@@ -54,36 +56,11 @@ export async function findRequest(db: Database, id: string): Promise<StoredReque
  * The rest lost a race. Inside a larger transaction, put `guardRevisions` first.
  */
 export function saveRequests(states: readonly RequestState[]): Statement<{ seq: number }> {
-  const rows = states.map((state) => [
-    state.seq,
-    state.revision,
-    state.status,
-    state.generation,
-    state.cursor,
-    JSON.stringify(state.counts),
-    JSON.stringify(state.attempts),
-    state.failures,
-    state.notBefore,
-    state.dueAt,
-    state.finishedAt,
-  ]);
-  return sql`
-    UPDATE sluice_requests
-    SET revision = revision + 1,
-        status = value ->> 2,
-        generation = value ->> 3,
-        cursor = value ->> 4,
-        counts = value ->> 5,
-        attempts = value ->> 6,
-        failures = value ->> 7,
-        not_before = value ->> 8,
-        due_at = value ->> 9,
-        finished_at = value ->> 10,
-        settled_at = iif(value ->> 2 = 'succeeded', value ->> 10, NULL),
-        resends = 0
-    FROM ${each(rows)}
-    WHERE seq = value ->> 0 AND revision = value ->> 1
-    RETURNING seq`;
+  const derived = sql`
+    revision = revision + 1,
+    resends = 0,
+    settled_at = iif(${CHANGE.cell("status")} = 'succeeded', ${CHANGE.cell("finishedAt")}, NULL)`;
+  return sql`${CHANGE.update(states, ["seq", "revision"], derived)} RETURNING seq`;
 }
 
 /** The progress guard: a consumer that stalled, or was overtaken, commits nothing. */
@@ -91,9 +68,9 @@ export function guardRevisions(states: readonly RequestState[]): Statement {
   return abortIf(sql`
     EXISTS (
       SELECT 1
-      FROM ${each(states.map(({ seq, revision }) => [seq, revision]))}
-      LEFT JOIN sluice_requests ON seq = value ->> 0
-      WHERE revision IS NOT value ->> 1
+      FROM ${REVISION.given(states)}
+      LEFT JOIN sluice_requests ON ${REVISION.matches(["seq"])}
+      WHERE revision IS NOT ${REVISION.cell("revision")}
     )`);
 }
 

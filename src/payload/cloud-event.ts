@@ -2,7 +2,7 @@ import { encodeBase64 } from "hono/utils/encode";
 import { tryDecodeURIComponent } from "hono/utils/url";
 import { ok, type Result, refuse } from "../base/errors.ts";
 import { isRecord, parseJson, parseJsonToCopy, stringifyJson } from "../base/json.ts";
-import { refuseFault } from "./layout.ts";
+import { refuseFault } from "./lay-out.ts";
 import { type MediaType, mediaTypeOf, syntaxOf } from "./media-type.ts";
 import { scanJson } from "./scan.ts";
 import { decodeText } from "./text.ts";

@@ -3,9 +3,9 @@ import { MAX_BODY_BYTES } from "../base/limits.ts";
 import type { Source } from "../define/source.ts";
 import { isBinaryMode, toStructured } from "./cloud-event.ts";
 import { inflate } from "./inflate.ts";
-import { layOut } from "./layout.ts";
+import { layOut } from "./lay-out.ts";
+import type { Payload } from "./layouts.ts";
 import { FORM, type MediaType, mediaTypeOf, syntaxOf } from "./media-type.ts";
-import type { Payload } from "./payload.ts";
 import { tooLarge } from "./read.ts";
 import { decodeText, unwrapForm } from "./text.ts";
 

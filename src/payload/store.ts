@@ -1,6 +1,9 @@
 import { sql } from "drizzle-orm";
 import { MAX_D1_VALUE_BYTES } from "../base/limits.ts";
-import { each, type Statement } from "../platform/database.ts";
+import type { Layout } from "../formats/request.ts";
+import { type Database, each, type Statement } from "../platform/database.ts";
+import type { PayloadReader } from "./reader.ts";
+import { readerOf } from "./reader.ts";
 
 /** A UTF-16 unit takes up to three bytes, and the row has other columns to hold. */
 const PART_CHARS = Math.floor((MAX_D1_VALUE_BYTES - 1000) / 3);
@@ -8,7 +11,7 @@ const PART_CHARS = Math.floor((MAX_D1_VALUE_BYTES - 1000) / 3);
 /** Each binds three of a statement's 100 parameters. */
 const PARTS_PER_STATEMENT = 33;
 
-interface PayloadPart {
+export interface PayloadPart {
   seq: number;
   text: string;
 }
@@ -44,6 +47,7 @@ function split(text: string): string[] {
   return parts;
 }
 
+/** A statement, so that the read can share a call with others. Pass its rows to `readersOf`. */
 export function selectPayloads(seqs: readonly number[]): Statement<PayloadPart> {
   return sql`
     SELECT request_seq AS seq, text
@@ -52,9 +56,28 @@ export function selectPayloads(seqs: readonly number[]): Statement<PayloadPart> 
     ORDER BY request_seq, part`;
 }
 
-/** Whole payloads by their request's seq. One that was pruned is missing. */
-export function joinPayloads(parts: readonly PayloadPart[]): Map<number, string> {
-  const payloads = new Map<number, string>();
-  for (const { seq, text } of parts) payloads.set(seq, (payloads.get(seq) ?? "") + text);
-  return payloads;
+/** A request, as far as is needed to find its payload. */
+type PayloadOwner = { seq: number; layout: Layout };
+
+/** Readers by their request's seq, from what `selectPayloads` found. A pruned payload has none. */
+export function readersOf(
+  requests: readonly PayloadOwner[],
+  parts: readonly PayloadPart[],
+): Map<number, PayloadReader> {
+  const texts = new Map<number, string>();
+  for (const { seq, text } of parts) texts.set(seq, (texts.get(seq) ?? "") + text);
+  return new Map(
+    requests.flatMap(({ seq, layout }) => {
+      const text = texts.get(seq);
+      return text === undefined ? [] : [[seq, readerOf(text, layout)]];
+    }),
+  );
+}
+
+/** Undefined if the payload has been pruned. */
+export async function openPayload(
+  db: Database,
+  request: PayloadOwner,
+): Promise<PayloadReader | undefined> {
+  return readersOf([request], await db.all(selectPayloads([request.seq]))).get(request.seq);
 }

@@ -1,5 +1,7 @@
 import { sql } from "drizzle-orm";
-import { each, type Statement } from "./database.ts";
+import { columnsExcept } from "./columns.ts";
+import type { Statement } from "./database.ts";
+import { counters } from "./schema/control.ts";
 
 /** What a counter or a pause belongs to. */
 export interface Subject {
@@ -7,15 +9,14 @@ export interface Subject {
   name: string;
 }
 
+const COUNTER = columnsExcept(counters);
+
 export function addToCounters(
-  { kind, name }: Subject,
+  subject: Subject,
   amounts: Readonly<Record<string, number>>,
 ): Statement {
-  const raised = Object.entries(amounts).filter(([, amount]) => amount !== 0);
-  return sql`
-    INSERT INTO sluice_counters (kind, name, counter, value)
-    SELECT ${kind}, ${name}, value ->> 0, value ->> 1
-    FROM ${each(raised)}
-    WHERE true
-    ON CONFLICT DO UPDATE SET value = value + excluded.value`;
+  const rows = Object.entries(amounts)
+    .filter(([, value]) => value !== 0)
+    .map(([counter, value]) => ({ ...subject, counter, value }));
+  return COUNTER.insert(rows, sql`DO UPDATE SET value = value + excluded.value`);
 }

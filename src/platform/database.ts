@@ -109,12 +109,12 @@ function wellFormedJson(list: readonly unknown[]): string {
   );
 }
 
-/** The statement over a list's rows, or none if there are no rows: each statement takes time. */
-export function unlessEmpty<Row>(
-  list: readonly unknown[],
-  statement: (rows: SQL) => Statement<Row>,
+/** The statement for some rows, or none if there are no rows: each statement takes time. */
+export function unlessEmpty<Given, Row>(
+  rows: readonly Given[],
+  statement: (rows: readonly Given[]) => Statement<Row>,
 ): Statement<Row>[] {
-  return list.length === 0 ? [] : [statement(each(list))];
+  return rows.length === 0 ? [] : [statement(rows)];
 }
 
 /** Rolls back its whole batch if `condition` holds. A WHERE that matches nothing would not. */

@@ -19,7 +19,6 @@ import {
   claimReplay,
   endReplay,
   guardReplay,
-  parseReplay,
   releaseReplay,
 } from "./replays.ts";
 import { retryStep } from "./retry-step.ts";
@@ -46,7 +45,7 @@ export async function runReplays(
       continue;
     }
     const row = await context.db.first(claimReplay(pointer, context.now() + REPLAY_LEASE_MS));
-    if (row) await takeReplayTurn(context, parseReplay(row), budget);
+    if (row) await takeReplayTurn(context, row, budget);
   }
   return pointers.map(() => ACK);
 }
@@ -74,7 +73,7 @@ async function takeReplayTurn(
   try {
     const sources = scope.source === undefined ? await listSources(context.db) : [scope.source];
     const to = Math.min(scope.to ?? Number.POSITIVE_INFINITY, replay.createdAt + CLOCK_SLACK_MS);
-    const turn = { replay, reach: { ...scope, sources, to }, budget };
+    const turn = { replay, scope: { ...scope, sources, to }, budget };
     let step: StepEnd = "more";
     while (step === "more" && !budget.isSpent()) step = await STEPS[scope.mode](context, turn);
     if (step === "finished") await end(context, replay, "finished");

@@ -1,13 +1,13 @@
 import { everyAction, isWrite } from "../define/actions.ts";
 import type { Context } from "../engine/context.ts";
-import { type Evaluation, evaluate } from "../engine/rules/evaluate.ts";
+import type { OpenRequest } from "../engine/items.ts";
+import { evaluateItems } from "../engine/items.ts";
 import { type Decision, type Entry, plan } from "../engine/rules/plan.ts";
 import { forRebuild } from "../engine/rules/rebuild.ts";
 import { readSnapshot } from "../engine/sql/snapshot.ts";
 import { rowId } from "../formats/row-id.ts";
 import { type Place, stampOf } from "../formats/stamp.ts";
 import type { Statement } from "../platform/database.ts";
-import type { OpenRequest } from "./open-requests.ts";
 import {
   forgetAddedTo,
   guardAddedTo,
@@ -16,38 +16,29 @@ import {
   selectTombstones,
 } from "./rebuild-history.ts";
 
-const NOTHING: Evaluation = { event: null, actions: [], rejection: null };
-
 /**
  * Runs today's handlers on items that took effect before; the others ask for nothing. The ledger
  * is consulted here, so the entries carry no event, and may be of several sources.
  */
 export async function evaluateAgain(
-  { db, config }: Context,
+  context: Context,
+  requests: ReadonlyMap<number, OpenRequest>,
   places: readonly Place[],
-  { opened, deadlineAt }: { opened: ReadonlyMap<number, OpenRequest>; deadlineAt: number | null },
+  { mayWait }: { mayWait: boolean },
 ): Promise<Entry[]> {
-  const rows = await db.all(selectPastItems(places));
+  const rows = await context.db.all(selectPastItems(places));
   const pastItems = new Map(rows.map((row) => [stampOf("", row), row]));
-  return places.map(({ requestSeq, itemIndex }) => {
-    const { request, items } = opened.get(requestSeq) ?? {};
-    const source = config.sources.get(request?.source ?? "");
-    const past = pastItems.get(stampOf("", { requestSeq, itemIndex }));
-    const evaluation =
-      source && items && past?.hasRun !== 0
-        ? evaluate(source, past?.edit ?? items.textOf(itemIndex), itemIndex, items)
-        : NOTHING;
+  const wanted = places.map((place) => {
+    const past = pastItems.get(stampOf("", place));
     return {
-      source: request?.source ?? "",
-      requestId: request?.id ?? "",
-      requestSeq,
-      itemIndex,
-      attempt: 0,
-      evaluation: { ...evaluation, event: null },
-      previous: null,
-      deadlineAt,
+      ...place,
+      edit: past?.edit,
+      isSkipped: past?.hasRun === 0,
+      deadlineAt: mayWait ? undefined : null,
     };
   });
+  const entries = await evaluateItems(requests, wanted, context.now());
+  return entries.map((entry) => ({ ...entry, evaluation: { ...entry.evaluation, event: null } }));
 }
 
 /** What a rebuild of these items would do to today's tables. It writes nothing. */

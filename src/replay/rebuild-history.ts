@@ -1,8 +1,11 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { Tombstone } from "../engine/rules/rebuild.ts";
+import { TOMBSTONE } from "../engine/sql/tombstones.ts";
 import type { Place } from "../formats/stamp.ts";
 import { isAt } from "../inbox/items.ts";
+import { columnsExcept } from "../platform/columns.ts";
 import { abortIf, each, type Statement } from "../platform/database.ts";
+import { postponed } from "../platform/schema/operations.ts";
 
 interface PastItem extends Place {
   /** It took effect and, if it is an event, is the copy that the ledger names. */
@@ -27,10 +30,9 @@ export function selectPastItems(places: readonly Place[]): Statement<PastItem> {
 }
 
 export function selectTombstones(rowIds: readonly string[]): Statement<Tombstone> {
-  return sql`
-    SELECT row_id AS rowId, stamp_column AS stampColumn, stamp
+  return TOMBSTONE.select(sql`
     FROM sluice_tombstones
-    WHERE row_id IN (SELECT value FROM ${each(rowIds)})`;
+    WHERE row_id IN (SELECT value FROM ${each(rowIds)})`);
 }
 
 function addedTo(rowIds: readonly string[]): SQL {
@@ -52,21 +54,18 @@ export function forgetAddedTo(rowIds: readonly string[]): Statement {
   return sql`DELETE ${addedTo(rowIds)}`;
 }
 
+const POSTPONED = columnsExcept(postponed);
+
 export function insertPostponed(replaySeq: number, places: readonly Place[]): Statement {
-  const pairs = places.map(({ requestSeq, itemIndex }) => [requestSeq, itemIndex]);
-  return sql`
-    INSERT INTO sluice_postponed (replay_seq, request_seq, item_index)
-    SELECT ${replaySeq}, value ->> 0, value ->> 1
-    FROM ${each(pairs)}`;
+  return POSTPONED.insert(places.map((place) => ({ ...place, replaySeq })));
 }
 
 export function selectPostponed(replaySeq: number, limit: number): Statement<Place> {
-  return sql`
-    SELECT request_seq AS requestSeq, item_index AS itemIndex
+  return POSTPONED.select(sql`
     FROM sluice_postponed
     WHERE replay_seq = ${replaySeq}
     ORDER BY request_seq, item_index
-    LIMIT ${limit}`;
+    LIMIT ${limit}`);
 }
 
 export function deletePostponed(replaySeq: number, places: readonly Place[]): Statement {

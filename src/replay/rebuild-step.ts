@@ -1,34 +1,39 @@
 import type { Context } from "../engine/context.ts";
+import type { OpenRequest } from "../engine/items.ts";
 import type { Decision } from "../engine/rules/plan.ts";
 import { commit } from "../engine/sql/commit.ts";
 import { type Chunk, workThrough } from "../engine/work-through.ts";
 import type { Position, Progress } from "../formats/replay.ts";
 import type { Place } from "../formats/stamp.ts";
-import { MAX_CHUNK_CHARS } from "../inbox/consume/chunk.ts";
-import { parseRequest, selectRequestsAt } from "../inbox/requests.ts";
-import { MAX_HELD_BYTES } from "../platform/budget.ts";
+import { selectRequestsAt } from "../inbox/requests.ts";
 import type { Statement } from "../platform/database.ts";
 import { dispatch } from "../platform/dispatch.ts";
 import { decideRebuild, evaluateAgain } from "./decide-rebuild.ts";
-import { firstWithin, type OpenRequest, openRequests } from "./open-requests.ts";
 import { deletePostponed, insertPostponed, selectPostponed } from "./rebuild-history.ts";
 import { guardReplay } from "./replays.ts";
-import type { Visit } from "./scope.ts";
-import { effectOf, withGain } from "./state.ts";
-import { advance, nextVisits, type ReplayTurn, type StepEnd } from "./turn.ts";
+import type { ScopedRequest } from "./scope.ts";
+import { addProgress, effectOf } from "./state.ts";
+import {
+  advance,
+  firstThatFit,
+  nextRequests,
+  openRequests,
+  type ReplayTurn,
+  type StepEnd,
+} from "./turn.ts";
 
 /** Postponed items that one step reads. */
 const STEP_POSTPONED = 1000;
 
 /** The items of one step, and how to record that some of them are done. */
-interface Stretch<Stop extends Place> {
-  stops: readonly Stop[];
+interface RebuildStep<Item extends Place> {
+  items: readonly Item[];
   opened: ReadonlyMap<number, OpenRequest>;
-  /** Null if an item whose row is missing is rejected, and not postponed. */
-  deadlineAt: number | null;
+  /** Whether an item whose row is missing is postponed. Otherwise it is rejected. */
+  mayWait: boolean;
   record(
-    taken: readonly Stop[],
-    following: Stop | undefined,
+    taken: readonly Item[],
+    following: Item | undefined,
     decisions: readonly Decision[],
   ): { progress: Progress; statement: Statement };
 }
@@ -36,102 +41,102 @@ interface Stretch<Stop extends Place> {
 /** A rebuild goes through its requests, and then back to the items that came ahead of their row. */
 export function rebuildStep(context: Context, turn: ReplayTurn): Promise<StepEnd> {
   const { next } = turn.replay.progress;
-  return next ? visitRequests(context, turn, next) : visitPostponed(context, turn);
+  return next ? rebuildRequests(context, turn, next) : rebuildPostponed(context, turn);
 }
 
-async function visitRequests(
+async function rebuildRequests(
   context: Context,
   turn: ReplayTurn,
   start: Position,
 ): Promise<StepEnd> {
-  const { replay, reach } = turn;
-  const { visits, next } = await nextVisits(context, reach, start);
+  const { replay, scope } = turn;
+  const { scoped, next } = await nextRequests(context, scope, start);
   const opened = await openRequests(
     context,
-    visits.map(({ seq }) => seq),
+    scoped.map(({ seq }) => seq),
   );
-  const stopsOf = (visit: Visit): (Place & { visit: Visit; isLast: boolean })[] => {
-    const first = visit.seq === start.seq ? start.itemIndex : 0;
-    // A pruned request is one stop, so that it is reported in its place, and once.
-    const length = opened.has(visit.seq) ? (visit.items ?? 0) - first : 1;
+  const itemsOf = (
+    request: ScopedRequest,
+  ): (Place & { request: ScopedRequest; isLast: boolean })[] => {
+    const first = request.seq === start.seq ? start.itemIndex : 0;
+    // A pruned request counts as one item, so that it is reported in its place, and once.
+    const length = opened.has(request.seq) ? (request.items ?? 0) - first : 1;
     return Array.from({ length }, (_, at) => ({
-      requestSeq: visit.seq,
+      requestSeq: request.seq,
       itemIndex: first + at,
-      visit,
+      request,
       isLast: at === length - 1,
     }));
   };
   return rebuild(context, turn, {
-    stops: visits.flatMap(stopsOf),
+    items: scoped.flatMap(itemsOf),
     opened,
-    deadlineAt: Number.POSITIVE_INFINITY,
+    mayWait: true,
     record(taken, following, decisions) {
       const { ended = [], postponed = [] } = Object.groupBy(
         decisions.filter(({ entry }) => opened.has(entry.requestSeq)),
         ({ outcome }) => (outcome === "waiting" ? "postponed" : "ended"),
       );
-      const left = taken.filter(({ isLast }) => isLast).map(({ visit }) => visit);
+      const left = taken.filter(({ isLast }) => isLast).map(({ request }) => request);
       const prunedRequestIds = left.filter(({ seq }) => !opened.has(seq)).map(({ id }) => id);
       const requests = left.length - prunedRequestIds.length;
-      const gain = { ...effectOf("rebuild", ended), requests, prunedRequestIds };
+      const made = { ...effectOf("rebuild", ended), requests, prunedRequestIds };
       const position = following && {
-        receivedAt: following.visit.receivedAt,
+        receivedAt: following.request.receivedAt,
         seq: following.requestSeq,
         itemIndex: following.itemIndex,
       };
       const places = postponed.map(({ entry }) => entry);
       return {
-        progress: { ...withGain(replay.progress, gain), next: position ?? next },
+        progress: { ...addProgress(replay.progress, made), next: position ?? next },
         statement: insertPostponed(replay.seq, places),
       };
     },
   });
 }
 
-async function visitPostponed(context: Context, turn: ReplayTurn): Promise<StepEnd> {
+async function rebuildPostponed(context: Context, turn: ReplayTurn): Promise<StepEnd> {
   const { replay } = turn;
   const places = await context.db.all(selectPostponed(replay.seq, STEP_POSTPONED));
   if (places.length === 0) return "finished";
-  const rows = await context.db.all(selectRequestsAt(places.map(({ requestSeq }) => requestSeq)));
-  const requests = rows.map(parseRequest);
-  const seqs = firstWithin(requests, MAX_HELD_BYTES, (one) => one.sizeBytes).map(({ seq }) => seq);
+  const requests = await context.db.all(
+    selectRequestsAt(places.map(({ requestSeq }) => requestSeq)),
+  );
+  const seqs = firstThatFit(requests, (one) => one.sizeBytes).map(({ seq }) => seq);
   const firstLeftOut = requests[seqs.length]?.seq ?? Number.POSITIVE_INFINITY;
   return rebuild(context, turn, {
-    stops: places.filter(({ requestSeq }) => requestSeq < firstLeftOut),
+    items: places.filter(({ requestSeq }) => requestSeq < firstLeftOut),
     opened: await openRequests(context, seqs),
-    deadlineAt: null,
+    mayWait: false,
     record: (taken, _following, decisions) => ({
-      progress: withGain(replay.progress, effectOf("rebuild", decisions)),
+      progress: addProgress(replay.progress, effectOf("rebuild", decisions)),
       statement: deletePostponed(replay.seq, taken),
     }),
   });
 }
 
 /** Each chunk's rows commit with the replay's progress, so every item is counted once. */
-async function rebuild<Stop extends Place>(
+async function rebuild<Item extends Place>(
   context: Context,
   turn: ReplayTurn,
-  stretch: Stretch<Stop>,
+  step: RebuildStep<Item>,
 ): Promise<StepEnd> {
-  const { stops, opened } = stretch;
+  const { items, opened } = step;
   const { replay, budget } = turn;
   let doneCount = 0;
-  // Not `doneCount === stops.length`: a stretch with no items still has progress to save.
+  // Not `doneCount === items.length`: a step with no items still has progress to save.
   let isDone = false;
 
   const take = async (maxItems: number): Promise<Chunk> => {
-    const taken = firstWithin(
-      stops.slice(doneCount, doneCount + maxItems),
-      MAX_CHUNK_CHARS,
-      ({ requestSeq, itemIndex }) => opened.get(requestSeq)?.items.textOf(itemIndex).length ?? 0,
-    );
-    const entries = await evaluateAgain(context, taken, stretch);
+    const next = items.slice(doneCount, doneCount + maxItems);
+    const entries = await evaluateAgain(context, opened, next, step);
+    const taken = next.slice(0, entries.length);
     return {
       entries,
       async commit() {
         const { decisions, guards, forget } = await decideRebuild(context, entries);
-        const following = stops[doneCount + taken.length];
-        const { progress, statement } = stretch.record(taken, following, decisions);
+        const following = items[doneCount + taken.length];
+        const { progress, statement } = step.record(taken, following, decisions);
         const woken = await commit(context.db, {
           guards: [guardReplay(replay), ...guards],
           decisions,

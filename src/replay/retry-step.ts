@@ -1,46 +1,46 @@
 import type { Context } from "../engine/context.ts";
-import { pointersToWoken } from "../engine/sql/commit.ts";
+import { pointersToQueued } from "../engine/sql/requeue.ts";
 import type { Progress } from "../formats/replay.ts";
 import { sum } from "../formats/totals.ts";
 import { abortUnlessReopenable, reopenRequests } from "../inbox/repairs.ts";
-import { parseRequest, selectRequestsAt } from "../inbox/requests.ts";
+import { selectRequestsAt } from "../inbox/requests.ts";
 import { dispatch } from "../platform/dispatch.ts";
 import { selectPaused } from "../platform/pauses.ts";
 import { guardReplay } from "./replays.ts";
 import { countDueItems, countRetriedItems, makeItemsDue, renewWaits } from "./scope.ts";
-import { sumCounts, withGain } from "./state.ts";
-import { advance, nextVisits, type ReplayTurn, type StepEnd } from "./turn.ts";
+import { addProgress, sumCounts } from "./state.ts";
+import { advance, nextRequests, type ReplayTurn, type StepEnd } from "./turn.ts";
 
 /**
  * A retry runs no item itself. It hands some back to the consumer, which treats them like any
  * other, and waits to see how they ended before it hands over more.
  */
 export async function retryStep(context: Context, turn: ReplayTurn): Promise<StepEnd> {
-  const { replay, reach, budget } = turn;
+  const { replay, scope, budget } = turn;
   const progress = await collect(context, replay.progress);
   if (!progress) return "wait";
-  const { visits, next } = progress.next
-    ? await nextVisits(context, reach, progress.next)
-    : { visits: [], next: null };
-  const live = visits.filter(({ isPruned }) => !isPruned);
+  const { scoped, next } = progress.next
+    ? await nextRequests(context, scope, progress.next)
+    : { scoped: [], next: null };
+  const live = scoped.filter(({ isPruned }) => !isPruned);
   const seqs = live.map(({ seq }) => seq);
-  const prunedRequestIds = visits.filter(({ isPruned }) => isPruned).map(({ id }) => id);
+  const prunedRequestIds = scoped.filter(({ isPruned }) => isPruned).map(({ id }) => id);
   const queued = seqs.length > 0 ? await countQueued(context, turn, seqs) : null;
-  const saved = { ...withGain(progress, { prunedRequestIds }), next, queued };
+  const saved = { ...addProgress(progress, { prunedRequestIds }), next, queued };
 
-  const [, reopened] = await context.db.batchReturning(
+  const [reopened] = await context.db.batchReturning(
     [
       guardReplay(replay),
       abortUnlessReopenable(seqs),
       advance(context, turn, saved),
       renewWaits(seqs),
-      makeItemsDue(reach, seqs),
+      makeItemsDue(scope, seqs),
     ],
-    reopenRequests(seqs, context.now()),
+    [reopenRequests(seqs, context.now())],
   );
   replay.progress = saved;
   budget.spend(queued?.items ?? 0);
-  await dispatch(context, pointersToWoken(reopened));
+  await dispatch(context, pointersToQueued(reopened));
   if (queued) return "yield";
   return next ? "more" : "finished";
 }
@@ -48,14 +48,13 @@ export async function retryStep(context: Context, turn: ReplayTurn): Promise<Ste
 /** Both counts come from one read, so they add up although a consumer may be at work. */
 async function countQueued(
   { db }: Context,
-  { reach }: ReplayTurn,
+  { scope }: ReplayTurn,
   seqs: number[],
 ): Promise<Progress["queued"]> {
-  const [rows, [retried]] = await db.batch([
+  const [requests, [retried]] = await db.batch([
     selectRequestsAt(seqs),
-    countRetriedItems(reach, seqs),
+    countRetriedItems(scope, seqs),
   ]);
-  const requests = rows.map(parseRequest);
   const others = sumCounts(
     requests.map(({ counts }) => counts),
     JSON.parse(retried?.counts ?? "{}"),
@@ -68,12 +67,11 @@ async function countQueued(
 async function collect({ db }: Context, progress: Progress): Promise<Progress | null> {
   if (!progress.queued) return progress;
   const { seqs, items, others } = progress.queued;
-  const [rows, paused, [due]] = await db.batch([
+  const [requests, paused, [due]] = await db.batch([
     selectRequestsAt(seqs),
     selectPaused("source"),
     countDueItems(seqs),
   ]);
-  const requests = rows.map(parseRequest);
   // A pause or a back-off may last for hours, so those items are left as `pending`.
   const isRunning = requests.some(
     ({ status, source }) =>
@@ -86,5 +84,5 @@ async function collect({ db }: Context, progress: Progress): Promise<Progress | 
     sumCounts([others, JSON.parse(due?.counts ?? "{}")]),
   );
   outcomes.pending = Math.max(items - sum(outcomes), 0);
-  return { ...withGain(progress, { requests: seqs.length, items, outcomes }), queued: null };
+  return { ...addProgress(progress, { requests: seqs.length, items, outcomes }), queued: null };
 }

@@ -3,16 +3,17 @@ import type { Extent, Position, Scope } from "../formats/replay.ts";
 import { REQUEST_STATUSES } from "../formats/request.ts";
 import { byReceipt, matches, type RequestFilter, seqsOfPage } from "../inbox/find-requests.ts";
 import type { DueItem } from "../inbox/items.ts";
+import { selectItemsToRun } from "../inbox/items.ts";
 import { IS_DISCARDED } from "../inbox/repairs.ts";
 import { CAUSE_OF_DEATH } from "../inbox/requests.ts";
 import { each, type Statement } from "../platform/database.ts";
 import { MAX_REPLAY_EXAMPLES } from "./state.ts";
 
 /** A scope, with the sources that it stands for. */
-export type Reach = Scope & { sources: readonly string[] };
+export type ResolvedScope = Scope & { sources: readonly string[] };
 
-/** A request on a replay's way. */
-export interface Visit {
+/** A request that lies within a replay's scope. */
+export interface ScopedRequest {
   seq: number;
   id: string;
   receivedAt: number;
@@ -22,17 +23,17 @@ export interface Visit {
   items: number | null;
 }
 
-function filterOf({ mode, includeIgnored, sources, from, to }: Reach): RequestFilter {
+function filterOf({ mode, includeIgnored, sources, from, to }: ResolvedScope): RequestFilter {
   // Nearly all of history has succeeded, and a plain retry need not read it.
   const isAll = mode === "rebuild" || includeIgnored;
   const statuses = REQUEST_STATUSES.filter((status) => isAll || status !== "succeeded");
   return { sources, statuses, from, to };
 }
 
-function named(reach: Reach): SQL {
+function named(scope: ResolvedScope): SQL {
   return sql`
     FROM sluice_requests INDEXED BY sluice_requests_id
-    WHERE id IN (SELECT value FROM ${each(reach.requestIds ?? [])}) AND ${matches(filterOf(reach))}`;
+    WHERE id IN (SELECT value FROM ${each(scope.requestIds ?? [])}) AND ${matches(filterOf(scope))}`;
 }
 
 /** Of an item: a retry runs it again. */
@@ -63,18 +64,18 @@ function itemsOf(scope: Scope): SQL {
 }
 
 /** The next requests from a position on, oldest first, up to the one that passes `limits.items`. */
-export function selectVisits(
-  reach: Reach,
+export function selectScopedRequests(
+  scope: ResolvedScope,
   start: Position,
   limits: { requests: number; items: number },
-): Statement<Visit> {
-  const seqs = reach.requestIds
-    ? sql`SELECT seq ${named(reach)} AND (received_at, seq) >= (${start.receivedAt}, ${start.seq})`
-    : seqsOfPage(filterOf(reach), { order: "ASC", start, limit: limits.requests });
+): Statement<ScopedRequest> {
+  const seqs = scope.requestIds
+    ? sql`SELECT seq ${named(scope)} AND (received_at, seq) >= (${start.receivedAt}, ${start.seq})`
+    : seqsOfPage(filterOf(scope), { order: "ASC", start, limit: limits.requests });
   return sql`
     SELECT
       seq, id, received_at AS receivedAt, size_bytes AS sizeBytes, payload_pruned AS isPruned,
-      ${itemsOf(reach)} AS items
+      ${itemsOf(scope)} AS items
     FROM (
       SELECT *, sum(item_count) OVER (ORDER BY ${byReceipt("ASC")}) - item_count AS items_before
       FROM sluice_requests
@@ -94,13 +95,13 @@ interface ExtentRow extends Extent {
   prunedRequestIds: string;
 }
 
-export function selectExtent(reach: Reach, limit: number): Statement<ExtentRow> {
-  const requests = reach.requestIds
-    ? named(reach)
-    : sql`FROM sluice_requests INDEXED BY sluice_requests_status WHERE ${matches(filterOf(reach))}`;
+export function selectExtent(scope: ResolvedScope, limit: number): Statement<ExtentRow> {
+  const requests = scope.requestIds
+    ? named(scope)
+    : sql`FROM sluice_requests INDEXED BY sluice_requests_status WHERE ${matches(filterOf(scope))}`;
   return sql`
     WITH seen AS MATERIALIZED (
-      SELECT id, received_at, payload_pruned, ${itemsOf(reach)} AS items
+      SELECT id, received_at, payload_pruned, ${itemsOf(scope)} AS items
       ${requests}
       LIMIT ${limit}
     )
@@ -130,13 +131,7 @@ export function selectRetriedItems(
   seqs: readonly number[],
   limit: number,
 ): Statement<DueItem> {
-  return sql`
-    SELECT
-      request_seq AS requestSeq, item_index AS itemIndex, outcome, NULL AS deadlineAt, expired, edit
-    FROM sluice_items
-    WHERE ${isIn(seqs)} AND ${isCounted(scope)}
-    ORDER BY request_seq, item_index
-    LIMIT ${limit}`;
+  return selectItemsToRun(sql`WHERE ${isIn(seqs)} AND ${isCounted(scope)}`, limit);
 }
 
 export function makeItemsDue(scope: Scope, seqs: readonly number[]): Statement {

@@ -44,7 +44,7 @@ export function sumCounts(added: readonly ReplayCounts[], taken: ReplayCounts = 
   return Object.fromEntries(sums);
 }
 
-interface Gain {
+interface ProgressMade {
   requests?: number;
   items?: number;
   outcomes?: ReplayCounts;
@@ -52,8 +52,8 @@ interface Gain {
   prunedRequestIds?: string[];
 }
 
-export function withGain(progress: Progress, gain: Gain): Progress {
-  const { requests = 0, items = 0, outcomes = {}, errors = [], prunedRequestIds = [] } = gain;
+export function addProgress(progress: Progress, made: ProgressMade): Progress {
+  const { requests = 0, items = 0, outcomes = {}, errors = [], prunedRequestIds = [] } = made;
   const { done } = progress;
   return {
     ...progress,
@@ -74,7 +74,7 @@ export function withGain(progress: Progress, gain: Gain): Progress {
 export function effectOf(
   mode: Scope["mode"],
   decisions: readonly Decision[],
-): Required<Pick<Gain, "items" | "outcomes" | "errors">> {
+): Required<Pick<ProgressMade, "items" | "outcomes" | "errors">> {
   const outcomes: ReplayCounts = {};
   const errors: Progress["errors"] = [];
   for (const { entry, outcome, rejection } of decisions) {

@@ -1,12 +1,16 @@
 import { MINUTE_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
+import type { OpenRequest } from "../engine/items.ts";
+import { openRequest } from "../engine/items.ts";
 import type { Position, Progress } from "../formats/replay.ts";
+import type { StoredRequest } from "../inbox/requests.ts";
+import { selectRequestsAt } from "../inbox/requests.ts";
+import { readersOf, selectPayloads } from "../payload/store.ts";
 import type { Budget } from "../platform/budget.ts";
 import { MAX_HELD_BYTES } from "../platform/budget.ts";
 import type { Statement } from "../platform/database.ts";
-import { firstWithin } from "./open-requests.ts";
 import { saveProgress } from "./replays.ts";
-import { type Reach, selectVisits, type Visit } from "./scope.ts";
+import { type ResolvedScope, type ScopedRequest, selectScopedRequests } from "./scope.ts";
 import { after, type ReplayState } from "./state.ts";
 
 /** How long a replay may go without a commit before the sweep sends it a new message. */
@@ -18,7 +22,7 @@ const STEP_LIMITS = { requests: 300, items: 5000 };
 /** A replay in a consumer's hands. `replay.progress` follows each commit. */
 export interface ReplayTurn {
   replay: ReplayState;
-  reach: Reach;
+  scope: ResolvedScope;
   budget: Budget;
 }
 
@@ -26,20 +30,49 @@ export interface ReplayTurn {
 export type StepEnd = "more" | "yield" | "wait" | "finished";
 
 /** The next requests that the replay has something to do for, and the position after them. */
-export async function nextVisits(
+export async function nextRequests(
   { db }: Context,
-  reach: Reach,
+  scope: ResolvedScope,
   start: Position,
-): Promise<{ visits: Visit[]; next: Position | null }> {
-  const page = await db.all(selectVisits(reach, start, STEP_LIMITS));
-  const seen = firstWithin(page, MAX_HELD_BYTES, ({ items, isPruned, sizeBytes }) =>
+): Promise<{ scoped: ScopedRequest[]; next: Position | null }> {
+  const page = await db.all(selectScopedRequests(scope, start, STEP_LIMITS));
+  const seen = firstThatFit(page, ({ items, isPruned, sizeBytes }) =>
     items === null || isPruned ? 0 : sizeBytes,
   );
   const last = seen.at(-1);
-  return { visits: seen.filter(({ items }) => items !== null), next: last ? after(last) : null };
+  return { scoped: seen.filter(({ items }) => items !== null), next: last ? after(last) : null };
 }
 
 /** Saves progress and renews the lease. Put `guardReplay` first in its transaction. */
 export function advance(context: Context, { replay }: ReplayTurn, progress: Progress): Statement {
   return saveProgress(replay, progress, context.now() + REPLAY_LEASE_MS);
+}
+
+/** By seq. One whose payload has been pruned is missing. */
+export async function openRequests(
+  { db, config }: Context,
+  seqs: readonly number[],
+): Promise<Map<number, OpenRequest & { origin: StoredRequest }>> {
+  const [requests, parts] = await db.batch([selectRequestsAt(seqs), selectPayloads(seqs)]);
+  const payloads = readersOf(requests, parts);
+  return new Map(
+    requests.flatMap((origin) => {
+      const payload = payloads.get(origin.seq);
+      const source = config.sources.get(origin.source);
+      return payload ? [[origin.seq, { ...openRequest(origin, source, payload), origin }]] : [];
+    }),
+  );
+}
+
+/** The first requests whose payloads may be held together, and never fewer than one. */
+export function firstThatFit<Request>(
+  requests: readonly Request[],
+  bytesOf: (request: Request) => number,
+): Request[] {
+  let total = 0;
+  const over = requests.findIndex((request) => {
+    total += bytesOf(request);
+    return total > MAX_HELD_BYTES;
+  });
+  return requests.slice(0, over < 0 ? requests.length : Math.max(over, 1));
 }

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { openPayload } from "../../src/payload/payload.ts";
 import { scanJson } from "../../src/payload/scan.ts";
+import { openPayload } from "../../src/payload/store.ts";
 
 function parses(text: string): boolean {
   try {

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
-import { endReplay, parseReplay, selectReplay } from "../../replay/replays.ts";
+import { endReplay, selectReplay } from "../../replay/replays.ts";
 import { changeSchema, commitChange } from "../audit/change.ts";
 import { getReplay, NO_REPLAY, type Replay, replayRefSchema } from "./show-replays.ts";
 
@@ -14,7 +14,7 @@ export async function cancelReplay(
 ): Promise<Result<Replay>> {
   const row = await context.db.first(selectReplay(replayId));
   if (!row) return NO_REPLAY;
-  const replay = parseReplay(row);
+  const replay = row;
   if (replay.status !== "running") return refuse("conflict", `The replay is ${replay.status}.`);
   const committed = await commitChange(
     context,

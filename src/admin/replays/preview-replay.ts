@@ -1,22 +1,20 @@
 import { z } from "zod";
 import type { Context } from "../../engine/context.ts";
 import { decide } from "../../engine/decide.ts";
-import { evaluate } from "../../engine/rules/evaluate.ts";
-import type { Decision, Entry } from "../../engine/rules/plan.ts";
-import type { Place } from "../../formats/stamp.ts";
-import { MAX_CHUNK_CHARS } from "../../inbox/consume/chunk.ts";
+import type { WantedItem } from "../../engine/items.ts";
+import { evaluateItems, itemsBetween } from "../../engine/items.ts";
+import type { Decision } from "../../engine/rules/plan.ts";
 import { decideRebuild, evaluateAgain } from "../../replay/decide-rebuild.ts";
-import { firstWithin, type OpenRequest, openRequests } from "../../replay/open-requests.ts";
-import { type Reach, selectExtent, selectRetriedItems } from "../../replay/scope.ts";
+import { type ResolvedScope, selectExtent, selectRetriedItems } from "../../replay/scope.ts";
 import { effectOf } from "../../replay/state.ts";
-import { nextVisits } from "../../replay/turn.ts";
+import { nextRequests, openRequests } from "../../replay/turn.ts";
 import { effectFields, everyOutcome, extentSchema, prunedIdsSchema } from "./show-replays.ts";
 
 /** Requests that are counted. D1 runs one query at a time, so every 202 waits behind this one. */
 const MAX_COUNTED_REQUESTS = 100_000;
 
 /** They are decided on one read of the tables. */
-const MAX_SAMPLE_ITEMS = 1000;
+const MAX_TRIED_ITEMS = 1000;
 
 const sampleSchema = z.object({
   items: z.int(),
@@ -37,38 +35,38 @@ export const replayPreviewSchema = extentSchema
 
 export type ReplayPreview = z.infer<typeof replayPreviewSchema>;
 
-type Opened = ReadonlyMap<number, OpenRequest>;
+type Opened = Awaited<ReturnType<typeof openRequests>>;
 
 /** What a replay would touch. It writes nothing, so it cannot foresee a broken constraint. */
 export async function previewReplay(
   context: Context,
-  reach: Reach,
+  scope: ResolvedScope,
   { dryRun }: { dryRun?: boolean },
 ): Promise<ReplayPreview> {
-  const extent = await context.db.first(selectExtent(reach, MAX_COUNTED_REQUESTS));
+  const extent = await context.db.first(selectExtent(scope, MAX_COUNTED_REQUESTS));
   if (!extent) throw new Error("A count returned no row.");
   const { seen, firstReceivedAt, prunedRequestIds, ...counts } = extent;
   return {
     ...counts,
     isLowerBound: seen === MAX_COUNTED_REQUESTS,
     prunedRequestIds: JSON.parse(prunedRequestIds),
-    sample: dryRun ? await sample(context, reach, firstReceivedAt ?? 0) : null,
+    sample: dryRun ? await tryFirstItems(context, scope, firstReceivedAt ?? 0) : null,
   };
 }
 
-async function sample(
+async function tryFirstItems(
   context: Context,
-  reach: Reach,
+  scope: ResolvedScope,
   receivedAt: number,
 ): Promise<z.infer<typeof sampleSchema>> {
   const start = { receivedAt, seq: 0, itemIndex: 0 };
-  const { visits } = await nextVisits(context, reach, start);
-  const seqs = visits.map(({ seq }) => seq);
+  const { scoped } = await nextRequests(context, scope, start);
+  const seqs = scoped.map(({ seq }) => seq);
   const opened = await openRequests(context, seqs);
-  const decisions = await (reach.mode === "retry"
-    ? sampleRetry(context, reach, opened)
-    : sampleRebuild(context, opened));
-  const { outcomes, ...effect } = effectOf(reach.mode, decisions);
+  const decisions = await (scope.mode === "retry"
+    ? tryRetry(context, scope, opened)
+    : tryRebuild(context, opened));
+  const { outcomes, ...effect } = effectOf(scope.mode, decisions);
   const tables = decisions.flatMap(({ writes }) => writes.map(({ action }) => action.table.name));
   return {
     ...effect,
@@ -78,33 +76,31 @@ async function sample(
   };
 }
 
-async function sampleRebuild(context: Context, opened: Opened): Promise<Decision[]> {
-  const places = [...opened.values()].flatMap(({ request }) =>
-    placesBetween(request.seq, 0, request.cursor),
+async function tryRebuild(context: Context, opened: Opened): Promise<Decision[]> {
+  const places = [...opened.values()].flatMap(({ origin }) =>
+    firstItems(origin.seq, 0, origin.cursor),
   );
-  const options = { opened, deadlineAt: Number.POSITIVE_INFINITY };
-  const entries = await evaluateAgain(context, firstOf(places, opened), options);
+  const first = places.slice(0, MAX_TRIED_ITEMS);
+  const entries = await evaluateAgain(context, opened, first, { mayWait: true });
   return (await decideRebuild(context, entries)).decisions;
 }
 
-async function sampleRetry(context: Context, reach: Reach, opened: Opened): Promise<Decision[]> {
+async function tryRetry(
+  context: Context,
+  scope: ResolvedScope,
+  opened: Opened,
+): Promise<Decision[]> {
   const seqs = [...opened.keys()];
-  const retried = await context.db.all(selectRetriedItems(reach, seqs, MAX_SAMPLE_ITEMS));
-  const places = [...opened.values()].flatMap(
-    ({ request }): (Place & { edit?: string | null })[] => [
-      ...retried.filter(({ requestSeq }) => requestSeq === request.seq),
-      ...placesBetween(request.seq, request.cursor, request.itemCount),
-    ],
-  );
-  const entries = firstOf(places, opened).flatMap(({ requestSeq, itemIndex, edit }): Entry[] => {
-    const { request, items } = opened.get(requestSeq) ?? {};
-    const source = context.config.sources.get(request?.source ?? "");
-    if (!source || !request || !items) return [];
-    const evaluation = evaluate(source, edit ?? items.textOf(itemIndex), itemIndex, items);
-    const origin = { source: request.source, requestId: request.id, requestSeq, itemIndex };
-    const deadlineAt = context.now() + source.waitMs;
-    return [{ ...origin, attempt: 0, evaluation, previous: null, deadlineAt }];
-  });
+  const retried = await context.db.all(selectRetriedItems(scope, seqs, MAX_TRIED_ITEMS));
+  const wanted = [...opened.values()]
+    .filter(({ source }) => source)
+    .flatMap(({ origin: { seq, cursor, itemCount } }) => [
+      ...retried.flatMap(({ requestSeq, itemIndex, edit }) =>
+        requestSeq === seq ? { requestSeq, itemIndex, edit } : [],
+      ),
+      ...firstItems(seq, cursor, itemCount),
+    ]);
+  const entries = await evaluateItems(opened, wanted.slice(0, MAX_TRIED_ITEMS), context.now());
   const decisions: Decision[] = [];
   for (const ofSource of Map.groupBy(entries, ({ source }) => source).values()) {
     decisions.push(...(await decide(context, ofSource)).decisions);
@@ -112,15 +108,6 @@ async function sampleRetry(context: Context, reach: Reach, opened: Opened): Prom
   return decisions;
 }
 
-function placesBetween(requestSeq: number, start: number, end: number): Place[] {
-  const length = Math.min(end - start, MAX_SAMPLE_ITEMS);
-  return Array.from({ length }, (_, at) => ({ requestSeq, itemIndex: start + at }));
-}
-
-function firstOf<Item extends Place>(places: readonly Item[], opened: Opened): Item[] {
-  return firstWithin(
-    places.slice(0, MAX_SAMPLE_ITEMS),
-    MAX_CHUNK_CHARS,
-    ({ requestSeq, itemIndex }) => opened.get(requestSeq)?.items.textOf(itemIndex).length ?? 0,
-  );
+function firstItems(requestSeq: number, start: number, end: number): WantedItem[] {
+  return itemsBetween(requestSeq, start, Math.min(end, start + MAX_TRIED_ITEMS));
 }

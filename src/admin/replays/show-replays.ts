@@ -10,7 +10,7 @@ import {
   type Scope,
 } from "../../formats/replay.ts";
 import { rejectionSchema } from "../../inbox/receipt.ts";
-import { parseReplay, selectReplay, selectReplays } from "../../replay/replays.ts";
+import { selectReplay, selectReplays } from "../../replay/replays.ts";
 import { type ReplayState, sumCounts } from "../../replay/state.ts";
 import { nextCursorSchema, pageFields, pageOf } from "../page.ts";
 
@@ -104,7 +104,7 @@ export async function getReplay(
   { replayId }: z.output<typeof replayRefSchema>,
 ): Promise<Result<Replay>> {
   const row = await db.first(selectReplay(replayId));
-  return row ? ok(showReplay(parseReplay(row))) : NO_REPLAY;
+  return row ? ok(showReplay(row)) : NO_REPLAY;
 }
 
 /** Newest first. */
@@ -113,6 +113,6 @@ export async function listReplays(
   { cursor, limit }: z.output<typeof replayQuerySchema>,
 ): Promise<Result<ReplayPage>> {
   const found = await db.all(selectReplays(cursor?.[0] ?? Number.MAX_SAFE_INTEGER, limit + 1));
-  const { rows, nextCursor } = pageOf(found.map(parseReplay), limit, ({ seq }) => [seq]);
+  const { rows, nextCursor } = pageOf(found, limit, ({ seq }) => [seq]);
   return ok({ replays: rows.map(showReplay), nextCursor });
 }

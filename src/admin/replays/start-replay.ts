@@ -4,10 +4,10 @@ import type { Context } from "../../engine/context.ts";
 import { MESSAGE_GRACE_MS, pointerTo } from "../../formats/pointer.ts";
 import { REPLAY_MODES, type Scope } from "../../formats/replay.ts";
 import { selectLastSeq } from "../../inbox/find-requests.ts";
-import { parseRequest, selectRequests } from "../../inbox/requests.ts";
+import { selectRequests } from "../../inbox/requests.ts";
 import { dispatch } from "../../platform/dispatch.ts";
-import { insertReplay, parseReplay, type ReplayRow } from "../../replay/replays.ts";
-import { NO_PROGRESS } from "../../replay/state.ts";
+import { insertReplay } from "../../replay/replays.ts";
+import { NO_PROGRESS, type ReplayState } from "../../replay/state.ts";
 import { changeSchema, commitChange, NEEDS_REASON } from "../audit/change.ts";
 import { nameSchema, periodFields, sourcesNamed } from "../page.ts";
 import { requestIdSchema } from "../requests/read-payload.ts";
@@ -53,13 +53,13 @@ export async function startReplay(
   const replay = { id, scope, total, progress: NO_PROGRESS, actor, reason };
   // A cause may quote a payload, so the audit log leaves it to the replay that it names.
   const { cause: _, ...details } = showScope(scope);
-  const committed = await commitChange<ReplayRow>(
+  const committed = await commitChange<ReplayState>(
     context,
     { actor, reason, action: "replay", subject: `replay ${id}`, details },
     [insertReplay(replay, { now, dueAt: now + MESSAGE_GRACE_MS })],
   );
   if (!committed.ok) return committed;
-  const started = committed.value.map(parseReplay);
+  const started = committed.value;
   await dispatch(
     context,
     started.map((one) => pointerTo("replay", one)),
@@ -80,7 +80,7 @@ async function checkScope(context: Context, scope: Scope): Promise<Result<string
     return refuse("invalid_request", "`from` must be earlier than `to`.");
   }
   const rows = requestIds.length > 0 ? await context.db.all(selectRequests(requestIds)) : [];
-  const known = new Set(rows.map((row) => parseRequest(row).id));
+  const known = new Set(rows.map((row) => row.id));
   const unknown = requestIds.findIndex((id) => !known.has(id));
   if (unknown >= 0) {
     const detail = `requestIds.${unknown}: No request has this id. Old receipts are pruned.`;

@@ -8,7 +8,6 @@ import {
   selectRequestsSince,
 } from "../../inbox/find-requests.ts";
 import { requestSchema, summarise } from "../../inbox/receipt.ts";
-import { parseRequest } from "../../inbox/requests.ts";
 import {
   cursorSchema,
   nameSchema,
@@ -51,7 +50,7 @@ export async function listRequests(
 
   if (since) {
     const rows = await context.db.all(selectRequestsSince(filter, since[0] ?? 0, limit));
-    const found = rows.map(parseRequest).filter(({ seq }) => seq <= lastSeq);
+    const found = rows.filter(({ seq }) => seq <= lastSeq);
     const latest = found[limit - 1]?.seq ?? lastSeq;
     return ok({ requests: found.map(summarise), nextCursor: null, latest: String(latest) });
   }
@@ -60,7 +59,7 @@ export async function listRequests(
   const found = await context.db.all(
     selectRequestPage(filter, { order: "DESC", start, limit: limit + 1 }),
   );
-  const page = pageOf(found.map(parseRequest), limit, ({ receivedAt, seq }) => [receivedAt, seq]);
+  const page = pageOf(found, limit, ({ receivedAt, seq }) => [receivedAt, seq]);
   const { nextCursor } = page;
   return ok({ requests: page.rows.map(summarise), nextCursor, latest: String(lastSeq) });
 }

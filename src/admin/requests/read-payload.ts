@@ -6,8 +6,9 @@ import { OUTCOMES } from "../../formats/outcomes.ts";
 import { rejectionSchema } from "../../inbox/receipt.ts";
 import { selectItem } from "../../inbox/repairs.ts";
 import { findRequest, type StoredRequest } from "../../inbox/requests.ts";
-import { openPayload } from "../../payload/payload.ts";
-import { joinPayloads, selectPayloads } from "../../payload/store.ts";
+import { LAYOUTS } from "../../payload/layouts.ts";
+import type { PayloadReader } from "../../payload/reader.ts";
+import { openPayload, readersOf, selectPayloads } from "../../payload/store.ts";
 
 /** An item that is shown or edited whole. At three bytes each, an edit still fits a D1 row. */
 export const MAX_ITEM_TEXT_CHARS = 500_000;
@@ -41,6 +42,7 @@ export const itemSchema = z.object({
 export type Item = z.infer<typeof itemSchema>;
 
 export interface StoredPayload {
+  reader: PayloadReader;
   text: string;
   contentType: "application/json" | "application/x-ndjson";
   fileName: string;
@@ -63,12 +65,15 @@ export async function getPayload(
 ): Promise<Result<StoredPayload>> {
   const found = await requestNamed(context, requestId);
   if (!found.ok) return found;
-  const { id, seq, layout } = found.value;
-  const text = joinPayloads(await context.db.all(selectPayloads([seq]))).get(seq);
-  if (text === undefined) return PAYLOAD_PRUNED;
-  const format = layout.kind === "lines" ? "ndjson" : "json";
-  const contentType = format === "json" ? "application/json" : "application/x-ndjson";
-  return ok({ text, contentType, fileName: `${id}.${format}` });
+  const payload = await openPayload(context.db, found.value);
+  if (!payload) return PAYLOAD_PRUNED;
+  const { contentType, extension } = LAYOUTS[found.value.layout.kind];
+  return ok({
+    reader: payload,
+    text: await payload.text(),
+    contentType,
+    fileName: `${found.value.id}.${extension}`,
+  });
 }
 
 export async function getItem(
@@ -77,7 +82,7 @@ export async function getItem(
 ): Promise<Result<Item>> {
   const found = await requestNamed(context, requestId);
   if (!found.ok) return found;
-  const { id, seq, source, layout, itemCount } = found.value;
+  const { id, seq, source, itemCount } = found.value;
   if (index >= itemCount) {
     return refuse("not_found", `The request has ${itemCount} items, counted from 0.`);
   }
@@ -85,9 +90,9 @@ export async function getItem(
     selectPayloads([seq]),
     selectItem({ requestSeq: seq, itemIndex: index }),
   ]);
-  const payload = joinPayloads(parts).get(seq);
+  const payload = readersOf([found.value], parts).get(seq);
   if (payload === undefined) return PAYLOAD_PRUNED;
-  const text = openPayload(payload, layout).textOf(index);
+  const [text = ""] = await payload.read([index], MAX_ITEM_TEXT_CHARS);
   return ok({
     requestId: id,
     source,

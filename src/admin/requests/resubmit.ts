@@ -2,8 +2,8 @@ import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import { MAX_DEPTH } from "../../base/limits.ts";
 import type { Context } from "../../engine/context.ts";
-import { pointersToWoken } from "../../engine/sql/commit.ts";
-import type { WokenRequest } from "../../engine/sql/waiters.ts";
+import type { RequeuedRequest } from "../../engine/sql/requeue.ts";
+import { pointersToQueued } from "../../engine/sql/requeue.ts";
 import { type RequestSummary, summarise } from "../../inbox/receipt.ts";
 import {
   abortUnlessRejected,
@@ -53,18 +53,18 @@ export async function resubmit(
   if (fate?.isDiscarded) return refuse("conflict", "The request has been discarded.");
 
   const details = { index, isEdited: edit !== undefined };
-  const committed = await commitChange<WokenRequest>(
+  const committed = await commitChange<RequeuedRequest>(
     context,
     { ...change, action: "resubmit", subject: `request ${requestId}`, details },
     [
       abortUnlessReopenable([seq]),
       abortUnlessRejected([place]),
       resubmitItem(place, edit ?? null),
-      ...reopenRequests([seq], context.now()),
+      reopenRequests([seq], context.now()),
     ],
   );
   if (!committed.ok) return committed;
-  await dispatch(context, pointersToWoken(committed.value));
+  await dispatch(context, pointersToQueued(committed.value));
   const reopened = await requestNamed(context, requestId);
   return reopened.ok ? ok(summarise(reopened.value)) : reopened;
 }

@@ -3,12 +3,7 @@ import { ok, type Result } from "../../base/errors.ts";
 import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
 import { type Place, placeOf } from "../../formats/stamp.ts";
-import {
-  findRequest,
-  parseRequest,
-  type StoredRequest,
-  selectRequestsAt,
-} from "../../inbox/requests.ts";
+import { findRequest, type StoredRequest, selectRequestsAt } from "../../inbox/requests.ts";
 import { selectItemAt, selectWriter } from "../trace/sql.ts";
 import { nameRow, type TypedRowName } from "./name-row.ts";
 import { cellsSchema, rowKeySchema, showCells, showRowId } from "./show-rows.ts";
@@ -70,7 +65,7 @@ export async function traceRow(context: Context, input: TypedRowName): Promise<R
 
 async function stampWriter(context: Context, write: Write, place: Place): Promise<Writer> {
   const row = await context.db.first(selectRequestsAt([place.requestSeq]));
-  return showWriter(context, write, row && parseRequest(row), place.itemIndex);
+  return showWriter(context, write, row, place.itemIndex);
 }
 
 async function showWriter(

@@ -8,7 +8,6 @@ import type { Place } from "../../formats/stamp.ts";
 import { rejectionSchema, requestSchema, summarise } from "../../inbox/receipt.ts";
 import {
   listSources,
-  parseRequest,
   type StoredRequest,
   selectRequests,
   selectRequestsAt,
@@ -108,7 +107,7 @@ export async function trace(context: Context, input: TraceInput): Promise<Result
     selectRequests(requestId ? [requestId] : []),
     selectEventsOfPruned(eventId && !cursor ? sources.value : [], eventId ?? "", limit),
   ]);
-  const request = named.map(parseRequest).find(({ source }) => sources.value.includes(source));
+  const request = named.find(({ source }) => sources.value.includes(source));
   const last = found.length > limit ? found[limit - 1] : undefined;
   return ok({
     request: request ? summarise(request) : null,
@@ -138,7 +137,7 @@ async function showArrivals(context: Context, items: readonly ItemRow[]): Promis
     selectRequestsAt(items.map(({ requestSeq }) => requestSeq)),
     selectEventsOf(items),
   ]);
-  const requests = new Map(requestRows.map(parseRequest).map((request) => [request.seq, request]));
+  const requests = new Map(requestRows.map((request) => [request.seq, request]));
   const deliveries = await deliveriesOfItems(context, items);
   return items.flatMap((item) => {
     const request = requests.get(item.requestSeq);

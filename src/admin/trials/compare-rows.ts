@@ -30,7 +30,7 @@ export const differenceSchema = z.object({
   actual: cellSchema,
 });
 
-export interface Finding {
+export interface RowMismatch {
   kind: "missing" | "differing" | "extra";
   rowId: string;
   items: readonly number[];
@@ -41,9 +41,9 @@ export interface Finding {
   wasRemoved: boolean;
 }
 
-/** Compares each row of which the export speaks with the row that is stored. */
-export async function compareRows(context: Context, expected: Expectation): Promise<Finding[]> {
-  const findings: Finding[] = [];
+/** Compares each row that the export names with the row that is stored. */
+export async function compareRows(context: Context, expected: Expectation): Promise<RowMismatch[]> {
+  const mismatches: RowMismatch[] = [];
   const byTable = Map.groupBy(expected.rows, ([, row]) => row.targets[0]?.rowIdPrefix);
   for (const rows of byTable.values()) {
     const targets = [...new Set(rows.flatMap(([, row]) => row.targets))];
@@ -52,15 +52,18 @@ export async function compareRows(context: Context, expected: Expectation): Prom
       const wanted = some.map(([id, { key }]) => ({ key, cells: expected.stateOf(id).cells }));
       const stored = await readRows(context.db, targets, wanted);
       for (const [id, { items }] of some) {
-        const finding = compare(expected.stateOf(id), stored.get(id) ?? ABSENT);
-        if (finding) findings.push({ ...finding, rowId: id, items });
+        const mismatch = compare(expected.stateOf(id), stored.get(id) ?? ABSENT);
+        if (mismatch) mismatches.push({ ...mismatch, rowId: id, items });
       }
     }
   }
-  return findings;
+  return mismatches;
 }
 
-function compare(expected: RowState, actual: RowState): Omit<Finding, "rowId" | "items"> | null {
+function compare(
+  expected: RowState,
+  actual: RowState,
+): Omit<RowMismatch, "rowId" | "items"> | null {
   const columns = Object.entries(expected.present && actual.present ? expected.cells : {})
     .filter(([column, cell]) => !isSameCell(actual.cells[column], showCell(cell)))
     .map(([column, cell]) => ({
@@ -74,7 +77,7 @@ function compare(expected: RowState, actual: RowState): Omit<Finding, "rowId" | 
   return { kind, columns, newer: newerOf(expected, actual), wasRemoved };
 }
 
-function newerOf(expected: RowState, actual: RowState): Finding["newer"] {
+function newerOf(expected: RowState, actual: RowState): RowMismatch["newer"] {
   const stampsOf = (row: RowState): RowState["stamps"] =>
     row.present ? row.stamps : row.tombstones;
   for (const [column, stamp] of Object.entries(stampsOf(expected))) {

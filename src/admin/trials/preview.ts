@@ -57,12 +57,12 @@ export type PreviewItem = z.infer<typeof previewItemSchema>;
 export async function preview(context: Context, input: TrialInput): Promise<Result<Preview>> {
   const trial = await openTrial(context, input);
   if (!trial.ok) return trial;
-  const { source, payload, entryAt } = trial.value;
-  if (payload.itemCount > MAX_PREVIEW_ITEMS) {
-    const detail = `A preview takes ${MAX_PREVIEW_ITEMS} items, and the body has ${payload.itemCount}.`;
+  const { source, itemCount, evaluate } = trial.value;
+  if (itemCount > MAX_PREVIEW_ITEMS) {
+    const detail = `A preview takes ${MAX_PREVIEW_ITEMS} items, and the body has ${itemCount}.`;
     return refuse("too_many_items", `${detail} Send a part of it.`);
   }
-  const entries = Array.from({ length: payload.itemCount }, (_, index) => entryAt(index));
+  const entries = await evaluate(0, itemCount);
   const items = (await decide(context, entries)).decisions
     .map(showDecision)
     .sort((a, b) => a.index - b.index);

@@ -9,20 +9,20 @@ import { rowKeySchema, showRowId } from "../rows/show-rows.ts";
 import {
   compareRows,
   differenceSchema,
-  type Finding,
   KEYS_PER_READ,
+  type RowMismatch,
   readRange,
   type TypedRange,
 } from "./compare-rows.ts";
-import { bodyOf, openTrial, type TrialInput } from "./open-trial.ts";
+import { openTrial, type TrialInput } from "./open-trial.ts";
 
 /** Any item may overrule any other, so the rows of the whole export are in memory at once. */
 export const MAX_EXPORT_ITEMS = 25_000;
 
-/** Findings of each kind that are spelled out. The counts cover them all. */
+/** Mismatches of each kind that are spelled out. The counts cover them all. */
 const MAX_LISTED = 1000;
 
-const findingSchema = rowKeySchema.extend({
+const mismatchSchema = rowKeySchema.extend({
   index: z.int().nullable().describe("The last item of the export that speaks of this row."),
   newer: z.enum(["table", "export"]).nullable().describe("Which has the higher version."),
 });
@@ -41,9 +41,11 @@ export const reconciliationSchema = z
       rejected: z.int(),
       resendable: z.int().describe("The items in `resend`."),
     }),
-    missing: z.array(findingSchema),
-    differing: z.array(findingSchema.extend({ columns: z.array(differenceSchema) })),
-    extra: z.array(findingSchema).describe("Removed by the export, or in the range and not in it."),
+    missing: z.array(mismatchSchema),
+    differing: z.array(mismatchSchema.extend({ columns: z.array(differenceSchema) })),
+    extra: z
+      .array(mismatchSchema)
+      .describe("Removed by the export, or in the range and not in it."),
     unprocessed: z
       .array(z.object({ index: z.int() }))
       .describe("Items whose `add`, `send` or `once` the ledger does not know."),
@@ -61,11 +63,11 @@ export async function reconcile(
 ): Promise<Result<Reconciliation>> {
   const trial = await openTrial(context, input);
   if (!trial.ok) return trial;
-  const { source, payload, entryAt } = trial.value;
-  if (payload.itemCount > MAX_EXPORT_ITEMS) {
+  const { source, itemCount, payload, evaluate } = trial.value;
+  if (itemCount > MAX_EXPORT_ITEMS) {
     return refuse(
       "too_many_items",
-      `An export may have ${MAX_EXPORT_ITEMS} items, and this has ${payload.itemCount}. ` +
+      `An export may have ${MAX_EXPORT_ITEMS} items, and this has ${itemCount}. ` +
         "Split it by key, so that all the items about one row stay in one part.",
     );
   }
@@ -73,19 +75,22 @@ export async function reconcile(
   if (!range.ok) return range;
 
   const expected = new Expectation(context.config);
-  for (let index = 0; index < payload.itemCount; index++) expected.add(entryAt(index));
-  const findings = await compareRows(context, expected);
+  for (let start = 0; start < itemCount; start += KEYS_PER_READ) {
+    const entries = await evaluate(start, Math.min(start + KEYS_PER_READ, itemCount));
+    for (const entry of entries) expected.add(entry);
+  }
+  const mismatches = await compareRows(context, expected);
   const unlisted = range.value.filter((id) => !expected.rows.has(id)).map(unlistedRow);
-  const byKind = Object.groupBy([...findings, ...unlisted], ({ kind }) => kind);
+  const byKind = Object.groupBy([...mismatches, ...unlisted], ({ kind }) => kind);
   const { missing = [], differing = [], extra = [] } = byKind;
-  const { unprocessed, resendable } = await findLost(context, source, expected, findings);
+  const { unprocessed, resendable } = await findLost(context, source, expected, mismatches);
 
   const found = { missing, differing, extra, unprocessed, rejected: expected.rejected };
   return ok({
     source,
     clean: Object.values(found).every((list) => list.length === 0),
     counts: {
-      items: payload.itemCount,
+      items: itemCount,
       rows: expected.rows.size,
       missing: missing.length,
       differing: differing.length,
@@ -94,22 +99,22 @@ export async function reconcile(
       rejected: expected.rejected.length,
       resendable: resendable.length,
     },
-    missing: missing.slice(0, MAX_LISTED).map(showFinding),
+    missing: missing.slice(0, MAX_LISTED).map(showMismatch),
     differing: differing
       .slice(0, MAX_LISTED)
-      .map((f) => ({ ...showFinding(f), columns: f.columns })),
-    extra: extra.slice(0, MAX_LISTED).map(showFinding),
+      .map((f) => ({ ...showMismatch(f), columns: f.columns })),
+    extra: extra.slice(0, MAX_LISTED).map(showMismatch),
     unprocessed: unprocessed.slice(0, MAX_LISTED).map((index) => ({ index })),
     rejected: expected.rejected.slice(0, MAX_LISTED),
-    resend: bodyOf(trial.value, resendable),
+    resend: await payload.bodyOf(resendable),
   });
 }
 
-function unlistedRow(rowId: string): Finding {
+function unlistedRow(rowId: string): RowMismatch {
   return { kind: "extra", rowId, items: [], columns: [], newer: null, wasRemoved: false };
 }
 
-function showFinding({ rowId, items, newer }: Finding): z.infer<typeof findingSchema> {
+function showMismatch({ rowId, items, newer }: RowMismatch): z.infer<typeof mismatchSchema> {
   return { ...showRowId(rowId), index: items.at(-1) ?? null, newer };
 }
 
@@ -118,9 +123,9 @@ async function findLost(
   context: Context,
   source: string,
   { guarded, eventKeys }: Expectation,
-  findings: readonly Finding[],
+  mismatches: readonly RowMismatch[],
 ): Promise<{ unprocessed: number[]; resendable: number[] }> {
-  const suspects = findings.filter(isMendedBySending).flatMap(({ items }) => items);
+  const suspects = mismatches.filter(isMendedBySending).flatMap(({ items }) => items);
   const doubtful = [...suspects, ...guarded.map(({ index }) => index)];
   const events = await readKnown(
     context,
@@ -147,7 +152,7 @@ async function findLost(
 }
 
 /** With no version to say which is newer, sending could undo a later write or a later delete. */
-function isMendedBySending({ kind, newer, wasRemoved }: Finding): boolean {
+function isMendedBySending({ kind, newer, wasRemoved }: RowMismatch): boolean {
   return newer === "export" || (kind === "missing" && !wasRemoved);
 }
 

@@ -12,7 +12,6 @@ import {
 import type { Result } from "../../base/errors.ts";
 import { isFinal } from "../../formats/request.ts";
 import { type Receipt, receiptOf } from "../../inbox/receipt.ts";
-import { openPayload } from "../../payload/payload.ts";
 import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
 import { type Pages, queryOf } from "../context.ts";
 import { capitalised, cut, formatNumber } from "../format.ts";
@@ -46,13 +45,13 @@ export function addRequest(pages: Pages): void {
     if (!input.ok) return showRefusal(c, input);
     const found = await requestNamed(context, input.value.requestId);
     if (!found.ok) return showRefusal(c, found);
-    const { id, source, status, sizeBytes, layout } = found.value;
+    const { id, source, status, sizeBytes } = found.value;
     const receipt = await receiptOf(context, found.value, input.value.cursor);
     const wasDiscarded = await isDiscarded(context, found.value);
     const isRead = isFinal(status) || sizeBytes <= MAX_REREAD_BYTES;
     const payload = isRead ? await getPayload(context, input.value) : undefined;
-    const items =
-      payload?.ok && receipt.errors.length > 0 && openPayload(payload.value.text, layout);
+    const rejected = receipt.errors.slice(0, REJECTIONS_PER_PAGE).map(({ index }) => index);
+    const texts = payload?.ok ? await payload.value.reader.read(rejected, Infinity) : undefined;
     return c.render(
       <Page
         title={`Request ${id}`}
@@ -80,7 +79,7 @@ export function addRequest(pages: Pages): void {
           <Notice tone="quiet">An operator has discarded it, so it will not run again.</Notice>
         )}
         <Counts counts={receipt.counts} />
-        <Rejections receipt={receipt} textOf={items ? items.textOf : undefined} />
+        <Rejections receipt={receipt} texts={texts} />
         <div class="pair">
           <Card title="Receipt" padded>
             <Facts
@@ -150,7 +149,7 @@ const Counts: FC<{ counts: Receipt["counts"] }> = ({ counts }) => {
   );
 };
 
-const Rejections: FC<{ receipt: Receipt; textOf?: (index: number) => string }> = (props) => {
+const Rejections: FC<{ receipt: Receipt; texts?: string[] }> = (props) => {
   const { requestId, errors, counts } = props.receipt;
   if (errors.length === 0) return null;
   const shown = errors.slice(0, REJECTIONS_PER_PAGE);
@@ -159,13 +158,13 @@ const Rejections: FC<{ receipt: Receipt; textOf?: (index: number) => string }> =
     <>
       <Card title="Rejected items" aside={<small>{formatNumber(counts.rejected)} in all</small>}>
         <ol class="entries">
-          {shown.map(({ index, ...error }) => (
+          {shown.map(({ index, ...error }, position) => (
             <li class="pair">
               <div class="stack tight">
                 <a href={itemLink(requestId, index)}>Item {index}</a>
                 <Reason error={error} />
               </div>
-              {props.textOf && <Code text={cut(props.textOf(index), SHOWN_ITEM_CHARS)} />}
+              {props.texts && <Code text={cut(props.texts[position] ?? "", SHOWN_ITEM_CHARS)} />}
             </li>
           ))}
         </ol>

@@ -24,8 +24,8 @@ export interface Evaluation {
 }
 
 /** What the items of one request share. */
-export interface Surroundings {
-  context: ItemContext;
+export interface RequestContext {
+  itemContext: ItemContext;
   eventContext: EventContext;
   isList: boolean;
   receivedAt: number;
@@ -36,7 +36,7 @@ export function evaluate(
   source: Source,
   text: string,
   index: number,
-  { context, eventContext, isList, receivedAt }: Surroundings,
+  { itemContext: context, eventContext, isList, receivedAt }: RequestContext,
 ): Evaluation {
   let raw: unknown;
   try {

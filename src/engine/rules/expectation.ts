@@ -7,7 +7,7 @@ import { rowId } from "../../formats/row-id.ts";
 import { type Decision, type Entry, plan, type Snapshot } from "./plan.ts";
 import { ABSENT, type RowState } from "./row-change.ts";
 
-/** A row of which an export speaks. */
+/** A row that an export names. */
 interface ExpectedRow {
   key: readonly Cell[];
   targets: TargetTable[];
@@ -24,7 +24,7 @@ interface GuardedItem {
 
 /**
  * What the tables would hold if they had been sent an export and nothing else. The export is
- * planned against empty tables, so that copies, versions and `once` count as they do in earnest.
+ * planned against empty tables, so that copies, versions and `once` count as in a real run.
  */
 export class Expectation {
   readonly rows = new Map<string, ExpectedRow>();

@@ -3,8 +3,10 @@ import type { Database, Statement } from "../../platform/database.ts";
 import type { Decision } from "../rules/plan.ts";
 import { insertLedgerEntries } from "./ledger.ts";
 import { insertDeliveries } from "./owed-calls.ts";
-import { markRows } from "./tombstones.ts";
-import { type WokenRequest, wakeWaitersOf } from "./waiters.ts";
+import type { RequeuedRequest } from "./requeue.ts";
+import { pointersToQueued } from "./requeue.ts";
+import { saveTombstonesAndWriters } from "./tombstones.ts";
+import { wakeWaitersOf } from "./waiters.ts";
 import { writeRows } from "./write-rows.ts";
 
 interface Commit {
@@ -39,21 +41,15 @@ export async function commit(
       ...guards,
       ...insertLedgerEntries(decisions, now),
       ...writeRows(decisions),
-      ...markRows(decisions),
+      ...saveTombstonesAndWriters(decisions),
       ...progress,
     ],
     [...outbox, ...wake],
   );
   const deliveries = results.slice(0, outbox.length).flat() as Pick<Pointer, "id" | "generation">[];
-  const woken = results.slice(outbox.length).flat() as WokenRequest[];
+  const woken = results.slice(outbox.length).flat() as RequeuedRequest[];
   return [
     ...deliveries.map((delivery) => pointerTo("delivery", delivery)),
-    ...pointersToWoken(woken),
+    ...pointersToQueued(woken),
   ];
-}
-
-export function pointersToWoken(woken: readonly WokenRequest[]): Pointer[] {
-  return woken
-    .filter(({ status }) => status === "queued")
-    .map((request) => pointerTo("request", request));
 }

@@ -1,24 +1,27 @@
 import { sql } from "drizzle-orm";
 import { everyAction } from "../../define/actions.ts";
-import { each, type Statement, unlessEmpty } from "../../platform/database.ts";
+import { columnsExcept } from "../../platform/columns.ts";
+import type { Statement } from "../../platform/database.ts";
+import { each, unlessEmpty } from "../../platform/database.ts";
+import { businessKeys, events } from "../../platform/schema/ledger.ts";
 import type { Decision, LedgerEntry } from "../rules/plan.ts";
 
 export type KeyedEntry = LedgerEntry & { key: string };
 
-const ENTRY = sql.raw("fingerprint, request_id AS requestId, item_index AS itemIndex");
+const EVENT = columnsExcept(events);
+const BUSINESS_KEY = columnsExcept(businessKeys);
 
 export function selectEvents(source: string, keys: readonly string[]): Statement<KeyedEntry> {
   return sql`
-    SELECT event_key AS key, reads, ${ENTRY}
+    SELECT event_key AS key, reads, fingerprint, request_id AS requestId, item_index AS itemIndex
     FROM sluice_events
     WHERE source = ${source} AND event_key IN (SELECT value FROM ${each(keys)})`;
 }
 
 export function selectBusinessKeys(keys: readonly string[]): Statement<KeyedEntry> {
-  return sql`
-    SELECT key, ${ENTRY}
+  return BUSINESS_KEY.select(sql`
     FROM sluice_business_keys
-    WHERE key IN (SELECT value FROM ${each(keys)})`;
+    WHERE key IN (SELECT value FROM ${each(keys)})`);
 }
 
 /**
@@ -26,46 +29,26 @@ export function selectBusinessKeys(keys: readonly string[]): Statement<KeyedEntr
  * primary key rolls back the whole batch, effects included.
  */
 export function insertLedgerEntries(decisions: readonly Decision[], now: number): Statement[] {
-  const events = decisions
-    .filter(({ isFirstCopy }) => isFirstCopy)
-    .map(({ entry: { evaluation, source, attempt, requestId, itemIndex }, outcome }) => ({
-      ...evaluation.event,
-      context: undefined,
-      reads: evaluation.event?.context.serialise(evaluation.event.reads),
-      source,
+  const firstCopies = decisions.flatMap(({ entry, outcome, isFirstCopy }) => {
+    const { event, actions } = entry.evaluation;
+    if (!isFirstCopy || !event?.key) return [];
+    return {
+      ...entry,
+      eventKey: event.key,
+      eventType: event.type,
+      entity: event.entity,
+      fingerprint: event.fingerprint,
+      reads: event.context.serialise(event.reads),
       outcome,
-      attempt,
-      requestId,
-      itemIndex,
-      permanent: everyAction(evaluation.actions).some(
-        ({ kind }) => kind === "add" || kind === "send",
-      ),
-    }));
-  const businessKeys = decisions.flatMap(({ businessKeys, entry: { requestId, itemIndex } }) =>
-    businessKeys.map((businessKey) => ({ ...businessKey, requestId, itemIndex })),
+      processedAt: now,
+      permanent: Number(everyAction(actions).some(({ kind }) => kind === "add" || kind === "send")),
+    };
+  });
+  const usedKeys = decisions.flatMap(({ businessKeys, entry: { requestId, itemIndex } }) =>
+    businessKeys.map((used) => ({ ...used, processedAt: now, requestId, itemIndex })),
   );
   return [
-    ...unlessEmpty(
-      events,
-      (rows) => sql`
-        INSERT INTO sluice_events (
-          source, event_key, event_type, entity, fingerprint, reads, outcome,
-          processed_at, attempt, request_id, item_index, permanent
-        )
-        SELECT
-          value ->> 'source', value ->> 'key', value ->> 'type', value ->> 'entity',
-          value ->> 'fingerprint', value ->> 'reads', value ->> 'outcome', ${now}, value ->> 'attempt',
-          value ->> 'requestId', value ->> 'itemIndex', value ->> 'permanent'
-        FROM ${rows}`,
-    ),
-    ...unlessEmpty(
-      businessKeys,
-      (rows) => sql`
-        INSERT INTO sluice_business_keys (key, fingerprint, processed_at, request_id, item_index)
-        SELECT
-          value ->> 'key', value ->> 'fingerprint', ${now},
-          value ->> 'requestId', value ->> 'itemIndex'
-        FROM ${rows}`,
-    ),
+    ...unlessEmpty(firstCopies, (rows) => EVENT.insert(rows)),
+    ...unlessEmpty(usedKeys, (rows) => BUSINESS_KEY.insert(rows)),
   ];
 }

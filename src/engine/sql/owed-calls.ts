@@ -1,5 +1,7 @@
 import { sql } from "drizzle-orm";
-import { each, type Statement } from "../../platform/database.ts";
+import { columnsOf } from "../../platform/columns.ts";
+import type { Statement } from "../../platform/database.ts";
+import { deliveries } from "../../platform/schema/deliveries.ts";
 
 export interface NewDelivery {
   key: string;
@@ -10,26 +12,23 @@ export interface NewDelivery {
   origin: { source: string; requestId: string; requestSeq: number; itemIndex: number } | null;
 }
 
+const NEW = columnsOf(deliveries, [
+  "key",
+  "destination",
+  "name",
+  "body",
+  "source",
+  "requestId",
+  "requestSeq",
+  "itemIndex",
+  "createdAt",
+]);
+
 /** Returns what to dispatch. A key that is already owed keeps the bytes that it has. */
 export function insertDeliveries(
-  deliveries: readonly NewDelivery[],
+  owed: readonly NewDelivery[],
   now: number,
 ): Statement<{ id: string; generation: number }> {
-  return sql`
-    INSERT INTO sluice_deliveries
-      (key, destination, name, body, source, request_id, request_seq, item_index, created_at)
-    SELECT
-      value ->> 'key',
-      value ->> 'destination',
-      value ->> 'name',
-      value ->> 'body',
-      value ->> '$.origin.source',
-      value ->> '$.origin.requestId',
-      value ->> '$.origin.requestSeq',
-      value ->> '$.origin.itemIndex',
-      ${now}
-    FROM ${each(deliveries)}
-    WHERE true
-    ON CONFLICT (key) DO NOTHING
-    RETURNING key AS id, generation`;
+  const rows = owed.map((delivery) => ({ ...delivery, ...delivery.origin, createdAt: now }));
+  return sql`${NEW.insert(rows, sql`(key) DO NOTHING`)} RETURNING key AS id, generation`;
 }

@@ -1,7 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import { parseJson } from "../../base/json.ts";
 import type { WriteAction } from "../../define/actions.ts";
-import type { TargetTable } from "../../define/target-table.ts";
+import type { TargetColumn, TargetTable } from "../../define/target-table.ts";
 import type { Cell } from "../../formats/row-id.ts";
 import { type RowName, rowId } from "../../formats/row-id.ts";
 import { abortIf, each, type Statement } from "../../platform/database.ts";
@@ -14,12 +14,12 @@ const MAX_FUNCTION_ARGUMENTS = 32;
 const LEAST_CELL_CHARS = 32;
 
 export interface FoundRow {
-  /** JSON of a `Mark`: all that an outcome's order rests on. */
-  mark: string;
+  /** JSON of a `RowOrder`: all that decides whether a write applies, is stale or waits. */
+  order: string;
   cells: string;
 }
 
-type Mark = [
+type RowOrder = [
   position: number,
   present: 0 | 1,
   stamp: string | null,
@@ -65,19 +65,19 @@ export function lookUpRows(
         ...[...columns].map((name) => longest(ofRow, name)),
       ]);
       const wanted = sql`(SELECT key, value -> 0 AS value, value AS sizes FROM ${each(sized)})`;
-      const { mark, clauses } = joinRows(table, wanted);
+      const { order, clauses } = joinRows(table, wanted);
       const cells = [...columns].map((name, at) =>
         cut(stored(name), sql.raw(`(wanted.sizes ->> ${at + 1})`)),
       );
       return sql`
-        SELECT ${mark} AS mark, ${cellsOf(cells)} AS cells
+        SELECT ${order} AS "order", ${cellsOf(cells)} AS cells
         ${clauses}`;
     },
 
     merge(found, rows) {
       const stampColumn = table.stamp?.name ?? "";
-      for (const { mark, cells } of found) {
-        const [position, present, stamp, tombstone, awaited] = JSON.parse(mark) as Mark;
+      for (const { order, cells } of found) {
+        const [position, present, stamp, tombstone, awaited] = JSON.parse(order) as RowOrder;
         const values = (parseJson(cells) as Cell[][]).flat();
         const read = Object.fromEntries([...columns].map((name, at) => [name, values[at] ?? null]));
         const id = rowId(table, keys[position] ?? []);
@@ -94,12 +94,12 @@ export function lookUpRows(
 
     guard: (found) =>
       abortIf(sql`
-        (SELECT coalesce(group_concat(${from.mark}, ''), '') ${from.clauses})
-        <> ${found.map(({ mark }) => mark).join("")}`),
+        (SELECT coalesce(group_concat(${from.order}, ''), '') ${from.clauses})
+        <> ${found.map(({ order }) => order).join("")}`),
   };
 }
 
-function joinRows(table: TargetTable, keys: SQL): { mark: SQL; clauses: SQL } {
+function joinRows(table: TargetTable, keys: SQL): { order: SQL; clauses: SQL } {
   const prefix = table.rowIdPrefix;
   const id = sql`${prefix} || wanted.value || ']'`;
   // Most tables have no tombstone and no waiter. SQLite asks that once, and then skips the lookups.
@@ -118,7 +118,7 @@ function joinRows(table: TargetTable, keys: SQL): { mark: SQL; clauses: SQL } {
   const present = sql`${stored(table.key[0]?.name ?? "")} IS NOT NULL`;
   const stamp = table.stamp ? stored(table.stamp.name) : sql`NULL`;
   return {
-    mark: sql`json_array(wanted.key, ${present}, ${stamp}, ${tombstone}, ${awaited})`,
+    order: sql`json_array(wanted.key, ${present}, ${stamp}, ${tombstone}, ${awaited})`,
     clauses: sql`
       FROM ${keys} AS wanted
       LEFT JOIN ${sql.identifier(table.name)} AS stored ON ${hasKey(table, "wanted")}
@@ -177,4 +177,9 @@ export function selectPresent(
     SELECT wanted.key AS position
     FROM ${each(rows.map(({ key }) => key))} AS wanted
     CROSS JOIN ${sql.identifier(table.name)} AS stored ON ${hasKey(table, "wanted")}`;
+}
+
+/** The plan has compared stamps already, but cannot see two keys that a collation makes one. */
+export function isNotNewer({ name }: TargetColumn, stamp: SQL): SQL {
+  return sql`coalesce(${stored(name)}, '') <= (${stamp})`;
 }

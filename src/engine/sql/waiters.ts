@@ -1,13 +1,10 @@
 import { type SQL, sql } from "drizzle-orm";
 import { MAX_KEY_BYTES } from "../../base/limits.ts";
-import type { Pointer } from "../../formats/pointer.ts";
-import { MESSAGE_GRACE_MS } from "../../formats/pointer.ts";
-import type { RequestStatus } from "../../formats/request.ts";
 import { each, type Statement } from "../../platform/database.ts";
+import type { RequeuedRequest } from "./requeue.ts";
+import { requeue } from "./requeue.ts";
 
-export type WokenRequest = Pick<Pointer, "id" | "generation"> & { status: RequestStatus };
-
-type Wake = [requests: Statement<WokenRequest>, items: Statement];
+type Wake = [requests: Statement<RequeuedRequest>, items: Statement];
 
 const PARKED = sql.raw(`
   SELECT request_seq, item_index
@@ -24,20 +21,9 @@ export function expireWaiters(before: number, limit: number, now: number): Wake 
   return wake(overdue, now, true);
 }
 
-/**
- * A request that is not `waiting` keeps its status and its message. Its revision still rises, so
- * that a consumer at work on it must read again and cannot finish without the woken items.
- */
 function wake(items: SQL, now: number, expired: boolean): Wake {
   return [
-    sql`
-      UPDATE sluice_requests
-      SET revision = revision + 1,
-          status = iif(status = 'waiting', 'queued', status),
-          generation = iif(status = 'waiting', generation + 1, generation),
-          due_at = iif(status = 'waiting', ${now + MESSAGE_GRACE_MS}, due_at)
-      WHERE seq IN (SELECT request_seq FROM (${items}))
-      RETURNING id, generation, status`,
+    requeue(sql`SELECT request_seq FROM (${items})`, ["waiting"], now),
     sql`
       UPDATE sluice_items
       SET due = 1, checked_at = NULL, expired = ${Number(expired)}

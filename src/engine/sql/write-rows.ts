@@ -3,7 +3,7 @@ import { type TargetColumn, type TargetTable, toCell } from "../../define/target
 import type { Cell } from "../../formats/row-id.ts";
 import { abortIf, each, type Statement } from "../../platform/database.ts";
 import type { Decision } from "../rules/plan.ts";
-import { cellAt, hasKey, stored } from "./read-rows.ts";
+import { cellAt, hasKey, isNotNewer, stored } from "./read-rows.ts";
 
 type Write = Decision["writes"][number];
 
@@ -141,11 +141,6 @@ function isGivenRow(run: Run): SQL {
   if (!table.stamp || run.kind === "add") return matches;
   const stamp = cellAt("given", givenColumns(run).length - 1);
   return sql`${matches} AND ${isNotNewer(table.stamp, stamp)}`;
-}
-
-/** The plan has compared stamps already, but cannot see two keys that a collation makes one. */
-function isNotNewer({ name }: TargetColumn, stamp: SQL): SQL {
-  return sql`coalesce(${stored(name)}, '') <= (${stamp})`;
 }
 
 /** The key, the values and, unless it adds, the stamp: the order of `cellsOf`. */

@@ -1,19 +1,15 @@
-import type { Source } from "../../define/source.ts";
-import type { Items } from "../../engine/decide.ts";
-import { evaluate } from "../../engine/rules/evaluate.ts";
+import type { OpenRequest, WantedItem } from "../../engine/items.ts";
+import { evaluateItems, itemsBetween } from "../../engine/items.ts";
 import type { Decision, Entry } from "../../engine/rules/plan.ts";
 import type { Counts, Rejection } from "../../formats/outcomes.ts";
 import type { DueItem } from "../items.ts";
 import type { StoredRequest } from "../requests.ts";
-import { attemptNumber, completed, leased, yielded } from "../state.ts";
-
-/** Item text in one chunk. Its rows travel as one bound value, which must stay under 2 MB. */
-export const MAX_CHUNK_CHARS = 500_000;
+import { completed, leased, yielded } from "../state.ts";
 
 /** A request in a consumer's hands. */
 export interface Job {
   request: StoredRequest;
-  items: Items;
+  open: OpenRequest;
   due: DueItem[];
   /** It may have more due items than were read. */
   hasMoreDue: boolean;
@@ -30,42 +26,40 @@ export interface Slice {
 }
 
 /** Evaluates the next items of the jobs, in order, until the chunk is full. */
-export function takeChunk(
-  source: Source,
+export async function takeChunk(
   jobs: readonly Job[],
-  { maxItems, now }: { maxItems: number; now: number },
-): Slice[] {
-  const slices: Slice[] = [];
+  maxItems: number,
+  now: number,
+): Promise<Slice[]> {
+  const wanted = new Map<Job, WantedItem[]>();
   let itemsLeft = maxItems;
-  let charsLeft = MAX_CHUNK_CHARS;
   for (const job of jobs) {
-    const { request, items } = job;
+    const { seq, cursor, itemCount } = job.request;
     // A request that would fit the next chunk is not split, which saves it a write.
-    const size = job.due.length + request.itemCount - request.cursor;
-    if (slices.length > 0 && (charsLeft <= 0 || (size > itemsLeft && size <= maxItems))) break;
-    const slice: Slice = { job, entries: [], dueTaken: 0, cursor: request.cursor };
-    slices.push(slice);
-    while (itemsLeft > 0 && charsLeft > 0 && slice.entries.length < size) {
-      const due = job.due[slice.dueTaken];
-      const itemIndex = due ? due.itemIndex : slice.cursor++;
-      if (due) slice.dueTaken += 1;
-      const text = due?.edit ?? items.textOf(itemIndex);
-      slice.entries.push({
-        source: request.source,
-        requestId: request.id,
-        requestSeq: request.seq,
-        itemIndex,
-        attempt: attemptNumber(request),
-        evaluation: evaluate(source, text, itemIndex, items),
-        previous: due?.outcome ?? null,
-        deadlineAt: due?.expired ? null : (due?.deadlineAt ?? now + source.waitMs),
-      });
-      itemsLeft -= 1;
-      charsLeft -= text.length;
-    }
-    if (itemsLeft === 0) break;
+    const size = job.due.length + itemCount - cursor;
+    if (itemsLeft === 0 || (wanted.size > 0 && size > itemsLeft && size <= maxItems)) break;
+    const due = job.due.slice(0, itemsLeft).map(toRunAgain);
+    const fresh = itemsBetween(seq, cursor, Math.min(itemCount, cursor + itemsLeft - due.length));
+    wanted.set(job, due.concat(fresh));
+    itemsLeft -= due.length + fresh.length;
+  }
+
+  const requests = new Map(wanted.keys().map(({ request, open }) => [request.seq, open]));
+  const evaluated = await evaluateItems(requests, [...wanted.values()].flat(), now);
+  const slices: Slice[] = [];
+  let start = 0;
+  for (const [job, { length }] of wanted) {
+    const entries = evaluated.slice(start, start + length);
+    if (entries.length === 0 && length > 0) break;
+    start += length;
+    const dueTaken = Math.min(entries.length, job.due.length);
+    slices.push({ job, entries, dueTaken, cursor: job.request.cursor + entries.length - dueTaken });
   }
   return slices;
+}
+
+function toRunAgain({ outcome, expired, deadlineAt, ...item }: DueItem): WantedItem {
+  return { ...item, previous: outcome, deadlineAt: expired ? null : (deadlineAt ?? undefined) };
 }
 
 /** The request once its slice is committed. An item that ran again moves between counts. */

@@ -3,7 +3,7 @@ import { ACK, type Pointer, pointerTo, type Verdict } from "../../formats/pointe
 import { Budget, MAX_HELD_BYTES } from "../../platform/budget.ts";
 import { dispatch } from "../../platform/dispatch.ts";
 import { selectPaused } from "../../platform/pauses.ts";
-import { parseRequest, type StoredRequest, selectRequests } from "../requests.ts";
+import { type StoredRequest, selectRequests } from "../requests.ts";
 import { crashed, died, hasCrashed, isSpent, needsConsumer } from "../state.ts";
 import { giveWay, selectBurstStart } from "./give-way.ts";
 import { transition } from "./transition.ts";
@@ -22,9 +22,9 @@ export async function processRequests(
     selectPaused("source"),
     selectBurstStart,
   ]);
-  const pointedTo = rows
-    .map(parseRequest)
-    .filter((request) => pointers.some((pointer) => pointsTo(pointer, request)));
+  const pointedTo = rows.filter((request) =>
+    pointers.some((pointer) => pointsTo(pointer, request)),
+  );
   const open = await markDead(context, await noticeCrashes(context, pointedTo));
   const wanted = open.filter(({ source }) => paused.every(({ name }) => name !== source));
   const latest = new Map(wanted.map((request) => [request.id, request]));

@@ -1,15 +1,15 @@
 import { messageOf } from "../../base/errors.ts";
 import type { Source } from "../../define/source.ts";
 import type { Context } from "../../engine/context.ts";
-import { openItems } from "../../engine/decide.ts";
+import { openRequest } from "../../engine/items.ts";
 import { MAX_LOST_RACES, type Work, workThrough } from "../../engine/work-through.ts";
 import { pointerTo } from "../../formats/pointer.ts";
-import { joinPayloads, selectPayloads } from "../../payload/store.ts";
+import { readersOf, selectPayloads } from "../../payload/store.ts";
 import type { Budget } from "../../platform/budget.ts";
 import { dispatch } from "../../platform/dispatch.ts";
 import { type DueItem, selectDueItems } from "../items.ts";
-import { parseRequest, type StoredRequest, saveRequests, selectRequests } from "../requests.ts";
-import { failed, isSameTurn, started, yielded } from "../state.ts";
+import { type StoredRequest, saveRequests, selectRequests } from "../requests.ts";
+import { attemptNumber, failed, isSameTurn, started, yielded } from "../state.ts";
 import { type Job, takeChunk } from "./chunk.ts";
 import { commitChunk } from "./commit-chunk.ts";
 import { transition } from "./transition.ts";
@@ -41,15 +41,13 @@ export async function takeRequestTurn(
   if (claimed.length === 0) return [];
 
   try {
-    const payloads = joinPayloads(parts.splice(0));
+    const payloads = readersOf(claimed, parts.splice(0));
     const jobs = claimed.map((request): Job => {
-      const text = payloads.get(request.seq);
-      if (text === undefined) throw new Error("The payload has been pruned.");
-      return {
-        request,
-        items: openItems(context.config.sources.get(request.source), text, request),
-        ...dueOf(request, due),
-      };
+      const payload = payloads.get(request.seq);
+      if (!payload) throw new Error("The payload has been pruned.");
+      const source = sourceNamed(context, request.source);
+      const open = openRequest(request, source, payload, attemptNumber(request));
+      return { request, open, ...dueOf(request, due) };
     });
     const isDone = await workThrough(context, workOn(context, jobs), budget);
     return isDone ? jobs.map(({ request }) => request) : await handBack(context, claimed, yielded);
@@ -61,15 +59,14 @@ export async function takeRequestTurn(
 /** It is done once every job has left the turn. */
 function workOn(context: Context, all: readonly Job[]): Work {
   const name = all[0]?.request.source ?? "";
-  const source = sourceNamed(context, name);
   let jobs = all;
   // New rows come in runs. A wrong guess is a lost race, and the turn then guesses no more.
   let presumesNew = false;
   let hasLostRace = false;
   return {
     isDone: () => jobs.length === 0,
-    take(maxItems) {
-      const slices = takeChunk(source, jobs, { maxItems, now: context.now() });
+    async take(maxItems) {
+      const slices = await takeChunk(jobs, maxItems, context.now());
       return {
         entries: slices.flatMap(({ entries }) => entries),
         async commit() {
@@ -95,14 +92,13 @@ function sourceNamed({ config }: Context, name: string): Source {
 
 /** Reads the jobs' progress again, and drops those that another consumer has taken over. */
 async function refresh(context: Context, jobs: readonly Job[]): Promise<Job[]> {
-  const [rows, due] = await context.db.batch([
+  const [current, due] = await context.db.batch([
     selectRequests(jobs.map(({ request }) => request.id)),
     selectDueItems(
       jobs.map(({ request }) => request.seq),
       MAX_DUE_ITEMS,
     ),
   ]);
-  const current = rows.map(parseRequest);
   return jobs.filter((job) => {
     const request = current.find(({ id }) => id === job.request.id);
     if (!request) return false;
@@ -130,7 +126,7 @@ async function handBack(
 ): Promise<StoredRequest[]> {
   for (let tries = 0; tries < MAX_LOST_RACES; tries++) {
     const rows = await context.db.all(selectRequests(claimed.map(({ id }) => id)));
-    const { ours = [], others = [] } = Object.groupBy(rows.map(parseRequest), (request) =>
+    const { ours = [], others = [] } = Object.groupBy(rows, (request) =>
       claimed.some((claim) => claim.id === request.id && isSameTurn(claim, request))
         ? "ours"
         : "others",

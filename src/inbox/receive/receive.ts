@@ -15,7 +15,7 @@ import { insertRequests, type KeyHolder, type NewRequest } from "./insert-reques
 /** A larger payload is written alone, so that the small ones do not wait for it. */
 const MAX_GROUPED_BYTES = 64_000;
 
-type Stored = Result<Map<string, KeyHolder>>;
+type Stored = Result<Map<string, KeyHolder | undefined>>;
 
 /** One for each Worker, shared by the requests of its isolate. */
 export type Intake = GroupCommit<NewRequest, Stored>;
@@ -44,11 +44,12 @@ export async function receive(
     id: context.newId(),
     source: name,
     receivedAt: context.now(),
-    headers: Object.fromEntries(source.headers.map((name) => [name, request.headers.get(name)])),
-    payload: payload.value,
+    headers: keptHeaders(source, request.headers),
+    ...payload.value,
     // A compressed body is smaller than the text that is stored.
     sizeBytes: Math.max(body.value.byteLength, text.length),
-    idempotency: key.value ? { key: key.value, bodyHash: (await sha256(text)) ?? "" } : null,
+    idempotencyKey: key.value,
+    bodyHash: key.value && (await sha256(text)),
   };
   const storing =
     entry.sizeBytes + JSON.stringify(entry.headers).length > MAX_GROUPED_BYTES
@@ -75,12 +76,12 @@ function differenceFrom(
   entry: NewRequest,
   { event }: Source,
 ): string | undefined {
-  if (holder.bodyHash !== entry.idempotency?.bodyHash) return "another body";
+  if (holder.bodyHash !== entry.bodyHash) return "another body";
   const isVolatile = (name: string): boolean | undefined =>
     event?.volatile?.some(
       (field) => isRecord(field) && "header" in field && field.header.toLowerCase() === name,
     );
-  const first: NewRequest["headers"] = JSON.parse(holder.headers);
+  const first = holder.headers;
   const differing = Object.entries(entry.headers).find(
     ([name, value]) => Object.hasOwn(first, name) && first[name] !== value && !isVolatile(name),
   );
@@ -110,17 +111,13 @@ function idempotencyKeyOf(headers: Headers): Result<string | null> {
   return refuse("invalid_request", detail);
 }
 
-export function keptHeaders(source: Source, headers: Headers): Record<string, string> {
-  const kept: Record<string, string> = {};
-  for (const name of source.headers) {
-    const value = headers.get(name);
-    if (value !== null) kept[name] = value;
-  }
-  return kept;
+export function keptHeaders(source: Source, headers: Headers): NewRequest["headers"] {
+  return Object.fromEntries(source.headers.map((name) => [name, headers.get(name)]));
 }
 
 async function store(context: Context, entries: readonly NewRequest[]): Promise<Stored> {
-  const insert = (): Promise<Map<string, KeyHolder>> => insertRequests(context.db, entries);
+  const insert = (): Promise<Map<string, KeyHolder | undefined>> =>
+    insertRequests(context.db, entries);
   try {
     // A write may commit and still throw. The second try has the same ids, so it settles which it
     // was without making a second request. An overloaded database is better left alone.

@@ -1,6 +1,6 @@
 import type { Context } from "../../engine/context.ts";
-import { pointersToWoken } from "../../engine/sql/commit.ts";
 import { selectPresent } from "../../engine/sql/read-rows.ts";
+import { pointersToQueued } from "../../engine/sql/requeue.ts";
 import { claimWaiters, expireWaiters, wakeWaitersOf } from "../../engine/sql/waiters.ts";
 import { parseRowId } from "../../formats/row-id.ts";
 import { dispatch } from "../../platform/dispatch.ts";
@@ -23,7 +23,7 @@ export async function sweepWaiters(context: Context): Promise<Record<string, num
     ...expireWaiters(before, MAX_EXPIRIES, now),
     claimWaiters(now, MAX_PROBES),
   ]);
-  await dispatch(context, pointersToWoken(overdue));
+  await dispatch(context, pointersToQueued(overdue));
 
   const rowIds = new Set(probed.flatMap(({ waitsFor }) => waitsFor ?? []));
   const byTable = Map.groupBy(rowIds, (id) =>
@@ -38,7 +38,7 @@ export async function sweepWaiters(context: Context): Promise<Record<string, num
   }
   if (found.length > 0) {
     const [woken] = await db.batch(wakeWaitersOf(found, now));
-    await dispatch(context, pointersToWoken(woken));
+    await dispatch(context, pointersToQueued(woken));
   }
   return { probed: probed.length, found: found.length, overdue: overdue.length };
 }

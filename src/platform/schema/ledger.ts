@@ -1,4 +1,5 @@
 import { integer, primaryKey, sqliteTable, text } from "drizzle-orm/sqlite-core";
+import { OUTCOMES } from "../../formats/outcomes.ts";
 
 /** Events that took effect. The primary key is what stops the loser of a race. */
 export const events = sqliteTable(
@@ -9,7 +10,7 @@ export const events = sqliteTable(
     eventType: text("event_type"),
     entity: text("entity"),
     fingerprint: text("fingerprint").notNull(),
-    outcome: text("outcome").notNull(),
+    outcome: text("outcome", { enum: OUTCOMES }).notNull(),
     processedAt: integer("processed_at").notNull(),
     attempt: integer("attempt").notNull(),
     requestId: text("request_id").notNull(),

@@ -8,6 +8,7 @@ import {
   text,
   uniqueIndex,
 } from "drizzle-orm/sqlite-core";
+import type { Extent, Progress, Scope } from "../../formats/replay.ts";
 import { REPLAY_STATUSES } from "../../formats/replay.ts";
 import { oneOf } from "./checks.ts";
 
@@ -23,16 +24,16 @@ export const audit = sqliteTable("sluice_audit", {
   details: text("details", { mode: "json" }).$type<Record<string, unknown>>().notNull(),
 });
 
-/** `ReplayState` explains the columns. `scope`, `total` and `progress` are JSON. */
+/** `ReplayState` explains the columns. */
 export const replays = sqliteTable(
   "sluice_replays",
   {
     seq: integer("seq").primaryKey(),
     id: text("id").notNull(),
-    scope: text("scope").notNull(),
-    total: text("total").notNull(),
-    progress: text("progress").notNull(),
-    status: text("status").notNull().default("running"),
+    scope: text("scope", { mode: "json" }).$type<Scope>().notNull(),
+    total: text("total", { mode: "json" }).$type<Extent>().notNull(),
+    progress: text("progress", { mode: "json" }).$type<Progress>().notNull(),
+    status: text("status", { enum: REPLAY_STATUSES }).notNull().default("running"),
     generation: integer("generation").notNull().default(0),
     failures: integer("failures").notNull().default(0),
     error: text("error"),

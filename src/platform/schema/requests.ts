@@ -8,7 +8,9 @@ import {
   text,
   uniqueIndex,
 } from "drizzle-orm/sqlite-core";
-import { OUTCOMES } from "../../formats/outcomes.ts";
+import type { Counts } from "../../formats/outcomes.ts";
+import { OUTCOMES, REJECTION_CODES } from "../../formats/outcomes.ts";
+import type { Attempt, Layout } from "../../formats/request.ts";
 import { REQUEST_STATUSES } from "../../formats/request.ts";
 import { oneOf } from "./checks.ts";
 
@@ -25,18 +27,17 @@ export const requests = sqliteTable(
     receivedAt: integer("received_at").notNull(),
     itemCount: integer("item_count").notNull(),
     sizeBytes: integer("size_bytes").notNull(),
-    /** JSON: how the payload splits into items. Fixed at receipt, so that positions never move. */
-    layout: text("layout").notNull(),
-    /** JSON: the headers that the source keeps. One that the request lacked is null. */
-    headers: text("headers").notNull(),
+    layout: text("layout", { mode: "json" }).$type<Layout>().notNull(),
+    /** The headers that the source keeps. One that the request lacked is null. */
+    headers: text("headers", { mode: "json" }).$type<Record<string, string | null>>().notNull(),
     idempotencyKey: text("idempotency_key"),
     bodyHash: text("body_hash"),
-    status: text("status").notNull().default("queued"),
+    status: text("status", { enum: REQUEST_STATUSES }).notNull().default("queued"),
     generation: integer("generation").notNull().default(0),
     revision: integer("revision").notNull().default(0),
     cursor: integer("cursor").notNull().default(0),
-    counts: text("counts").notNull().default("{}"),
-    attempts: text("attempts").notNull().default("[]"),
+    counts: text("counts", { mode: "json" }).$type<Counts>().notNull().default({}),
+    attempts: text("attempts", { mode: "json" }).$type<Attempt[]>().notNull().default([]),
     failures: integer("failures").notNull().default(0),
     notBefore: integer("not_before"),
     dueAt: integer("due_at"),
@@ -82,7 +83,7 @@ export const items = sqliteTable(
     requestSeq: integer("request_seq").notNull(),
     itemIndex: integer("item_index").notNull(),
     source: text("source").notNull(),
-    outcome: text("outcome").notNull(),
+    outcome: text("outcome", { enum: OUTCOMES }).notNull(),
     processedAt: integer("processed_at").notNull(),
     attempt: integer("attempt").notNull(),
     /** JSON: the earlier outcomes of an item that ran more than once. */
@@ -92,7 +93,7 @@ export const items = sqliteTable(
     eventKey: text("event_key"),
     eventType: text("event_type"),
     entity: text("entity"),
-    code: text("code"),
+    code: text("code", { enum: REJECTION_CODES }),
     pointer: text("pointer"),
     message: text("message"),
     cause: text("cause"),

@@ -1,7 +1,7 @@
 import { ok, type Refusal, type Result, refuse } from "../base/errors.ts";
 import { MAX_DEPTH, MAX_ITEMS } from "../base/limits.ts";
+import type { Payload } from "./layouts.ts";
 import type { Syntax } from "./media-type.ts";
-import type { Payload } from "./payload.ts";
 import { type Fault, itemText, scanJson, scanLines } from "./scan.ts";
 
 const ACCEPTED = "Send a JSON object, a JSON array, or NDJSON as application/x-ndjson.";

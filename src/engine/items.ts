@@ -1,0 +1,126 @@
+import type { Source } from "../define/source.ts";
+import type { Outcome } from "../formats/outcomes.ts";
+import type { Place } from "../formats/stamp.ts";
+import type { PayloadReader } from "../payload/reader.ts";
+import { EventContext } from "./rules/context-reads.ts";
+import { type Evaluation, evaluate, type RequestContext } from "./rules/evaluate.ts";
+import type { Entry } from "./rules/plan.ts";
+
+/** Item text in one chunk, which bounds its memory and the size of its call to D1. */
+const MAX_CHUNK_CHARS = 500_000;
+
+const NOTHING: Evaluation = { event: null, actions: [], rejection: null };
+
+/** A request, or a body that is only tried, as far as the engine knows it. */
+export interface Origin {
+  id: string;
+  source: string;
+  receivedAt: number;
+  /** Null for one that the source keeps and the request lacked. */
+  headers: Record<string, string | null>;
+}
+
+/** A request whose items can be evaluated. */
+export interface OpenRequest {
+  origin: Origin;
+  /** Undefined if it has left the configuration. */
+  source: Source | undefined;
+  payload: PayloadReader;
+  context: RequestContext;
+  /** The number of the attempt that is under way, or 0 outside one. */
+  attempt: number;
+}
+
+export function openRequest(
+  origin: Origin,
+  source: Source | undefined,
+  payload: PayloadReader,
+  attempt = 0,
+): OpenRequest {
+  const present = Object.entries(origin.headers).filter(([, value]) => value !== null);
+  const itemContext = {
+    headers: Object.fromEntries(present) as Record<string, string>,
+    envelope: payload.envelope(),
+  };
+  const eventContext = new EventContext(itemContext, source?.event?.volatile);
+  const context = {
+    itemContext,
+    eventContext,
+    isList: payload.isList,
+    receivedAt: origin.receivedAt,
+  };
+  return { origin, source, payload, context, attempt };
+}
+
+/** An item to evaluate, with what is on record about it. */
+export interface WantedItem extends Place {
+  /** An operator's text in the place of the item's own. */
+  edit?: string | null;
+  previous?: Outcome;
+  /** As in `Entry`. Without one, a wait would begin now. */
+  deadlineAt?: number | null;
+  /** It keeps its place among the entries, and asks for nothing. */
+  isSkipped?: boolean;
+}
+
+/** The items of a request from `start` up to `end`. */
+export function itemsBetween(requestSeq: number, start: number, end: number): WantedItem[] {
+  return Array.from({ length: end - start }, (_, at) => ({ requestSeq, itemIndex: start + at }));
+}
+
+/**
+ * The one way from payloads to evaluated items, for the consumer, replays, previews and the drill.
+ * It returns the first of the wanted items, up to the one that passes `maxChars`. An item whose
+ * payload or source is gone asks for nothing. The items of one request must stand together.
+ */
+export async function evaluateItems(
+  requests: ReadonlyMap<number, OpenRequest>,
+  wanted: readonly WantedItem[],
+  now: number,
+  maxChars = MAX_CHUNK_CHARS,
+): Promise<Entry[]> {
+  const entries: Entry[] = [];
+  let charsLeft = maxChars;
+  for (const [requestSeq, items] of Map.groupBy(wanted, ({ requestSeq }) => requestSeq)) {
+    const open = requests.get(requestSeq);
+    const texts = await open?.payload.read(
+      items.map(({ itemIndex }) => itemIndex),
+      charsLeft,
+    );
+    for (const [position, item] of items.entries()) {
+      if (charsLeft <= 0 || position === texts?.length) return entries;
+      const text = item.edit ?? texts?.[position] ?? "";
+      charsLeft -= text.length;
+      entries.push(entryOf(open, item, text, now));
+    }
+  }
+  return entries;
+}
+
+function entryOf(
+  open: OpenRequest | undefined,
+  item: WantedItem,
+  text: string,
+  now: number,
+): Entry {
+  const {
+    requestSeq,
+    itemIndex,
+    previous = null,
+    deadlineAt = now + (open?.source?.waitMs ?? 0),
+  } = item;
+  const evaluation =
+    open?.source && !item.isSkipped
+      ? evaluate(open.source, text, itemIndex, open.context)
+      : NOTHING;
+  return {
+    source: open?.origin.source ?? "",
+    requestId: open?.origin.id ?? "",
+    requestSeq,
+    itemIndex,
+    attempt: open?.attempt ?? 0,
+    evaluation,
+    previous,
+    deadlineAt,
+  };
+}
