@@ -1,7 +1,7 @@
 export const SUBJECT_KINDS = ["source", "destination"] as const;
 
 /** A source or a destination. */
-interface Subject {
+export interface Subject {
   kind: (typeof SUBJECT_KINDS)[number];
   name: string;
 }

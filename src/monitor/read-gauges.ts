@@ -18,7 +18,7 @@ export type SourceGauges = Gauges & SourceGaugeRow;
 export type DestinationGauges = Omit<Gauges, "held"> & DestinationGaugeRow & { held: Hold | null };
 
 /** The deployment at one moment. Status, metrics, charts and alerts all start from it. */
-export interface DeploymentGauges {
+interface DeploymentGauges {
   now: number;
   monitor: Monitor;
   firstRequestAt: number | undefined;

@@ -1,7 +1,6 @@
-import { z } from "zod";
 import { DAY_MS, HOUR_MS, isoTime, MINUTE_MS, SECOND_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
-import { OUTCOMES } from "../formats/outcomes.ts";
+import { OUTCOMES, type Outcome } from "../formats/outcomes.ts";
 import { growth, itemsIn, type Totals } from "../formats/totals.ts";
 import { readGauges } from "./read-gauges.ts";
 import { readTotalsAt, selectPeakLags } from "./sql/samples.ts";
@@ -11,19 +10,20 @@ const SPANS = {
   day: { spanMs: DAY_MS, stepMs: 30 * MINUTE_MS },
 };
 
-const pointSchema = z.object({
-  at: z.iso.datetime().describe("The start of the step."),
-  items: z.record(z.enum(OUTCOMES), z.int()),
-  lagSeconds: z.number().describe("The highest lag of any source."),
-  deliveryLagSeconds: z.number().describe("The highest lag of any destination."),
-});
+interface Point {
+  /** The start of the step. */
+  at: string;
+  items: Record<Outcome, number>;
+  /** The highest lag of any source, and of any destination. */
+  lagSeconds: number;
+  deliveryLagSeconds: number;
+}
 
-const seriesSchema = z.object({
-  stepSeconds: z.int(),
-  points: z.array(pointSchema).describe("Oldest first. The last step is still running."),
-});
-
-export type Series = z.infer<typeof seriesSchema>;
+export interface Series {
+  stepSeconds: number;
+  /** Oldest first. The last step is still running. */
+  points: Point[];
+}
 
 export interface SeriesQuery {
   span: keyof typeof SPANS;

@@ -1,7 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { CircuitBreaker } from "../formats/delivery.ts";
-import type { RowOf } from "../platform/columns.ts";
-import { columnsExcept } from "../platform/columns.ts";
+import { columnsExcept, type RowOf } from "../platform/columns.ts";
 import type { Statement } from "../platform/database.ts";
 import { selectPaused } from "../platform/pauses.ts";
 import { destinations } from "../platform/schema/deliveries.ts";

@@ -4,8 +4,7 @@ import type { Context } from "../engine/context.ts";
 import { DELIVERY_STATUSES } from "../formats/delivery.ts";
 import { findEndpoint } from "./call.ts";
 import { type StoredDelivery, selectDeliveriesOfRequest } from "./deliveries.ts";
-import type { DestinationState } from "./destinations.ts";
-import { selectDestinationStates, stateIn } from "./destinations.ts";
+import { type DestinationState, selectDestinationStates, stateIn } from "./destinations.ts";
 
 /** In one receipt or trace. Each may carry twenty replies. */
 export const MAX_SHOWN_DELIVERIES = 100;

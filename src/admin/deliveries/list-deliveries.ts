@@ -2,8 +2,8 @@ import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
 import { DELIVERY_STATUSES } from "../../formats/delivery.ts";
-import type { Delivery } from "../../outbox/show-deliveries.ts";
 import {
+  type Delivery,
   deliverySchema,
   MAX_SHOWN_DELIVERIES,
   showDeliveries,
@@ -39,7 +39,7 @@ export const fullDeliverySchema = deliverySchema.extend({
   body: z.string().describe("The bytes of every call."),
 });
 
-export type DeliveryPage = z.infer<typeof deliveryPageSchema>;
+type DeliveryPage = z.infer<typeof deliveryPageSchema>;
 export type FullDelivery = z.infer<typeof fullDeliverySchema>;
 
 export const NO_DELIVERY = refuse("not_found", "No delivery has this key. Old ones are pruned.");

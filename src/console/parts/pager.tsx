@@ -2,8 +2,7 @@ import type { FC } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { useRequestContext } from "hono/jsx-renderer";
 import { Button, Card } from "./blocks.tsx";
-import type { TableProps } from "./table.tsx";
-import { Table } from "./table.tsx";
+import { Table, type TableProps } from "./table.tsx";
 
 interface PagerProps {
   nextCursor: string | null;

@@ -4,8 +4,7 @@ import type { Status } from "../../monitor/status.ts";
 import { link, subjectLink } from "../links.ts";
 import { Button } from "./blocks.tsx";
 import { Page } from "./page.tsx";
-import type { Subject } from "./subject-status.tsx";
-import { Alerts, alertsOf, State } from "./subject-status.tsx";
+import { Alerts, alertsOf, State, type Subject } from "./subject-status.tsx";
 import { Ago, Badge } from "./values.tsx";
 
 interface SubjectPageProps {

@@ -1,7 +1,6 @@
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../../base/time.ts";
 import type { AlertThresholds } from "../../define/alert-options.ts";
-import type { Alert } from "../../formats/monitor.ts";
-import { ALERT_RULES } from "../../formats/monitor.ts";
+import { ALERT_RULES, type Alert, type Subject } from "../../formats/monitor.ts";
 import {
   duplicatesIn,
   type Fraction,
@@ -12,8 +11,7 @@ import {
   sum,
   type Totals,
 } from "../../formats/totals.ts";
-import type { TotalsAt } from "./gauges.ts";
-import { type Gauges, RECENT_MS, type WithLag } from "./gauges.ts";
+import { RECENT_MS, type TotalsAt, type WithLag } from "./gauges.ts";
 
 /** Queues ends a consumer after 15 minutes, so no healthy one goes longer without a commit. */
 const STUCK_AFTER_MS = 15 * MINUTE_MS;
@@ -64,6 +62,8 @@ export type Measure = Level & Pick<Alert, "rule" | "subject">;
 
 type Rules<Facts> = { [Rule in Alert["rule"]]?: (facts: Facts, limits: AlertThresholds) => Level };
 
+// To add a rule, write its function, list it in one of these, and add its name to ALERT_RULES.
+
 const DESTINATION_RULES: Rules<Trend> = { stuck, lag, dead_letters: deadLetters };
 
 const SOURCE_RULES: Rules<Trend> = {
@@ -88,11 +88,7 @@ export function lookBack(now: number): Record<"recentFrom" | "flaggedFrom" | "us
 
 /** Measures every rule, for every subject that it applies to. */
 export function measureAll(deployment: Deployment, thresholds: AlertThresholds): Measure[] {
-  const measure = <Facts>(
-    rules: Rules<Facts>,
-    facts: Facts,
-    subject: Alert["subject"],
-  ): Measure[] =>
+  const measure = <Facts>(rules: Rules<Facts>, facts: Facts, subject: Subject | null): Measure[] =>
     ALERT_RULES.flatMap((rule) => {
       const level = rules[rule]?.(facts, thresholds);
       return level ? [{ rule, ...level, subject }] : [];
@@ -129,7 +125,7 @@ function replayFailed({ failedReplays }: Deployment): Level {
 }
 
 /** "Source purchases", to begin a sentence. */
-export function titleOf({ kind, name }: Pick<Gauges, "kind" | "name">): string {
+export function titleOf({ kind, name }: Subject): string {
   return `${kind === "source" ? "Source" : "Destination"} ${name}`;
 }
 

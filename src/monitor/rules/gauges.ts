@@ -1,5 +1,5 @@
 import { MINUTE_MS } from "../../base/time.ts";
-import type { Checkpoint } from "../../formats/monitor.ts";
+import type { Checkpoint, Subject } from "../../formats/monitor.ts";
 import { itemsIn, sum, type Totals } from "../../formats/totals.ts";
 
 /** The period of the shares and rates that are shown and alerted on. */
@@ -12,10 +12,10 @@ export function earliest(...times: (number | null)[]): number | null {
 }
 
 /** A source's or destination's totals at one of the times that were asked for. */
-export type TotalsAt = (subject: Pick<Gauges, "kind" | "name">, time: number) => Totals;
+export type TotalsAt = (subject: Subject, time: number) => Totals;
 
 /** What the tables say of a source or destination at this moment. */
-export interface Gauges extends Pick<Checkpoint, "kind" | "name"> {
+export interface Gauges extends Subject {
   /** Why none of its work is being done, if that is by design. */
   held: { code: "paused" | "not_configured" | "backed_off" } | null;
   /** Unfinished requests or deliveries. */

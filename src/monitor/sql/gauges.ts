@@ -1,7 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
+import type { Subject } from "../../formats/monitor.ts";
 import { REQUEST_STATUSES } from "../../formats/request.ts";
 import { KNOWN_DESTINATIONS } from "../../outbox/destinations.ts";
-import type { Subject } from "../../platform/counters.ts";
 import { each, type Statement } from "../../platform/database.ts";
 
 export interface SourceGaugeRow {

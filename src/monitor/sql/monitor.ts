@@ -1,6 +1,5 @@
 import { sql } from "drizzle-orm";
-import type { RowOf } from "../../platform/columns.ts";
-import { columnsExcept, columnsOf } from "../../platform/columns.ts";
+import { columnsExcept, columnsOf, type RowOf } from "../../platform/columns.ts";
 import { abortIf, type Statement } from "../../platform/database.ts";
 import { monitor } from "../../platform/schema/monitoring.ts";
 

@@ -1,7 +1,6 @@
 import { sql } from "drizzle-orm";
-import type { RowOf } from "../../platform/columns.ts";
-import { columnsExcept, columnsOf } from "../../platform/columns.ts";
-import type { Subject } from "../../platform/counters.ts";
+import type { Subject } from "../../formats/monitor.ts";
+import { columnsExcept, columnsOf, type RowOf } from "../../platform/columns.ts";
 import { type Database, each, type Statement } from "../../platform/database.ts";
 import { samples } from "../../platform/schema/monitoring.ts";
 import type { TotalsAt } from "../rules/gauges.ts";
