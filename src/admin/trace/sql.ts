@@ -1,29 +1,16 @@
 import { type SQL, sql } from "drizzle-orm";
-import type { Outcome, RejectionCode } from "../../formats/outcomes.ts";
 import type { Place } from "../../formats/stamp.ts";
+import type { RowOf } from "../../platform/columns.ts";
+import { columnsOf } from "../../platform/columns.ts";
 import { each, type Statement } from "../../platform/database.ts";
+import { events, writers } from "../../platform/schema/ledger.ts";
+import type { items } from "../../platform/schema/requests.ts";
 
-export interface ItemRow extends Place {
-  source: string;
-  outcome: Outcome;
-  processedAt: number;
-  attempt: number;
-  /** JSON: a list of `EarlierOutcome`. */
-  history: string;
-  eventId: string | null;
-  eventKey: string | null;
-  eventType: string | null;
-  entity: string | null;
-  code: RejectionCode | null;
-  pointer: string | null;
-  message: string | null;
-  tie: 0 | 1;
-  flagged: string | null;
-  waitsFor: string | null;
-  deadlineAt: number | null;
-  edited: 0 | 1;
-  discardedAt: number | null;
-}
+/** `edit` can be large, so only its presence is read. That is why `ITEM` is written by hand. */
+export type ItemRow = Omit<
+  typeof items.$inferSelect,
+  "cause" | "checkedAt" | "due" | "edit" | "expired"
+> & { edited: 0 | 1 };
 
 export type EarlierOutcome = { at: number } & Pick<
   ItemRow,
@@ -74,24 +61,25 @@ export function selectItemAt({ requestSeq, itemIndex }: Place): Statement<ItemRo
     WHERE request_seq = ${requestSeq} AND item_index = ${itemIndex}`;
 }
 
-export interface EventRow {
-  source: string;
-  eventKey: string;
-  outcome: Outcome;
-  processedAt: number;
-  requestId: string;
-  itemIndex: number;
-}
+const EVENT = columnsOf(events, [
+  "source",
+  "eventKey",
+  "outcome",
+  "processedAt",
+  "requestId",
+  "itemIndex",
+]);
+export type EventRow = RowOf<typeof EVENT>;
 
-const EVENT = sql.raw(`
-  source, event_key AS eventKey, outcome, processed_at AS processedAt,
-  request_id AS requestId, item_index AS itemIndex`);
+const EVENT_KEY = columnsOf(events, ["source", "eventKey"]);
 
-export function selectEventsOf(items: readonly ItemRow[]): Statement<EventRow> {
-  return sql`
-    SELECT ${EVENT}
-    FROM ${each(items.map(({ source, eventKey }) => [source, eventKey]))}
-    CROSS JOIN sluice_events ON source = value ->> 0 AND event_key = value ->> 1`;
+export function selectEventsOf(rows: readonly ItemRow[]): Statement<EventRow> {
+  const keys = rows.flatMap(({ source, eventKey }) =>
+    eventKey === null ? [] : { source, eventKey },
+  );
+  return EVENT.select(sql`
+    FROM ${EVENT_KEY.given(keys)}
+    CROSS JOIN sluice_events ON ${EVENT_KEY.matches(["source", "eventKey"])}`);
 }
 
 /** Ledger entries of an event id whose requests are pruned. A key is a JSON list, id first. */
@@ -101,18 +89,16 @@ export function selectEventsOfPruned(
   limit: number,
 ): Statement<EventRow> {
   const start = `[${JSON.stringify(eventId)}`;
-  return sql`
-    SELECT ${EVENT}
+  return EVENT.select(sql`
     FROM sluice_events
     WHERE source IN (SELECT value FROM ${each(sources)})
       AND event_key BETWEEN ${start} AND ${`${start}]`}
       AND NOT EXISTS (SELECT 1 FROM sluice_requests WHERE id = request_id)
-    LIMIT ${limit}`;
+    LIMIT ${limit}`);
 }
 
-export function selectWriter(rowId: string): Statement<{ requestId: string; itemIndex: number }> {
-  return sql`
-    SELECT request_id AS requestId, item_index AS itemIndex
-    FROM sluice_writers
-    WHERE row_id = ${rowId}`;
+const WRITER = columnsOf(writers, ["requestId", "itemIndex"]);
+
+export function selectWriter(rowId: string): Statement<RowOf<typeof WRITER>> {
+  return WRITER.select(sql`FROM sluice_writers WHERE row_id = ${rowId}`);
 }
