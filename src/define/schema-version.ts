@@ -1,8 +1,7 @@
 import { demand } from "../base/errors.ts";
 import { isRecord } from "../base/json.ts";
 import { ItemError } from "../formats/outcomes.ts";
-import type { ItemContext, Selector } from "./selector.ts";
-import { select } from "./selector.ts";
+import { type ItemContext, type Selector, select } from "./selector.ts";
 
 type Step = (item: Record<string, unknown>) => Record<string, unknown>;
 

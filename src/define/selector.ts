@@ -48,7 +48,7 @@ export function select(
   try {
     return selector(isRecord(item) ? item : {}, headers, envelope);
   } catch {
-    // It met a shape that it did not expect, which is what a path that leads nowhere means too.
+    // The item does not have the shape that the function expects: the same as a missing field.
     return undefined;
   }
 }

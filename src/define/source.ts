@@ -5,8 +5,7 @@ import type { Actions } from "./actions.ts";
 import type { Auth } from "./auth.ts";
 import { checkSchemaVersion, type SchemaVersionOptions } from "./schema-version.ts";
 import type { EventOptions, Field, ItemContext } from "./selector.ts";
-import type { Target } from "./target.ts";
-import { TABLE } from "./target.ts";
+import { TABLE, type Target } from "./target.ts";
 import type { TargetTable } from "./target-table.ts";
 
 interface SourceOptions<Schema extends z.ZodType> {

@@ -4,8 +4,7 @@ import { CasingCache } from "drizzle-orm/casing";
 import { getTableConfig, type SQLiteColumn, type SQLiteTable } from "drizzle-orm/sqlite-core";
 import { ConfigError } from "../base/errors.ts";
 import { stringifyJson } from "../base/json.ts";
-import type { Cell } from "../formats/row-id.ts";
-import { rowIdPrefix } from "../formats/row-id.ts";
+import { type Cell, rowIdPrefix } from "../formats/row-id.ts";
 import { checkCell, wrongType } from "./check-cell.ts";
 
 /** A decimal of this many digits comes back from a double unchanged. */

@@ -12,7 +12,7 @@ export const pointerSchema = z.object({
 
 export type Pointer = z.infer<typeof pointerSchema>;
 
-/** How long a message has to arrive. Under a minute, so that the second tick always finds it. */
+/** How long a message has to arrive. Under a minute, so the sweep resends within two cron ticks. */
 export const MESSAGE_GRACE_MS = 45 * SECOND_MS;
 
 /** What a consumer wants done with a message. */

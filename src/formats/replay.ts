@@ -1,5 +1,4 @@
-import type { Rejection } from "./outcomes.ts";
-import { OUTCOMES } from "./outcomes.ts";
+import { OUTCOMES, type Rejection } from "./outcomes.ts";
 
 export const REPLAY_MODES = ["retry", "rebuild"] as const;
 export const REPLAY_STATUSES = ["running", "finished", "cancelled", "failed"] as const;
@@ -18,7 +17,7 @@ export interface Scope {
   requestIds?: string[];
   cause?: string;
   includeIgnored?: boolean;
-  /** The newest request when it started. Later ones are not its business. */
+  /** The newest request when the replay started. It leaves later ones alone. */
   lastSeq: number;
 }
 

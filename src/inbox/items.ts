@@ -2,8 +2,7 @@ import { type SQL, sql } from "drizzle-orm";
 import type { Decision } from "../engine/rules/plan.ts";
 import { causeOf, type Rejection } from "../formats/outcomes.ts";
 import type { Place } from "../formats/stamp.ts";
-import type { RowOf } from "../platform/columns.ts";
-import { columnsExcept, columnsOf } from "../platform/columns.ts";
+import { columnsExcept, columnsOf, type RowOf } from "../platform/columns.ts";
 import { each, type Statement, unlessEmpty } from "../platform/database.ts";
 import { items } from "../platform/schema/requests.ts";
 

@@ -6,7 +6,7 @@ import { ATTEMPT_OUTCOMES, isFinal, REQUEST_STATUSES } from "../formats/request.
 import { deliveriesOfRequest, deliverySchema } from "../outbox/show-deliveries.ts";
 import { selectRejections } from "./items.ts";
 import { findRequest, type StoredRequest } from "./requests.ts";
-import { isSpent } from "./state.ts";
+import { isOutOfAttempts } from "./state.ts";
 
 /** Errors in one receipt. `errorsAfter` reaches the rest. */
 export const MAX_RECEIPT_ERRORS = 1000;
@@ -61,7 +61,7 @@ export type Receipt = z.infer<typeof receiptSchema>;
 
 export function summarise(request: StoredRequest): RequestSummary {
   const outcomes = byOutcome((outcome) => request.counts[outcome] ?? 0);
-  const willRetry = request.status === "retrying" && !isSpent(request);
+  const willRetry = request.status === "retrying" && !isOutOfAttempts(request);
   return {
     requestId: request.id,
     source: request.source,

@@ -1,10 +1,8 @@
 import { type SQL, sql } from "drizzle-orm";
-import type { RequeuedRequest } from "../engine/sql/requeue.ts";
-import { requeue } from "../engine/sql/requeue.ts";
+import { type RequeuedRequest, requeue } from "../engine/sql/requeue.ts";
 import { FINAL_STATUSES } from "../formats/request.ts";
 import type { Place } from "../formats/stamp.ts";
-import type { RowOf } from "../platform/columns.ts";
-import { columnsOf } from "../platform/columns.ts";
+import { columnsOf, type RowOf } from "../platform/columns.ts";
 import { abortIf, each, type Statement } from "../platform/database.ts";
 import { items } from "../platform/schema/requests.ts";
 import { isAt } from "./items.ts";
@@ -39,7 +37,7 @@ export function selectAvailability(
     WHERE seq = ${seq}`;
 }
 
-/** Pruning and discarding run concurrently, so what was read of them is asked again. */
+/** Aborts if one of the requests was pruned or discarded since it was read. */
 export function abortUnlessReopenable(seqs: readonly number[]): Statement {
   return abortIf(sql`
     ${seqs.length} <> (
@@ -72,7 +70,7 @@ export function resubmitItem(place: Place, edit: string | null): Statement {
     WHERE ${isAt([place])}`;
 }
 
-/** It also calls off a retry that has not committed: the new revision makes that read again. */
+/** It also cancels a retry that has not committed: the new revision makes its consumer read again. */
 export function discardItems(places: readonly Place[], now: number): Statement[] {
   const seqs = [...new Set(places.map(({ requestSeq }) => requestSeq))];
   return [
@@ -86,7 +84,7 @@ export function discardItems(places: readonly Place[], now: number): Statement[]
   ];
 }
 
-/** Its rejected and parked items go with it, since retention will now take their payload. */
+/** Its rejected and waiting items are discarded too, since retention will prune their payload. */
 export function discardRequests(seqs: readonly number[], now: number): Statement[] {
   return [
     abortIf(sql`
@@ -106,7 +104,7 @@ export function discardRequests(seqs: readonly number[], now: number): Statement
   ];
 }
 
-/** The sweep passes over a paused source, and may have put its requests off for hours before. */
+/** For a resume: the sweep may have put a source's requests off for hours before it was paused. */
 export function makeOverdue(source: string, now: number): Statement {
   return sql`
     UPDATE sluice_requests INDEXED BY sluice_requests_status

@@ -1,6 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
-import type { RowOf } from "../platform/columns.ts";
-import { columnsOf } from "../platform/columns.ts";
+import { columnsOf, type RowOf } from "../platform/columns.ts";
 import { abortIf, type Database, each, type Statement } from "../platform/database.ts";
 import { requests } from "../platform/schema/requests.ts";
 import type { RequestState } from "./state.ts";
@@ -74,7 +73,7 @@ export function guardRevisions(states: readonly RequestState[]): Statement {
     )`);
 }
 
-/** Hands to retention those of these requests whose rejected items have all been discarded. */
+/** Lets retention prune those of these requests whose rejected items have all been discarded. */
 export function settleRequests(seqs: readonly number[], now: number): Statement {
   return sql`
     UPDATE sluice_requests

@@ -1,13 +1,12 @@
 import { MINUTE_MS } from "../base/time.ts";
 import type { Counts } from "../formats/outcomes.ts";
 import { MESSAGE_GRACE_MS } from "../formats/pointer.ts";
-import type { Attempt, RequestStatus } from "../formats/request.ts";
-import { isFinal } from "../formats/request.ts";
+import { type Attempt, isFinal, type RequestStatus } from "../formats/request.ts";
 
 /** The pauses between attempts. One attempt more than these is the last. */
 export const RETRY_DELAYS_MS = [MINUTE_MS, 5 * MINUTE_MS, 30 * MINUTE_MS] as const;
 
-/** How long a consumer may go without a commit before it is taken for crashed. */
+/** How long a consumer may go without a commit before it is assumed to have crashed. */
 const LEASE_MS = MINUTE_MS;
 
 /** The newest attempts that a request remembers. Nothing else bounds an operator's retries. */
@@ -31,7 +30,7 @@ export interface RequestState {
   failures: number;
   /** When the lease ends (`processing`), or the next attempt may start (`retrying`). */
   notBefore: number | null;
-  /** When the sweep takes the message for lost. Null while none is needed. */
+  /** When the sweep assumes that its message is lost. Null while no message is needed. */
   dueAt: number | null;
   finishedAt: number | null;
 }
@@ -41,7 +40,7 @@ export function needsConsumer({ status }: RequestState): boolean {
   return status !== "waiting" && !isFinal(status);
 }
 
-export function isSpent({ failures }: RequestState): boolean {
+export function isOutOfAttempts({ failures }: RequestState): boolean {
   return failures > RETRY_DELAYS_MS.length;
 }
 
@@ -63,8 +62,8 @@ export function isSameTurn(claimed: RequestState, current: RequestState): boolea
 }
 
 /**
- * Takes the lease. The attempt is on record before any work, as a crash reaches no `catch`. One
- * that yielded or waited goes on, so neither uses up an attempt.
+ * Takes the lease. The attempt is saved before any work, since no code runs after a crash. An
+ * attempt that yielded or waited is continued, so neither uses one up.
  */
 export function started<State extends RequestState>(request: State, now: number): State {
   const last = request.attempts.at(-1);
@@ -113,22 +112,22 @@ export function failed<State extends RequestState>(
   error: string,
   now: number,
 ): State {
-  return setBack(request, closeAttempt(request, "failed", error), now);
+  return retrying(request, closeAttempt(request, "failed", error), now);
 }
 
-/** The pause runs from the last sign of life, so the lease that ran out is its first minute. */
+/** The back-off counts from the consumer's last commit, so the expired lease is part of it. */
 export function crashed<State extends RequestState>(request: State, now: number): State {
   const error =
     "The consumer stopped in mid-attempt: it was restarted or ran out of memory or CPU.";
   const lastSeenAt = (request.notBefore ?? now) - LEASE_MS;
-  return setBack(request, closeAttempt(request, "crashed", error), lastSeenAt);
+  return retrying(request, closeAttempt(request, "crashed", error), lastSeenAt);
 }
 
 export function died<State extends RequestState>(request: State, now: number): State {
   return { ...request, status: "dead", notBefore: null, dueAt: null, finishedAt: now };
 }
 
-function setBack<State extends RequestState>(
+function retrying<State extends RequestState>(
   request: State,
   attempts: Attempt[],
   at: number,

@@ -6,8 +6,8 @@ import { type Fault, itemText, scanJson, scanLines } from "./scan.ts";
 
 const ACCEPTED = "Send a JSON object, a JSON array, or NDJSON as application/x-ndjson.";
 
-/** Causes that show in the text at the fault. */
-const COMMON_SLIPS: readonly [RegExp, string][] = [
+/** Common mistakes, by the text at the place of the fault. */
+const COMMON_MISTAKES: readonly [RegExp, string][] = [
   [/^-?(?:nan|inf)/i, "NaN and Infinity are not JSON numbers"],
   [/^(?:\/[/*]|#)/, "JSON has no comments"],
   [/^[\]}]/, "a trailing comma, a missing value or the wrong bracket"],
@@ -55,8 +55,8 @@ function layOutLines(text: string, syntax: Syntax, fault: Fault): Result<Payload
 }
 
 /**
- * The less the content type says for NDJSON, the more the lines must. Otherwise a cut-off array
- * with an item on each line would be taken in part.
+ * Without an NDJSON content type, more of the lines must be objects. Otherwise a cut-off array with
+ * an item on each line would be accepted in part.
  */
 function readsAsLines(isObject: readonly boolean[], syntax: Syntax): boolean {
   const objects = isObject.filter(Boolean).length;
@@ -88,8 +88,8 @@ function causeOf(text: string, reason: Fault["reason"], at: number): string {
     );
   }
   const rest = text.slice(at);
-  const slip = COMMON_SLIPS.find(([pattern]) => pattern.test(rest));
-  return `${slip?.[1] ?? "an unexpected character"}. ${ACCEPTED}`;
+  const mistake = COMMON_MISTAKES.find(([pattern]) => pattern.test(rest));
+  return `${mistake?.[1] ?? "an unexpected character"}. ${ACCEPTED}`;
 }
 
 function placeOf(text: string, at: number): string {

@@ -68,7 +68,7 @@ class Scanner {
 
   private value(depth: number, onPath: boolean): boolean {
     const isSought = onPath && depth === this.path?.length;
-    // A repeated key forgets what its twin led to: the last wins, as in `JSON.parse`.
+    // If a key is repeated, the last one counts, as in `JSON.parse`.
     if (onPath) this.found = isSought ? "other" : undefined;
     const code = this.peek();
     if (code === QUOTE) return this.string();

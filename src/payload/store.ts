@@ -2,8 +2,7 @@ import { sql } from "drizzle-orm";
 import { MAX_D1_VALUE_BYTES } from "../base/limits.ts";
 import type { Layout } from "../formats/request.ts";
 import { type Database, each, type Statement } from "../platform/database.ts";
-import type { PayloadReader } from "./reader.ts";
-import { readerOf } from "./reader.ts";
+import { type PayloadReader, readerOf } from "./reader.ts";
 
 /** A UTF-16 unit takes up to three bytes, and the row has other columns to hold. */
 const PART_CHARS = Math.floor((MAX_D1_VALUE_BYTES - 1000) / 3);

@@ -7,7 +7,7 @@ export const MAX_HELD_BYTES = 2_000_000;
 /** D1 allows an invocation 1,000 calls. Work stops earlier, so that it can still hand back. */
 const MAX_CALLS = 800;
 
-/** Half a lease, so that the requests which wait within a slow turn are not taken for crashed. */
+/** Half a lease, so that the requests which wait within a slow turn are not assumed to have crashed. */
 const MAX_MS = 30 * SECOND_MS;
 
 /**

@@ -67,7 +67,7 @@ async function takeReplayTurn(
   budget: Budget,
 ): Promise<void> {
   const { scope, failures } = replay;
-  // This turn is among the failures already, so the replay has had as many tries as a request gets.
+  // `failures` already counts this turn. Past this number, the replay has had a request's four tries.
   if (failures > RETRY_DELAYS_MS.length + 1) return end(context, replay, "failed");
   const before = replay.progress;
   try {

@@ -1,7 +1,6 @@
 import { everyAction, isWrite } from "../define/actions.ts";
 import type { Context } from "../engine/context.ts";
-import type { OpenRequest } from "../engine/items.ts";
-import { evaluateItems } from "../engine/items.ts";
+import { evaluateItems, type OpenRequest } from "../engine/items.ts";
 import { type Decision, type Entry, plan } from "../engine/rules/plan.ts";
 import { forRebuild } from "../engine/rules/rebuild.ts";
 import { readSnapshot } from "../engine/sql/snapshot.ts";

@@ -13,7 +13,7 @@ interface PastItem extends Place {
   edit: string | null;
 }
 
-/** Those that differ from a plain record which was written as it was sent. */
+/** The items that have a record. One that has none is a plain record that was written as sent. */
 export function selectPastItems(places: readonly Place[]): Statement<PastItem> {
   return sql`
     SELECT request_seq AS requestSeq, item_index AS itemIndex, edit,
@@ -49,7 +49,7 @@ export function guardAddedTo(rowIds: readonly string[], count: number): Statemen
   return abortIf(sql`(SELECT count(*) ${addedTo(rowIds)}) <> ${count}`);
 }
 
-/** For rows that are gone, and what was added to them with them. */
+/** For rows that were deleted: what was added to them no longer exists. */
 export function forgetAddedTo(rowIds: readonly string[]): Statement {
   return sql`DELETE ${addedTo(rowIds)}`;
 }

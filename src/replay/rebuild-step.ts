@@ -150,7 +150,7 @@ async function rebuild<Item extends Place>(
       },
     };
   };
-  // If it is the replay that was lost, and not a row, this throws and so ends the turn.
+  // If the lost race was for the replay itself, and not for a row, this throws and ends the turn.
   const refresh = async (): Promise<void> => void (await context.db.all(guardReplay(replay)));
   const work = { isDone: () => isDone, take, refresh };
   return (await workThrough(context, work, budget)) ? "more" : "yield";

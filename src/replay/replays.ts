@@ -48,7 +48,7 @@ export function insertReplay(
   return REPLAY.returning(NEW.insert([{ ...replay, createdAt: now, dueAt }]));
 }
 
-/** The turn counts as failed until it saves something, as a crash reaches no `catch`. */
+/** The turn counts as failed until it saves progress, since no code runs after a crash. */
 export function claimReplay(pointer: Claim, dueAt: number): Statement<ReplayState> {
   return REPLAY.returning(sql`
     UPDATE sluice_replays

@@ -1,6 +1,13 @@
 import type { Decision } from "../engine/rules/plan.ts";
-import type { Extent, Position, Progress, ReplayCounts, Scope } from "../formats/replay.ts";
-import { REPLAY_OUTCOMES, type REPLAY_STATUSES } from "../formats/replay.ts";
+import {
+  type Extent,
+  type Position,
+  type Progress,
+  REPLAY_OUTCOMES,
+  type REPLAY_STATUSES,
+  type ReplayCounts,
+  type Scope,
+} from "../formats/replay.ts";
 
 /** Errors, and ids of pruned requests, that a replay names. Its counts cover the rest. */
 export const MAX_REPLAY_EXAMPLES = 20;
@@ -21,9 +28,9 @@ export interface ReplayState {
   total: Extent;
   progress: Progress;
   status: (typeof REPLAY_STATUSES)[number];
-  /** Rises when a consumer takes it, which shuts out the one before. */
+  /** Rises when a consumer claims it, so that the previous consumer can commit nothing more. */
   generation: number;
-  /** Turns begun since the last one that got anywhere. */
+  /** Turns begun since the last one that saved progress. */
   failures: number;
   error: string | null;
   actor: string;

@@ -1,13 +1,10 @@
 import { MINUTE_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
-import type { OpenRequest } from "../engine/items.ts";
-import { openRequest } from "../engine/items.ts";
+import { type OpenRequest, openRequest } from "../engine/items.ts";
 import type { Position, Progress } from "../formats/replay.ts";
-import type { StoredRequest } from "../inbox/requests.ts";
-import { selectRequestsAt } from "../inbox/requests.ts";
+import { type StoredRequest, selectRequestsAt } from "../inbox/requests.ts";
 import { readersOf, selectPayloads } from "../payload/store.ts";
-import type { Budget } from "../platform/budget.ts";
-import { MAX_HELD_BYTES } from "../platform/budget.ts";
+import { type Budget, MAX_HELD_BYTES } from "../platform/budget.ts";
 import type { Statement } from "../platform/database.ts";
 import { saveProgress } from "./replays.ts";
 import { type ResolvedScope, type ScopedRequest, selectScopedRequests } from "./scope.ts";
@@ -19,7 +16,7 @@ export const REPLAY_LEASE_MS = MINUTE_MS;
 /** What one step looks at. A retry queues no more at a time, so live requests wait little. */
 const STEP_LIMITS = { requests: 300, items: 5000 };
 
-/** A replay in a consumer's hands. `replay.progress` follows each commit. */
+/** A replay that a consumer has claimed. `replay.progress` follows each commit. */
 export interface ReplayTurn {
   replay: ReplayState;
   scope: ResolvedScope;

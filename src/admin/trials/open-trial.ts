@@ -5,10 +5,9 @@ import type { Entry } from "../../engine/rules/plan.ts";
 import { keptHeaders } from "../../inbox/receive/receive.ts";
 import { decodeBody } from "../../payload/decode.ts";
 import { readBody } from "../../payload/read.ts";
-import type { PayloadReader } from "../../payload/reader.ts";
-import { readerOf } from "../../payload/reader.ts";
+import { type PayloadReader, readerOf } from "../../payload/reader.ts";
 
-/** The last place that a stamp can hold, so a trial follows every request received so far. */
+/** The highest request number that a stamp can hold, so a trial counts as the latest request. */
 const TRIAL_SEQ = 9_999_999_999_999;
 
 export interface TrialInput {

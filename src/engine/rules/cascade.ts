@@ -6,8 +6,8 @@ import type { Entry } from "./plan.ts";
 const CASCADING: readonly unknown[] = ["cascade", "set null", "set default"];
 
 /**
- * How many of these items can share a chunk. A delete that cascades changes rows behind the plan's
- * back, so if the chunk also writes such rows, that delete must be the last thing in it.
+ * How many of these items can share a chunk. A delete that cascades changes rows that the plan does
+ * not see, so if the chunk also writes such rows, that delete must be the last thing in it.
  */
 export function countUpToCascade(entries: readonly Entry[]): number {
   const removes = ({ evaluation }: Entry): boolean =>

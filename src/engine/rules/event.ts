@@ -1,6 +1,10 @@
 import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
-import type { EventOptions, ItemContext, Selector } from "../../define/selector.ts";
-import { select } from "../../define/selector.ts";
+import {
+  type EventOptions,
+  type ItemContext,
+  type Selector,
+  select,
+} from "../../define/selector.ts";
 import { fingerprint } from "../../formats/fingerprint.ts";
 import { without } from "./volatile.ts";
 

@@ -2,8 +2,7 @@ import { type Action, isWrite, type WriteAction } from "../../define/actions.ts"
 import type { Config } from "../../define/config.ts";
 import type { TargetTable } from "../../define/target-table.ts";
 import type { Rejection } from "../../formats/outcomes.ts";
-import type { Cell } from "../../formats/row-id.ts";
-import { rowId } from "../../formats/row-id.ts";
+import { type Cell, rowId } from "../../formats/row-id.ts";
 import { type Decision, type Entry, plan, type Snapshot } from "./plan.ts";
 import { ABSENT, type RowState } from "./row-change.ts";
 

@@ -98,12 +98,14 @@ function decideItem(entry: Entry, planning: Planning): Decision {
   const done = event?.key ? planning.snapshot.events.get(event.key) : undefined;
   if (event && done) {
     const conflict = conflictOf(event, done);
-    return conflict ? refused(entry, rejection("conflict", conflict)) : bare(entry, "duplicate");
+    return conflict
+      ? refused(entry, rejection("conflict", conflict))
+      : withoutEffects(entry, "duplicate");
   }
   if (reason) return refused(entry, reason);
-  if (actions.length === 0) return bare(entry, "ignored");
+  if (actions.length === 0) return withoutEffects(entry, "ignored");
   try {
-    return new Draft(entry, planning).decide();
+    return new ItemPlan(entry, planning).decide();
   } catch (error) {
     if (error instanceof ItemError) return refused(entry, rejection(error.code, error.message));
     throw error;
@@ -122,7 +124,7 @@ function conflictOf(event: NonNullable<Evaluation["event"]>, first: LedgerEntry)
   );
 }
 
-function bare(entry: Entry, outcome: Outcome): Decision {
+function withoutEffects(entry: Entry, outcome: Outcome): Decision {
   return {
     entry,
     outcome,
@@ -138,14 +140,14 @@ function bare(entry: Entry, outcome: Outcome): Decision {
 }
 
 function refused(entry: Entry, reason: Rejection): Decision {
-  return { ...bare(entry, "rejected"), rejection: reason };
+  return { ...withoutEffects(entry, "rejected"), rejection: reason };
 }
 
-/** Of an item's actions, the one whose outcome stands latest here gives the item its outcome. */
+/** An item's outcome is that of the action whose outcome is furthest to the right here. */
 const PRECEDENCE: readonly Outcome[] = ["duplicate", "unchanged", "stale", "applied"];
 
-/** One item's actions, tried apart from the snapshot until it is known that all can be done. */
-class Draft {
+/** Decides one item. Its changes reach the snapshot only if every one of its actions can be done. */
+class ItemPlan {
   readonly #entry: Entry;
   readonly #planning: Planning;
   readonly #decision: Decision;
@@ -156,15 +158,15 @@ class Draft {
   constructor(entry: Entry, planning: Planning) {
     this.#entry = entry;
     this.#planning = planning;
-    this.#decision = bare(entry, "duplicate");
+    this.#decision = withoutEffects(entry, "duplicate");
   }
 
   decide(): Decision {
     const missingRow = this.#run(this.#entry.evaluation.actions, null);
-    if (missingRow) return this.#park(missingRow);
+    if (missingRow) return this.#wait(missingRow);
     // Sends come last, since any write of the item may show it to be stale.
     for (const { action, businessKey } of this.#sends) this.#send(action, businessKey);
-    this.#adopt();
+    this.#applyToSnapshot();
     return this.#decision;
   }
 
@@ -183,7 +185,7 @@ class Draft {
         const change = changeRow(action, row, this.#entry);
         if (change.outcome === "waiting") return id;
         this.#rows.set(id, change.after);
-        this.#reach(change.outcome);
+        this.#raiseOutcome(change.outcome);
         this.#isStale ||= change.outcome === "stale";
         this.#decision.tie ||= change.tie;
         if (!change.write) continue;
@@ -204,7 +206,7 @@ class Draft {
       return false;
     }
     this.#decision.businessKeys.push({ key: action.key, fingerprint: effects });
-    this.#reach("unchanged");
+    this.#raiseOutcome("unchanged");
     return true;
   }
 
@@ -227,24 +229,24 @@ class Draft {
     }
     if (this.#isStale && action.ifStale === "drop") return;
     this.#decision.calls.push({ key, destination, name: action.name, body: action.body });
-    this.#reach("applied");
+    this.#raiseOutcome("applied");
   }
 
-  #park(id: string): Decision {
+  #wait(id: string): Decision {
     if (this.#entry.deadlineAt === null) {
       const message = `Its row of ${describeRowId(id)} did not appear in time.`;
       return refused(this.#entry, rejection("wait_expired", message));
     }
-    return { ...bare(this.#entry, "waiting"), waitsFor: id };
+    return { ...withoutEffects(this.#entry, "waiting"), waitsFor: id };
   }
 
-  #reach(outcome: Outcome): void {
+  #raiseOutcome(outcome: Outcome): void {
     if (PRECEDENCE.indexOf(outcome) > PRECEDENCE.indexOf(this.#decision.outcome)) {
       this.#decision.outcome = outcome;
     }
   }
 
-  #adopt(): void {
+  #applyToSnapshot(): void {
     const { rows, events, businessKeys } = this.#planning.snapshot;
     const { requestId, itemIndex, evaluation } = this.#entry;
     for (const [id, row] of this.#rows) rows.set(id, row);

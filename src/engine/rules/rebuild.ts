@@ -35,13 +35,15 @@ export function forRebuild(entry: Entry, snapshot: Snapshot, history: RowHistory
     const row = snapshot.rows.get(id) ?? ABSENT;
     const column = action.table.stamp?.name ?? "";
     const stamp = stampOf(action.version, entry);
-    // Another target's `remove` took this write's stamp with the row, and left it no tombstone.
+    // A later `remove` through another target deleted the row. It left no tombstone for this
+    // target's stamp column, so this write would bring the row back.
     const isRemovedSince = history.tombstones
       .get(id)
       ?.some((tombstone) => tombstone.stampColumn !== column && isLater(tombstone, entry));
     if (isRemovedSince && row.stamps[column] !== stamp) return [];
     if (!row.present) return [action];
-    // What an `insert` or `add` did since leaves no newer stamp, and could not be done again.
+    // An `insert` or `add` has made the row again since this `remove`. A rebuild does not repeat
+    // those, so it must not repeat the `remove` either.
     const isPutBack = row.tombstones[column] === stamp && row.stamps[column] !== stamp;
     if (isPutBack) return [];
     if (!history.addedTo.has(id)) return [action];

@@ -35,7 +35,7 @@ type RowChange =
   | { outcome: "waiting" }
   | {
       outcome: "applied" | "unchanged" | "stale";
-      /** It met other content at an equal version, so receipt order had to decide. */
+      /** The row had other content at an equal version, so receipt order decided. */
       tie: boolean;
       write: RowWrite | null;
       after: RowState;
@@ -68,7 +68,8 @@ export function changeRow(action: WriteAction, row: RowState, place: Place): Row
   if (action.kind === "update" && !row.present) {
     return stamp === tombstone ? untouched("stale", row) : WAITING;
   }
-  // Equal values still advance the stamp. Otherwise, of A, B, A, a delayed B would win.
+  // Equal values still advance the stamp. Otherwise, if A, B and A were sent and B was processed
+  // last, B would win.
   return { outcome: differs ? "applied" : "unchanged", tie, write, after: withWrite(row, write) };
 }
 

@@ -1,8 +1,7 @@
 import { sql } from "drizzle-orm";
 import { everyAction } from "../../define/actions.ts";
 import { columnsExcept } from "../../platform/columns.ts";
-import type { Statement } from "../../platform/database.ts";
-import { each, unlessEmpty } from "../../platform/database.ts";
+import { each, type Statement, unlessEmpty } from "../../platform/database.ts";
 import { businessKeys, events } from "../../platform/schema/ledger.ts";
 import type { Decision, LedgerEntry } from "../rules/plan.ts";
 

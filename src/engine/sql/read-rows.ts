@@ -2,8 +2,7 @@ import { type SQL, sql } from "drizzle-orm";
 import { parseJson } from "../../base/json.ts";
 import type { WriteAction } from "../../define/actions.ts";
 import type { TargetColumn, TargetTable } from "../../define/target-table.ts";
-import type { Cell } from "../../formats/row-id.ts";
-import { type RowName, rowId } from "../../formats/row-id.ts";
+import { type Cell, type RowName, rowId } from "../../formats/row-id.ts";
 import { abortIf, each, type Statement } from "../../platform/database.ts";
 import { ABSENT, type RowState } from "../rules/row-change.ts";
 

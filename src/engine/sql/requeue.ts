@@ -1,6 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
-import type { Pointer } from "../../formats/pointer.ts";
-import { MESSAGE_GRACE_MS, pointerTo } from "../../formats/pointer.ts";
+import { MESSAGE_GRACE_MS, type Pointer, pointerTo } from "../../formats/pointer.ts";
 import type { RequestStatus } from "../../formats/request.ts";
 import type { Statement } from "../../platform/database.ts";
 

@@ -1,7 +1,5 @@
-import type { RowOf } from "../../platform/columns.ts";
-import { columnsExcept } from "../../platform/columns.ts";
-import type { Statement } from "../../platform/database.ts";
-import { unlessEmpty } from "../../platform/database.ts";
+import { columnsExcept, type RowOf } from "../../platform/columns.ts";
+import { type Statement, unlessEmpty } from "../../platform/database.ts";
 import { tombstones, writers } from "../../platform/schema/ledger.ts";
 import type { Decision } from "../rules/plan.ts";
 
@@ -17,7 +15,7 @@ export function saveTombstonesAndWriters(decisions: readonly Decision[]): Statem
       if (kind === "remove" && stamp !== null) {
         removals.push({ rowId, stampColumn: action.table.stamp?.name ?? "", stamp });
       }
-      // A plain record must cost only its row, so its `insert` into a bare table goes unnamed.
+      // A plain record must cost only its own row, so no writer is recorded for its `insert`.
       if (stamp === null && (isFirstCopy || businessKeys.length > 0)) {
         unstamped.push({ rowId, requestId: entry.requestId, itemIndex: entry.itemIndex });
       }

@@ -1,8 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import { MAX_KEY_BYTES } from "../../base/limits.ts";
 import { each, type Statement } from "../../platform/database.ts";
-import type { RequeuedRequest } from "./requeue.ts";
-import { requeue } from "./requeue.ts";
+import { type RequeuedRequest, requeue } from "./requeue.ts";
 
 type Wake = [requests: Statement<RequeuedRequest>, items: Statement];
 

@@ -1,12 +1,16 @@
-import type { OpenRequest, WantedItem } from "../../engine/items.ts";
-import { evaluateItems, itemsBetween } from "../../engine/items.ts";
+import {
+  evaluateItems,
+  itemsBetween,
+  type OpenRequest,
+  type WantedItem,
+} from "../../engine/items.ts";
 import type { Decision, Entry } from "../../engine/rules/plan.ts";
 import type { Counts, Rejection } from "../../formats/outcomes.ts";
 import type { DueItem } from "../items.ts";
 import type { StoredRequest } from "../requests.ts";
 import { completed, leased, yielded } from "../state.ts";
 
-/** A request in a consumer's hands. */
+/** A request that a consumer has claimed. */
 export interface Job {
   request: StoredRequest;
   open: OpenRequest;

@@ -4,7 +4,7 @@ import { Budget, MAX_HELD_BYTES } from "../../platform/budget.ts";
 import { dispatch } from "../../platform/dispatch.ts";
 import { selectPaused } from "../../platform/pauses.ts";
 import { type StoredRequest, selectRequests } from "../requests.ts";
-import { crashed, died, hasCrashed, isSpent, needsConsumer } from "../state.ts";
+import { crashed, died, hasCrashed, isOutOfAttempts, needsConsumer } from "../state.ts";
 import { giveWay, selectBurstStart } from "./give-way.ts";
 import { transition } from "./transition.ts";
 import { takeRequestTurn } from "./turn.ts";
@@ -29,10 +29,12 @@ export async function processRequests(
   const wanted = open.filter(({ source }) => paused.every(({ name }) => name !== source));
   const latest = new Map(wanted.map((request) => [request.id, request]));
 
-  // A lease that has run out only just now is left for its message's return to count as a crash.
+  // A lease that ran out since `noticeCrashes` counts as a crash when its message comes again.
   const ready = wanted.filter(
     (request) =>
-      request.status !== "processing" && waitMs(request, context.now()) === 0 && !isSpent(request),
+      request.status !== "processing" &&
+      waitMs(request, context.now()) === 0 &&
+      !isOutOfAttempts(request),
   );
   await giveWay(context, ready, burstStart);
   const budget = new Budget(context, "requests");
@@ -45,7 +47,8 @@ export async function processRequests(
     }
   }
 
-  // What got no turn goes back as a new message: a retry would bring it nearer to the DLQ.
+  // A request that got no turn is sent again as a new message. A retry would use up one of the
+  // message's own, and so move it towards the DLQ.
   const putBack = ready.filter(({ id }) => unclaimed.has(id));
   await dispatch(
     context,
@@ -91,9 +94,9 @@ async function markDead(
   context: Context,
   requests: readonly StoredRequest[],
 ): Promise<readonly StoredRequest[]> {
-  const dead = requests.filter(isSpent).map((request) => died(request, context.now()));
+  const dead = requests.filter(isOutOfAttempts).map((request) => died(request, context.now()));
   const saved = await transition(context, dead);
-  return saved ? requests.filter((request) => !isSpent(request)) : requests;
+  return saved ? requests.filter((request) => !isOutOfAttempts(request)) : requests;
 }
 
 /**

@@ -28,7 +28,8 @@ export async function takeRequestTurn(
 ): Promise<StoredRequest[]> {
   const starts = requests.map((request) => started(request, context.now()));
   const seqs = starts.map(({ seq }) => seq);
-  // The payloads come with the claim, so one that kills the isolate has used up its attempt.
+  // The payloads are read with the claim. So a payload that exhausts the isolate's memory has used
+  // up an attempt, and cannot crash consumers for ever.
   const [won, parts, due] = await context.db.batch([
     saveRequests(starts),
     selectPayloads(seqs),

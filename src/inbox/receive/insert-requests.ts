@@ -1,10 +1,8 @@
 import { sql } from "drizzle-orm";
 import { MESSAGE_GRACE_MS } from "../../formats/pointer.ts";
 import { insertPayloads } from "../../payload/store.ts";
-import type { RowOf } from "../../platform/columns.ts";
-import { columnsOf } from "../../platform/columns.ts";
-import type { Statement } from "../../platform/database.ts";
-import { type Database, unlessEmpty } from "../../platform/database.ts";
+import { columnsOf, type RowOf } from "../../platform/columns.ts";
+import { type Database, type Statement, unlessEmpty } from "../../platform/database.ts";
 import { requests } from "../../platform/schema/requests.ts";
 
 const NEW = columnsOf(requests, [

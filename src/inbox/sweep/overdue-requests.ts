@@ -1,7 +1,6 @@
 import { sql } from "drizzle-orm";
 import { HOUR_MS, MINUTE_MS } from "../../base/time.ts";
-import type { Pointer } from "../../formats/pointer.ts";
-import { MESSAGE_GRACE_MS } from "../../formats/pointer.ts";
+import { MESSAGE_GRACE_MS, type Pointer } from "../../formats/pointer.ts";
 import { each, type Statement } from "../../platform/database.ts";
 
 /** The longest gap between re-sends. Well inside the day that a message lasts on the free plan. */

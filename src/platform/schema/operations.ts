@@ -8,8 +8,7 @@ import {
   text,
   uniqueIndex,
 } from "drizzle-orm/sqlite-core";
-import type { Extent, Progress, Scope } from "../../formats/replay.ts";
-import { REPLAY_STATUSES } from "../../formats/replay.ts";
+import { type Extent, type Progress, REPLAY_STATUSES, type Scope } from "../../formats/replay.ts";
 import { oneOf } from "./checks.ts";
 
 /** Every change by an operator, written in the transaction that makes it. Never pruned. */
@@ -40,7 +39,7 @@ export const replays = sqliteTable(
     actor: text("actor").notNull(),
     reason: text("reason").notNull(),
     createdAt: integer("created_at").notNull(),
-    /** When the sweep takes its message or its consumer for lost. Null once it has ended. */
+    /** When the sweep assumes that its message or consumer is lost. Null once it has ended. */
     dueAt: integer("due_at"),
     finishedAt: integer("finished_at"),
   },

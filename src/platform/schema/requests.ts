@@ -8,10 +8,8 @@ import {
   text,
   uniqueIndex,
 } from "drizzle-orm/sqlite-core";
-import type { Counts } from "../../formats/outcomes.ts";
-import { OUTCOMES, REJECTION_CODES } from "../../formats/outcomes.ts";
-import type { Attempt, Layout } from "../../formats/request.ts";
-import { REQUEST_STATUSES } from "../../formats/request.ts";
+import { type Counts, OUTCOMES, REJECTION_CODES } from "../../formats/outcomes.ts";
+import { type Attempt, type Layout, REQUEST_STATUSES } from "../../formats/request.ts";
 import { oneOf } from "./checks.ts";
 
 // Times are epoch milliseconds. Every index entry is a billed row, so most indexes are partial.
@@ -75,7 +73,7 @@ export const payloads = sqliteTable(
 
 /**
  * The items worth remembering: events, and whatever was rejected, ignored, parked, tied or ran
- * `once`. A plain record that was written has no row here; its stamp tells its story.
+ * `once`. A plain record that was written has no row here: its row's stamp names its request.
  */
 export const items = sqliteTable(
   "sluice_items",
@@ -97,7 +95,7 @@ export const items = sqliteTable(
     pointer: text("pointer"),
     message: text("message"),
     cause: text("cause"),
-    /** It met other content at an equal version. */
+    /** Its row had other content at an equal version. */
     tie: integer("tie").notNull().default(0),
     /** The business key under which it would have done something else than was done. */
     flagged: text("flagged"),
