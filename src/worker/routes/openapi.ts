@@ -4,11 +4,10 @@ import { itemSchemaOf } from "../../admin/sources/describe-sources.ts";
 import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
 import type { Config } from "../../define/config.ts";
 import type { Source } from "../../define/source.ts";
+import { acceptedBodies, type JsonSchema } from "../../payload/accepted-bodies.ts";
 import { type App, json, tokens } from "../app.ts";
 import { problemResponse } from "../problem.ts";
 import { acceptedSchema } from "./ingest.ts";
-
-type JsonSchema = Record<string, unknown>;
 
 const SECURITY_SCHEMES = {
   sourceToken: "The secret that a source names in `bearer()`.",
@@ -63,7 +62,7 @@ function ingestRoute(name: string, source: Source, item: JsonSchema): RouteConfi
         ...Object.fromEntries(kept),
         "idempotency-key": z.string().min(1).max(MAX_IDENTIFIER_CHARS).optional(),
       }),
-      body: { required: true, content: bodiesOf(source, item) },
+      body: { required: true, content: acceptedBodies(source, item) },
     },
     responses: {
       [source.successStatus]: {
@@ -76,23 +75,4 @@ function ingestRoute(name: string, source: Source, item: JsonSchema): RouteConfi
       ...problemResponse,
     },
   };
-}
-
-function bodiesOf(source: Source, item: JsonSchema): Record<string, { schema: JsonSchema }> {
-  const list: JsonSchema = { type: "array", items: item };
-  if (source.cloudEvents) {
-    return {
-      "application/cloudevents+json": { schema: item },
-      "application/cloudevents-batch+json": { schema: list },
-    };
-  }
-  const envelope = source.items?.split(".").reduceRight(asMember, list);
-  return {
-    "application/json": { schema: { anyOf: [item, list, ...(envelope ? [envelope] : [])] } },
-    "application/x-ndjson": { schema: { type: "string", description: "One item on each line." } },
-  };
-}
-
-function asMember(schema: JsonSchema, name: string): JsonSchema {
-  return { type: "object", required: [name], properties: { [name]: schema } };
 }
