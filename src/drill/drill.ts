@@ -7,8 +7,8 @@ import type { Counts, Outcome } from "../formats/outcomes.ts";
 import type { StoredRequest } from "../inbox/requests.ts";
 import { ownTables, readCatalog } from "../platform/catalog.ts";
 import { CAUSES, type Cause, disagree } from "./causes.ts";
-import { compareEndings, type Differences, type Ending, readEnding } from "./ending.ts";
-import { Rig } from "./rig.ts";
+import { compareEndings, type Differences, type Ending, readEnding } from "./final-state.ts";
+import { Rig } from "./simulated-worker.ts";
 import { readSample, type Sample } from "./sample.ts";
 import { copyTables, restoreTables } from "./tables.ts";
 
