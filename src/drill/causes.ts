@@ -1,7 +1,7 @@
 import { canonicalJson } from "../base/json.ts";
 import type { SampleWrite } from "./sample.ts";
 
-/** Why a run ended otherwise than the first, each with its remedy. */
+/** Why a run's result differs from the plain run's, each with its remedy. */
 export const CAUSES = {
   missing_version:
     "The target has no version, so whichever item arrives last wins. Give target() a `version`, " +
@@ -27,13 +27,13 @@ export const CAUSES = {
 
 export type Cause = keyof typeof CAUSES;
 
-/** Why the order of arrival shows in a row, judged by all the writes that the sample makes to it. */
-export function causeOfDisorder(writes: readonly SampleWrite[]): Cause {
+/** Why a row depends on the order of arrival, given all the writes that the sample makes to it. */
+export function causeOfOrderDependence(writes: readonly SampleWrite[]): Cause {
   const isFirstWins = ({ kind, isInOnce }: SampleWrite): boolean => kind === "insert" || isInOnce;
   const ordered = writes.filter((write) => write.kind !== "add" && !isFirstWins(write));
-  const rivals = [...Map.groupBy(ordered, ({ version }) => version).values()].filter(disagree);
-  if (rivals.some(([write]) => write?.version === "")) return "missing_version";
-  if (rivals.length > 0) return "equal_versions";
+  const conflicting = [...Map.groupBy(ordered, ({ version }) => version).values()].filter(disagree);
+  if (conflicting.some(([write]) => write?.version === "")) return "missing_version";
+  if (conflicting.length > 0) return "equal_versions";
 
   const setting = ordered.filter(({ kind }) => kind !== "remove");
   if (new Set(setting.map(({ values }) => Object.keys(values).join())).size > 1) {

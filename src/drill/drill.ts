@@ -7,15 +7,15 @@ import type { Counts, Outcome } from "../formats/outcomes.ts";
 import type { StoredRequest } from "../inbox/requests.ts";
 import { ownTables, readCatalog } from "../platform/catalog.ts";
 import { CAUSES, type Cause, disagree } from "./causes.ts";
-import { compareEndings, type Differences, type Ending, readEnding } from "./final-state.ts";
-import { Rig } from "./simulated-worker.ts";
+import { compareStates, type Differences, type FinalState, readFinalState } from "./final-state.ts";
 import { readSample, type Sample } from "./sample.ts";
+import { SimulatedWorker } from "./simulated-worker.ts";
 import { copyTables, restoreTables } from "./tables.ts";
 
-/** The requests that a sample is spread over, minutes apart. */
+/** The most requests that a sample is split into, minutes apart. */
 const MAX_REQUESTS = 8;
 
-/** Orders that are tried besides the reverse, in which every two items have changed places. */
+/** Shuffled orders to try. The reverse order is tried too, since it swaps every pair of items. */
 const SHUFFLES = 3;
 
 /** The transactions that one request is cut into, so that a crash can fall between two. */
@@ -34,7 +34,7 @@ export interface DrillReport {
   /** The outcomes of the plain run, with which the others are compared. */
   counts: Counts;
   rows: number;
-  /** Rows that several items write differently. With none, order was not put to the test. */
+  /** Rows that several items write differently. With none, order was not tested. */
   contestedRows: number;
   rejected: Sample["rejected"];
   drills: ({
@@ -45,15 +45,17 @@ export interface DrillReport {
   causes: Partial<Record<Cause, string>>;
 }
 
-type Run = (scenario: (rig: Rig) => Promise<void>) => Promise<Ending & { counts: Counts }>;
+type Run = (
+  scenario: (worker: SimulatedWorker) => Promise<void>,
+) => Promise<FinalState & { counts: Counts }>;
 
-/** Processes a sample plainly, then under each kind of trouble, and compares what is left. */
+/** Processes a sample in order, then twice, shuffled and with crashes, and compares the results. */
 export async function drill(
   options: WorkerOptions,
   env: Record<string, unknown>,
   input: TrialInput,
 ): Promise<Result<DrillReport>> {
-  const context = new Rig(options, env).context();
+  const context = new SimulatedWorker(options, env).context();
   const read = await readSample(context, input);
   if (!read.ok) return read;
   const sample = read.value;
@@ -67,17 +69,18 @@ export async function drill(
   }
 
   const run = await prepareRuns(options, env, sample, [...tables]);
-  const inOrder = (order: readonly number[]) => (rig: Rig) => deliver(rig, sample, order);
+  const inOrder = (order: readonly number[]) => (worker: SimulatedWorker) =>
+    deliver(worker, sample, order);
   const plain = await run(inOrder(sample.active));
   if (!plain.counts.applied) return refuse("conflict", NO_EFFECT);
-  const differ = (ending: Ending, cause?: Cause): Differences =>
-    compareEndings(sample, [plain, ending], cause);
-  // If even a second plain run ends otherwise, order cannot be blamed.
+  const differ = (state: FinalState, cause?: Cause): Differences =>
+    compareStates(sample, [plain, state], cause);
+  // If two plain runs differ, the handler is impure, and order is not the cause.
   const isPure = isEmpty(differ(await run(inOrder(sample.active))));
 
-  const twice = await run(async (rig) => {
-    await deliver(rig, sample, sample.active);
-    await deliver(rig, sample, sample.active);
+  const twice = await run(async (worker) => {
+    await deliver(worker, sample, sample.active);
+    await deliver(worker, sample, sample.active);
   });
   const shuffled: Differences[] = [];
   for (const order of ordersOf(sample.active)) {
@@ -89,7 +92,7 @@ export async function drill(
     summarise("shuffled", shuffled),
     summarise(
       "crashed",
-      crashed.map((ending) => differ(ending, "impure_handler")),
+      crashed.map((state) => differ(state, "impure_handler")),
     ),
   ];
   const causes = drills.flatMap(({ rows, calls }) => [...rows, ...calls].map(({ cause }) => cause));
@@ -117,7 +120,7 @@ async function prepareRuns(
     ...options,
     processing: { chunkItems: Math.ceil(sample.active.length / CHUNKS) },
   };
-  const { db } = new Rig(options, env).context();
+  const { db } = new SimulatedWorker(options, env).context();
   const names = [...targetTables, ...ownTables().map(({ name }) => name)];
   const tables = (await readCatalog(db, names)).map(({ columns }, at) => ({
     name: names[at] ?? "",
@@ -126,18 +129,22 @@ async function prepareRuns(
   await copyTables(db, names);
   return async (scenario) => {
     await restoreTables(db, tables);
-    const rig = new Rig(chunked, env);
-    await scenario(rig);
-    const counts = sumCounts(await rig.settle());
-    return { ...(await readEnding(db, sample)), counts };
+    const worker = new SimulatedWorker(chunked, env);
+    await scenario(worker);
+    const counts = sumCounts(await worker.settle());
+    return { ...(await readFinalState(db, sample)), counts };
   };
 }
 
-async function deliver(rig: Rig, sample: Sample, order: readonly number[]): Promise<void> {
+async function deliver(
+  worker: SimulatedWorker,
+  sample: Sample,
+  order: readonly number[],
+): Promise<void> {
   const size = Math.ceil(order.length / MAX_REQUESTS);
   for (let start = 0; start < order.length; start += size) {
-    await rig.post(sample.source, await sample.requestOf(order.slice(start, start + size)));
-    await rig.drain();
+    await worker.post(sample.source, await sample.requestOf(order.slice(start, start + size)));
+    await worker.drain();
   }
 }
 
@@ -153,16 +160,16 @@ function ordersOf(indexes: readonly number[]): number[][] {
 }
 
 /** One run for each call that the consumer makes to D1, with the sample in one request. */
-async function crashAtEachCall(run: Run, sample: Sample): Promise<Ending[]> {
-  const endings: Ending[] = [];
+async function crashAtEachCall(run: Run, sample: Sample): Promise<FinalState[]> {
+  const states: FinalState[] = [];
   for (;;) {
     let hasCrashed = false;
-    const ending = await run(async (rig) => {
-      await rig.post(sample.source, await sample.requestOf(sample.active));
-      hasCrashed = await rig.crashAfter(endings.length + 1);
+    const state = await run(async (worker) => {
+      await worker.post(sample.source, await sample.requestOf(sample.active));
+      hasCrashed = await worker.crashAfter(states.length + 1);
     });
-    if (!hasCrashed) return endings;
-    endings.push(ending);
+    if (!hasCrashed) return states;
+    states.push(state);
   }
 }
 

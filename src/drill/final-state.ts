@@ -5,7 +5,7 @@ import { ABSENT } from "../engine/rules/row-change.ts";
 import type { Cell } from "../formats/row-id.ts";
 import { rowId } from "../formats/row-id.ts";
 import type { Database } from "../platform/database.ts";
-import { type Cause, causeOfDisorder } from "./causes.ts";
+import { type Cause, causeOfOrderDependence } from "./causes.ts";
 import type { Sample } from "./sample.ts";
 import { type OwedCallRow, selectOwedCalls } from "./tables.ts";
 
@@ -14,8 +14,8 @@ const MAX_TABLE_ROWS = 50_000;
 
 type Cells = Record<string, Cell>;
 
-/** What a run leaves behind. */
-export interface Ending {
+/** The rows and the deliveries at the end of a run. */
+export interface FinalState {
   rows: Map<string, Cells>;
   calls: OwedCallRow[];
 }
@@ -44,7 +44,7 @@ export interface Differences {
 }
 
 /** Only the columns that the handler sets: a stamp or a default such as the time always differs. */
-export async function readEnding(db: Database, sample: Sample): Promise<Ending> {
+export async function readFinalState(db: Database, sample: Sample): Promise<FinalState> {
   const rows = new Map<string, Cells>();
   const writesByTarget = Map.groupBy([...sample.writes.values()].flat(), ({ table }) => table);
   for (const [table, writes] of writesByTarget) {
@@ -65,10 +65,10 @@ export async function readEnding(db: Database, sample: Sample): Promise<Ending> 
   return { rows, calls: calls.filter(({ body }) => !sample.droppable.has(body)) };
 }
 
-/** `cause` is that of every difference. Without it, the order of arrival is taken to be at fault. */
-export function compareEndings(
+/** `cause` is that of every difference. Without it, the order of arrival is blamed. */
+export function compareStates(
   sample: Sample,
-  [expected, actual]: [Ending, Ending],
+  [expected, actual]: [FinalState, FinalState],
   cause?: Cause,
 ): Differences {
   const rows = [...new Set([...expected.rows.keys(), ...actual.rows.keys()])].flatMap((id) => {
@@ -77,17 +77,18 @@ export function compareEndings(
     const writes = sample.writes.get(id) ?? [];
     return {
       ...showRowId(id),
-      expected: unlike(before, after),
-      actual: unlike(after, before),
+      expected: differingCells(before, after),
+      actual: differingCells(after, before),
       items: [...new Set(writes.map(({ index }) => index))],
-      cause: cause ?? causeOfDisorder(writes),
+      cause: cause ?? causeOfOrderDependence(writes),
     };
   });
   const byCall = Map.groupBy([...expected.calls, ...actual.calls], ({ destination, body }) =>
     JSON.stringify([destination, body]),
   );
   const calls = [...byCall.values()].flatMap((same) => {
-    const countIn = ({ calls }: Ending): number => same.find((c) => calls.includes(c))?.count ?? 0;
+    const countIn = ({ calls }: FinalState): number =>
+      same.find((c) => calls.includes(c))?.count ?? 0;
     const counts = { expected: countIn(expected), actual: countIn(actual) };
     if (!same[0] || counts.expected === counts.actual) return [];
     const { destination, body } = same[0];
@@ -96,7 +97,7 @@ export function compareEndings(
   return { rows, calls };
 }
 
-function unlike(cells: Cells | undefined, other: Cells | undefined): Cells | null {
+function differingCells(cells: Cells | undefined, other: Cells | undefined): Cells | null {
   if (!cells) return null;
   return Object.fromEntries(Object.entries(cells).filter(([name, cell]) => other?.[name] !== cell));
 }

@@ -15,14 +15,14 @@ import { createContext, workersPlatform } from "../worker/context.ts";
 import { tick } from "../worker/cron.ts";
 import { consume } from "../worker/queue.ts";
 
-/** Longer than a lease and the first retry's delay together. */
+/** The gap between steps. Longer than a lease and the first retry's delay together. */
 const PAUSE_MS = 5 * MINUTE_MS;
 
-/** Pauses after which work that has not ended is taken to be stuck. */
+/** Work that is unfinished after this many pauses counts as stuck. */
 const MAX_PAUSES = 10;
 
 /** The user's sources on a real database, under a clock and a queue that the drill controls. */
-export class Rig {
+export class SimulatedWorker {
   readonly #config: Config;
   readonly #env: object;
   readonly #binding: D1Database;
@@ -72,8 +72,8 @@ export class Rig {
   }
 
   /**
-   * Runs the consumer once. It dies when D1 has done `calls` calls, before it hears of the last.
-   * Returns false if it ended before that.
+   * Runs the consumer once. It crashes when D1 has run `calls` calls, before the last one returns.
+   * Returns false if it finished in fewer calls.
    */
   async crashAfter(calls: number): Promise<boolean> {
     let made = 0;
@@ -82,12 +82,12 @@ export class Rig {
       if (made < calls) return results;
       throw new Error("The drill crashed the consumer.");
     };
-    const dying = { prepare: (query: string) => this.#binding.prepare(query), batch };
-    await this.#consume({ ...this.context(), db: new Database(dying as D1Database) });
+    const crashing = { prepare: (query: string) => this.#binding.prepare(query), batch };
+    await this.#consume({ ...this.context(), db: new Database(crashing as D1Database) });
     return made >= calls;
   }
 
-  /** Processes all that is due, and then lets minutes pass. */
+  /** Processes all that is due, and then moves the clock on by one pause. */
   async drain(): Promise<void> {
     while (this.#queues.ready().length > 0) {
       await this.#consume(this.context());

@@ -7,7 +7,7 @@ function copyOf(table: string): SQL {
   return sql`${sql.identifier(`drill_${table}`)}`;
 }
 
-/** Remembers what the migrations put into these tables. */
+/** Saves a copy of the rows that the migrations put into these tables. */
 export async function copyTables(db: Database, tables: readonly string[]): Promise<void> {
   await db.batch(
     tables.map(
@@ -16,7 +16,7 @@ export async function copyTables(db: Database, tables: readonly string[]): Promi
   );
 }
 
-/** Puts back what `copyTables` saw. The columns are named, since a generated one takes no value. */
+/** Restores what `copyTables` saved. The columns are named, since a generated one takes no value. */
 export async function restoreTables(
   db: Database,
   tables: readonly { name: string; columns: readonly string[] }[],

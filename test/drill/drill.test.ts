@@ -2,7 +2,8 @@ import { env } from "cloudflare:workers";
 import { expect, test } from "vitest";
 import { options as exampleApp } from "../../src/app/options.ts";
 import { drill } from "../../src/drill/drill.ts";
-import { target } from "../../src/sluice.ts";
+import drillWorker from "../../src/drill/worker.ts";
+import { createWorker, target } from "../../src/sluice.ts";
 import { changed, created, deleted, reading } from "../support/samples.ts";
 import { startThings, things, thingsApp } from "../support/things.ts";
 
@@ -94,4 +95,16 @@ test("a sample that changes nothing does not pass", async () => {
   const waiting = await drilled(exampleApp, "purchases", [changed("7", 2, "approved")]);
   expect(waiting.detail).toContain("would prove nothing");
   expect((await drilled(exampleApp, "readings", [{}])).detail).toContain("/deviceId");
+});
+
+test("the drill's Worker finds a source with no reference to the Worker that has it", async () => {
+  const app = thingsApp((item) => plain.upsert(item), { targets: [plain] });
+  await startThings(app);
+  createWorker(exampleApp);
+  createWorker({ sources: { wrapped: app.sources.things } });
+
+  const request = new Request("https://drill.test/wrapped", { method: "POST", body: '{"k":"x"}' });
+  const response = await drillWorker.fetch(request, { DB: env.DB });
+
+  expect(await response.json()).toMatchObject({ source: "wrapped", passed: true });
 });
