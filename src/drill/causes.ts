@@ -1,5 +1,5 @@
 import { canonicalJson } from "../base/json.ts";
-import type { SampleWrite } from "./sample.ts";
+import type { SampleWrite } from "./dataset.ts";
 
 /** Why a run's result differs from the plain run's, each with its remedy. */
 export const CAUSES = {

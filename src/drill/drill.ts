@@ -8,7 +8,7 @@ import type { StoredRequest } from "../inbox/requests.ts";
 import { ownTables, readCatalog } from "../platform/catalog.ts";
 import { CAUSES, type Cause, disagree } from "./causes.ts";
 import { compareStates, type Differences, type FinalState, readFinalState } from "./final-state.ts";
-import { readSample, type Sample } from "./sample.ts";
+import { readSample, type Sample } from "./dataset.ts";
 import { SimulatedWorker } from "./simulated-worker.ts";
 import { copyTables, restoreTables } from "./tables.ts";
 

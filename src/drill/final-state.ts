@@ -6,7 +6,7 @@ import type { Cell } from "../formats/row-id.ts";
 import { rowId } from "../formats/row-id.ts";
 import type { Database } from "../platform/database.ts";
 import { type Cause, causeOfOrderDependence } from "./causes.ts";
-import type { Sample } from "./sample.ts";
+import type { Sample } from "./dataset.ts";
 import { type OwedCallRow, selectOwedCalls } from "./tables.ts";
 
 /** Far more than a sample and a migration's seed rows put into one table. */
