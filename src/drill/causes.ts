@@ -1,5 +1,5 @@
 import { canonicalJson } from "../base/json.ts";
-import type { SampleWrite } from "./dataset.ts";
+import type { DatasetWrite } from "./dataset.ts";
 
 /** Why a run's result differs from the plain run's, each with its remedy. */
 export const CAUSES = {
@@ -28,8 +28,8 @@ export const CAUSES = {
 export type Cause = keyof typeof CAUSES;
 
 /** Why a row depends on the order of arrival, given all the writes that the sample makes to it. */
-export function causeOfOrderDependence(writes: readonly SampleWrite[]): Cause {
-  const isFirstWins = ({ kind, isInOnce }: SampleWrite): boolean => kind === "insert" || isInOnce;
+export function causeOfOrderDependence(writes: readonly DatasetWrite[]): Cause {
+  const isFirstWins = ({ kind, isInOnce }: DatasetWrite): boolean => kind === "insert" || isInOnce;
   const ordered = writes.filter((write) => write.kind !== "add" && !isFirstWins(write));
   const conflicting = [...Map.groupBy(ordered, ({ version }) => version).values()].filter(disagree);
   if (conflicting.some(([write]) => write?.version === "")) return "missing_version";
@@ -39,7 +39,7 @@ export function causeOfOrderDependence(writes: readonly SampleWrite[]): Cause {
   if (new Set(setting.map(({ values }) => Object.keys(values).join())).size > 1) {
     return "partial_writes";
   }
-  const isRemovedBefore = ({ kind, version }: SampleWrite): boolean =>
+  const isRemovedBefore = ({ kind, version }: DatasetWrite): boolean =>
     kind === "update" &&
     ordered.some((other) => other.kind === "remove" && other.version < version);
   if (setting.some(isRemovedBefore)) return "update_after_remove";
@@ -47,7 +47,7 @@ export function causeOfOrderDependence(writes: readonly SampleWrite[]): Cause {
 }
 
 /** Whether these writes would leave a row in more than one state. */
-export function disagree(writes: readonly SampleWrite[]): boolean {
+export function disagree(writes: readonly DatasetWrite[]): boolean {
   const contents = writes.map(({ kind, values }) => canonicalJson([kind === "remove", values]));
   return new Set(contents).size > 1;
 }

@@ -6,28 +6,29 @@ import type { Rejection } from "../formats/outcomes.ts";
 import { rowId } from "../formats/row-id.ts";
 
 /** Every run processes them all, and there are about a dozen runs. */
-const MAX_SAMPLE_ITEMS = 1000;
+const MAX_ITEMS = 1000;
 
-export interface SampleWrite extends WriteAction {
+export interface DatasetWrite extends WriteAction {
   index: number;
   isInOnce: boolean;
 }
 
-export interface Sample {
+/** The user's sample file, with each item evaluated. */
+export interface Dataset {
   source: string;
   itemCount: number;
   /** The items that ask for something. The others can make no difference. */
   active: number[];
   rejected: (Rejection & { index: number })[];
   /** By row id, in the sample's order. */
-  writes: Map<string, SampleWrite[]>;
+  writes: Map<string, DatasetWrite[]>;
   /** The bodies of sends that ask to be dropped when stale, and so depend on order by design. */
   droppable: Set<string>;
   /** A request with these items. The same items make the same request. */
   requestOf(indexes: readonly number[]): Promise<Request>;
 }
 
-export async function readSample(context: Context, input: TrialInput): Promise<Result<Sample>> {
+export async function readDataset(context: Context, input: TrialInput): Promise<Result<Dataset>> {
   // A file cannot hold an event id that comes in a header, so each request is given one.
   const id = context.config.sources.get(input.source)?.event?.id;
   const headersOf = (name: string): Headers => {
@@ -39,8 +40,8 @@ export async function readSample(context: Context, input: TrialInput): Promise<R
   const trial = await openTrial(context, { ...input, request });
   if (!trial.ok) return trial;
   const { source, itemCount, payload, evaluate } = trial.value;
-  if (itemCount > MAX_SAMPLE_ITEMS) {
-    const detail = `A sample may have ${MAX_SAMPLE_ITEMS} items, and this has ${itemCount}.`;
+  if (itemCount > MAX_ITEMS) {
+    const detail = `A sample may have ${MAX_ITEMS} items, and this has ${itemCount}.`;
     return refuse("too_many_items", detail);
   }
 
@@ -71,7 +72,7 @@ export async function readSample(context: Context, input: TrialInput): Promise<R
   });
 }
 
-function writesOf(actions: readonly Action[], index: number): SampleWrite[] {
+function writesOf(actions: readonly Action[], index: number): DatasetWrite[] {
   return everyAction(actions)
     .filter(isWrite)
     .map((action) => ({ ...action, index, isInOnce: !actions.includes(action) }));

@@ -7,8 +7,8 @@ import type { Counts, Outcome } from "../formats/outcomes.ts";
 import type { StoredRequest } from "../inbox/requests.ts";
 import { ownTables, readCatalog } from "../platform/catalog.ts";
 import { CAUSES, type Cause, disagree } from "./causes.ts";
+import { type Dataset, readDataset } from "./dataset.ts";
 import { compareStates, type Differences, type FinalState, readFinalState } from "./final-state.ts";
-import { readSample, type Sample } from "./dataset.ts";
 import { SimulatedWorker } from "./simulated-worker.ts";
 import { copyTables, restoreTables } from "./tables.ts";
 
@@ -36,7 +36,7 @@ export interface DrillReport {
   rows: number;
   /** Rows that several items write differently. With none, order was not tested. */
   contestedRows: number;
-  rejected: Sample["rejected"];
+  rejected: Dataset["rejected"];
   drills: ({
     name: "twice" | "shuffled" | "crashed";
     runs: number;
@@ -56,10 +56,10 @@ export async function drill(
   input: TrialInput,
 ): Promise<Result<DrillReport>> {
   const context = new SimulatedWorker(options, env).context();
-  const read = await readSample(context, input);
+  const read = await readDataset(context, input);
   if (!read.ok) return read;
-  const sample = read.value;
-  const tables = new Set([...sample.writes.values()].flat().map(({ table }) => table.name));
+  const dataset = read.value;
+  const tables = new Set([...dataset.writes.values()].flat().map(({ table }) => table.name));
   const fault = (await checkTargets(context)).find((f) => f.remedy && tables.has(f.subject));
   if (fault) {
     return refuse(
@@ -68,25 +68,25 @@ export async function drill(
     );
   }
 
-  const run = await prepareRuns(options, env, sample, [...tables]);
+  const run = await prepareRuns(options, env, dataset, [...tables]);
   const inOrder = (order: readonly number[]) => (worker: SimulatedWorker) =>
-    deliver(worker, sample, order);
-  const plain = await run(inOrder(sample.active));
+    deliver(worker, dataset, order);
+  const plain = await run(inOrder(dataset.active));
   if (!plain.counts.applied) return refuse("conflict", NO_EFFECT);
   const differ = (state: FinalState, cause?: Cause): Differences =>
-    compareStates(sample, [plain, state], cause);
+    compareStates(dataset, [plain, state], cause);
   // If two plain runs differ, the handler is impure, and order is not the cause.
-  const isPure = isEmpty(differ(await run(inOrder(sample.active))));
+  const isPure = isEmpty(differ(await run(inOrder(dataset.active))));
 
   const twice = await run(async (worker) => {
-    await deliver(worker, sample, sample.active);
-    await deliver(worker, sample, sample.active);
+    await deliver(worker, dataset, dataset.active);
+    await deliver(worker, dataset, dataset.active);
   });
   const shuffled: Differences[] = [];
-  for (const order of ordersOf(sample.active)) {
+  for (const order of ordersOf(dataset.active)) {
     shuffled.push(differ(await run(inOrder(order)), isPure ? undefined : "impure_handler"));
   }
-  const crashed = await crashAtEachCall(run, sample);
+  const crashed = await crashAtEachCall(run, dataset);
   const drills = [
     summarise("twice", [differ(twice, "impure_handler")]),
     summarise("shuffled", shuffled),
@@ -97,13 +97,13 @@ export async function drill(
   ];
   const causes = drills.flatMap(({ rows, calls }) => [...rows, ...calls].map(({ cause }) => cause));
   return ok({
-    source: sample.source,
+    source: dataset.source,
     passed: drills.every(({ passed }) => passed),
-    items: sample.itemCount,
+    items: dataset.itemCount,
     counts: plain.counts,
-    rows: sample.writes.size,
-    contestedRows: [...sample.writes.values()].filter(disagree).length,
-    rejected: sample.rejected,
+    rows: dataset.writes.size,
+    contestedRows: [...dataset.writes.values()].filter(disagree).length,
+    rejected: dataset.rejected,
     drills,
     causes: Object.fromEntries(causes.map((cause) => [cause, CAUSES[cause]])),
   });
@@ -113,12 +113,12 @@ export async function drill(
 async function prepareRuns(
   options: WorkerOptions,
   env: Record<string, unknown>,
-  sample: Sample,
+  dataset: Dataset,
   targetTables: readonly string[],
 ): Promise<Run> {
   const chunked = {
     ...options,
-    processing: { chunkItems: Math.ceil(sample.active.length / CHUNKS) },
+    processing: { chunkItems: Math.ceil(dataset.active.length / CHUNKS) },
   };
   const { db } = new SimulatedWorker(options, env).context();
   const names = [...targetTables, ...ownTables().map(({ name }) => name)];
@@ -132,18 +132,18 @@ async function prepareRuns(
     const worker = new SimulatedWorker(chunked, env);
     await scenario(worker);
     const counts = sumCounts(await worker.settle());
-    return { ...(await readFinalState(db, sample)), counts };
+    return { ...(await readFinalState(db, dataset)), counts };
   };
 }
 
 async function deliver(
   worker: SimulatedWorker,
-  sample: Sample,
+  dataset: Dataset,
   order: readonly number[],
 ): Promise<void> {
   const size = Math.ceil(order.length / MAX_REQUESTS);
   for (let start = 0; start < order.length; start += size) {
-    await worker.post(sample.source, await sample.requestOf(order.slice(start, start + size)));
+    await worker.post(dataset.source, await dataset.requestOf(order.slice(start, start + size)));
     await worker.drain();
   }
 }
@@ -160,12 +160,12 @@ function ordersOf(indexes: readonly number[]): number[][] {
 }
 
 /** One run for each call that the consumer makes to D1, with the sample in one request. */
-async function crashAtEachCall(run: Run, sample: Sample): Promise<FinalState[]> {
+async function crashAtEachCall(run: Run, dataset: Dataset): Promise<FinalState[]> {
   const states: FinalState[] = [];
   for (;;) {
     let hasCrashed = false;
     const state = await run(async (worker) => {
-      await worker.post(sample.source, await sample.requestOf(sample.active));
+      await worker.post(dataset.source, await dataset.requestOf(dataset.active));
       hasCrashed = await worker.crashAfter(states.length + 1);
     });
     if (!hasCrashed) return states;

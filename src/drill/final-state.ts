@@ -6,7 +6,7 @@ import type { Cell } from "../formats/row-id.ts";
 import { rowId } from "../formats/row-id.ts";
 import type { Database } from "../platform/database.ts";
 import { type Cause, causeOfOrderDependence } from "./causes.ts";
-import type { Sample } from "./dataset.ts";
+import type { Dataset } from "./dataset.ts";
 import { type OwedCallRow, selectOwedCalls } from "./tables.ts";
 
 /** Far more than a sample and a migration's seed rows put into one table. */
@@ -44,9 +44,9 @@ export interface Differences {
 }
 
 /** Only the columns that the handler sets: a stamp or a default such as the time always differs. */
-export async function readFinalState(db: Database, sample: Sample): Promise<FinalState> {
+export async function readFinalState(db: Database, dataset: Dataset): Promise<FinalState> {
   const rows = new Map<string, Cells>();
-  const writesByTarget = Map.groupBy([...sample.writes.values()].flat(), ({ table }) => table);
+  const writesByTarget = Map.groupBy([...dataset.writes.values()].flat(), ({ table }) => table);
   for (const [table, writes] of writesByTarget) {
     const columns = [...new Set(writes.flatMap(({ values }) => Object.keys(values)))];
     const keys = await readKeys(db, table, [], MAX_TABLE_ROWS);
@@ -62,19 +62,19 @@ export async function readFinalState(db: Database, sample: Sample): Promise<Fina
     }
   }
   const calls = await db.all(selectOwedCalls());
-  return { rows, calls: calls.filter(({ body }) => !sample.droppable.has(body)) };
+  return { rows, calls: calls.filter(({ body }) => !dataset.droppable.has(body)) };
 }
 
 /** `cause` is that of every difference. Without it, the order of arrival is blamed. */
 export function compareStates(
-  sample: Sample,
+  dataset: Dataset,
   [expected, actual]: [FinalState, FinalState],
   cause?: Cause,
 ): Differences {
   const rows = [...new Set([...expected.rows.keys(), ...actual.rows.keys()])].flatMap((id) => {
     const [before, after] = [expected.rows.get(id), actual.rows.get(id)];
     if (canonicalJson([before]) === canonicalJson([after])) return [];
-    const writes = sample.writes.get(id) ?? [];
+    const writes = dataset.writes.get(id) ?? [];
     return {
       ...showRowId(id),
       expected: differingCells(before, after),
