@@ -119,7 +119,7 @@ describe("a changed kind of version", () => {
   });
 
   test("a version that was dropped would make every write stale, and is rejected too", async () => {
-    const sluice = await startThings(thingsApp((item) => rows.upsert(item)));
+    const sluice = await startThings(thingsApp((item) => rows.upsert(item), { targets: [rows] }));
     await sluice.sql("INSERT INTO things (k, stamp) VALUES ('row', 'p115,#0000000000001.000000')");
 
     expect((await sluice.ingest("things", { k: "row", a: 1 })).errors).toMatchObject([
