@@ -278,6 +278,25 @@ describe("discard", () => {
     expect(await deadLetterGroups(sluice)).toEqual([]);
   });
 
+  test("of a group that loses every race ends, and says that more is left", async () => {
+    const orders = await startOrders();
+    const { sluice } = orders;
+    orders.answer = () => status(422);
+    await orders.place(2);
+    await sluice.drain();
+    const [{ kind, name, cause }] = await deadLetterGroups(sluice);
+    sluice.intercept = async (call, proceed) => {
+      if (inserts("sluice_audit")(call)) {
+        await sluice.sql("UPDATE sluice_deliveries SET generation = generation + 1 WHERE seq = 2");
+      }
+      return proceed();
+    };
+    const group = { ...REASON, kind, name, cause };
+    const answer = await sluice.admin("/v1/admin/dead-letters/discard", group);
+    expect(answer).toEqual({ discarded: 0, hasMore: true });
+    expect(await orders.statuses()).toEqual({ dead: 2 });
+  });
+
   test("takes a group of deliveries or of requests too", async () => {
     const orders = await startOrders();
     orders.answer = () => status(422);

@@ -1,15 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { deliveriesOfItems } from "../../src/admin/deliveries/list-deliveries.ts";
-import { selectDeliveries } from "../../src/admin/deliveries/queries.ts";
-import {
-  abortIfDeliveryChanged,
-  discardDelivery,
-  markDelivered,
-  resendDelivery,
-} from "../../src/admin/deliveries/sql.ts";
+import { selectDeliveries, selectDelivery } from "../../src/admin/deliveries/queries.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../../src/base/time.ts";
 import { pointerTo } from "../../src/formats/pointer.ts";
 import { selectDestinationGauges } from "../../src/monitor/sql/gauges.ts";
+import { saveDeliveries } from "../../src/outbox/deliveries.ts";
+import { canRepair, discarded, markedDelivered, resent } from "../../src/outbox/rules/state.ts";
 import { sweepDeliveries } from "../../src/outbox/sweep.ts";
 import { pruneDeliveries } from "../../src/retention/expired.ts";
 import { failing, holding } from "../support/bindings.ts";
@@ -143,7 +139,8 @@ describe("crashes and races", () => {
     await sluice.drain();
     expect(await orders.statuses()).toEqual({ dead: 1 });
 
-    await sluice.context().db.all(resendDelivery(copy.id, sluice.now));
+    const { db } = sluice.context();
+    await db.batch(saveDeliveries([resent(await db.first(selectDelivery(copy.id)), sluice.now)]));
     sluice.queues.push(`${DELIVERIES}-dlq`, copy);
     sluice.queues.push(DELIVERIES, pointerTo("delivery", { id: "gone", generation: 0 }));
     await sluice.drain();
@@ -326,10 +323,11 @@ describe("operations", () => {
     await orders.sluice.drain();
     await orders.place();
     const [first, second] = await db.all(selectDeliveries({ statuses: ["dead"], limit: 2 }));
-    await db.batch([abortIfDeliveryChanged(first), markDelivered(first.key, START + 5)]);
-    await db.all(discardDelivery(second.key, START));
-    expect(await db.all(discardDelivery(first.key, START))).toEqual([]);
-    await expect(db.all(abortIfDeliveryChanged(first))).rejects.toThrow("sluice_lost_race");
+    await db.batch(saveDeliveries([markedDelivered(first, START + 5)]));
+    expect(canRepair("discard", (await db.first(selectDelivery(first.key))).status)).toBe(false);
+    const both = saveDeliveries([discarded(second, START), discarded(first, START)]);
+    await expect(db.batch(both)).rejects.toThrow("sluice_lost_race");
+    await db.batch(saveDeliveries([discarded(second, START)]));
 
     expect(await db.all(pruneDeliveries(START + 1, 10))).toEqual([{ seq: second.seq }]);
     await db.all(pruneDeliveries(START + DAY_MS, 10));
