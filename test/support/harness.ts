@@ -14,13 +14,31 @@ export async function startSluice(
   return new Driver(env.DB, options, settings);
 }
 
-/** Drops every table, and runs these statements. */
+const SCHEMA =
+  "SELECT type, name, sql FROM sqlite_schema WHERE name NOT GLOB '_cf_*' ORDER BY rowid DESC";
+
+/** The statements of the last rebuild, and the schema that they made. */
+let lastBuilt = "";
+
+/** Leaves the database as these statements would leave a new one. */
 export async function resetDatabase(statements: string[] = env.MIGRATIONS) {
-  const { results } = await env.DB.prepare(
-    `SELECT name FROM sqlite_schema
-     WHERE type = 'table' AND name NOT GLOB 'sqlite_*' AND name NOT GLOB '_cf_*'
-     ORDER BY rowid DESC`,
-  ).all();
-  const drops = results.map(({ name }) => `DROP TABLE "${name}"`);
-  await env.DB.batch([...drops, ...statements].map((sql) => env.DB.prepare(sql)));
+  const batch = (list: string[]) => env.DB.batch(list.map((sql) => env.DB.prepare(sql)));
+  const [{ results: schema }] = await batch([SCHEMA]);
+  const tables = schema.filter(({ type }) => type === "table").map(({ name }) => name);
+  // Emptying the tables takes a third of the time that making them does.
+  if (lastBuilt === JSON.stringify([statements, schema]) && statements.every(addsNoRow)) {
+    const deletes = tables.map((name) => `DELETE FROM "${name}"`);
+    await batch(["PRAGMA defer_foreign_keys = true", ...deletes]);
+    return;
+  }
+  const drops = tables
+    .filter((name) => !name.startsWith("sqlite_"))
+    .map((name) => `DROP TABLE "${name}"`);
+  const results = await batch([...drops, ...statements, SCHEMA]);
+  lastBuilt = JSON.stringify([statements, results.at(-1).results]);
+}
+
+/** Neither by itself, nor by a trigger that fires as the tables are emptied. */
+function addsNoRow(sql: string): boolean {
+  return /^\s*(CREATE|ALTER)\b/i.test(sql) && !/\bDELETE\s+ON\b|\bAS\s+SELECT\b/i.test(sql);
 }

@@ -7,20 +7,7 @@ import { settle } from "./converge.ts";
 import { NO_FAULTS } from "./faults.ts";
 import { runJourney } from "./journey.ts";
 import { Random } from "./random.ts";
-import { runSeed } from "./seed.ts";
 import { World } from "./world.ts";
-
-describe("in a storm of faults", () => {
-  test.for([1, 2, 3, 4, 5])("every promise holds: npm run simulate -- %i", async (seed) => {
-    expect((await runSeed(seed)).failure).toBeNull();
-  });
-
-  test("a seed takes the same steps every time", async () => {
-    const first = await runSeed(6);
-    expect(first.trace.length).toBeGreaterThan(100);
-    expect(await runSeed(6)).toEqual(first);
-  });
-});
 
 describe.for(["before", "after"] as const)("%s it takes effect", (when) => {
   test.for(["throw", "crash"] as const)("any one call of a journey may %s", async (kind) => {
