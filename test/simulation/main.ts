@@ -1,4 +1,5 @@
 // Runs seeds of the simulation in workerd, on a local D1. docs/guarantees.md says what it shows.
+import { availableParallelism } from "node:os";
 import { parseArgs } from "node:util";
 import { bundle } from "../support/bundle.ts";
 import { readMigrations, startWorker } from "../support/local-worker.ts";
@@ -81,22 +82,27 @@ async function runSeeds(): Promise<boolean> {
   return failures === 0;
 }
 
+/** Each core takes the next mutant that is left. */
 async function catchMutants(): Promise<boolean> {
+  const left = mutants.values();
   let survivors = 0;
-  for (const name of mutants) {
-    const startedAt = performance.now();
-    const caught = await firstFailure(await bundleMutant(MUTANTS[name]));
-    if (!caught) survivors += 1;
-    const verdict = caught ? `caught by seed ${caught.seed}` : `SURVIVED seeds ${first}-${last}`;
-    console.log(`${name}: ${verdict} in ${secondsSince(startedAt)} s`);
-    if (!caught) continue;
-    console.log(caught.failure.replace(/^/gm, "  "));
-    if (await firstFailure(intact, caught.seed, caught.seed)) {
-      console.log(`Seed ${caught.seed} fails with the safeguard too, so it has caught nothing.`);
-      return false;
-    }
-  }
+  const work = async () => {
+    for (const name of left) if (!(await isCaught(name))) survivors += 1;
+  };
+  await Promise.all(Array.from({ length: trace ? 1 : availableParallelism() }, work));
   return survivors === 0;
+}
+
+async function isCaught(name: string): Promise<boolean> {
+  const startedAt = performance.now();
+  const caught = await firstFailure(await bundleMutant(MUTANTS[name]));
+  const verdict = caught ? `caught by seed ${caught.seed}` : `SURVIVED seeds ${first}-${last}`;
+  console.log(`${name}: ${verdict} in ${secondsSince(startedAt)} s`);
+  if (!caught) return false;
+  console.log(caught.failure.replace(/^/gm, "  "));
+  if (!(await firstFailure(intact, caught.seed, caught.seed))) return true;
+  console.log(`${name}: seed ${caught.seed} fails with the safeguard too, so it caught nothing.`);
+  return false;
 }
 
 async function firstFailure(script: string, from?: number, to?: number) {
