@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { readerOf } from "../../src/payload/reader.ts";
 import { scanJson } from "../../src/payload/scan.ts";
-import { openPayload } from "../../src/payload/store.ts";
 
 function parses(text: string): boolean {
   try {
@@ -12,10 +12,10 @@ function parses(text: string): boolean {
   }
 }
 
-function open(text: string, path: string[]) {
-  const { count, textOf, envelope } = openPayload(text, { kind: "list", path });
-  const items = Array.from({ length: count }, (_, index) => JSON.parse(textOf(index)));
-  return { items, envelope };
+async function open(text: string, path: string[]) {
+  const reader = readerOf(text, { kind: "list", path });
+  const texts = await reader.read([...scanJson(text, path).found.starts.keys()], Infinity);
+  return { items: texts.map((item) => JSON.parse(item)), envelope: reader.envelope() };
 }
 
 test("the scanner accepts exactly what JSON.parse accepts", () => {
@@ -32,19 +32,19 @@ test("the scanner accepts exactly what JSON.parse accepts", () => {
   );
 });
 
-test("a list splits into the items that JSON.parse finds", () => {
+test("a list splits into the items that JSON.parse finds", async () => {
   const values = fc.jsonValue({ maxDepth: 3 });
-  fc.assert(
-    fc.property(fc.array(values), values, fc.nat(2), (list, other, indent) => {
+  await fc.assert(
+    fc.asyncProperty(fc.array(values), values, fc.nat(2), async (list, other, indent) => {
       const text = JSON.stringify({ other, data: { list, other } }, null, indent);
-      expect(open(text, ["data", "list"]).items).toEqual(JSON.parse(text).data.list);
+      expect((await open(text, ["data", "list"])).items).toEqual(JSON.parse(text).data.list);
     }),
   );
 });
 
-test("of a repeated key the last wins, however it is spelled", () => {
+test("of a repeated key the last wins, however it is spelled", async () => {
   const text = '{"records": [1], "x": {"records": [2]}, "rec\\u006frds": [3]}';
-  expect(open(text, ["records"])).toEqual({
+  expect(await open(text, ["records"])).toEqual({
     items: [3],
     envelope: { records: [], x: { records: [2] } },
   });
