@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command } from "commander";
 import { CommandError } from "./command-error.ts";
+import { EXIT } from "./exit-code.ts";
 import { auditCommand } from "./inspect/audit.ts";
 import { deliveriesCommand } from "./inspect/deliveries.ts";
 import { doctorCommand } from "./inspect/doctor.ts";
@@ -36,41 +37,41 @@ const program = new Command("sluice")
   .hook("preAction", requireRecentNode);
 
 program.commandsGroup("Project:");
-program.addCommand(initCommand());
-program.addCommand(devCommand());
-program.addCommand(migrateCommand());
-program.addCommand(drillCommand());
-program.addCommand(deployCommand());
+program.addCommand(initCommand);
+program.addCommand(devCommand);
+program.addCommand(migrateCommand);
+program.addCommand(drillCommand);
+program.addCommand(deployCommand);
 
 program.commandsGroup("Data:");
-program.addCommand(previewCommand());
-program.addCommand(sendCommand());
+program.addCommand(previewCommand);
+program.addCommand(sendCommand);
 
 program.commandsGroup("Look:");
-program.addCommand(statusCommand());
-program.addCommand(tailCommand());
-program.addCommand(deadCommand());
-program.addCommand(traceCommand());
-program.addCommand(rowCommand());
-program.addCommand(requestsCommand());
-program.addCommand(payloadCommand());
-program.addCommand(deliveriesCommand());
-program.addCommand(replaysCommand());
-program.addCommand(auditCommand());
-program.addCommand(sourcesCommand());
-program.addCommand(reconcileCommand());
-program.addCommand(doctorCommand());
+program.addCommand(statusCommand);
+program.addCommand(tailCommand);
+program.addCommand(deadCommand);
+program.addCommand(traceCommand);
+program.addCommand(rowCommand);
+program.addCommand(requestsCommand);
+program.addCommand(payloadCommand);
+program.addCommand(deliveriesCommand);
+program.addCommand(replaysCommand);
+program.addCommand(auditCommand);
+program.addCommand(sourcesCommand);
+program.addCommand(reconcileCommand);
+program.addCommand(doctorCommand);
 
 program.commandsGroup("Repair:");
-program.addCommand(pauseCommand());
-program.addCommand(resumeCommand());
-program.addCommand(replayCommand());
-program.addCommand(cancelCommand());
-program.addCommand(resubmitCommand());
-program.addCommand(discardCommand());
-program.addCommand(resendCommand());
-program.addCommand(markDeliveredCommand());
-program.addCommand(resetStampCommand());
+program.addCommand(pauseCommand);
+program.addCommand(resumeCommand);
+program.addCommand(replayCommand);
+program.addCommand(cancelCommand);
+program.addCommand(resubmitCommand);
+program.addCommand(discardCommand);
+program.addCommand(resendCommand);
+program.addCommand(markDeliveredCommand);
+program.addCommand(resetStampCommand);
 
 // Exit quietly when the reader of a pipe closes it early, as `head` does.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
@@ -83,5 +84,5 @@ try {
 } catch (error) {
   if (!(error instanceof CommandError)) throw error;
   console.error(`error: ${error.message}`);
-  process.exitCode = 1;
+  process.exitCode = EXIT.error;
 }

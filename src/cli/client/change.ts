@@ -1,5 +1,6 @@
-import { type Command, Option } from "commander";
+import { Option } from "commander";
 import { CommandError } from "../command-error.ts";
+import type { SluiceCommand } from "../terminal/arguments.ts";
 import { type ClientOptions, clientCommand } from "./client.ts";
 
 export interface ChangeOptions extends ClientOptions {
@@ -8,7 +9,7 @@ export interface ChangeOptions extends ClientOptions {
 }
 
 /** A command that changes something, and so goes into the audit log. */
-export function changeCommand(name: string): Command {
+export function changeCommand(name: string): SluiceCommand {
   return clientCommand(name)
     .option("-r, --reason <text>", "why, for the audit log (required)")
     .addOption(new Option("--actor <name>", "who, if not your login name").env("SLUICE_ACTOR"));

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Command, Help, Option } from "commander";
+import { Help, Option } from "commander";
 import { messageOf, type RefusalCode } from "../../base/errors.ts";
 import { isRecord, parseJson, stringifyJson } from "../../base/json.ts";
 import { retryAfterMs } from "../../base/retry-after.ts";
 import { MINUTE_MS, SECOND_MS } from "../../base/time.ts";
 import { CommandError } from "../command-error.ts";
+import { SluiceCommand } from "../terminal/arguments.ts";
 import { duration, note, plain } from "../terminal/output.ts";
 import { type Deployment, type DeploymentOptions, findDeployment } from "./deployment.ts";
 import type { AnswerOf, Exact, InputOf, Route } from "./routes.ts";
@@ -60,14 +61,14 @@ export class CallError extends CommandError {
 }
 
 /** A command that speaks to a running Sluice. Its action passes its options to `new Client`. */
-export function clientCommand(name: string): Command {
+export function clientCommand(name: string): SluiceCommand {
   const heading = "Common options:";
   const options = [
     new Option("--url <url>", "the deployment, if not the local server").env("SLUICE_URL"),
     new Option("--env-file <file>", "take its tokens from this file, such as .env.deployed"),
     new Option("--json", "print JSON, for scripts"),
   ];
-  const command = new Command(name).configureHelp({
+  const command = new SluiceCommand(name).configureHelp({
     // A command's own options are added after these, but the help lists them first.
     groupItems: (all, ...rest) => new Help().groupItems(all.toReversed(), ...rest),
   });

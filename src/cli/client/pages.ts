@@ -1,7 +1,6 @@
-import { Option } from "commander";
-import { wholeNumber } from "../terminal/arguments.ts";
+import type { Period } from "../terminal/arguments.ts";
 import { type Cell, note, print, printTable } from "../terminal/output.ts";
-import type { Client } from "./client.ts";
+import type { Client, ClientOptions } from "./client.ts";
 import type { AnswerOf, Exact, InputOf, Route } from "./routes.ts";
 
 /** The most that every list of the API gives at once. */
@@ -14,10 +13,12 @@ type PagedRoute = {
 
 type Page<List extends string> = Record<List, unknown[]> & { nextCursor: string | null };
 
-export function limitOption(): Option {
-  return new Option("-n, --limit <count>", "how many to list; 0 for all")
-    .argParser((text) => wholeNumber(text) || Infinity)
-    .default(50);
+/** The options of a command that lists. Each command declares the filters that its route takes. */
+export interface ListOptions extends ClientOptions, Period {
+  source?: string;
+  destination?: string;
+  status?: string;
+  limit: number;
 }
 
 /** The first page, with the `list` of those after it appended, up to `limit` rows in all. */

@@ -1,14 +1,9 @@
-import { Option } from "commander";
 import { CommandError } from "../command-error.ts";
 import { plain } from "../terminal/output.ts";
 import type { Client } from "./client.ts";
 import type { AnswerOf } from "./routes.ts";
 
 export type SourceDescription = AnswerOf<"GET /v1/admin/sources">["sources"][number];
-
-export function sourceOption(description = "the source, if there are several"): Option {
-  return new Option("-s, --source <name>", description).argParser((name) => name.toLowerCase());
-}
 
 /** The source of this name or, given none, the only one. */
 export async function findSource(client: Client, name?: string): Promise<SourceDescription> {

@@ -25,12 +25,10 @@ const MAX_DOCUMENT_BYTES = 100 * 2 ** 20;
 
 const USE_NDJSON = "Convert it to NDJSON, which may have any size, as `jq -c '.[]'` does.";
 
-/** An item's text as the file has it, never parsed, and the line where it starts. */
-export type Item = NumberedLine;
-
 /** The body of one request. An item's index in the request is its index in `items`. */
 export interface Batch {
-  items: Item[];
+  /** Each item's text as the file has it, never parsed, and the line where it starts. */
+  items: NumberedLine[];
   body: string;
   contentType: string;
 }
@@ -47,7 +45,7 @@ export interface ItemFile {
 }
 
 interface Contents {
-  items(): AsyncIterable<Item> | Iterable<Item>;
+  items(): AsyncIterable<NumberedLine> | Iterable<NumberedLine>;
   /** The text before and after the list, if the file is one JSON document. */
   wrapper?: [before: string, after: string];
 }
@@ -130,7 +128,7 @@ async function* batchesOf(
 ): AsyncGenerator<Batch> {
   const wrapperBytes = Buffer.byteLength(wrapper?.join("") ?? "");
   const roomBytes = Math.min(maxBytes, MAX_BODY_BYTES - wrapperBytes);
-  let held: Item[] = [];
+  let held: NumberedLine[] = [];
   let heldBytes = 0;
   for await (const item of items()) {
     const bytes = Buffer.byteLength(item.text) + 1;
@@ -145,7 +143,7 @@ async function* batchesOf(
   if (held.length > 0) yield batchOf(held, wrapper);
 }
 
-function batchOf(items: Item[], wrapper: Contents["wrapper"]): Batch {
+function batchOf(items: NumberedLine[], wrapper: Contents["wrapper"]): Batch {
   const texts = items.map(({ text }) => text);
   // The server would take a line on its own for a document, and unpack any list in it.
   const isLoneValue = texts.length === 1 && scanJson(texts.join("")).ok;

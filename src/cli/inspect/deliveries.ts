@@ -1,52 +1,27 @@
-import type { Command } from "commander";
 import { DELIVERY_STATUSES } from "../../formats/delivery.ts";
-import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
-import { limitOption, printList, readPages } from "../client/pages.ts";
+import { Client, clientCommand } from "../client/client.ts";
+import { type ListOptions, printList, readPages } from "../client/pages.ts";
 import type { AnswerOf } from "../client/routes.ts";
-import { sourceOption } from "../client/sources.ts";
-import type { Period } from "../repair/groups.ts";
-import { destinationOption, fromOption, statusOption, toOption } from "../terminal/arguments.ts";
-import {
-  type Cell,
-  examples,
-  moment,
-  printFields,
-  printSection,
-  report,
-} from "../terminal/output.ts";
-import type { Delivery } from "../terminal/phrases.ts";
-import { answerOf } from "../terminal/phrases.ts";
+import { type Cell, moment, printFields, printSection, report } from "../terminal/output.ts";
+import { answerOf, type Delivery } from "../terminal/phrases.ts";
 
-interface DeliveriesOptions extends ClientOptions, Period {
-  destination?: string;
-  source?: string;
-  status?: string;
-  limit: number;
-}
+export const deliveriesCommand = clientCommand("deliveries")
+  .summary("list deliveries, or show one with its body and calls")
+  .description("Lists deliveries, newest first. Given a key, it shows that one in full.")
+  .argument("[key]", "a delivery's Idempotency-Key")
+  .destinationOption("only this destination")
+  .sourceOption("only those that this source caused")
+  .statusOption(DELIVERY_STATUSES)
+  .periodOptions()
+  .limitOption()
+  .examples("sluice deliveries -d accounting --status dead,unknown", "sluice deliveries KEY")
+  .action(async (key: string | undefined, options: ListOptions) => {
+    const client = new Client(options);
+    if (key === undefined) return list(client, options);
+    report(options, await client.call("GET /v1/admin/deliveries/{key}", { key }), show);
+  });
 
-export function deliveriesCommand(): Command {
-  return clientCommand("deliveries")
-    .summary("list deliveries, or show one with its body and calls")
-    .description("Lists deliveries, newest first. Given a key, it shows that one in full.")
-    .argument("[key]", "a delivery's Idempotency-Key")
-    .addOption(destinationOption("only this destination"))
-    .addOption(sourceOption("only those that this source caused"))
-    .addOption(statusOption(DELIVERY_STATUSES))
-    .addOption(fromOption())
-    .addOption(toOption())
-    .addOption(limitOption())
-    .addHelpText(
-      "after",
-      examples("sluice deliveries -d accounting --status dead,unknown", "sluice deliveries KEY"),
-    )
-    .action(async (key: string | undefined, options: DeliveriesOptions) => {
-      const client = new Client(options);
-      if (key === undefined) return list(client, options);
-      report(options, await client.call("GET /v1/admin/deliveries/{key}", { key }), show);
-    });
-}
-
-async function list(client: Client, options: DeliveriesOptions): Promise<void> {
+async function list(client: Client, options: ListOptions): Promise<void> {
   const { destination, source, status, from, to, limit } = options;
   const query = { destination, source, status, from, to };
   const page = await readPages(client, "GET /v1/admin/deliveries", query, {

@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Command } from "commander";
 import { SECOND_MS } from "../../base/time.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { EXIT } from "../exit-code.ts";
 import { wholeNumber } from "../terminal/arguments.ts";
-import { counted, examples, note, print, printTable, report } from "../terminal/output.ts";
+import { counted, note, print, printTable, report } from "../terminal/output.ts";
 
 type Checkup = AnswerOf<"GET /v1/admin/doctor">;
 type Finding = Checkup["findings"][number];
@@ -14,27 +13,22 @@ interface DoctorOptions extends ClientOptions {
   wait: number;
 }
 
-export function doctorCommand(): Command {
-  return clientCommand("doctor")
-    .summary("check a running deployment, and say how to mend it")
-    .description(
-      "Checks the migrations, each target's table, the secrets and the sweep, and sends a test " +
-        "message through each queue. Exits with 2 if a check fails.",
-    )
-    .option("--wait <seconds>", "how long the test messages may take", wholeNumber, 30)
-    .addHelpText(
-      "after",
-      examples(
-        "sluice doctor",
-        "sluice doctor --url https://inbox.example.com --env-file .env.deployed",
-      ),
-    )
-    .action(async (options: DoctorOptions) => {
-      const checkup = await examine(new Client(options), options.wait);
-      report(options, checkup, show);
-      if (checkup.findings.some(hasFailed)) process.exitCode = EXIT.trouble;
-    });
-}
+export const doctorCommand = clientCommand("doctor")
+  .summary("check a running deployment, and say how to mend it")
+  .description(
+    "Checks the migrations, each target's table, the secrets and the sweep, and sends a test " +
+      "message through each queue. Exits with 2 if a check fails.",
+  )
+  .option("--wait <seconds>", "how long the test messages may take", wholeNumber, 30)
+  .examples(
+    "sluice doctor",
+    "sluice doctor --url https://inbox.example.com --env-file .env.deployed",
+  )
+  .action(async (options: DoctorOptions) => {
+    const checkup = await examine(new Client(options), options.wait);
+    report(options, checkup, show);
+    if (checkup.findings.some(hasFailed)) process.exitCode = EXIT.trouble;
+  });
 
 async function examine(client: Client, waitSeconds: number): Promise<Checkup> {
   const { probe } = await client.call("POST /v1/admin/doctor/probes", {});

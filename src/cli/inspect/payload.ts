@@ -1,22 +1,16 @@
-import type { Command } from "commander";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import { CommandError } from "../command-error.ts";
 import { LINE_END } from "../files/text-file.ts";
 import { wholeNumber } from "../terminal/arguments.ts";
-import { examples, note, print, report } from "../terminal/output.ts";
+import { note, print, report } from "../terminal/output.ts";
 
-export function payloadCommand(): Command {
-  return clientCommand("payload")
-    .summary("print a request's stored payload, or one item of it")
-    .description("Prints the stored text. A file or a pipe gets it unchanged.")
-    .argument("<requestId>")
-    .argument("[index]", "one item, counted from 0", wholeNumber)
-    .addHelpText(
-      "after",
-      examples("sluice payload REQUEST_ID > payload.json", "sluice payload REQUEST_ID 17"),
-    )
-    .action(payload);
-}
+export const payloadCommand = clientCommand("payload")
+  .summary("print a request's stored payload, or one item of it")
+  .description("Prints the stored text. A file or a pipe gets it unchanged.")
+  .argument("<requestId>")
+  .argument("[index]", "one item, counted from 0", wholeNumber)
+  .examples("sluice payload REQUEST_ID > payload.json", "sluice payload REQUEST_ID 17")
+  .action(payload);
 
 async function payload(
   requestId: string,

@@ -1,45 +1,29 @@
-import type { Command } from "commander";
 import { isFinal, REQUEST_STATUSES } from "../../formats/request.ts";
-import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
-import { limitOption, noteIfCut, printList, readPages } from "../client/pages.ts";
+import { Client, clientCommand } from "../client/client.ts";
+import { type ListOptions, noteIfCut, printList, readPages } from "../client/pages.ts";
 import type { Receipt } from "../client/routes.ts";
-import { sourceOption } from "../client/sources.ts";
 import { EXIT } from "../exit-code.ts";
-import type { Period } from "../repair/groups.ts";
-import { fromOption, statusOption, toOption } from "../terminal/arguments.ts";
-import { examples, moment, printFields, printSection, report } from "../terminal/output.ts";
+import { moment, printFields, printSection, report } from "../terminal/output.ts";
 import { outcomesOf } from "../terminal/phrases.ts";
 import { deliveryRow } from "./deliveries.ts";
 
-interface RequestsOptions extends ClientOptions, Period {
-  source?: string;
-  status?: string;
-  limit: number;
-}
+export const requestsCommand = clientCommand("requests")
+  .summary("list requests, or show the receipt of one")
+  .description(
+    "Lists requests, newest first. Given an id it shows the receipt, and exits with 2 if the " +
+      "request is dead or has a rejected item, or with 3 if it is not finished.",
+  )
+  .argument("[requestId]")
+  .sourceOption("only this source")
+  .statusOption(REQUEST_STATUSES)
+  .periodOptions()
+  .limitOption()
+  .examples("sluice requests --status partial,failed --from 2h", "sluice requests REQUEST_ID")
+  .action((requestId: string | undefined, options: ListOptions) =>
+    requestId === undefined ? list(options) : showReceipt(requestId, options),
+  );
 
-export function requestsCommand(): Command {
-  return clientCommand("requests")
-    .summary("list requests, or show the receipt of one")
-    .description(
-      "Lists requests, newest first. Given an id it shows the receipt, and exits with 2 if the " +
-        "request is dead or has a rejected item, or with 3 if it is not finished.",
-    )
-    .argument("[requestId]")
-    .addOption(sourceOption("only this source"))
-    .addOption(statusOption(REQUEST_STATUSES))
-    .addOption(fromOption())
-    .addOption(toOption())
-    .addOption(limitOption())
-    .addHelpText(
-      "after",
-      examples("sluice requests --status partial,failed --from 2h", "sluice requests REQUEST_ID"),
-    )
-    .action((requestId: string | undefined, options: RequestsOptions) =>
-      requestId === undefined ? list(options) : showReceipt(requestId, options),
-    );
-}
-
-async function list(options: RequestsOptions): Promise<void> {
+async function list(options: ListOptions): Promise<void> {
   const { source, status, from, to, limit } = options;
   const query = { source, status, from, to };
   const client = new Client(options);
@@ -57,7 +41,7 @@ async function list(options: RequestsOptions): Promise<void> {
   report(options, page, () => printList("requests", page, rows));
 }
 
-async function showReceipt(requestId: string, options: RequestsOptions): Promise<void> {
+async function showReceipt(requestId: string, options: ListOptions): Promise<void> {
   const client = new Client(options);
   const read = (errorsAfter?: number): Promise<Receipt> =>
     client.call("GET /v1/requests/{requestId}", { requestId, errorsAfter });

@@ -1,19 +1,16 @@
-import type { Command } from "commander";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import type { SourceDescription } from "../client/sources.ts";
 import { printSection, printTable, report } from "../terminal/output.ts";
 
-export function sourcesCommand(): Command {
-  return clientCommand("sources")
-    .summary("list the sources, destinations and targets of the deployed code")
-    .description("Lists what the deployed code declares. --json has each source's JSON Schema.")
-    .action(async (options: ClientOptions) => {
-      const client = new Client(options);
-      const declared = await client.call("GET /v1/admin/sources", {});
-      report(options, declared, () => show(client.url, declared));
-    });
-}
+export const sourcesCommand = clientCommand("sources")
+  .summary("list the sources, destinations and targets of the deployed code")
+  .description("Lists what the deployed code declares. --json has each source's JSON Schema.")
+  .action(async (options: ClientOptions) => {
+    const client = new Client(options);
+    const declared = await client.call("GET /v1/admin/sources", {});
+    report(options, declared, () => show(client.url, declared));
+  });
 
 function show(
   url: string,

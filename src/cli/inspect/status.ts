@@ -1,40 +1,27 @@
-import type { Command } from "commander";
 import prettyBytes from "pretty-bytes";
 import { SECOND_MS } from "../../base/time.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { EXIT } from "../exit-code.ts";
-import {
-  type Cell,
-  duration,
-  examples,
-  printFields,
-  printSection,
-  report,
-} from "../terminal/output.ts";
+import { type Cell, duration, printFields, printSection, report } from "../terminal/output.ts";
 
 type Status = AnswerOf<"GET /v1/admin/status">;
 
-export function statusCommand(): Command {
-  return clientCommand("status")
-    .summary("show alerts, and how each source and destination stands")
-    .description("Shows how everything stands. Exits with 2 if health fails or an alert is firing.")
-    .addHelpText(
-      "after",
-      examples(
-        "sluice status",
-        "sluice status --url https://inbox.example.com --env-file .env.deployed",
-      ),
-    )
-    .action(async (options: ClientOptions) => {
-      const client = new Client(options);
-      const status = await client.call("GET /v1/admin/status", {});
-      report(options, status, () => show(client.url, status));
-      if (status.health.status !== "ok" || status.alerts.length > 0) {
-        process.exitCode = EXIT.trouble;
-      }
-    });
-}
+export const statusCommand = clientCommand("status")
+  .summary("show alerts, and how each source and destination stands")
+  .description("Shows how everything stands. Exits with 2 if health fails or an alert is firing.")
+  .examples(
+    "sluice status",
+    "sluice status --url https://inbox.example.com --env-file .env.deployed",
+  )
+  .action(async (options: ClientOptions) => {
+    const client = new Client(options);
+    const status = await client.call("GET /v1/admin/status", {});
+    report(options, status, () => show(client.url, status));
+    if (status.health.status !== "ok" || status.alerts.length > 0) {
+      process.exitCode = EXIT.trouble;
+    }
+  });
 
 function show(url: string, status: Status): void {
   const { health, alerts, sources, destinations } = status;

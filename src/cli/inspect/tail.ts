@@ -1,11 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Command } from "commander";
 import { SECOND_MS } from "../../base/time.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import { PAGE_ROWS } from "../client/pages.ts";
 import type { AnswerOf } from "../client/routes.ts";
-import { sourceOption } from "../client/sources.ts";
-import { examples, moment, note, print, printJson } from "../terminal/output.ts";
+import { moment, note, print, printJson } from "../terminal/output.ts";
 import { outcomesOf } from "../terminal/phrases.ts";
 
 type RequestPage = AnswerOf<"GET /v1/admin/requests">;
@@ -20,23 +18,15 @@ interface TailOptions extends ClientOptions {
   source?: string;
 }
 
-export function tailCommand(): Command {
-  return clientCommand("tail")
-    .summary("follow requests as they come in")
-    .description(
-      "Shows the latest requests, then each new one: once it has run, or as it stands after " +
-        "ten seconds. With --json, each line is one request. Ctrl-C ends it.",
-    )
-    .addOption(sourceOption("only this source"))
-    .addHelpText(
-      "after",
-      examples(
-        "sluice tail -s purchases",
-        "sluice tail --json | jq 'select(.counts.rejected > 0)'",
-      ),
-    )
-    .action(tail);
-}
+export const tailCommand = clientCommand("tail")
+  .summary("follow requests as they come in")
+  .description(
+    "Shows the latest requests, then each new one: once it has run, or as it stands after " +
+      "ten seconds. With --json, each line is one request. Ctrl-C ends it.",
+  )
+  .sourceOption("only this source")
+  .examples("sluice tail -s purchases", "sluice tail --json | jq 'select(.counts.rejected > 0)'")
+  .action(tail);
 
 async function tail(options: TailOptions): Promise<never> {
   const client = new Client(options);

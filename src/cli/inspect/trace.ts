@@ -1,41 +1,25 @@
-import type { Command } from "commander";
-import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
-import { limitOption, noteIfCut, readPages } from "../client/pages.ts";
+import { Client, clientCommand } from "../client/client.ts";
+import { type ListOptions, noteIfCut, readPages } from "../client/pages.ts";
 import type { AnswerOf } from "../client/routes.ts";
-import { sourceOption } from "../client/sources.ts";
 import { EXIT } from "../exit-code.ts";
-import {
-  examples,
-  moment,
-  note,
-  print,
-  printFields,
-  printHeading,
-  report,
-} from "../terminal/output.ts";
+import { moment, note, print, printFields, printHeading, report } from "../terminal/output.ts";
 import { answerOf, outcomesOf, rejectionOf, rowOf } from "../terminal/phrases.ts";
 
 type Trace = AnswerOf<"GET /v1/admin/trace">;
+type Fact = [label: string, text: string | false | null];
 
-interface TraceOptions extends ClientOptions {
-  source?: string;
-  limit: number;
-}
+export const traceCommand = clientCommand("trace")
+  .summary("show what happened to an event, an entity or a request")
+  .description(
+    "Shows each arrival with its outcome and the calls it caused. Exits with 2 if there is none.",
+  )
+  .argument("<id>", "an event id, an entity's key or a requestId")
+  .sourceOption("search only this source")
+  .limitOption()
+  .examples("sluice trace evt_1042", "sluice trace 7 --source purchases")
+  .action(trace);
 
-export function traceCommand(): Command {
-  return clientCommand("trace")
-    .summary("show what happened to an event, an entity or a request")
-    .description(
-      "Shows each arrival with its outcome and the calls it caused. Exits with 2 if there is none.",
-    )
-    .argument("<id>", "an event id, an entity's key or a requestId")
-    .addOption(sourceOption("search only this source"))
-    .addOption(limitOption())
-    .addHelpText("after", examples("sluice trace evt_1042", "sluice trace 7 --source purchases"))
-    .action(trace);
-}
-
-async function trace(id: string, options: TraceOptions): Promise<void> {
+async function trace(id: string, options: ListOptions): Promise<void> {
   const query = { q: id, source: options.source };
   const paging = { list: "arrivals", limit: options.limit } as const;
   const found = await readPages(new Client(options), "GET /v1/admin/trace", query, paging);
@@ -62,7 +46,7 @@ function showArrival(arrival: Trace["arrivals"][number]): void {
   const { requestId, index, error, ledger, waitsFor, flagged } = arrival;
   const event = [arrival.eventId, arrival.eventType].filter(Boolean).join("  ");
   const isOtherCopy = ledger && (ledger.requestId !== requestId || ledger.index !== index);
-  const facts: [label: string, text: string | false | null][] = [
+  const facts: Fact[] = [
     ["event", event],
     ["entity", arrival.entity],
     ["request", `${requestId} item ${index}${arrival.edited ? ", edited" : ""}`],
@@ -72,22 +56,20 @@ function showArrival(arrival: Trace["arrivals"][number]): void {
     ["tie", arrival.tie && "other content had the same version, so receipt order decided"],
     ["flagged", flagged && `once(${flagged.join(", ")}) was used for other effects`],
     ["discarded", moment(arrival.discardedAt)],
-    ...arrival.earlier.map(({ processedAt, outcome, error }): [string, string] => [
-      "earlier",
-      `${moment(processedAt)} ${outcome}${error ? `, ${rejectionOf(error)}` : ""}`,
-    ]),
+    ...arrival.earlier.map(
+      ({ processedAt, outcome, error }): Fact => [
+        "earlier",
+        `${moment(processedAt)} ${outcome}${error ? `, ${rejectionOf(error)}` : ""}`,
+      ],
+    ),
     ...arrival.attempts
       .filter(({ outcome }) => outcome === "failed" || outcome === "crashed")
-      .map(({ at, outcome, error }): [string, string] => [
-        "attempt",
-        `${moment(at)} ${outcome} ${error ?? ""}`,
-      ]),
-    ...arrival.deliveries.flatMap(({ destination, status, key, held, attempts }) => [
-      ["delivery", `${key} to ${destination}, ${status}. ${held?.detail ?? ""}`] as [
-        string,
-        string,
-      ],
-      ...attempts.map((call): [string, string] => ["call", `${moment(call.at)} ${answerOf(call)}`]),
+      .map(
+        ({ at, outcome, error }): Fact => ["attempt", `${moment(at)} ${outcome} ${error ?? ""}`],
+      ),
+    ...arrival.deliveries.flatMap(({ destination, status, key, held, attempts }): Fact[] => [
+      ["delivery", `${key} to ${destination}, ${status}. ${held?.detail ?? ""}`],
+      ...attempts.map((call): Fact => ["call", `${moment(call.at)} ${answerOf(call)}`]),
     ]),
   ];
   printHeading(`${moment(arrival.receivedAt)}  ${arrival.source}  ${arrival.outcome}`);

@@ -1,4 +1,4 @@
-import { type Command, Option } from "commander";
+import { Option } from "commander";
 import { type ProjectOptions, projectCommand, readProject } from "../project/project.ts";
 import { databaseOption, findDatabase, localState, migrate } from "./migrations.ts";
 
@@ -8,16 +8,14 @@ interface MigrateOptions extends ProjectOptions {
   database?: string;
 }
 
-export function migrateCommand(): Command {
-  return projectCommand("migrate")
-    .description("apply Sluice's migrations and yours, as dev and deploy do")
-    .addOption(new Option("--remote", "migrate the deployed database").conflicts("persistTo"))
-    .option("--persist-to <folder>", "where the local database is (default: .wrangler/state)")
-    .addOption(databaseOption())
-    .action(async (options: MigrateOptions) => {
-      const project = await readProject(options);
-      const database = findDatabase(project, options.database);
-      const local = localState(project, options.persistTo);
-      await migrate(project, database, options.remote ? { kind: "remote" } : local);
-    });
-}
+export const migrateCommand = projectCommand("migrate")
+  .description("apply Sluice's migrations and yours, as dev and deploy do")
+  .addOption(new Option("--remote", "migrate the deployed database").conflicts("persistTo"))
+  .option("--persist-to <folder>", "where the local database is (default: .wrangler/state)")
+  .addOption(databaseOption())
+  .action(async (options: MigrateOptions) => {
+    const project = await readProject(options);
+    const database = findDatabase(project, options.database);
+    const local = localState(project, options.persistTo);
+    await migrate(project, database, options.remote ? { kind: "remote" } : local);
+  });

@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
-import type { Command } from "commander";
 import { CommandError } from "../command-error.ts";
 import { readEnvFiles, type Variables } from "../files/env-file.ts";
 import {
@@ -27,13 +26,11 @@ interface DeployOptions extends ProjectOptions {
   database?: string;
 }
 
-export function deployCommand(): Command {
-  return projectCommand("deploy")
-    .description("create what is missing on Cloudflare, migrate, and deploy the Worker")
-    .option("--dry-run", "build the Worker and list the steps, without calling Cloudflare")
-    .addOption(databaseOption())
-    .action(deploy);
-}
+export const deployCommand = projectCommand("deploy")
+  .description("create what is missing on Cloudflare, migrate, and deploy the Worker")
+  .option("--dry-run", "build the Worker and list the steps, without calling Cloudflare")
+  .addOption(databaseOption())
+  .action(deploy);
 
 /** Each step skips what is already done, so running it again finishes an interrupted deploy. */
 async function deploy(options: DeployOptions): Promise<void> {

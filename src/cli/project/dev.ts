@@ -22,18 +22,16 @@ interface DevOptions extends ProjectOptions {
   database?: string;
 }
 
-export function devCommand(): Command {
-  return projectCommand("dev")
-    .summary("run the Worker on this machine, with its database, queues and cron")
-    .description("Runs the Worker on this machine. Other options go to `wrangler dev`.")
-    .option("--port <port>", "the port to listen on (default: the first free from 8787)")
-    .option("--persist-to <folder>", "where to keep the database (default: .wrangler/state)")
-    .option("--env-file <files...>", "take secrets from these files, and generate none")
-    .addOption(databaseOption())
-    .allowUnknownOption()
-    .allowExcessArguments()
-    .action((options: DevOptions, command: Command) => dev(options, command.args));
-}
+export const devCommand = projectCommand("dev")
+  .summary("run the Worker on this machine, with its database, queues and cron")
+  .description("Runs the Worker on this machine. Other options go to `wrangler dev`.")
+  .option("--port <port>", "the port to listen on (default: the first free from 8787)")
+  .option("--persist-to <folder>", "where to keep the database (default: .wrangler/state)")
+  .option("--env-file <files...>", "take secrets from these files, and generate none")
+  .addOption(databaseOption())
+  .allowUnknownOption()
+  .allowExcessArguments()
+  .action((options: DevOptions, command: Command) => dev(options, command.args));
 
 async function dev(options: DevOptions, wranglerArgs: readonly string[]): Promise<void> {
   whenNpmExits(() => process.kill(process.pid));

@@ -23,13 +23,11 @@ const MAX_NAME_CHARS = 48;
 
 const IGNORED = ["node_modules/", ".wrangler/", ".dev.vars*", "!.dev.vars.example", ".env*"];
 
-export function initCommand(): Command {
-  return new Command("init")
-    .description("write a small working project: one table, one source and one test")
-    .argument("<dir>", "the project's folder, whose name becomes the Worker's")
-    .option("--no-install", "do not run `npm install`")
-    .action(init);
-}
+export const initCommand = new Command("init")
+  .description("write a small working project: one table, one source and one test")
+  .argument("<dir>", "the project's folder, whose name becomes the Worker's")
+  .option("--no-install", "do not run `npm install`")
+  .action(init);
 
 function init(dir: string, { install }: { install: boolean }): void {
   const root = resolve(dir);

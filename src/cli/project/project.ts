@@ -1,8 +1,8 @@
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { Command } from "commander";
 import type { Unstable_Config } from "wrangler";
 import { CommandError } from "../command-error.ts";
+import { SluiceCommand } from "../terminal/arguments.ts";
 
 export interface ProjectOptions {
   config?: string;
@@ -22,8 +22,8 @@ export interface Project {
 }
 
 /** A command that works on a project's files, and finds them as wrangler does. */
-export function projectCommand(name: string): Command {
-  return new Command(name)
+export function projectCommand(name: string): SluiceCommand {
+  return new SluiceCommand(name)
     .option("-c, --config <file>", "the wrangler configuration, if not the nearest")
     .option("-e, --env <name>", "the wrangler environment");
 }

@@ -1,10 +1,10 @@
-import { type Command, Option } from "commander";
+import { Option } from "commander";
 import { type ChangeOptions, changeCommand, changeOf, chosenOption } from "../client/change.ts";
 import { Client } from "../client/client.ts";
-import { fromOption, toOption, wholeNumber } from "../terminal/arguments.ts";
-import { confirm, yesOption } from "../terminal/confirm.ts";
-import { counted, examples, print, report } from "../terminal/output.ts";
-import { describeGroup, findGroup, groupOption, membersOf, type Period } from "./groups.ts";
+import { type Period, wholeNumber } from "../terminal/arguments.ts";
+import { confirm } from "../terminal/confirm.ts";
+import { counted, print, report } from "../terminal/output.ts";
+import { describeGroup, findGroup, groupOption, membersOf } from "./groups.ts";
 
 interface DiscardOptions extends ChangeOptions, Period {
   request?: string;
@@ -16,38 +16,30 @@ interface DiscardOptions extends ChangeOptions, Period {
 
 const SINGLE = ["request", "delivery"];
 
-export function discardCommand(): Command {
-  return changeCommand("discard")
-    .summary("give up on dead letters")
-    .description(
-      "Gives up on a rejected item, a dead request, a delivery or a whole group. They stop " +
-        "counting as dead letters, and retention may then remove them.",
-    )
-    .option("--request <requestId>", "a dead request, or the request of --item")
-    .addOption(
-      new Option("--item <index>", "one rejected item of --request")
-        .argParser(wholeNumber)
-        .conflicts(["group", "delivery"]),
-    )
-    .option("--delivery <key>", "a delivery")
-    .addOption(groupOption("every dead letter of this group"))
-    .addOption(fromOption().conflicts(SINGLE))
-    .addOption(toOption().conflicts(SINGLE))
-    .addOption(yesOption())
-    .addHelpText(
-      "after",
-      examples(
-        'sluice discard --request REQUEST_ID --item 17 -r "Sent again as evt_1043"',
-        'sluice discard --group GROUP --to 2026-03-01 -r "Test data"',
-      ),
-    )
-    .action(async (options: DiscardOptions) => {
-      const discarded = await discard(options);
-      report(options, { discarded }, () =>
-        print(`Discarded ${counted(discarded, "dead letter")}.`),
-      );
-    });
-}
+export const discardCommand = changeCommand("discard")
+  .summary("give up on dead letters")
+  .description(
+    "Gives up on a rejected item, a dead request, a delivery or a whole group. They stop " +
+      "counting as dead letters, and retention may then remove them.",
+  )
+  .option("--request <requestId>", "a dead request, or the request of --item")
+  .addOption(
+    new Option("--item <index>", "one rejected item of --request")
+      .argParser(wholeNumber)
+      .conflicts(["group", "delivery"]),
+  )
+  .option("--delivery <key>", "a delivery")
+  .addOption(groupOption("every dead letter of this group"))
+  .periodOptions(SINGLE)
+  .yesOption()
+  .examples(
+    'sluice discard --request REQUEST_ID --item 17 -r "Sent again as evt_1043"',
+    'sluice discard --group GROUP --to 2026-03-01 -r "Test data"',
+  )
+  .action(async (options: DiscardOptions) => {
+    const discarded = await discard(options);
+    report(options, { discarded }, () => print(`Discarded ${counted(discarded, "dead letter")}.`));
+  });
 
 async function discard(options: DiscardOptions): Promise<number> {
   const [kind, id] = chosenOption(options, ["request", "delivery", "group"]);

@@ -1,9 +1,11 @@
 import { hash } from "node:crypto";
 import { Option } from "commander";
+import { isoTime } from "../../base/time.ts";
 import type { Client } from "../client/client.ts";
 import { readPages } from "../client/pages.ts";
 import type { AnswerOf, InputOf } from "../client/routes.ts";
 import { CommandError } from "../command-error.ts";
+import type { Period } from "../terminal/arguments.ts";
 import { counted, plain } from "../terminal/output.ts";
 
 /** The dead letters of one cause. It has a short id, since a cause is hard to quote in a shell. */
@@ -11,11 +13,6 @@ export type Group = { group: string } & ListedGroup;
 
 type ListedGroup = AnswerOf<"GET /v1/admin/dead-letters">["groups"][number];
 export type DeadLetterPage = AnswerOf<"GET /v1/admin/dead-letters/entries">;
-
-export interface Period {
-  from?: string;
-  to?: string;
-}
 
 export function groupOption(description: string): Option {
   return new Option("-g, --group <id>", `${description}, from \`sluice dead\``);
@@ -27,13 +24,8 @@ export async function readGroups(
   limit: number,
 ): Promise<{ groups: Group[]; nextCursor: string | null }> {
   const paging = { list: "groups", limit } as const;
-  const { groups, nextCursor } = await readPages(
-    client,
-    "GET /v1/admin/dead-letters",
-    query,
-    paging,
-  );
-  return { groups: groups.map((group) => ({ group: idOf(group), ...group })), nextCursor };
+  const page = await readPages(client, "GET /v1/admin/dead-letters", query, paging);
+  return { ...page, groups: page.groups.map((group) => ({ group: idOf(group), ...group })) };
 }
 
 function idOf({ kind, name, cause }: ListedGroup): string {
@@ -52,13 +44,8 @@ export async function findGroup(client: Client, id: string, { from, to }: Period
 /** Selects a group as it was counted, without the dead letters that were received since. */
 export function membersOf(group: Group): Pick<Group, "kind" | "name" | "cause"> & Period {
   const { kind, name, cause, oldestAt, newestAt } = group;
-  return {
-    kind,
-    name,
-    cause,
-    from: oldestAt,
-    to: new Date(Date.parse(newestAt) + 1).toISOString(),
-  };
+  const to = isoTime(Date.parse(newestAt) + 1);
+  return { kind, name, cause, from: oldestAt, to };
 }
 
 export function readMembers(client: Client, group: Group, limit: number): Promise<DeadLetterPage> {

@@ -1,9 +1,7 @@
-import type { Command } from "commander";
 import { type ChangeOptions, changeCommand, changeOf, chosenOption } from "../client/change.ts";
 import { Client } from "../client/client.ts";
-import { sourceOption } from "../client/sources.ts";
-import { destinationOption } from "../terminal/arguments.ts";
-import { examples, print, report } from "../terminal/output.ts";
+import type { SluiceCommand } from "../terminal/arguments.ts";
+import { print, report } from "../terminal/output.ts";
 
 interface PauseOptions extends ChangeOptions {
   source?: string;
@@ -15,26 +13,20 @@ const WHILE_PAUSED = {
   destination: "Its deliveries are kept, and wait.",
 };
 
-export function pauseCommand(): Command {
-  return switchCommand("pause")
-    .summary("stop processing a source, or calling a destination")
-    .description(
-      "Holds the work of a source or a destination. Intake goes on, and nothing is lost.",
-    )
-    .addHelpText("after", examples('sluice pause --source purchases -r "Wrong amounts"'));
-}
+export const pauseCommand = switchCommand("pause")
+  .summary("stop processing a source, or calling a destination")
+  .description("Holds the work of a source or a destination. Intake goes on, and nothing is lost.")
+  .examples('sluice pause --source purchases -r "Wrong amounts"');
 
-export function resumeCommand(): Command {
-  return switchCommand("resume")
-    .summary("lift a pause")
-    .description("Lifts a pause, and starts on the work that has built up.")
-    .addHelpText("after", examples('sluice resume --destination accounting -r "They are back"'));
-}
+export const resumeCommand = switchCommand("resume")
+  .summary("lift a pause")
+  .description("Lifts a pause, and starts on the work that has built up.")
+  .examples('sluice resume --destination accounting -r "They are back"');
 
-function switchCommand(verb: "pause" | "resume"): Command {
+function switchCommand(verb: "pause" | "resume"): SluiceCommand {
   return changeCommand(verb)
-    .addOption(sourceOption(`the source to ${verb}`))
-    .addOption(destinationOption(`the destination to ${verb}`))
+    .sourceOption(`the source to ${verb}`)
+    .destinationOption(`the destination to ${verb}`)
     .action(async (options: PauseOptions) => {
       const [kind, name] = chosenOption(options, ["source", "destination"]);
       const body = { ...changeOf(options), kind, name };

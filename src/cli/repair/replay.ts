@@ -1,17 +1,15 @@
-import { Argument, type Command } from "commander";
+import { Argument } from "commander";
 import { REPLAY_MODES } from "../../formats/replay.ts";
 import { type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
 import { Client } from "../client/client.ts";
-import { waitOption } from "../client/follow.ts";
 import type { AnswerOf, InputOf } from "../client/routes.ts";
-import { sourceOption } from "../client/sources.ts";
 import { CommandError } from "../command-error.ts";
 import { EXIT } from "../exit-code.ts";
-import { fromOption, toOption } from "../terminal/arguments.ts";
-import { confirm, yesOption } from "../terminal/confirm.ts";
-import { counted, examples, note, print, printFields, report } from "../terminal/output.ts";
+import type { Period } from "../terminal/arguments.ts";
+import { confirm } from "../terminal/confirm.ts";
+import { counted, note, print, printFields, report } from "../terminal/output.ts";
 import { outcomesOf } from "../terminal/phrases.ts";
-import { findGroup, groupOption, membersOf, type Period } from "./groups.ts";
+import { findGroup, groupOption, membersOf } from "./groups.ts";
 import { extentOf, followReplay, printErrors, prunedOf, showReplay } from "./replays.ts";
 
 type Scope = InputOf<"POST /v1/admin/replays">;
@@ -28,37 +26,30 @@ interface ReplayOptions extends ChangeOptions, Period {
   wait: number;
 }
 
-export function replayCommand(): Command {
-  const mode = new Argument("<mode>").choices(REPLAY_MODES);
-  return changeCommand("replay")
-    .summary("retry dead letters, or rebuild rows from stored payloads")
-    .description(
-      "Shows what it would touch, asks, and follows the replay to its end. Each item keeps its " +
-        "original place, so none overwrites newer data.\n\n" +
-        "retry: runs dead requests and rejected items again, after you have fixed the cause.\n" +
-        "rebuild: runs finished payloads through today's handlers to refill rows. It repeats " +
-        "no insert, add, once or call.",
-    )
-    .addArgument(mode)
-    .addOption(sourceOption("only this source"))
-    .addOption(fromOption())
-    .addOption(toOption())
-    .option("--request <requestIds...>", "only these requests")
-    .addOption(groupOption("retry only this group").conflicts(["source", "includeIgnored"]))
-    .option("--include-ignored", "retry ignored items too")
-    .option("--dry-run", "only show what it would do; needs no reason")
-    .addOption(waitOption())
-    .addOption(yesOption())
-    .addHelpText(
-      "after",
-      examples(
-        "sluice replay retry --source purchases --dry-run",
-        'sluice replay retry --group GROUP -r "The schema takes a missing currency now"',
-        'sluice replay rebuild --source readings --from 7d -r "Fixed the unit"',
-      ),
-    )
-    .action(replay);
-}
+export const replayCommand = changeCommand("replay")
+  .summary("retry dead letters, or rebuild rows from stored payloads")
+  .description(
+    "Shows what it would touch, asks, and follows the replay to its end. Each item keeps its " +
+      "original place, so none overwrites newer data.\n\n" +
+      "retry: runs dead requests and rejected items again, after you have fixed the cause.\n" +
+      "rebuild: runs finished payloads through today's handlers to refill rows. It repeats " +
+      "no insert, add, once or call.",
+  )
+  .addArgument(new Argument("<mode>").choices(REPLAY_MODES))
+  .sourceOption("only this source")
+  .periodOptions()
+  .option("--request <requestIds...>", "only these requests")
+  .addOption(groupOption("retry only this group").conflicts(["source", "includeIgnored"]))
+  .option("--include-ignored", "retry ignored items too")
+  .option("--dry-run", "only show what it would do; needs no reason")
+  .waitOption()
+  .yesOption()
+  .examples(
+    "sluice replay retry --source purchases --dry-run",
+    'sluice replay retry --group GROUP -r "The schema takes a missing currency now"',
+    'sluice replay rebuild --source readings --from 7d -r "Fixed the unit"',
+  )
+  .action(replay);
 
 async function replay(mode: Mode, options: ReplayOptions): Promise<void> {
   const change = options.dryRun ? undefined : changeOf(options);

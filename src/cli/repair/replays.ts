@@ -1,59 +1,45 @@
-import type { Command } from "commander";
 import { type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
-import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
-import { follow, waitOption } from "../client/follow.ts";
-import { limitOption, printList, readPages } from "../client/pages.ts";
+import { Client, clientCommand } from "../client/client.ts";
+import { follow } from "../client/follow.ts";
+import { type ListOptions, printList, readPages } from "../client/pages.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { EXIT } from "../exit-code.ts";
-import {
-  counted,
-  examples,
-  moment,
-  printFields,
-  printSection,
-  report,
-} from "../terminal/output.ts";
+import { counted, moment, printFields, printSection, report } from "../terminal/output.ts";
 import { outcomesOf, rejectionOf } from "../terminal/phrases.ts";
 import { withProgress } from "../terminal/progress.ts";
 
 type Replay = AnswerOf<"GET /v1/admin/replays/{replayId}">;
 
-interface ReplaysOptions extends ClientOptions {
-  limit: number;
+interface ReplaysOptions extends ListOptions {
   wait: number;
 }
 
-export function replaysCommand(): Command {
-  return clientCommand("replays")
-    .summary("list replays, or follow one to its end")
-    .description("Lists replays, newest first. Given an id, it follows that one as `replay` does.")
-    .argument("[replayId]")
-    .addOption(limitOption())
-    .addOption(waitOption())
-    .addHelpText("after", examples("sluice replays", "sluice replays REPLAY_ID --wait 0"))
-    .action(async (replayId: string | undefined, options: ReplaysOptions) => {
-      const client = new Client(options);
-      if (replayId === undefined) return list(client, options);
-      report(options, await followReplay(client, replayId, options.wait), showReplay);
-    });
-}
+export const replaysCommand = clientCommand("replays")
+  .summary("list replays, or follow one to its end")
+  .description("Lists replays, newest first. Given an id, it follows that one as `replay` does.")
+  .argument("[replayId]")
+  .limitOption()
+  .waitOption()
+  .examples("sluice replays", "sluice replays REPLAY_ID --wait 0")
+  .action(async (replayId: string | undefined, options: ReplaysOptions) => {
+    const client = new Client(options);
+    if (replayId === undefined) return list(client, options);
+    report(options, await followReplay(client, replayId, options.wait), showReplay);
+  });
 
-export function cancelCommand(): Command {
-  return changeCommand("cancel")
-    .summary("stop a replay where it stands")
-    .description("Stops a replay. What it has done stays, and what a retry has queued still runs.")
-    .argument("<replayId>")
-    .addHelpText("after", examples('sluice cancel REPLAY_ID -r "Wrong time range"'))
-    .action(async (replayId: string, options: ChangeOptions) => {
-      const input = { ...changeOf(options), replayId };
-      const client = new Client(options);
-      report(
-        options,
-        await client.call("POST /v1/admin/replays/{replayId}/cancel", input),
-        showReplay,
-      );
-    });
-}
+export const cancelCommand = changeCommand("cancel")
+  .summary("stop a replay where it stands")
+  .description("Stops a replay. What it has done stays, and what a retry has queued still runs.")
+  .argument("<replayId>")
+  .examples('sluice cancel REPLAY_ID -r "Wrong time range"')
+  .action(async (replayId: string, options: ChangeOptions) => {
+    const input = { ...changeOf(options), replayId };
+    const replay = await new Client(options).call(
+      "POST /v1/admin/replays/{replayId}/cancel",
+      input,
+    );
+    report(options, replay, showReplay);
+  });
 
 async function list(client: Client, options: ReplaysOptions): Promise<void> {
   const paging = { list: "replays", limit: options.limit } as const;

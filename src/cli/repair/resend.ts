@@ -1,11 +1,9 @@
-import type { Command } from "commander";
-import type { Change } from "../client/change.ts";
-import { type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
+import { type Change, type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
 import { Client } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { CommandError } from "../command-error.ts";
-import { confirm, yesOption } from "../terminal/confirm.ts";
-import { counted, examples, print, report } from "../terminal/output.ts";
+import { confirm } from "../terminal/confirm.ts";
+import { counted, print, report } from "../terminal/output.ts";
 import { describeGroup, findGroup, groupOption, membersOf } from "./groups.ts";
 
 type Resent = AnswerOf<"POST /v1/admin/dead-letters/resend">;
@@ -15,22 +13,17 @@ interface ResendOptions extends ChangeOptions {
   yes?: boolean;
 }
 
-export function resendCommand(): Command {
-  return changeCommand("resend")
-    .summary("call a destination again, with the same key and bytes")
-    .description(
-      "Queues a delivery again, or each one of a group. A destination that ignores the " +
-        "Idempotency-Key acts twice if an earlier call did arrive, so ask it first.",
-    )
-    .argument("[key]", "a delivery's Idempotency-Key")
-    .addOption(groupOption("every delivery of this group"))
-    .addOption(yesOption())
-    .addHelpText(
-      "after",
-      examples('sluice resend KEY -r "They lost it"', 'sluice resend -g GROUP -r "Outage is over"'),
-    )
-    .action(resend);
-}
+export const resendCommand = changeCommand("resend")
+  .summary("call a destination again, with the same key and bytes")
+  .description(
+    "Queues a delivery again, or each one of a group. A destination that ignores the " +
+      "Idempotency-Key acts twice if an earlier call did arrive, so ask it first.",
+  )
+  .argument("[key]", "a delivery's Idempotency-Key")
+  .addOption(groupOption("every delivery of this group"))
+  .yesOption()
+  .examples('sluice resend KEY -r "They lost it"', 'sluice resend -g GROUP -r "Outage is over"')
+  .action(resend);
 
 async function resend(key: string | undefined, options: ResendOptions): Promise<void> {
   if ((key === undefined) === (options.group === undefined)) {
@@ -67,18 +60,16 @@ async function resendGroup(
   return client.call("POST /v1/admin/dead-letters/resend", input);
 }
 
-export function markDeliveredCommand(): Command {
-  return changeCommand("mark-delivered")
-    .summary("record that a delivery did arrive")
-    .description(
-      "Ends a delivery with no further call, once its destination confirms that it has it.",
-    )
-    .argument("<key>", "the delivery's Idempotency-Key")
-    .addHelpText("after", examples('sluice mark-delivered KEY -r "Booked as entry 5521"'))
-    .action(async (key: string, options: ChangeOptions) => {
-      const input = { ...changeOf(options), key };
-      const client = new Client(options);
-      const delivery = await client.call("POST /v1/admin/deliveries/{key}/mark-delivered", input);
-      report(options, delivery, () => print(`The delivery is ${delivery.status}.`));
-    });
-}
+export const markDeliveredCommand = changeCommand("mark-delivered")
+  .summary("record that a delivery did arrive")
+  .description(
+    "Ends a delivery with no further call, once its destination confirms that it has it.",
+  )
+  .argument("<key>", "the delivery's Idempotency-Key")
+  .examples('sluice mark-delivered KEY -r "Booked as entry 5521"')
+  .action(async (key: string, options: ChangeOptions) => {
+    const input = { ...changeOf(options), key };
+    const client = new Client(options);
+    const delivery = await client.call("POST /v1/admin/deliveries/{key}/mark-delivered", input);
+    report(options, delivery, () => print(`The delivery is ${delivery.status}.`));
+  });

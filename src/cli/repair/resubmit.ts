@@ -1,13 +1,12 @@
-import type { Command } from "commander";
 import { MAX_BODY_BYTES } from "../../base/limits.ts";
 import { type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
 import { Client } from "../client/client.ts";
-import { follow, waitOption } from "../client/follow.ts";
+import { follow } from "../client/follow.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { EXIT } from "../exit-code.ts";
 import { openTextFile, readText } from "../files/text-file.ts";
 import { wholeNumber } from "../terminal/arguments.ts";
-import { examples, print, report } from "../terminal/output.ts";
+import { print, report } from "../terminal/output.ts";
 import { rejectionOf } from "../terminal/phrases.ts";
 
 type Item = AnswerOf<"GET /v1/admin/requests/{requestId}/items/{index}">;
@@ -17,26 +16,21 @@ interface ResubmitOptions extends ChangeOptions {
   wait: number;
 }
 
-export function resubmitCommand(): Command {
-  return changeCommand("resubmit")
-    .summary("run a rejected item again, with or without edits")
-    .description(
-      "Runs a rejected item again in its original place. An edit is kept beside the payload, " +
-        "which never changes. Exits with 2 if the item is rejected again.",
-    )
-    .argument("<requestId>")
-    .argument("<index>", "the item, counted from 0", wholeNumber)
-    .option("-f, --file <file>", "the JSON to run in its place, or - for standard input")
-    .addOption(waitOption())
-    .addHelpText(
-      "after",
-      examples(
-        "sluice payload REQUEST_ID 17 > item.json    # then edit it",
-        'sluice resubmit REQUEST_ID 17 --file item.json -r "The sender confirmed the amount"',
-      ),
-    )
-    .action(resubmit);
-}
+export const resubmitCommand = changeCommand("resubmit")
+  .summary("run a rejected item again, with or without edits")
+  .description(
+    "Runs a rejected item again in its original place. An edit is kept beside the payload, " +
+      "which never changes. Exits with 2 if the item is rejected again.",
+  )
+  .argument("<requestId>")
+  .argument("<index>", "the item, counted from 0", wholeNumber)
+  .option("-f, --file <file>", "the JSON to run in its place, or - for standard input")
+  .waitOption()
+  .examples(
+    "sluice payload REQUEST_ID 17 > item.json    # then edit it",
+    'sluice resubmit REQUEST_ID 17 --file item.json -r "The sender confirmed the amount"',
+  )
+  .action(resubmit);
 
 async function resubmit(requestId: string, index: number, options: ResubmitOptions): Promise<void> {
   const change = changeOf(options);

@@ -1,31 +1,26 @@
-import type { Command } from "commander";
 import { type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { EXIT } from "../exit-code.ts";
-import { examples, moment, print, printFields, printSection, report } from "../terminal/output.ts";
+import type { SluiceCommand } from "../terminal/arguments.ts";
+import { moment, print, printFields, printSection, report } from "../terminal/output.ts";
 import { cellsOf, rowOf } from "../terminal/phrases.ts";
 
-function withRowArguments(command: Command): Command {
+function withRowArguments(command: SluiceCommand): SluiceCommand {
   return command
     .argument("<table>", "a target's table, by its name in SQL")
     .argument("<key...>", "COLUMN=VALUE for each key column, or the value of the only one");
 }
 
-export function rowCommand(): Command {
-  return withRowArguments(clientCommand("row"))
-    .summary("show a row, and the request that last wrote it")
-    .description("Shows a row and who last wrote or removed it. Exits with 2 if there is no row.")
-    .addHelpText(
-      "after",
-      examples("sluice row purchases 7", "sluice row readings device_id=p1 at=2026-03-01T10:00Z"),
-    )
-    .action(async (table: string, key: string[], options: ClientOptions) => {
-      const trace = await new Client(options).call("GET /v1/admin/trace/row", { table, key });
-      report(options, trace, show);
-      if (trace.row === null) process.exitCode = EXIT.trouble;
-    });
-}
+export const rowCommand = withRowArguments(clientCommand("row"))
+  .summary("show a row, and the request that last wrote it")
+  .description("Shows a row and who last wrote or removed it. Exits with 2 if there is no row.")
+  .examples("sluice row purchases 7", "sluice row readings device_id=p1 at=2026-03-01T10:00Z")
+  .action(async (table: string, key: string[], options: ClientOptions) => {
+    const trace = await new Client(options).call("GET /v1/admin/trace/row", { table, key });
+    report(options, trace, show);
+    if (trace.row === null) process.exitCode = EXIT.trouble;
+  });
 
 function show({ row, writers, awaited, ...key }: AnswerOf<"GET /v1/admin/trace/row">): void {
   printFields({
@@ -46,18 +41,16 @@ function show({ row, writers, awaited, ...key }: AnswerOf<"GET /v1/admin/trace/r
   );
 }
 
-export function resetStampCommand(): Command {
-  return withRowArguments(changeCommand("reset-stamp"))
-    .summary("let the next write to a row apply, whatever its version")
-    .description(
-      "Clears a row's stamp and tombstone, as when a wrong version has frozen it. The next " +
-        "write applies even if it is an old one, so have the right one sent at once.",
-    )
-    .addHelpText("after", examples('sluice reset-stamp purchases 7 -r "Sent with sequence 9e15"'))
-    .action(async (table: string, key: string[], options: ChangeOptions) => {
-      const body = { ...changeOf(options), table, key };
-      const client = new Client(options);
-      const reset = await client.call("POST /v1/admin/rows/reset-stamp", body);
-      report(options, reset, () => print(`The next write to ${rowOf(reset)} will apply.`));
-    });
-}
+export const resetStampCommand = withRowArguments(changeCommand("reset-stamp"))
+  .summary("let the next write to a row apply, whatever its version")
+  .description(
+    "Clears a row's stamp and tombstone, as when a wrong version has frozen it. The next " +
+      "write applies even if it is an old one, so have the right one sent at once.",
+  )
+  .examples('sluice reset-stamp purchases 7 -r "Sent with sequence 9e15"')
+  .action(async (table: string, key: string[], options: ChangeOptions) => {
+    const body = { ...changeOf(options), table, key };
+    const client = new Client(options);
+    const reset = await client.call("POST /v1/admin/rows/reset-stamp", body);
+    report(options, reset, () => print(`The next write to ${rowOf(reset)} will apply.`));
+  });

@@ -1,22 +1,13 @@
 import { hash, randomUUID } from "node:crypto";
-import { type Command, Option } from "commander";
+import { Option } from "commander";
 import { SECOND_MS } from "../../base/time.ts";
 import { isFinal } from "../../formats/request.ts";
 import { CallError, Client, type ClientOptions, clientCommand } from "../client/client.ts";
-import { waitOption } from "../client/follow.ts";
-import { findSource, sourceOption } from "../client/sources.ts";
+import { findSource } from "../client/sources.ts";
 import { CommandError } from "../command-error.ts";
 import { EXIT } from "../exit-code.ts";
 import { type Batch, type ItemFile, openItemFile } from "../files/item-file.ts";
-import {
-  counted,
-  examples,
-  note,
-  print,
-  printSection,
-  printTable,
-  report,
-} from "../terminal/output.ts";
+import { counted, note, print, printSection, printTable, report } from "../terminal/output.ts";
 import { withProgress } from "../terminal/progress.ts";
 import { type Sent, type SummedReceipt, sumReceipts } from "./summed-receipt.ts";
 
@@ -38,29 +29,24 @@ interface Endpoint {
   listPath: string | null;
 }
 
-export function sendCommand(): Command {
-  return clientCommand("send")
-    .summary("send a file to a source, and sum the receipts")
-    .description(
-      "Sends NDJSON of any size, or JSON, in file order. After an interruption, run the same " +
-        "command again: what was already accepted is not taken twice.",
-    )
-    .argument("<file>", "the file, or - for standard input")
-    .addOption(sourceOption())
-    .addOption(new Option("--again", "send a file anew that was sent before").conflicts("label"))
-    .option("--label <text>", "like --again, but only once for each label")
-    .addOption(waitOption())
-    .addHelpText(
-      "after",
-      examples(
-        "sluice send march.ndjson --source readings",
-        "sluice send march.ndjson --source readings --again",
-        "sluice send march.ndjson --source readings --label after-restore",
-        "gunzip -c export.ndjson.gz | sluice send - --source readings --wait 0",
-      ),
-    )
-    .action(send);
-}
+export const sendCommand = clientCommand("send")
+  .summary("send a file to a source, and sum the receipts")
+  .description(
+    "Sends NDJSON of any size, or JSON, in file order. After an interruption, run the same " +
+      "command again: what was already accepted is not taken twice.",
+  )
+  .argument("<file>", "the file, or - for standard input")
+  .sourceOption()
+  .addOption(new Option("--again", "send a file anew that was sent before").conflicts("label"))
+  .option("--label <text>", "like --again, but only once for each label")
+  .waitOption()
+  .examples(
+    "sluice send march.ndjson --source readings",
+    "sluice send march.ndjson --source readings --again",
+    "sluice send march.ndjson --source readings --label after-restore",
+    "gunzip -c export.ndjson.gz | sluice send - --source readings --wait 0",
+  )
+  .action(send);
 
 async function send(filePath: string, options: SendOptions): Promise<void> {
   const client = new Client(options);

@@ -1,8 +1,58 @@
-import { InvalidArgumentError, Option } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import { parseInstant } from "../../base/instant.ts";
 import { DAY_MS, HOUR_MS, isoTime, MINUTE_MS, SECOND_MS } from "../../base/time.ts";
 
 const UNITS_MS: Record<string, number> = { s: SECOND_MS, m: MINUTE_MS, h: HOUR_MS, d: DAY_MS };
+
+export interface Period {
+  from?: string;
+  to?: string;
+}
+
+/** A command, with the options and the help that several commands share. */
+export class SluiceCommand extends Command {
+  examples(...lines: string[]): this {
+    return this.addHelpText("after", ["\nExamples:", ...lines].join("\n  "));
+  }
+
+  sourceOption(description = "the source, if there are several"): this {
+    return this.option("-s, --source <name>", description, (name) => name.toLowerCase());
+  }
+
+  destinationOption(description: string): this {
+    return this.option("-d, --destination <name>", description);
+  }
+
+  statusOption(statuses: readonly string[]): this {
+    return this.option("--status <statuses>", `with commas between: ${statuses.join(", ")}`);
+  }
+
+  periodOptions(conflicts: string[] = []): this {
+    const from = new Option("--from <time>", "from this time, date or age, such as 2h");
+    const to = new Option("--to <time>", "before this time, date or age");
+    for (const option of [from, to]) this.addOption(option.argParser(time).conflicts(conflicts));
+    return this;
+  }
+
+  limitOption(): this {
+    const parse = (text: string): number => wholeNumber(text) || Infinity;
+    return this.option("-n, --limit <count>", "how many to list; 0 for all", parse, 50);
+  }
+
+  waitOption(): this {
+    const description = "stop waiting after this long with no progress";
+    return this.option("--wait <seconds>", description, wholeNumber, 60);
+  }
+
+  yesOption(): this {
+    return this.option("-y, --yes", "do not ask first");
+  }
+
+  headerOption(): this {
+    const description = "a header that the source reads; may be repeated";
+    return this.option("-H, --header <line>", description, addHeader);
+  }
+}
 
 export function wholeNumber(text: string): number {
   if (/^\d{1,15}$/.test(text)) return Number(text);
@@ -10,7 +60,7 @@ export function wholeNumber(text: string): number {
 }
 
 /** A time, or an age such as `90m`, as the API takes it. A bare date is midnight in UTC. */
-export function time(text: string): string {
+function time(text: string): string {
   const [, count, unit = ""] = /^(\d{1,5})([smhd])$/.exec(text) ?? [];
   const unitMs = UNITS_MS[unit];
   if (unitMs) return isoTime(Date.now() - Number(count) * unitMs);
@@ -21,27 +71,6 @@ export function time(text: string): string {
     );
   }
   return isoTime((instant.epochSeconds + Number(`0.${instant.fraction}`)) * SECOND_MS);
-}
-
-export function fromOption(): Option {
-  return new Option("--from <time>", "from this time, date or age, such as 2h").argParser(time);
-}
-
-export function toOption(): Option {
-  return new Option("--to <time>", "before this time, date or age").argParser(time);
-}
-
-export function destinationOption(description: string): Option {
-  return new Option("-d, --destination <name>", description);
-}
-
-export function statusOption(statuses: readonly string[]): Option {
-  return new Option("--status <statuses>", `with commas between: ${statuses.join(", ")}`);
-}
-
-export function headerOption(): Option {
-  const description = "a header that the source reads; may be repeated";
-  return new Option("-H, --header <line>", description).argParser(addHeader);
 }
 
 function addHeader(line: string, headers: Record<string, string> = {}): Record<string, string> {

@@ -1,11 +1,6 @@
 import { createInterface } from "node:readline/promises";
-import { Option } from "commander";
 import { CommandError } from "../command-error.ts";
 import { plain } from "./output.ts";
-
-export function yesOption(): Option {
-  return new Option("-y, --yes", "do not ask first");
-}
 
 /** Returns only if the operator agrees. With nobody to ask it refuses, so no script hangs. */
 export async function confirm(question: string, { yes }: { yes?: boolean }): Promise<void> {

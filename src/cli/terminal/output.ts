@@ -126,8 +126,3 @@ export function duration(ms: number): string {
 export function moment(isoTime: string | null): string | null {
   return isoTime?.replace(/\.\d+Z$/, "Z") ?? null;
 }
-
-/** For `addHelpText("after", …)`. */
-export function examples(...lines: string[]): string {
-  return ["\nExamples:", ...lines].join("\n  ");
-}

@@ -1,13 +1,11 @@
 import { resolve } from "node:path";
-import type { Command } from "commander";
 import { stringifyJson } from "../../base/json.ts";
 import { MAX_BODY_BYTES } from "../../base/limits.ts";
 import { EXIT } from "../exit-code.ts";
 import { openTextFile, readText } from "../files/text-file.ts";
 import { databaseOption, findDatabase } from "../migrate/migrations.ts";
 import { type ProjectOptions, projectCommand, readProject } from "../project/project.ts";
-import { headerOption } from "../terminal/arguments.ts";
-import { counted, examples, print, printHeading, printTable, report } from "../terminal/output.ts";
+import { counted, print, printHeading, printTable, report } from "../terminal/output.ts";
 import { outcomesOf, rejectionOf, rowOf } from "../terminal/phrases.ts";
 import { type DrillReport, runDrill } from "./drill-worker.ts";
 
@@ -29,41 +27,36 @@ interface DrillOptions extends ProjectOptions {
   json?: boolean;
 }
 
-export function drillCommand(): Command {
-  return projectCommand("drill")
-    .summary("check that a source survives duplicates, disorder and crashes")
-    .description(
-      "Runs a sample through your source on a throwaway local database: plainly, delivered " +
-        "twice, delayed and shuffled, and crashed at each call to D1. It needs no server and " +
-        "calls no destination. Exits with 2 if the rows or the calls owed come out otherwise.",
-    )
-    .argument("<source>", "the source's name")
-    .argument("<file>", "up to 1,000 items as the source takes them, or - for standard input")
-    .addOption(headerOption())
-    .addOption(databaseOption())
-    .option("--migrations <folder>", "make the tables from these migrations, such as another app's")
-    .option("--json", "print JSON, for scripts")
-    .addHelpText(
-      "after",
-      examples(
-        "sluice drill purchases sample.ndjson",
-        "sluice drill github issues.ndjson -H 'X-GitHub-Event: issues'",
-      ),
-    )
-    .action(async (source: string, filePath: string, options: DrillOptions) => {
-      // One character past the limit is enough for the Worker to refuse it.
-      const body = await readText(await openTextFile(filePath), MAX_BODY_BYTES + 1);
-      const project = await readProject(options);
-      const input = { source, body, headers: options.header ?? {} };
-      const database = {
-        ...findDatabase(project, options.database),
-        ...(options.migrations && { migrations_dir: resolve(options.migrations) }),
-      };
-      const answer = await runDrill(project, database, input);
-      report(options, answer, show);
-      if (!answer.passed) process.exitCode = EXIT.trouble;
-    });
-}
+export const drillCommand = projectCommand("drill")
+  .summary("check that a source survives duplicates, disorder and crashes")
+  .description(
+    "Runs a sample through your source on a throwaway local database: plainly, delivered " +
+      "twice, delayed and shuffled, and crashed at each call to D1. It needs no server and " +
+      "calls no destination. Exits with 2 if the rows or the calls owed come out otherwise.",
+  )
+  .argument("<source>", "the source's name")
+  .argument("<file>", "up to 1,000 items as the source takes them, or - for standard input")
+  .headerOption()
+  .addOption(databaseOption())
+  .option("--migrations <folder>", "make the tables from these migrations, such as another app's")
+  .option("--json", "print JSON, for scripts")
+  .examples(
+    "sluice drill purchases sample.ndjson",
+    "sluice drill github issues.ndjson -H 'X-GitHub-Event: issues'",
+  )
+  .action(async (source: string, filePath: string, options: DrillOptions) => {
+    // One character past the limit is enough for the Worker to refuse it.
+    const body = await readText(await openTextFile(filePath), MAX_BODY_BYTES + 1);
+    const project = await readProject(options);
+    const input = { source, body, headers: options.header ?? {} };
+    const database = {
+      ...findDatabase(project, options.database),
+      ...(options.migrations && { migrations_dir: resolve(options.migrations) }),
+    };
+    const answer = await runDrill(project, database, input);
+    report(options, answer, show);
+    if (!answer.passed) process.exitCode = EXIT.trouble;
+  });
 
 function show(answer: DrillReport): void {
   const { drills, rejected } = answer;

@@ -1,11 +1,10 @@
-import type { Command } from "commander";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
-import { findSource, sourceOption } from "../client/sources.ts";
+import { findSource } from "../client/sources.ts";
 import { EXIT } from "../exit-code.ts";
 import { openItemFile } from "../files/item-file.ts";
-import { headerOption, wholeNumber } from "../terminal/arguments.ts";
-import { counted, examples, note, print, printTable, report } from "../terminal/output.ts";
+import { wholeNumber } from "../terminal/arguments.ts";
+import { counted, note, print, printTable, report } from "../terminal/output.ts";
 import { cellsOf, outcomesOf, rejectionOf, rowOf } from "../terminal/phrases.ts";
 
 type PreviewItem = AnswerOf<"POST /v1/admin/sources/{source}/preview">["items"][number];
@@ -16,26 +15,21 @@ interface PreviewOptions extends ClientOptions {
   limit: number;
 }
 
-export function previewCommand(): Command {
-  return clientCommand("preview")
-    .summary("show what a file would do, and write nothing")
-    .description(
-      "Runs the start of a file through the deployed schema and handler, against today's rows. " +
-        "It needs no signature. Exits with 2 if an item would be rejected.",
-    )
-    .argument("<file>", "NDJSON or JSON, or - for standard input")
-    .addOption(sourceOption())
-    .addOption(headerOption())
-    .option("-n, --limit <items>", "how many items to try, up to 1,000", wholeNumber, 100)
-    .addHelpText(
-      "after",
-      examples(
-        "sluice preview march.ndjson --source readings",
-        "sluice preview issue.json -s github -H 'X-GitHub-Event: issues' -H 'X-GitHub-Delivery: 1'",
-      ),
-    )
-    .action(preview);
-}
+export const previewCommand = clientCommand("preview")
+  .summary("show what a file would do, and write nothing")
+  .description(
+    "Runs the start of a file through the deployed schema and handler, against today's rows. " +
+      "It needs no signature. Exits with 2 if an item would be rejected.",
+  )
+  .argument("<file>", "NDJSON or JSON, or - for standard input")
+  .sourceOption()
+  .headerOption()
+  .option("-n, --limit <items>", "how many items to try, up to 1,000", wholeNumber, 100)
+  .examples(
+    "sluice preview march.ndjson --source readings",
+    "sluice preview issue.json -s github -H 'X-GitHub-Event: issues' -H 'X-GitHub-Delivery: 1'",
+  )
+  .action(preview);
 
 async function preview(filePath: string, options: PreviewOptions): Promise<void> {
   const client = new Client(options);
@@ -46,10 +40,7 @@ async function preview(filePath: string, options: PreviewOptions): Promise<void>
   const answer = await client.call(
     "POST /v1/admin/sources/{source}/preview",
     { source: source.name },
-    {
-      body: batch.body,
-      headers: { "content-type": batch.contentType, ...options.header },
-    },
+    { body: batch.body, headers: { "content-type": batch.contentType, ...options.header } },
   );
   const items = answer.items.map((item) => ({ line: batch.items[item.index]?.line, ...item }));
 

@@ -1,16 +1,14 @@
 import { writeFile } from "node:fs/promises";
-import type { Command } from "commander";
 import { messageOf } from "../../base/errors.ts";
 import { stringifyJson } from "../../base/json.ts";
 import { MAX_BODY_BYTES } from "../../base/limits.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
-import { findSource, sourceOption } from "../client/sources.ts";
+import { findSource } from "../client/sources.ts";
 import { CommandError } from "../command-error.ts";
 import { EXIT } from "../exit-code.ts";
 import { type Batch, type ItemFile, openItemFile } from "../files/item-file.ts";
-import { headerOption } from "../terminal/arguments.ts";
-import { counted, examples, note, print, printTable, report } from "../terminal/output.ts";
+import { counted, note, print, printTable, report } from "../terminal/output.ts";
 import { rejectionOf, rowOf } from "../terminal/phrases.ts";
 
 type Reconciliation = AnswerOf<"POST /v1/admin/sources/{source}/reconcile">;
@@ -26,30 +24,26 @@ interface ReconcileOptions extends ClientOptions {
   missing?: string;
 }
 
-export function reconcileCommand(): Command {
-  const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
-  return clientCommand("reconcile")
-    .summary("compare the tables with the sender's own export")
-    .description(
-      "Runs an export through the deployed schema and handler, and lists the rows that are " +
-        "missing, differing or extra. It changes nothing. Exits with 2 if it finds anything.",
-    )
-    .argument("<file>", "NDJSON or JSON as the source takes it, or - for standard input")
-    .addOption(sourceOption())
-    .option("--table <table>", "also list this table's rows that the export lacks")
-    .option("--from <column=value>", "only rows from this key part on; may be repeated", repeated)
-    .option("--to <column=value>", "only rows up to and with this key part; likewise", repeated)
-    .option("--missing <file>", "write the items that are safe to send again to this new file")
-    .addOption(headerOption())
-    .addHelpText(
-      "after",
-      examples(
-        "sluice reconcile export.ndjson -s purchases --missing lost.ndjson",
-        "sluice reconcile march.ndjson -s readings --table readings --from at=2026-03-01T00:00Z",
-      ),
-    )
-    .action(reconcile);
-}
+const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
+
+export const reconcileCommand = clientCommand("reconcile")
+  .summary("compare the tables with the sender's own export")
+  .description(
+    "Runs an export through the deployed schema and handler, and lists the rows that are " +
+      "missing, differing or extra. It changes nothing. Exits with 2 if it finds anything.",
+  )
+  .argument("<file>", "NDJSON or JSON as the source takes it, or - for standard input")
+  .sourceOption()
+  .option("--table <table>", "also list this table's rows that the export lacks")
+  .option("--from <column=value>", "only rows from this key part on; may be repeated", repeated)
+  .option("--to <column=value>", "only rows up to and with this key part; likewise", repeated)
+  .option("--missing <file>", "write the items that are safe to send again to this new file")
+  .headerOption()
+  .examples(
+    "sluice reconcile export.ndjson -s purchases --missing lost.ndjson",
+    "sluice reconcile march.ndjson -s readings --table readings --from at=2026-03-01T00:00Z",
+  )
+  .action(reconcile);
 
 async function reconcile(filePath: string, options: ReconcileOptions): Promise<void> {
   const client = new Client(options);
@@ -58,10 +52,7 @@ async function reconcile(filePath: string, options: ReconcileOptions): Promise<v
   const { resend, ...answer } = await client.call(
     "POST /v1/admin/sources/{source}/reconcile",
     { source: source.name, table: options.table, from: options.from, to: options.to },
-    {
-      body: batch.body,
-      headers: { "content-type": batch.contentType, ...options.header },
-    },
+    { body: batch.body, headers: { "content-type": batch.contentType, ...options.header } },
   );
   report(options, answer, () => show(answer, batch));
   if (!answer.clean) process.exitCode = EXIT.trouble;
