@@ -1,24 +1,27 @@
 import { MAX_MESSAGE_CHARS } from "./limits.ts";
 
-/** Why a call was turned down. These are the `code` of a problem document, so they are API. */
-export type RefusalCode =
-  | "unknown_source"
-  | "unauthorized"
-  | "forbidden"
-  | "not_configured"
-  | "too_large"
-  | "too_many_items"
-  | "too_deep"
-  | "invalid_json"
-  | "invalid_body"
-  | "unsupported_media_type"
-  | "idempotency_key_reused"
-  | "invalid_request"
-  | "not_found"
-  | "method_not_allowed"
-  | "conflict"
-  | "payload_pruned"
-  | "unavailable";
+/** Why a call was turned down, with its HTTP status and title. The codes are API. */
+export const REFUSALS = {
+  unknown_source: [404, "Unknown source"],
+  unauthorized: [401, "Not authenticated"],
+  forbidden: [403, "Not allowed"],
+  not_configured: [503, "A secret or binding is not set"],
+  too_large: [413, "Body too large"],
+  too_many_items: [413, "Too many items"],
+  too_deep: [400, "Nested too deeply"],
+  invalid_json: [400, "Not valid JSON"],
+  invalid_body: [400, "Body cannot be read"],
+  unsupported_media_type: [415, "Unsupported media type"],
+  idempotency_key_reused: [422, "Idempotency-Key reused"],
+  invalid_request: [400, "Invalid request"],
+  not_found: [404, "Not found"],
+  method_not_allowed: [405, "Method not allowed"],
+  conflict: [409, "Conflicts with the current state"],
+  payload_pruned: [410, "Payload pruned"],
+  unavailable: [503, "Temporarily unavailable"],
+} as const;
+
+export type RefusalCode = keyof typeof REFUSALS;
 
 export interface Refusal {
   ok: false;

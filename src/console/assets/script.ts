@@ -1,9 +1,3 @@
-/** Often enough to watch an incident, and seldom enough that an open tab costs next to nothing. */
-export const REFRESH_SECONDS = 10;
-
-/** For a page whose work is under way, and soon over. */
-export const PROGRESS_REFRESH_SECONDS = 2;
-
 /** All that runs in the browser. Every page works without it. */
 export const SCRIPT = /* js */ `
 const offline = document.querySelector("#offline");

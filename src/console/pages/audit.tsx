@@ -1,13 +1,11 @@
 import type { FC } from "hono/jsx";
 import { type AuditPage, auditQuerySchema, listAudit } from "../../admin/audit/list-audit.ts";
-import { REFRESH_SECONDS } from "../assets/script.ts";
 import type { Pages } from "../context.ts";
 import { capitalised, cut, words } from "../format.ts";
 import { deliveryLink, replayLink, requestLink, subjectLink } from "../links.ts";
 import { Empty } from "../parts/blocks.tsx";
-import { Page } from "../parts/page.tsx";
-import { PagedTable } from "../parts/pager.tsx";
-import type { Column } from "../parts/table.tsx";
+import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
+import { type Column, PagedTable } from "../parts/table.tsx";
 import { Moment } from "../parts/values.tsx";
 import { addView } from "../parts/view.ts";
 
@@ -37,7 +35,6 @@ export function addAudit(pages: Pages): void {
   addView(pages, "/audit", [auditQuerySchema, listAudit], ({ entries, nextCursor }) => (
     <Page
       title="Audit log"
-      section="Audit log"
       lead="Every change made here, by the CLI or through the API, newest first."
       refreshSeconds={REFRESH_SECONDS}
     >

@@ -8,15 +8,13 @@ import {
   listDeadLetterGroups,
   listDeadLetters,
 } from "../../admin/dead-letters/list-dead-letters.ts";
-import { REFRESH_SECONDS } from "../assets/script.ts";
 import type { Pages } from "../context.ts";
 import { deliveryLink, itemLink, link, requestLink, searchLink } from "../links.ts";
 import { Button, Card, Empty } from "../parts/blocks.tsx";
 import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx";
 import { type Group, GroupFacts, GroupOwner, groupQuery, lettersIn } from "../parts/group.tsx";
-import { Page } from "../parts/page.tsx";
-import { PagedTable } from "../parts/pager.tsx";
-import type { Column } from "../parts/table.tsx";
+import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
+import { type Column, PagedTable } from "../parts/table.tsx";
 import { Ago, DeliveryLink, ItemLink, Moment, RequestLink } from "../parts/values.tsx";
 import { addView } from "../parts/view.ts";
 
@@ -50,7 +48,6 @@ export function addDeadLetters(pages: Pages): void {
     (page, { input, query }) => (
       <Page
         title="Dead letters"
-        section="Dead letters"
         lead="Rejected items, and requests and deliveries that ran out of retries, by cause."
         refreshSeconds={REFRESH_SECONDS}
       >

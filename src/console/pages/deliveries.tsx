@@ -1,12 +1,11 @@
 import { deliveryQuerySchema, listDeliveries } from "../../admin/deliveries/list-deliveries.ts";
 import { DELIVERY_STATUSES } from "../../formats/delivery.ts";
-import { REFRESH_SECONDS } from "../assets/script.ts";
 import type { Pages } from "../context.ts";
 import { Empty } from "../parts/blocks.tsx";
 import { DELIVERY_COLUMNS } from "../parts/deliveries.tsx";
 import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx";
-import { Page } from "../parts/page.tsx";
-import { PagedTable } from "../parts/pager.tsx";
+import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
+import { PagedTable } from "../parts/table.tsx";
 import { addView } from "../parts/view.ts";
 
 export function addDeliveries(pages: Pages): void {
@@ -20,7 +19,6 @@ export function addDeliveries(pages: Pages): void {
     return (
       <Page
         title="Deliveries"
-        section="Deliveries"
         lead="Calls owed to destinations, newest first."
         refreshSeconds={REFRESH_SECONDS}
       >

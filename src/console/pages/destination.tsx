@@ -2,13 +2,12 @@ import { describeSources } from "../../admin/sources/describe-sources.ts";
 import { refuse } from "../../base/errors.ts";
 import { MINUTE_MS } from "../../base/time.ts";
 import { status } from "../../monitor/status.ts";
-import { REFRESH_SECONDS } from "../assets/script.ts";
 import type { Pages } from "../context.ts";
 import { formatDuration, formatNumber, formatShare } from "../format.ts";
 import { Card, Facts, Figures, Notice } from "../parts/blocks.tsx";
+import { REFRESH_SECONDS } from "../parts/page.tsx";
 import { showRefusal } from "../parts/refusal.tsx";
-import { Secrets, SubjectPage } from "../parts/subject.tsx";
-import { destinationsOf, Lag } from "../parts/subject-status.tsx";
+import { destinationsOf, Lag, Secrets, SubjectPage } from "../parts/subject.tsx";
 import { Count } from "../parts/values.tsx";
 
 const IF_UNKNOWN = {

@@ -1,18 +1,17 @@
 import type { FC } from "hono/jsx";
 import { describeSources, type Sources } from "../../admin/sources/describe-sources.ts";
 import { type Status, status } from "../../monitor/status.ts";
-import { REFRESH_SECONDS } from "../assets/script.ts";
 import type { Pages } from "../context.ts";
 import { formatNumber } from "../format.ts";
 import { Card, Empty } from "../parts/blocks.tsx";
-import { Page } from "../parts/page.tsx";
+import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
 import {
   destinationsOf,
   lastActivityOf,
   State,
   type Subject,
   sourcesOf,
-} from "../parts/subject-status.tsx";
+} from "../parts/subject.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { Ago, SubjectLink } from "../parts/values.tsx";
 
@@ -32,7 +31,6 @@ export function addMap(pages: Pages): void {
     return c.render(
       <Page
         title="Map"
-        section="Map"
         lead="Where items come from, and where they go."
         refreshSeconds={REFRESH_SECONDS}
       >

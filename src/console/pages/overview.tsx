@@ -3,14 +3,13 @@ import prettyBytes from "pretty-bytes";
 import type { Health } from "../../monitor/health.ts";
 import { series } from "../../monitor/series.ts";
 import { type Status, status } from "../../monitor/status.ts";
-import { REFRESH_SECONDS } from "../assets/script.ts";
 import type { Pages } from "../context.ts";
 import { counted, formatShare, words } from "../format.ts";
 import { link } from "../links.ts";
 import { Card, Notice } from "../parts/blocks.tsx";
 import { Charts, SpanTabs, spanOf } from "../parts/charts.tsx";
 import { FirstRequest } from "../parts/first-request.tsx";
-import { Page } from "../parts/page.tsx";
+import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
 import {
   Alerts,
   destinationsOf,
@@ -20,7 +19,7 @@ import {
   type Subject,
   sourcesOf,
   stateOf,
-} from "../parts/subject-status.tsx";
+} from "../parts/subject.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { Ago, Count, Moment, SubjectLink } from "../parts/values.tsx";
 
@@ -43,7 +42,6 @@ export function addOverview(pages: Pages): void {
     return c.render(
       <Page
         title="Overview"
-        section="Overview"
         lead={<AsOf status={now} />}
         actions={!isNew && <SpanTabs span={span} />}
         refreshSeconds={REFRESH_SECONDS}

@@ -8,16 +8,14 @@ import {
   replayRefSchema,
 } from "../../admin/replays/show-replays.ts";
 import { ok } from "../../base/errors.ts";
-import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
 import type { Pages } from "../context.ts";
 import { capitalised, counted, formatNumber } from "../format.ts";
 import { link, replayLink } from "../links.ts";
 import { Button, Card, Empty, Facts, Notice } from "../parts/blocks.tsx";
 import { addChange } from "../parts/change.tsx";
-import { Page } from "../parts/page.tsx";
-import { PagedTable } from "../parts/pager.tsx";
+import { Page, PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../parts/page.tsx";
 import { Pruned, ReplayErrors, ScopeFacts } from "../parts/replay.tsx";
-import type { Column } from "../parts/table.tsx";
+import { type Column, PagedTable } from "../parts/table.tsx";
 import { Ago, Badge, Moment, Outcomes } from "../parts/values.tsx";
 import { addView } from "../parts/view.ts";
 
@@ -33,7 +31,6 @@ export function addReplays(pages: Pages): void {
   addView(pages, "/replays", [replayQuerySchema, listReplays], ({ replays, nextCursor }) => (
     <Page
       title="Replays"
-      section="Replays"
       lead="A retry runs dead letters again. A rebuild refills rows from stored payloads."
       actions={<Button href={link("/replays/new")}>New replay</Button>}
       refreshSeconds={replays.some(isRunning) ? PROGRESS_REFRESH_SECONDS : REFRESH_SECONDS}

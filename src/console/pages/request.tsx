@@ -12,16 +12,14 @@ import {
 import type { Result } from "../../base/errors.ts";
 import { isFinal } from "../../formats/request.ts";
 import { type Receipt, receiptOf } from "../../inbox/receipt.ts";
-import { PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../assets/script.ts";
 import { type Pages, queryOf } from "../context.ts";
 import { capitalised, cut, formatNumber } from "../format.ts";
 import { itemLink, link, requestLink, searchLink } from "../links.ts";
 import { Button, Card, Code, Facts, Figures, Notice } from "../parts/blocks.tsx";
 import { DELIVERY_COLUMNS } from "../parts/deliveries.tsx";
-import { Page } from "../parts/page.tsx";
-import { Pager } from "../parts/pager.tsx";
+import { Page, PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../parts/page.tsx";
 import { parse, showRefusal } from "../parts/refusal.tsx";
-import { Table } from "../parts/table.tsx";
+import { Pager, Table } from "../parts/table.tsx";
 import { attemptEntry, Reason, Timeline } from "../parts/timeline.tsx";
 import { Ago, Badge, Count, Moment, SubjectLink } from "../parts/values.tsx";
 

@@ -1,15 +1,13 @@
 import { listRequests, requestQuerySchema } from "../../admin/requests/list-requests.ts";
 import { REQUEST_STATUSES } from "../../formats/request.ts";
 import type { RequestSummary } from "../../inbox/receipt.ts";
-import { REFRESH_SECONDS } from "../assets/script.ts";
 import type { Pages } from "../context.ts";
 import { formatNumber } from "../format.ts";
 import { Empty } from "../parts/blocks.tsx";
 import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx";
 import { FirstRequest } from "../parts/first-request.tsx";
-import { Page } from "../parts/page.tsx";
-import { PagedTable } from "../parts/pager.tsx";
-import type { Column } from "../parts/table.tsx";
+import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
+import { type Column, PagedTable } from "../parts/table.tsx";
 import { Badge, Moment, Outcomes, RequestLink, SubjectLink } from "../parts/values.tsx";
 import { addView } from "../parts/view.ts";
 
@@ -29,7 +27,6 @@ export function addRequests(pages: Pages): void {
     return (
       <Page
         title="Requests"
-        section="Requests"
         lead="Everything that was accepted, newest first."
         refreshSeconds={REFRESH_SECONDS}
       >

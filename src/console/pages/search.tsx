@@ -5,8 +5,8 @@ import { counted } from "../format.ts";
 import { requestLink, searchLink } from "../links.ts";
 import { Card, Empty, Notice } from "../parts/blocks.tsx";
 import { Page } from "../parts/page.tsx";
-import { Pager } from "../parts/pager.tsx";
 import { parse, showRefusal } from "../parts/refusal.tsx";
+import { Pager } from "../parts/table.tsx";
 import {
   attemptEntry,
   deliveryEntries,

@@ -5,6 +5,12 @@ import type { ConsoleEnv } from "../context.ts";
 import { link } from "../links.ts";
 import { Notice } from "./blocks.tsx";
 
+/** Often enough to watch an incident, and seldom enough that an open tab costs next to nothing. */
+export const REFRESH_SECONDS = 10;
+
+/** For a page whose work is under way, and soon over. */
+export const PROGRESS_REFRESH_SECONDS = 2;
+
 const SECTIONS = {
   Overview: "",
   Requests: "/requests",
@@ -53,6 +59,7 @@ export const Brand: FC = () => (
 
 interface PageProps {
   title: string;
+  /** The entry of the menu to highlight, if it is not the title. */
   section?: Section;
   /** Shown on the page in place of the title. */
   heading?: Child;
@@ -67,7 +74,7 @@ export const Page: FC<PropsWithChildren<PageProps>> = (page) => {
   return (
     <Document title={page.title}>
       <div class="frame">
-        <Banner section={page.section} />
+        <Banner section={page.section ?? page.title} />
         <main id="main" tabindex={-1}>
           <p id="offline" class="notice warn" role="alert" hidden>
             This page could not be refreshed, so it may be out of date. It keeps trying.
@@ -91,7 +98,7 @@ export const Page: FC<PropsWithChildren<PageProps>> = (page) => {
   );
 };
 
-const Banner: FC<{ section?: Section }> = ({ section }) => {
+const Banner: FC<{ section: string }> = ({ section }) => {
   const c = useRequestContext<ConsoleEnv>();
   return (
     <header>

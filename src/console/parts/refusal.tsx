@@ -1,24 +1,12 @@
 import type { z } from "zod";
-import { ok, type Refusal, type Result, refuse, shorten } from "../../base/errors.ts";
+import { ok, REFUSALS, type Refusal, type Result, refuse, shorten } from "../../base/errors.ts";
 import type { PageContext } from "../context.ts";
 import { link } from "../links.ts";
 import { Notice } from "./blocks.tsx";
 import { Brand, Document, Page } from "./page.tsx";
 
-const STATUSES = {
-  unauthorized: 401,
-  forbidden: 403,
-  not_found: 404,
-  unknown_source: 404,
-  conflict: 409,
-  payload_pruned: 410,
-  too_large: 413,
-  not_configured: 503,
-  unavailable: 503,
-} as const;
-
 export function setStatus(c: PageContext, { code }: Refusal): void {
-  c.status(code in STATUSES ? STATUSES[code as keyof typeof STATUSES] : 400);
+  c.status(REFUSALS[code][0]);
 }
 
 /** A whole page that says why there is nothing to show. */

@@ -1,11 +1,77 @@
 import type { FC, PropsWithChildren } from "hono/jsx";
 import type { SourceDescription } from "../../admin/sources/describe-sources.ts";
-import type { Status } from "../../monitor/status.ts";
+import { SECOND_MS } from "../../base/time.ts";
+import type { DestinationStatus, SourceStatus, Status } from "../../monitor/status.ts";
+import { capitalised, counted, formatDuration, words } from "../format.ts";
 import { link, subjectLink } from "../links.ts";
 import { Button } from "./blocks.tsx";
 import { Page } from "./page.tsx";
-import { Alerts, alertsOf, State, type Subject } from "./subject-status.tsx";
 import { Ago, Badge } from "./values.tsx";
+
+type Alert = Status["alerts"][number];
+
+export type Subject =
+  ({ kind: "source" } & SourceStatus) | ({ kind: "destination" } & DestinationStatus);
+
+export function sourcesOf({ sources }: Status): (Subject & { kind: "source" })[] {
+  return sources.map((source) => ({ kind: "source", ...source }));
+}
+
+export function destinationsOf({ destinations }: Status): (Subject & { kind: "destination" })[] {
+  return destinations.map((destination) => ({ kind: "destination", ...destination }));
+}
+
+function alertsOf({ alerts }: Status, { kind, name }: Subject): Alert[] {
+  return alerts.filter(({ subject }) => subject?.kind === kind && subject.name === name);
+}
+
+export function lastActivityOf(subject: Subject): string | null {
+  return subject.kind === "source" ? subject.lastRequestAt : subject.lastAttemptAt;
+}
+
+/** The one word that matters most about a source or destination. */
+export function stateOf(status: Status, subject: Subject): string {
+  if (subject.paused) return "paused";
+  if (!subject.configured) return "removed";
+  if (subject.kind === "destination" && subject.held) return subject.held.code;
+  if (alertsOf(status, subject).length > 0) return "alert";
+  if (subject.deadLetters > 0) return "dead_letters";
+  return lastActivityOf(subject) === null ? "unused" : "ok";
+}
+
+export const State: FC<{ status: Status; subject: Subject }> = ({ status, subject }) => (
+  <Badge state={stateOf(status, subject)} />
+);
+
+export const Lag: FC<{ subject: Subject }> = ({ subject: { lagSeconds } }) => (
+  <span class={lagSeconds < 1 ? "muted" : undefined}>{formatDuration(lagSeconds * SECOND_MS)}</span>
+);
+
+export const Alerts: FC<{ alerts: readonly Alert[] }> = ({ alerts }) =>
+  alerts.length === 0 ? null : (
+    <section class="notice bad">
+      <h2>{counted(alerts.length, "alert is", "alerts are")} firing</h2>
+      <ul class="stack tight">
+        {alerts.map((alert) => (
+          <li>
+            <span>
+              <a href={remedyLink(alert)}>{capitalised(words(alert.rule))}</a>. {alert.summary}
+            </span>
+            <small>
+              fired <Ago at={alert.firedAt} />
+            </small>
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+
+function remedyLink({ rule, subject }: Alert): string {
+  if (rule === "replay_failed") return link("/replays");
+  if (subject === null) return link("");
+  if (rule === "dead_letters") return link("/dead-letters", { [subject.kind]: subject.name });
+  return subjectLink(subject.kind, subject.name);
+}
 
 interface SubjectPageProps {
   status: Status;

@@ -1,5 +1,7 @@
-import type { Child } from "hono/jsx";
+import type { Child, FC } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { useRequestContext } from "hono/jsx-renderer";
+import { Button, Card } from "./blocks.tsx";
 
 export interface Column<Row> {
   head: string;
@@ -8,7 +10,7 @@ export interface Column<Row> {
   kind?: "number" | "prose" | "moment" | "actions";
 }
 
-export interface TableProps<Row> {
+interface TableProps<Row> {
   rows: readonly Row[];
   columns: readonly Column<Row>[];
   /** Shown in place of a table with no rows. */
@@ -43,5 +45,38 @@ export function Table<Row>({ rows, columns, empty, even }: TableProps<Row>): JSX
         ))}
       </tbody>
     </table>
+  );
+}
+
+interface PagerProps {
+  nextCursor: string | null;
+  next?: string;
+}
+
+/** Keeps the filters. Cursors lead only forward, so the way back is to the start. */
+export const Pager: FC<PagerProps> = ({ nextCursor, next = "Older" }) => {
+  const { pathname, searchParams } = new URL(useRequestContext().req.url);
+  const isFirst = !searchParams.has("cursor");
+  if (isFirst && nextCursor === null) return null;
+  for (const name of ["cursor", "done"]) searchParams.delete(name);
+  const first = `${pathname}?${searchParams}`;
+  searchParams.set("cursor", nextCursor ?? "");
+  return (
+    <nav class="row" aria-label="Pages">
+      {!isFirst && <Button href={first}>First page</Button>}
+      {nextCursor !== null && <Button href={`${pathname}?${searchParams}`}>{next}</Button>}
+    </nav>
+  );
+};
+
+/** One page of a list. */
+export function PagedTable<Row>(list: TableProps<Row> & PagerProps): JSX.Element {
+  return (
+    <>
+      <Card>
+        <Table {...list} />
+      </Card>
+      <Pager {...list} />
+    </>
   );
 }
