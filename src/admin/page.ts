@@ -19,7 +19,15 @@ export const pageFields = {
   cursor: cursorSchema.optional().describe("The `nextCursor` of the page before."),
 };
 
-export const nextCursorSchema = z.string().nullable().describe("Null on the last page.");
+/** An answer with a list, and the way to its next page. */
+export function pageSchema<Shape extends z.ZodRawShape>(
+  list: Shape,
+): z.ZodObject<Shape & { nextCursor: z.ZodNullable<z.ZodString> }> {
+  return z.object({
+    ...list,
+    nextCursor: z.string().nullable().describe("Null on the last page."),
+  });
+}
 
 const time = instant({ format: "epochMilliseconds", truncate: true });
 

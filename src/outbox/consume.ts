@@ -10,7 +10,7 @@ import { findEndpoint } from "./call.ts";
 import { selectDestinationsOf } from "./deliveries.ts";
 import { recoverBacklog } from "./record-calls.ts";
 import { takeDeliveryTurn } from "./turn.ts";
-import { nextRound } from "./wake.ts";
+import { nextRound, wakeDestination } from "./wake.ts";
 
 /** How often a consumer that waits for a slow answer checks the other destinations. */
 const CHECK_OTHERS_MS = SECOND_MS;
@@ -114,4 +114,20 @@ function isPendingAfter(context: Context, work: Promise<unknown>, ms: number): P
 
 function logFailure(context: Context, destination: string, error: unknown): void {
   context.log({ event: "delivery_turn_failed", destination, reason: messageOf(error) });
+}
+
+/**
+ * Takes the messages on which consumers kept failing. Only attempts on record in D1 make a
+ * delivery dead, never a message, so a late copy cannot kill one that was just resent.
+ */
+export async function deadLetterDeliveries(
+  context: Context,
+  pointers: readonly Pointer[],
+): Promise<Verdict[]> {
+  const rows = await context.db.all(selectDestinationsOf(pointers.map(({ id }) => id)));
+  for (const name of new Set(rows.map(({ destination }) => destination))) {
+    const counts = await wakeDestination(context, name);
+    context.log({ event: "delivery_messages_dead_lettered", destination: name, ...counts });
+  }
+  return pointers.map(() => ACK);
 }

@@ -53,12 +53,8 @@ async function inPasses(
 async function payloadPass({ db }: Context, cutoff: number): Promise<Pass> {
   const expired = await db.all(selectExpiredPayloads(cutoff, PASS_ROWS, PASS_BYTES));
   if (expired.length === 0) return { pruned: 0, isFull: false };
-  const [, pruned] = await db.batch(
-    deletePayloads(
-      expired.map(({ seq }) => seq),
-      cutoff,
-    ),
-  );
+  const seqs = expired.map(({ seq }) => seq);
+  const [, pruned] = await db.batch(deletePayloads(seqs, cutoff));
   const bytes = expired.reduce((total, { sizeBytes }) => total + sizeBytes, 0);
   return { pruned: pruned.length, isFull: expired.length === PASS_ROWS || bytes >= PASS_BYTES };
 }

@@ -3,7 +3,7 @@ import type { Context } from "../engine/context.ts";
 import { sweepRequests } from "../inbox/sweep/sweep-requests.ts";
 import { sweepWaiters } from "../inbox/sweep/sweep-waiters.ts";
 import { recordSweep, watch } from "../monitor/watch.ts";
-import { sweepDeliveries } from "../outbox/sweep.ts";
+import { sweepDeliveries } from "../outbox/wake.ts";
 import { sweepReplays } from "../replay/consume.ts";
 import { prune } from "../retention/prune.ts";
 

@@ -4,8 +4,7 @@ import type { Context } from "../engine/context.ts";
 import { type Pointer, pointerSchema, type Verdict } from "../formats/pointer.ts";
 import { processRequests } from "../inbox/consume/consume.ts";
 import { RETRY_DELAYS_MS } from "../inbox/state.ts";
-import { deliver } from "../outbox/consume.ts";
-import { deadLetterDeliveries } from "../outbox/consume-dlq.ts";
+import { deadLetterDeliveries, deliver } from "../outbox/consume.ts";
 import { delaySeconds } from "../platform/dispatch.ts";
 import { runReplays } from "../replay/consume.ts";
 

@@ -6,7 +6,7 @@ import { pointerTo } from "../../src/formats/pointer.ts";
 import { selectDestinationGauges } from "../../src/monitor/sql/gauges.ts";
 import { saveDeliveries } from "../../src/outbox/deliveries.ts";
 import { canRepair, discarded, markedDelivered, resent } from "../../src/outbox/rules/state.ts";
-import { sweepDeliveries } from "../../src/outbox/sweep.ts";
+import { sweepDeliveries } from "../../src/outbox/wake.ts";
 import { pruneDeliveries } from "../../src/retention/expired.ts";
 import { failing, holding } from "../support/bindings.ts";
 import { updates, writes } from "../support/calls.ts";

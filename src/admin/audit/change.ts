@@ -2,11 +2,14 @@ import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import { MAX_MESSAGE_CHARS } from "../../base/limits.ts";
 import type { Context } from "../../engine/context.ts";
+import { columnsExcept } from "../../platform/columns.ts";
 import { classify, type Statement } from "../../platform/database.ts";
-import { insertAuditRow } from "./sql.ts";
+import { audit } from "../../platform/schema/operations.ts";
 
 /** Room for an email address, and little enough for a column of a table. */
 const MAX_ACTOR_CHARS = 100;
+
+const NEW_ENTRY = columnsExcept(audit, ["seq"]);
 
 export const AUDIT_ACTIONS = [
   "replay",
@@ -51,7 +54,7 @@ export async function commitChange<Row = unknown>(
 ): Promise<Result<Row[]>> {
   const row = { at: context.now(), actor, reason, action, subject, details };
   try {
-    const results = await context.db.batch([insertAuditRow(row), ...statements]);
+    const results = await context.db.batch([NEW_ENTRY.insert([row]), ...statements]);
     context.log({ event: "change", action, actor });
     return ok(results.at(-1) as Row[]);
   } catch (error) {

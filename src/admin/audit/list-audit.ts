@@ -1,10 +1,12 @@
+import { sql } from "drizzle-orm";
 import { z } from "zod";
 import { ok, type Result } from "../../base/errors.ts";
 import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
-import { nextCursorSchema, pageFields, pageOf } from "../page.ts";
+import { columnsExcept } from "../../platform/columns.ts";
+import { audit } from "../../platform/schema/operations.ts";
+import { pageFields, pageOf, pageSchema } from "../page.ts";
 import { AUDIT_ACTIONS } from "./change.ts";
-import { selectAuditRows } from "./sql.ts";
 
 export const auditQuerySchema = z.object(pageFields);
 
@@ -17,10 +19,7 @@ const auditEntrySchema = z.object({
   details: z.record(z.string(), z.unknown()),
 });
 
-export const auditPageSchema = z.object({
-  entries: z.array(auditEntrySchema),
-  nextCursor: nextCursorSchema,
-});
+export const auditPageSchema = pageSchema({ entries: z.array(auditEntrySchema) });
 
 export type AuditPage = z.infer<typeof auditPageSchema>;
 
@@ -29,7 +28,12 @@ export async function listAudit(
   { db }: Context,
   { cursor, limit }: z.output<typeof auditQuerySchema>,
 ): Promise<Result<AuditPage>> {
-  const found = await db.all(selectAuditRows(cursor?.[0] ?? Number.MAX_SAFE_INTEGER, limit + 1));
+  const select = columnsExcept(audit).select(sql`
+    FROM sluice_audit
+    WHERE seq < ${cursor?.[0] ?? Number.MAX_SAFE_INTEGER}
+    ORDER BY seq DESC
+    LIMIT ${limit + 1}`);
+  const found = await db.all(select);
   const { rows, nextCursor } = pageOf(found, limit, ({ seq }) => [seq]);
   const entries = rows.map(({ seq: _, ...row }) => ({ ...row, at: isoTime(row.at) }));
   return ok({ entries, nextCursor });

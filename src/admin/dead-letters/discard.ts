@@ -1,25 +1,22 @@
 import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
-import {
-  abortIfDue,
-  discardItems,
-  discardRequests,
-  selectAvailability,
-  selectItem,
-} from "../../inbox/repairs.ts";
+import { abortIfDue, discardItems, discardRequests, selectItem } from "../../inbox/repairs.ts";
 import { saveDeliveries } from "../../outbox/deliveries.ts";
 import { discarded } from "../../outbox/rules/state.ts";
 import type { Statement } from "../../platform/database.ts";
-import { changeSchema, commitChange } from "../audit/change.ts";
+import { type Change, changeSchema, commitChange } from "../audit/change.ts";
 import { periodFields } from "../page.ts";
-import { itemRefSchema, requestNamed, requestRefSchema } from "../requests/read-payload.ts";
+import {
+  type ItemRef,
+  isDiscarded,
+  type RequestRef,
+  requestNamed,
+} from "../requests/read-payload.ts";
 import { changeGroup, deliveryRefOf } from "./change-group.ts";
 import { groupSchema } from "./list-dead-letters.ts";
 import type { DeadLetterRow, Group } from "./sql.ts";
 
-const discardItemSchema = changeSchema.extend(itemRefSchema.shape);
-const discardRequestSchema = changeSchema.extend(requestRefSchema.shape);
 export const discardGroupSchema = changeSchema.extend({ ...groupSchema.shape, ...periodFields });
 
 export const discardedSchema = z.object({
@@ -34,7 +31,7 @@ const ONE = ok({ discarded: 1, hasMore: false });
 /** Gives up on a rejected item. Its receipt still counts it as rejected. */
 export async function discardItem(
   context: Context,
-  { requestId, index, ...change }: z.output<typeof discardItemSchema>,
+  { requestId, index, ...change }: Change & ItemRef,
 ): Promise<Result<Discarded>> {
   const request = await requestNamed(context, requestId);
   if (!request.ok) return request;
@@ -54,7 +51,7 @@ export async function discardItem(
 /** Gives up on a dead request, and on all of its items that have not taken effect. */
 export async function discardRequest(
   context: Context,
-  { requestId, ...change }: z.output<typeof discardRequestSchema>,
+  { requestId, ...change }: Change & RequestRef,
 ): Promise<Result<Discarded>> {
   const request = await requestNamed(context, requestId);
   if (!request.ok) return request;
@@ -62,7 +59,7 @@ export async function discardRequest(
   if (status !== "dead") {
     return refuse("conflict", `The request is ${status}, not dead. Discard its rejected items.`);
   }
-  if ((await context.db.first(selectAvailability(seq)))?.isDiscarded) {
+  if (await isDiscarded(context, request.value)) {
     return refuse("conflict", "The request is already discarded.");
   }
   const committed = await commitChange(

@@ -2,14 +2,7 @@ import { z } from "zod";
 import { ok, type Result } from "../../base/errors.ts";
 import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
-import {
-  nameSchema,
-  nextCursorSchema,
-  pageFields,
-  pageOf,
-  periodFields,
-  sourcesNamed,
-} from "../page.ts";
+import { nameSchema, pageFields, pageOf, pageSchema, periodFields, sourcesNamed } from "../page.ts";
 import { DEAD_LETTER_KINDS, selectDeadLetters, selectGroups } from "./sql.ts";
 
 /** The three fields that name a group. */
@@ -27,16 +20,13 @@ export const groupQuerySchema = z.object({
   ...pageFields,
 });
 
-export const groupPageSchema = z.object({
-  groups: z.array(
-    groupSchema.extend({
-      count: z.int(),
-      oldestAt: z.iso.datetime(),
-      newestAt: z.iso.datetime(),
-    }),
-  ),
-  nextCursor: nextCursorSchema,
+const countedGroupSchema = groupSchema.extend({
+  count: z.int(),
+  oldestAt: z.iso.datetime(),
+  newestAt: z.iso.datetime(),
 });
+
+export const groupPageSchema = pageSchema({ groups: z.array(countedGroupSchema) });
 
 export const deadLetterQuerySchema = groupSchema.extend({ ...periodFields, ...pageFields });
 
@@ -50,10 +40,7 @@ const deadLetterSchema = groupSchema.extend({
   message: z.string().nullable(),
 });
 
-export const deadLetterPageSchema = z.object({
-  deadLetters: z.array(deadLetterSchema),
-  nextCursor: nextCursorSchema,
-});
+export const deadLetterPageSchema = pageSchema({ deadLetters: z.array(deadLetterSchema) });
 
 export type GroupPage = z.infer<typeof groupPageSchema>;
 export type DeadLetterPage = z.infer<typeof deadLetterPageSchema>;

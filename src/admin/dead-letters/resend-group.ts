@@ -21,13 +21,11 @@ export const resentSchema = z.object({
   hasMore: z.boolean().describe("The group is too large for one call."),
 });
 
-export type Resent = z.infer<typeof resentSchema>;
-
 /** Resends the dead and unknown deliveries of one cause. */
 export async function resendGroup(
   context: Context,
   input: Omit<z.output<typeof resendGroupSchema>, "kind">,
-): Promise<Result<Resent>> {
+): Promise<Result<z.infer<typeof resentSchema>>> {
   const group = { ...input, kind: "delivery" } as const;
   const { changed, hasMore } = await changeGroup(context, group, {
     action: "resend",

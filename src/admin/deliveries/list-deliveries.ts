@@ -2,20 +2,14 @@ import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
 import { DELIVERY_STATUSES } from "../../formats/delivery.ts";
+import type { Place } from "../../formats/stamp.ts";
 import {
   type Delivery,
   deliverySchema,
   MAX_SHOWN_DELIVERIES,
   showDeliveries,
 } from "../../outbox/show-deliveries.ts";
-import {
-  nameSchema,
-  nextCursorSchema,
-  pageFields,
-  pageOf,
-  periodFields,
-  wordsSchema,
-} from "../page.ts";
+import { nameSchema, pageFields, pageOf, pageSchema, periodFields, wordsSchema } from "../page.ts";
 import { selectDeliveries, selectDeliveriesOfItems, selectDelivery } from "./queries.ts";
 
 export const deliveryQuerySchema = z.object({
@@ -28,10 +22,7 @@ export const deliveryQuerySchema = z.object({
   ...pageFields,
 });
 
-export const deliveryPageSchema = z.object({
-  deliveries: z.array(deliverySchema),
-  nextCursor: nextCursorSchema,
-});
+export const deliveryPageSchema = pageSchema({ deliveries: z.array(deliverySchema) });
 
 export const deliveryKeySchema = z.object({ key: z.string() });
 
@@ -39,7 +30,6 @@ export const fullDeliverySchema = deliverySchema.extend({
   body: z.string().describe("The bytes of every call."),
 });
 
-type DeliveryPage = z.infer<typeof deliveryPageSchema>;
 export type FullDelivery = z.infer<typeof fullDeliverySchema>;
 
 export const NO_DELIVERY = refuse("not_found", "No delivery has this key. Old ones are pruned.");
@@ -48,7 +38,7 @@ export const NO_DELIVERY = refuse("not_found", "No delivery has this key. Old on
 export async function listDeliveries(
   context: Context,
   { source, status, cursor, limit, ...filter }: z.output<typeof deliveryQuerySchema>,
-): Promise<Result<DeliveryPage>> {
+): Promise<Result<z.infer<typeof deliveryPageSchema>>> {
   const after = cursor && { createdAt: cursor[0] ?? 0, seq: cursor[1] ?? 0 };
   const found = await context.db.all(
     selectDeliveries({ ...filter, statuses: status, after, limit: limit + 1 }),
@@ -70,7 +60,7 @@ export async function getDelivery(
 
 export async function deliveriesOfItems(
   context: Context,
-  items: readonly { requestSeq: number; itemIndex: number }[],
+  items: readonly Place[],
 ): Promise<Delivery[]> {
   if (items.length === 0) return [];
   const rows = await context.db.all(selectDeliveriesOfItems(items, MAX_SHOWN_DELIVERIES));

@@ -1,5 +1,6 @@
 import { sql } from "drizzle-orm";
 import { DELIVERY_STATUSES, type DeliveryStatus } from "../../formats/delivery.ts";
+import type { Place } from "../../formats/stamp.ts";
 import {
   DELIVERY,
   DELIVERY_WITH_BODY,
@@ -14,7 +15,7 @@ export function selectDelivery(key: string): Statement<DeliveryWithBody> {
 }
 
 export function selectDeliveriesOfItems(
-  items: readonly { requestSeq: number; itemIndex: number }[],
+  items: readonly Place[],
   limit: number,
 ): Statement<StoredDelivery> {
   const places = items.map(({ requestSeq, itemIndex }) => [requestSeq, itemIndex]);

@@ -1,20 +1,12 @@
-import type { z } from "zod";
 import { type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
 import { saveDeliveries } from "../../outbox/deliveries.ts";
 import { probeNow } from "../../outbox/destinations.ts";
 import { canRepair, discarded, markedDelivered, resent } from "../../outbox/rules/state.ts";
 import { wakeDestination } from "../../outbox/wake.ts";
-import { changeSchema, commitChange } from "../audit/change.ts";
-import {
-  deliveryKeySchema,
-  type FullDelivery,
-  getDelivery,
-  NO_DELIVERY,
-} from "./list-deliveries.ts";
+import { type Change, commitChange } from "../audit/change.ts";
+import { type FullDelivery, getDelivery, NO_DELIVERY } from "./list-deliveries.ts";
 import { selectDelivery } from "./queries.ts";
-
-const deliveryChangeSchema = changeSchema.extend(deliveryKeySchema.shape);
 
 const REPAIRS = {
   resend: { action: "resend", next: resent, done: "resent" },
@@ -25,11 +17,7 @@ const REPAIRS = {
 /** Resends a delivery with its key and bytes, marks it delivered, or discards it. */
 export async function repairDelivery(
   context: Context,
-  {
-    repair,
-    key,
-    ...change
-  }: z.output<typeof deliveryChangeSchema> & { repair: keyof typeof REPAIRS },
+  { repair, key, ...change }: Change & { key: string; repair: keyof typeof REPAIRS },
 ): Promise<Result<FullDelivery>> {
   const delivery = await context.db.first(selectDelivery(key));
   if (!delivery) return NO_DELIVERY;

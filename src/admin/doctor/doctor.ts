@@ -5,8 +5,7 @@ import { healthOf } from "../../monitor/health.ts";
 import { selectFirstRequest, selectMonitor, toMonitor } from "../../monitor/sql/monitor.ts";
 import { findEndpoint } from "../../outbox/call.ts";
 import { checkMigrations, checkTargets } from "./check-tables.ts";
-import { PROBED_QUEUES } from "./probe-queues.ts";
-import { selectProbesSince } from "./sql.ts";
+import { PROBED_QUEUES, selectProbesSince } from "./probe-queues.ts";
 
 export const doctorInputSchema = z.object({
   probe: z.coerce.number().int().optional().describe("Without it, the queues are not checked."),
@@ -23,13 +22,12 @@ const findingSchema = z.object({
 export const checkupSchema = z.object({ findings: z.array(findingSchema) }).meta({ id: "Checkup" });
 
 export type Finding = z.infer<typeof findingSchema>;
-export type Checkup = z.infer<typeof checkupSchema>;
 
 /** Checks the database, secrets, cron and queues, which a Worker cannot check at start-up. */
 export async function doctor(
   context: Context,
   { probe }: z.infer<typeof doctorInputSchema>,
-): Promise<Checkup> {
+): Promise<z.infer<typeof checkupSchema>> {
   const migrations = await checkMigrations(context);
   const targets = await checkTargets(context, migrations.status === "ok");
   const findings = [migrations, ...targets, ...(await checkSecrets(context))];

@@ -1,8 +1,11 @@
+import { sql } from "drizzle-orm";
 import { z } from "zod";
 import { messageOf, ok, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
 import { ACK, type Pointer, pointerTo, type Verdict } from "../../formats/pointer.ts";
-import { saveProbes } from "./sql.ts";
+import { columnsExcept, type RowOf } from "../../platform/columns.ts";
+import type { Statement } from "../../platform/database.ts";
+import { probes } from "../../platform/schema/monitoring.ts";
 
 export const PROBED_QUEUES = ["ingestQueue", "deliveryQueue"] as const;
 
@@ -41,4 +44,19 @@ export async function recordProbes(
 /** A probe that ends in a dead-letter queue was never consumed, so it is not recorded. */
 export async function dropProbes(_: Context, pointers: readonly Pointer[]): Promise<Verdict[]> {
   return pointers.map(() => ACK);
+}
+
+const PROBE = columnsExcept(probes);
+type Probe = RowOf<typeof PROBE>;
+
+/** Keeps each queue's newest probe, in whatever order they arrive. */
+function saveProbes(arrived: readonly Probe[]): Statement {
+  const keepNewest = sql`
+    DO UPDATE SET sent_at = excluded.sent_at, arrived_at = excluded.arrived_at
+    WHERE excluded.sent_at > sent_at`;
+  return PROBE.insert(arrived, keepNewest);
+}
+
+export function selectProbesSince(sentAt: number): Statement<Probe> {
+  return PROBE.select(sql`FROM sluice_probes WHERE sent_at >= ${sentAt}`);
 }

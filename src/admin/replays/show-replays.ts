@@ -12,7 +12,7 @@ import {
 import { rejectionSchema } from "../../inbox/receipt.ts";
 import { selectReplay, selectReplays } from "../../replay/replays.ts";
 import { type ReplayState, sumCounts } from "../../replay/state.ts";
-import { nextCursorSchema, pageFields, pageOf } from "../page.ts";
+import { pageFields, pageOf, pageSchema } from "../page.ts";
 
 export const extentSchema = z.object({
   requests: z.int(),
@@ -55,13 +55,9 @@ export const replaySchema = z
 
 export const replayRefSchema = z.object({ replayId: z.string().trim().toLowerCase() });
 export const replayQuerySchema = z.object(pageFields);
-export const replayPageSchema = z.object({
-  replays: z.array(replaySchema),
-  nextCursor: nextCursorSchema,
-});
+export const replayPageSchema = pageSchema({ replays: z.array(replaySchema) });
 
 export type Replay = z.infer<typeof replaySchema>;
-export type ReplayPage = z.infer<typeof replayPageSchema>;
 
 export const NO_REPLAY = refuse("not_found", "No replay has this id.");
 
@@ -111,7 +107,7 @@ export async function getReplay(
 export async function listReplays(
   { db }: Context,
   { cursor, limit }: z.output<typeof replayQuerySchema>,
-): Promise<Result<ReplayPage>> {
+): Promise<Result<z.infer<typeof replayPageSchema>>> {
   const found = await db.all(selectReplays(cursor?.[0] ?? Number.MAX_SAFE_INTEGER, limit + 1));
   const { rows, nextCursor } = pageOf(found, limit, ({ seq }) => [seq]);
   return ok({ replays: rows.map(showReplay), nextCursor });

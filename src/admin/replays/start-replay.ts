@@ -33,13 +33,11 @@ export const startedReplaySchema = z.object({
   replay: replaySchema.nullable().describe("Null for a dry run."),
 });
 
-export type StartedReplay = z.infer<typeof startedReplaySchema>;
-
 /** Previews a replay and, unless it is a dry run, starts it in the background. */
 export async function startReplay(
   context: Context,
   { actor, reason = "", dryRun, ...asked }: z.output<typeof startReplaySchema>,
-): Promise<Result<StartedReplay>> {
+): Promise<Result<z.infer<typeof startedReplaySchema>>> {
   if (!dryRun && !reason) return refuse("invalid_request", `reason: ${NEEDS_REASON}`);
   const scope = { ...asked, lastSeq: (await context.db.first(selectLastSeq()))?.seq ?? 0 };
   const checked = await checkScope(context, scope);

@@ -11,9 +11,9 @@ import { requestSchema, summarise } from "../../inbox/receipt.ts";
 import {
   cursorSchema,
   nameSchema,
-  nextCursorSchema,
   pageFields,
   pageOf,
+  pageSchema,
   periodFields,
   sourcesNamed,
   wordsSchema,
@@ -29,19 +29,15 @@ export const requestQuerySchema = z.object({
     .describe("The `latest` of an earlier answer. Lists what has come since, oldest first."),
 });
 
-export const requestPageSchema = z.object({
-  requests: z.array(requestSchema),
-  nextCursor: nextCursorSchema,
+export const requestPageSchema = pageSchema({ requests: z.array(requestSchema) }).extend({
   latest: z.string().describe("Pass it as `since` to follow new requests and miss none."),
 });
-
-export type RequestPage = z.infer<typeof requestPageSchema>;
 
 /** Newest first, unless it follows on from `since`. */
 export async function listRequests(
   context: Context,
   { source, status, from, to, cursor, since, limit }: z.output<typeof requestQuerySchema>,
-): Promise<Result<RequestPage>> {
+): Promise<Result<z.infer<typeof requestPageSchema>>> {
   // Read this before the sources, so that every request up to it has its source in their list.
   const lastSeq = (await context.db.first(selectLastSeq()))?.seq ?? 0;
   const sources = await sourcesNamed(context, source);
@@ -59,7 +55,6 @@ export async function listRequests(
   const found = await context.db.all(
     selectRequestPage(filter, { order: "DESC", start, limit: limit + 1 }),
   );
-  const page = pageOf(found, limit, ({ receivedAt, seq }) => [receivedAt, seq]);
-  const { nextCursor } = page;
-  return ok({ requests: page.rows.map(summarise), nextCursor, latest: String(lastSeq) });
+  const { rows, nextCursor } = pageOf(found, limit, ({ receivedAt, seq }) => [receivedAt, seq]);
+  return ok({ requests: rows.map(summarise), nextCursor, latest: String(lastSeq) });
 }

@@ -1,13 +1,10 @@
 import { z } from "zod";
-import type { Result } from "../../base/errors.ts";
-import { ok } from "../../base/errors.ts";
-import type { Context } from "../../engine/context.ts";
 import { requestSchema } from "../../inbox/receipt.ts";
 import { operation } from "../operation.ts";
 import { listRequests, requestPageSchema, requestQuerySchema } from "./list-requests.ts";
 import {
+  downloadPayload,
   getItem,
-  getPayload,
   itemRefSchema,
   itemSchema,
   requestRefSchema,
@@ -53,19 +50,3 @@ export const REQUEST_OPERATIONS = [
     run: resubmit,
   }),
 ];
-
-async function downloadPayload(
-  context: Context,
-  input: z.output<typeof requestRefSchema>,
-): Promise<Result<Response>> {
-  const payload = await getPayload(context, input);
-  if (!payload.ok) return payload;
-  const { text, contentType, fileName } = payload.value;
-  const headers = {
-    "content-type": `${contentType}; charset=utf-8`,
-    "content-disposition": `attachment; filename="${fileName}"`,
-    "x-content-type-options": "nosniff",
-    "cache-control": "no-store",
-  };
-  return ok(new Response(text, { headers }));
-}

@@ -4,7 +4,7 @@ import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
 import { OUTCOMES } from "../../formats/outcomes.ts";
 import { rejectionSchema } from "../../inbox/receipt.ts";
-import { selectItem } from "../../inbox/repairs.ts";
+import { selectAvailability, selectItem } from "../../inbox/repairs.ts";
 import { findRequest, type StoredRequest } from "../../inbox/requests.ts";
 import { LAYOUTS } from "../../payload/layouts.ts";
 import type { PayloadReader } from "../../payload/reader.ts";
@@ -22,6 +22,9 @@ export const itemRefSchema = requestRefSchema.extend({
     .nonnegative()
     .meta({ param: { required: true } }),
 });
+
+export type RequestRef = z.output<typeof requestRefSchema>;
+export type ItemRef = z.output<typeof itemRefSchema>;
 
 export const itemSchema = z.object({
   requestId: z.string(),
@@ -61,7 +64,7 @@ export async function requestNamed({ db }: Context, id: string): Promise<Result<
 
 export async function getPayload(
   context: Context,
-  { requestId }: z.output<typeof requestRefSchema>,
+  { requestId }: RequestRef,
 ): Promise<Result<StoredPayload>> {
   const found = await requestNamed(context, requestId);
   if (!found.ok) return found;
@@ -76,9 +79,25 @@ export async function getPayload(
   });
 }
 
+export async function downloadPayload(
+  context: Context,
+  input: RequestRef,
+): Promise<Result<Response>> {
+  const payload = await getPayload(context, input);
+  if (!payload.ok) return payload;
+  const { text, contentType, fileName } = payload.value;
+  const headers = {
+    "content-type": `${contentType}; charset=utf-8`,
+    "content-disposition": `attachment; filename="${fileName}"`,
+    "x-content-type-options": "nosniff",
+    "cache-control": "no-store",
+  };
+  return ok(new Response(text, { headers }));
+}
+
 export async function getItem(
   context: Context,
-  { requestId, index }: z.output<typeof itemRefSchema>,
+  { requestId, index }: ItemRef,
 ): Promise<Result<Item>> {
   const found = await requestNamed(context, requestId);
   if (!found.ok) return found;
@@ -105,4 +124,10 @@ export async function getItem(
     isDue: Boolean(row?.due),
     discardedAt: isoTime(row?.discardedAt ?? null),
   });
+}
+
+/** Whether an operator has given up on it. Its status stays `dead`. */
+export async function isDiscarded({ db }: Context, request: StoredRequest): Promise<boolean> {
+  if (request.status !== "dead") return false;
+  return Boolean((await db.first(selectAvailability(request.seq)))?.isDiscarded);
 }

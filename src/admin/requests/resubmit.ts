@@ -2,8 +2,7 @@ import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import { MAX_DEPTH } from "../../base/limits.ts";
 import type { Context } from "../../engine/context.ts";
-import type { RequeuedRequest } from "../../engine/sql/requeue.ts";
-import { pointersToQueued } from "../../engine/sql/requeue.ts";
+import { pointersToQueued, type RequeuedRequest } from "../../engine/sql/requeue.ts";
 import { type RequestSummary, summarise } from "../../inbox/receipt.ts";
 import {
   abortUnlessRejected,
@@ -45,12 +44,15 @@ export async function resubmit(
   if (!request.ok) return request;
   const { seq } = request.value;
   const place = { requestSeq: seq, itemIndex: index };
-  const [[item], [fate]] = await context.db.batch([selectItem(place), selectAvailability(seq)]);
+  const [[item], [availability]] = await context.db.batch([
+    selectItem(place),
+    selectAvailability(seq),
+  ]);
   if (item?.outcome !== "rejected") {
     return refuse("conflict", "Only a rejected item can be resubmitted.");
   }
-  if (fate?.isPruned) return PAYLOAD_PRUNED;
-  if (fate?.isDiscarded) return refuse("conflict", "The request has been discarded.");
+  if (availability?.isPruned) return PAYLOAD_PRUNED;
+  if (availability?.isDiscarded) return refuse("conflict", "The request has been discarded.");
 
   const details = { index, isEdited: edit !== undefined };
   const committed = await commitChange<RequeuedRequest>(

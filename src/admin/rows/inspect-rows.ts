@@ -8,6 +8,7 @@ import { cellsOf, lookUpRows, stored } from "../../engine/sql/read-rows.ts";
 import type { Cell } from "../../formats/row-id.ts";
 import { NO_VERSION } from "../../formats/version.ts";
 import type { Database, Statement } from "../../platform/database.ts";
+import { showCell } from "./show-rows.ts";
 
 /** An inclusive limit on one key column. */
 export interface Bound {
@@ -94,11 +95,7 @@ export async function readKeys(
     FROM ${sql.identifier(table.name)} AS stored
     WHERE ${sql.join([sql`true`, ...bounds.map(isWithin)], sql` AND `)}
     LIMIT ${limit}`);
-  return rows.map(({ cells }) =>
-    (parseJson(cells) as (Cell | bigint)[][])
-      .flat()
-      .map((cell) => (typeof cell === "bigint" ? String(cell) : cell)),
-  );
+  return rows.map(({ cells }) => (parseJson(cells) as (Cell | bigint)[][]).flat().map(showCell));
 }
 
 function isWithin({ column, side, cell }: Bound): SQL {

@@ -3,6 +3,7 @@ import { ok, type Result, refuse, shorten } from "../../base/errors.ts";
 import { type TargetColumn, type TargetTable, toCell } from "../../define/target-table.ts";
 import { instant } from "../../define/values/instant.ts";
 import type { Context } from "../../engine/context.ts";
+import { isSameName } from "../../engine/rules/constraints.ts";
 import { ABSENT, type RowState } from "../../engine/rules/row-change.ts";
 import { type Cell, rowId } from "../../formats/row-id.ts";
 import { readRows, selectAnyValue } from "./inspect-rows.ts";
@@ -64,7 +65,7 @@ export function distinctTargets({ config }: Context): TargetTable[] {
 
 export function targetsOf(context: Context, tableName: string): Result<TargetTable[]> {
   const all = distinctTargets(context);
-  const targets = all.filter(({ name }) => isSameName(name, tableName));
+  const targets = all.filter(({ name }) => isSameName(name, tableName.trim()));
   if (targets.length > 0) return ok(targets);
   const names = [...new Set(all.map(({ name }) => name))].join(", ");
   return refuse("not_found", `No target has this table. The tables are: ${names}.`);
@@ -75,9 +76,8 @@ export function keyParts(table: TargetTable, typed: string | string[]): Result<K
   const parts: KeyPart[] = [];
   for (const text of [typed].flat()) {
     const [, name = "", value = ""] = /^([^=]*)=(.*)$/s.exec(text) ?? [];
-    const column = table.key.find(
-      (candidate) => isSameName(candidate.name, name) || isSameName(candidate.property, name),
-    );
+    const isNamed = (spelling: string): boolean => isSameName(spelling, name.trim());
+    const column = table.key.find((each) => isNamed(each.name) || isNamed(each.property));
     const only = table.key.length === 1 ? table.key[0] : undefined;
     if (column) parts.push({ column, text: value });
     else if (only) parts.push({ column: only, text });
@@ -97,10 +97,6 @@ function wholeKey(table: TargetTable, typed: string | string[]): Result<KeyPart[
 
 function howToName({ name, key }: TargetTable): string {
   return `The key of ${name} has the parts ${key.map((c) => `${c.name}=VALUE`).join(", ")}.`;
-}
-
-function isSameName(name: string, typed: string): boolean {
-  return name.toLowerCase() === typed.trim().toLowerCase();
 }
 
 /** The parts as their columns store them. */

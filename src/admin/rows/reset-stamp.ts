@@ -1,10 +1,14 @@
+import { sql } from "drizzle-orm";
 import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
+import type { TargetTable } from "../../define/target-table.ts";
 import type { Context } from "../../engine/context.ts";
+import { hasKey, stored } from "../../engine/sql/read-rows.ts";
+import { type Cell, rowId } from "../../formats/row-id.ts";
+import { abortIf, each, type Statement } from "../../platform/database.ts";
 import { changeSchema, commitChange } from "../audit/change.ts";
 import { nameRow, rowNameSchema } from "./name-row.ts";
 import { rowKeySchema, showRowId } from "./show-rows.ts";
-import { clearStamps } from "./stamp-resets.ts";
 
 export const resetStampSchema = changeSchema.extend(rowNameSchema.shape);
 
@@ -48,4 +52,30 @@ export async function resetStamp(
     stamped.flatMap(({ target, stamps }) => clearStamps(target, named.value.key, stamps)),
   );
   return committed.ok ? ok(reset) : committed;
+}
+
+/** Clears a stamp and tombstone only if they are unchanged, so the audit row has their values. */
+function clearStamps(
+  table: TargetTable,
+  key: readonly Cell[],
+  stamps: StampReset["cleared"][number],
+): Statement[] {
+  const name = sql.identifier(table.name);
+  const stamp = sql`
+    SELECT ${stored(stamps.column)}
+    FROM ${each([key])} AS wanted
+    CROSS JOIN ${name} AS stored ON ${hasKey(table, "wanted")}`;
+  const tombstone = sql`
+    FROM sluice_tombstones
+    WHERE row_id = ${rowId(table, key)} AND stamp_column = ${stamps.column}`;
+  return [
+    abortIf(sql`
+      (${stamp}) IS NOT ${stamps.stamp} OR (SELECT stamp ${tombstone}) IS NOT ${stamps.tombstone}`),
+    sql`
+      UPDATE ${name} AS stored
+      SET ${sql.identifier(stamps.column)} = NULL
+      FROM ${each([key])} AS wanted
+      WHERE ${hasKey(table, "wanted")}`,
+    sql`DELETE ${tombstone}`,
+  ];
 }

@@ -1,6 +1,5 @@
 import { z } from "zod";
-import type { Cell } from "../../formats/row-id.ts";
-import { parseRowId } from "../../formats/row-id.ts";
+import { type Cell, parseRowId } from "../../formats/row-id.ts";
 
 export const cellSchema = z
   .union([z.string(), z.number(), z.null()])

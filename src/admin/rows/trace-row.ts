@@ -2,7 +2,7 @@ import { z } from "zod";
 import { ok, type Result } from "../../base/errors.ts";
 import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
-import { type Place, placeOf } from "../../formats/stamp.ts";
+import { placeOf } from "../../formats/stamp.ts";
 import { findRequest, type StoredRequest, selectRequestsAt } from "../../inbox/requests.ts";
 import { selectItemAt, selectWriter } from "../trace/sql.ts";
 import { nameRow, type TypedRowName } from "./name-row.ts";
@@ -46,7 +46,9 @@ export async function traceRow(context: Context, input: TypedRowName): Promise<R
   for (const [stampColumn, stamp] of Object.entries(stamps)) {
     const place = stamp === null ? null : placeOf(stamp);
     const write: Write = { action: state.present ? "write" : "remove", stampColumn, stamp };
-    if (place) writers.push(await stampWriter(context, write, place));
+    if (!place) continue;
+    const request = await context.db.first(selectRequestsAt([place.requestSeq]));
+    writers.push(await showWriter(context, write, request, place.itemIndex));
   }
   const unstamped = state.present && (await context.db.first(selectWriter(rowId)));
   if (unstamped) {
@@ -61,11 +63,6 @@ export async function traceRow(context: Context, input: TypedRowName): Promise<R
     writers: writers.sort((a, b) => (b.receivedAt ?? "").localeCompare(a.receivedAt ?? "")),
     awaited: state.awaited,
   });
-}
-
-async function stampWriter(context: Context, write: Write, place: Place): Promise<Writer> {
-  const row = await context.db.first(selectRequestsAt([place.requestSeq]));
-  return showWriter(context, write, row, place.itemIndex);
 }
 
 async function showWriter(

@@ -1,7 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { Place } from "../../formats/stamp.ts";
-import type { RowOf } from "../../platform/columns.ts";
-import { columnsOf } from "../../platform/columns.ts";
+import { columnsOf, type RowOf } from "../../platform/columns.ts";
 import { each, type Statement } from "../../platform/database.ts";
 import { events, writers } from "../../platform/schema/ledger.ts";
 import type { items } from "../../platform/schema/requests.ts";

@@ -54,13 +54,11 @@ export const reconciliationSchema = z
   })
   .meta({ id: "Reconciliation" });
 
-export type Reconciliation = z.infer<typeof reconciliationSchema>;
-
 /** Compares the tables with a sender's own export. It changes nothing. */
 export async function reconcile(
   context: Context,
   input: TrialInput & TypedRange,
-): Promise<Result<Reconciliation>> {
+): Promise<Result<z.infer<typeof reconciliationSchema>>> {
   const trial = await openTrial(context, input);
   if (!trial.ok) return trial;
   const { source, itemCount, payload, evaluate } = trial.value;

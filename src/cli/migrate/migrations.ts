@@ -50,16 +50,10 @@ export async function migrate(
   database: DatabaseBinding,
   location: Location,
 ): Promise<void> {
-  const d1 = (command: string[], configPath = project.configPath): Promise<string> => {
-    const target = { ...project, configPath };
-    return location.kind === "local"
-      ? runWrangler(
-          target,
-          ["d1", ...command, "--local", "--persist-to", location.persistTo],
-          OFFLINE,
-        )
-      : runWrangler(target, ["d1", ...command, "--remote"]);
-  };
+  const isLocal = location.kind === "local";
+  const where = isLocal ? ["--local", "--persist-to", location.persistTo] : ["--remote"];
+  const d1 = (command: string[], configPath = project.configPath): Promise<string> =>
+    runWrangler({ ...project, configPath }, ["d1", ...command, ...where], isLocal ? OFFLINE : {});
 
   const all = [OWN_HISTORY, database].flatMap((history) => readMigrations(project.root, history));
   await refuseCascades(all, async <Row>(sql: string) => {

@@ -2,7 +2,7 @@ import { Presets, SingleBar } from "cli-progress";
 import { SECOND_MS } from "../../base/time.ts";
 import { duration } from "./output.ts";
 
-export interface Progress {
+interface Progress {
   update(done: number): void;
 }
 

@@ -3,7 +3,6 @@ import { type AuditPage, auditQuerySchema, listAudit } from "../../admin/audit/l
 import type { Pages } from "../context.ts";
 import { capitalised, cut, words } from "../format.ts";
 import { deliveryLink, replayLink, requestLink, subjectLink } from "../links.ts";
-import { Empty } from "../parts/blocks.tsx";
 import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
 import { type Column, PagedTable } from "../parts/table.tsx";
 import { Moment } from "../parts/values.tsx";
@@ -38,12 +37,7 @@ export function addAudit(pages: Pages): void {
       lead="Every change made here, by the CLI or through the API, newest first."
       refreshSeconds={REFRESH_SECONDS}
     >
-      <PagedTable
-        rows={entries}
-        columns={COLUMNS}
-        empty={<Empty title="No changes" />}
-        nextCursor={nextCursor}
-      />
+      <PagedTable rows={entries} columns={COLUMNS} empty="No changes" nextCursor={nextCursor} />
     </Page>
   ));
 }

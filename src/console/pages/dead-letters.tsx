@@ -10,7 +10,7 @@ import {
 } from "../../admin/dead-letters/list-dead-letters.ts";
 import type { Pages } from "../context.ts";
 import { deliveryLink, itemLink, link, requestLink, searchLink } from "../links.ts";
-import { Button, Card, Empty } from "../parts/blocks.tsx";
+import { Button, Card } from "../parts/blocks.tsx";
 import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx";
 import { type Group, GroupFacts, GroupOwner, groupQuery, lettersIn } from "../parts/group.tsx";
 import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
@@ -61,7 +61,7 @@ export function addDeadLetters(pages: Pages): void {
         <PagedTable
           rows={page.groups}
           columns={groupColumns(input)}
-          empty={<Empty title={isFiltered(query) ? "No dead letter matches" : "No dead letters"} />}
+          empty={isFiltered(query) ? "No dead letter matches" : "No dead letters"}
           nextCursor={page.nextCursor}
           next="Smaller groups"
         />
@@ -86,7 +86,7 @@ export function addDeadLetters(pages: Pages): void {
         <PagedTable
           rows={page.deadLetters}
           columns={LETTER_COLUMNS}
-          empty={<Empty title="None is left" />}
+          empty="None is left"
           nextCursor={page.nextCursor}
           next="Newer"
         />

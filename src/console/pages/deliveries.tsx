@@ -1,18 +1,33 @@
-import { deliveryQuerySchema, listDeliveries } from "../../admin/deliveries/list-deliveries.ts";
-import { DELIVERY_STATUSES } from "../../formats/delivery.ts";
+import type { FC } from "hono/jsx";
+import {
+  deliveryKeySchema,
+  deliveryQuerySchema,
+  type FullDelivery,
+  getDelivery,
+  listDeliveries,
+} from "../../admin/deliveries/list-deliveries.ts";
+import { repairDelivery } from "../../admin/deliveries/repair-delivery.ts";
+import { ok } from "../../base/errors.ts";
+import { DELIVERY_STATUSES, OPEN_DELIVERY_STATUSES } from "../../formats/delivery.ts";
+import { canRepair } from "../../outbox/rules/state.ts";
 import type { Pages } from "../context.ts";
-import { Empty } from "../parts/blocks.tsx";
-import { DELIVERY_COLUMNS } from "../parts/deliveries.tsx";
+import { cut } from "../format.ts";
+import { deliveryLink } from "../links.ts";
+import { Button, Card, Code, Empty, Facts, Notice } from "../parts/blocks.tsx";
+import { addChange } from "../parts/change.tsx";
+import { DELIVERY_COLUMNS, RESEND_EFFECT } from "../parts/deliveries.tsx";
 import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx";
-import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
+import { Page, PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../parts/page.tsx";
 import { PagedTable } from "../parts/table.tsx";
+import { deliveryEntries, Timeline } from "../parts/timeline.tsx";
+import { Badge, ItemLink, Moment, SubjectLink } from "../parts/values.tsx";
 import { addView } from "../parts/view.ts";
 
 export function addDeliveries(pages: Pages): void {
   addView(pages, "/deliveries", [deliveryQuerySchema, listDeliveries], (page, { query }) => {
     const { deliveries, nextCursor } = page;
     const empty = isFiltered(query) ? (
-      <Empty title="No delivery matches" />
+      "No delivery matches"
     ) : (
       <Empty title="No deliveries">One appears when a handler sends to a destination.</Empty>
     );
@@ -38,3 +53,101 @@ export function addDeliveries(pages: Pages): void {
     );
   });
 }
+
+const SHOWN_BODY_CHARS = 16_000;
+
+const REPAIRS = [
+  {
+    repair: "resend",
+    path: "resend",
+    verb: "Resend",
+    done: "resent",
+    effect: RESEND_EFFECT,
+  },
+  {
+    repair: "markDelivered",
+    path: "mark-delivered",
+    verb: "Mark as delivered",
+    done: "marked",
+    effect: "No further call is made. Do this once you have seen that the destination has it.",
+  },
+  {
+    repair: "discard",
+    path: "discard",
+    verb: "Discard",
+    done: "discarded",
+    effect: "No further call is made. It can still be resent until retention removes it.",
+  },
+] as const;
+
+export function addDelivery(pages: Pages): void {
+  addView(pages, "/deliveries/:key", [deliveryKeySchema, getDelivery], (delivery) => {
+    const { key, destination, status, body } = delivery;
+    const repairs = REPAIRS.filter(({ repair }) => canRepair(repair, status));
+    return (
+      <Page
+        title={`Delivery to ${destination}`}
+        section="Deliveries"
+        actions={repairs.map(({ path, verb }) => (
+          <Button href={`${deliveryLink(key)}/${path}`}>{verb}</Button>
+        ))}
+        refreshSeconds={refreshSecondsOf(delivery)}
+      >
+        {status === "unknown" && (
+          <Notice tone="warn">
+            The last call may or may not have taken effect. Ask the destination, then resend this or
+            mark it as delivered.
+          </Notice>
+        )}
+        <Card padded>
+          <DeliveryFacts delivery={delivery} />
+        </Card>
+        <Card title="Calls" aside={<small>Times are UTC</small>}>
+          <Timeline of={deliveryEntries(delivery)} />
+        </Card>
+        <Card title="Body" padded>
+          <Code text={cut(body, SHOWN_BODY_CHARS)} />
+        </Card>
+      </Page>
+    );
+  });
+
+  for (const { repair, path, verb, done, effect } of REPAIRS) {
+    addChange(pages, `/deliveries/:key/${path}`, {
+      section: "Deliveries",
+      target: deliveryKeySchema,
+      async ask(context, target) {
+        const found = await getDelivery(context, target);
+        if (!found.ok) return found;
+        const subject = <DeliveryFacts delivery={found.value} />;
+        return ok({ title: `${verb}?`, effect, subject, verb, backTo: deliveryLink(target.key) });
+      },
+      make: (context, input) => repairDelivery(context, { ...input, repair }),
+      next: ({ key }) => deliveryLink(key, { done }),
+    });
+  }
+}
+
+function refreshSecondsOf({ status, held }: FullDelivery): number | undefined {
+  if (!OPEN_DELIVERY_STATUSES.some((open) => open === status)) return undefined;
+  return held || status === "retrying" ? REFRESH_SECONDS : PROGRESS_REFRESH_SECONDS;
+}
+
+const DeliveryFacts: FC<{ delivery: FullDelivery }> = ({ delivery }) => {
+  const { requestId, index, finishedAt } = delivery;
+  return (
+    <Facts
+      of={{
+        Status: <Badge state={delivery.status} />,
+        Destination: <SubjectLink kind="destination" name={delivery.destination} />,
+        Name: delivery.name,
+        Key: <code>{delivery.key}</code>,
+        "Owed for": requestId !== null && index !== null && (
+          <ItemLink requestId={requestId} index={index} />
+        ),
+        "Created (UTC)": <Moment at={delivery.createdAt} />,
+        Finished: finishedAt && <Moment at={finishedAt} />,
+      }}
+    />
+  );
+};

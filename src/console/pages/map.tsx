@@ -53,7 +53,7 @@ export function addMap(pages: Pages): void {
           </div>
         </Card>
         <Card title="Targets">
-          <Table rows={targets} columns={TARGET_COLUMNS} empty={<Empty title="No targets" />} />
+          <Table rows={targets} columns={TARGET_COLUMNS} empty="No targets" />
         </Card>
       </Page>,
     );

@@ -11,7 +11,7 @@ import { ok } from "../../base/errors.ts";
 import type { Pages } from "../context.ts";
 import { capitalised, counted, formatNumber } from "../format.ts";
 import { link, replayLink } from "../links.ts";
-import { Button, Card, Empty, Facts, Notice } from "../parts/blocks.tsx";
+import { Button, Card, Facts, Notice } from "../parts/blocks.tsx";
 import { addChange } from "../parts/change.tsx";
 import { Page, PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../parts/page.tsx";
 import { Pruned, ReplayErrors, ScopeFacts } from "../parts/replay.tsx";
@@ -35,12 +35,7 @@ export function addReplays(pages: Pages): void {
       actions={<Button href={link("/replays/new")}>New replay</Button>}
       refreshSeconds={replays.some(isRunning) ? PROGRESS_REFRESH_SECONDS : REFRESH_SECONDS}
     >
-      <PagedTable
-        rows={replays}
-        columns={COLUMNS}
-        empty={<Empty title="No replays" />}
-        nextCursor={nextCursor}
-      />
+      <PagedTable rows={replays} columns={COLUMNS} empty="No replays" nextCursor={nextCursor} />
     </Page>
   ));
 

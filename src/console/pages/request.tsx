@@ -1,9 +1,10 @@
 import type { FC } from "hono/jsx";
 import prettyBytes from "pretty-bytes";
 import { z } from "zod";
-import { isDiscarded } from "../../admin/requests/is-discarded.ts";
 import {
+  downloadPayload,
   getPayload,
+  isDiscarded,
   requestIdSchema,
   requestNamed,
   requestRefSchema,
@@ -107,13 +108,8 @@ export function addRequest(pages: Pages): void {
 
   pages.get("/requests/:requestId/payload", async (c) => {
     const requestId = requestIdSchema.parse(c.req.param("requestId"));
-    const payload = await getPayload(c.env.context, { requestId });
-    if (!payload.ok) return showRefusal(c, payload);
-    const { text, contentType, fileName } = payload.value;
-    return c.body(text, 200, {
-      "content-type": `${contentType}; charset=utf-8`,
-      "content-disposition": `attachment; filename="${fileName}"`,
-    });
+    const download = await downloadPayload(c.env.context, { requestId });
+    return download.ok ? download.value : showRefusal(c, download);
   });
 }
 

@@ -3,7 +3,6 @@ import { REQUEST_STATUSES } from "../../formats/request.ts";
 import type { RequestSummary } from "../../inbox/receipt.ts";
 import type { Pages } from "../context.ts";
 import { formatNumber } from "../format.ts";
-import { Empty } from "../parts/blocks.tsx";
 import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx";
 import { FirstRequest } from "../parts/first-request.tsx";
 import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
@@ -41,7 +40,7 @@ export function addRequests(pages: Pages): void {
             <PagedTable
               rows={requests}
               columns={COLUMNS}
-              empty={<Empty title="No request matches" />}
+              empty="No request matches"
               nextCursor={nextCursor}
             />
           </>

@@ -1,7 +1,7 @@
 import type { Child, FC } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { useRequestContext } from "hono/jsx-renderer";
-import { Button, Card } from "./blocks.tsx";
+import { Button, Card, Empty } from "./blocks.tsx";
 
 export interface Column<Row> {
   head: string;
@@ -13,7 +13,7 @@ export interface Column<Row> {
 interface TableProps<Row> {
   rows: readonly Row[];
   columns: readonly Column<Row>[];
-  /** Shown in place of a table with no rows. */
+  /** Shown in place of a table with no rows. A string is the title of an `Empty`. */
   empty?: Child;
   /** Columns of equal width, so that two tables line up. */
   even?: boolean;
@@ -21,7 +21,7 @@ interface TableProps<Row> {
 
 /** On a narrow screen each row becomes a block, and each cell shows its `data-label`. */
 export function Table<Row>({ rows, columns, empty, even }: TableProps<Row>): JSX.Element {
-  if (rows.length === 0) return <>{empty}</>;
+  if (rows.length === 0) return typeof empty === "string" ? <Empty title={empty} /> : <>{empty}</>;
   return (
     <table class={even ? "even" : undefined}>
       <thead>

@@ -1,9 +1,25 @@
 import type { RouteConfig } from "@hono/zod-openapi";
+import type { MiddlewareHandler } from "hono";
+import { bodyLimit } from "hono/body-limit";
 import type { Operation } from "../../admin/operation.ts";
 import { OPERATIONS } from "../../admin/operations.ts";
+import { refuse } from "../../base/errors.ts";
+import { MAX_D1_VALUE_BYTES } from "../../base/limits.ts";
 import { type App, json, tokens } from "../app.ts";
-import { readsJson } from "../json-body.ts";
 import { problem, problemResponse } from "../problem.ts";
+
+const limit = bodyLimit({
+  maxSize: MAX_D1_VALUE_BYTES,
+  onError: () => problem(refuse("too_large", `The limit is ${MAX_D1_VALUE_BYTES} bytes.`)),
+});
+
+/** `curl -d` labels every body as a form. These routes take only JSON, so ignore the label. */
+const relabel: MiddlewareHandler = (c, next) => {
+  const headers = new Headers(c.req.raw.headers);
+  headers.set("content-type", "application/json");
+  c.req.raw = new Request(c.req.raw, { headers });
+  return next();
+};
 
 /** These schemas are not zod's, so no validator reads the body, and `run` gets it untouched. */
 const RAW_BODY = {
@@ -46,7 +62,7 @@ function routeOf(operation: Operation): RouteConfig {
     summary,
     description,
     security: tokens("adminToken"),
-    middleware: body && body !== "raw" ? readsJson : [],
+    middleware: body && body !== "raw" ? [limit, relabel] : [],
     request: { params, query, body: content && { ...content, required: true } },
     responses: {
       ...(answer && { 200: json(...answer) }),
