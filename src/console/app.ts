@@ -11,7 +11,7 @@ import type { ConsoleEnv, Pages } from "./context.ts";
 import { link } from "./links.ts";
 import { addAudit } from "./pages/audit.tsx";
 import { addDeadLetters } from "./pages/dead-letters.tsx";
-import { addDeliveries, addDelivery } from "./pages/deliveries.tsx";
+import { addDeliveries } from "./pages/deliveries.tsx";
 import { addDestination } from "./pages/destination.tsx";
 import { addDiscard } from "./pages/discard.tsx";
 import { addGroupChanges } from "./pages/group-changes.tsx";
@@ -100,7 +100,6 @@ export function createConsole(): Pages {
   addDiscard(pages);
   addGroupChanges(pages);
   addDeliveries(pages);
-  addDelivery(pages);
   addNewReplay(pages);
   addReplays(pages);
   addPause(pages);

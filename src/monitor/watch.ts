@@ -1,15 +1,16 @@
-import { MINUTE_MS } from "../base/time.ts";
+import { isoTime, MINUTE_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
-import { insertDeliveries } from "../engine/sql/owed-calls.ts";
+import { insertDeliveries, type NewDelivery } from "../engine/sql/owed-calls.ts";
+import type { Alert } from "../formats/monitor.ts";
 import { pointerTo } from "../formats/pointer.ts";
 import { sum } from "../formats/totals.ts";
+import { findEndpoint } from "../outbox/call.ts";
 import { classify } from "../platform/database.ts";
 import { dispatch } from "../platform/dispatch.ts";
 import { countFailedReplays } from "../replay/replays.ts";
-import { announceAlerts } from "./announce-alerts.ts";
 import { readGauges } from "./read-gauges.ts";
 import { FAILED_REPLAY_MS, lookBack, measureAll } from "./rules/alert-rules.ts";
-import { reviewAlerts } from "./rules/alert-state.ts";
+import { type Review, reviewAlerts } from "./rules/alert-state.ts";
 import { saveMonitor, saveSweptAt } from "./sql/monitor.ts";
 import { deleteSamplesBefore, insertSamples, readTotalsAt } from "./sql/samples.ts";
 
@@ -52,10 +53,8 @@ export async function watch(context: Context): Promise<Record<string, number>> {
       insertSamples(samples),
       ...samples.map((sample) => deleteSamplesBefore(sample, times.usualFrom)),
     ]);
-    await dispatch(
-      context,
-      owed.map((delivery) => pointerTo("delivery", delivery)),
-    );
+    const pointers = owed.map((delivery) => pointerTo("delivery", delivery));
+    await dispatch(context, pointers);
   } catch (error) {
     if (classify(error) === "lost_race") return {};
     throw error;
@@ -71,4 +70,42 @@ export async function watch(context: Context): Promise<Record<string, number>> {
     fired: review.fired.length,
     recovered: review.recovered.length,
   };
+}
+
+/**
+ * The deliveries that a review calls for, and the alerts to store with them. Nothing is owed to a
+ * destination that has no URL yet, so no backlog grows; what still fires goes out once it has one.
+ */
+async function announceAlerts(
+  context: Context,
+  { fired, stillFiring, recovered }: Review,
+  now: number,
+): Promise<{ alerts: Alert[]; deliveries: NewDelivery[] }> {
+  const firing = [...stillFiring, ...fired];
+  const { destination } = context.config.alerts;
+  if (destination === null || !(await findEndpoint(context, destination)).ok) {
+    return { alerts: firing, deliveries: [] };
+  }
+  // An alert about the alerts destination is not sent: it would queue behind the backlog it reports.
+  const isToSend = ({ sent, subject }: Alert): boolean =>
+    !sent && !(subject?.kind === "destination" && subject.name === destination);
+  const bodies = [
+    ...firing.filter(isToSend).map((alert) => bodyOf("firing", alert, now)),
+    ...recovered.filter(({ sent }) => sent).map((alert) => bodyOf("recovered", alert, now)),
+  ];
+  return {
+    alerts: firing.map((alert) => (isToSend(alert) ? { ...alert, sent: true } : alert)),
+    deliveries: bodies.map((body) => {
+      return { key: `alert_${context.newId()}`, destination, name: null, body, origin: null };
+    }),
+  };
+}
+
+/** Slack shows `text`. The rest is for programs, which need `at` as calls are unordered. */
+function bodyOf(state: "firing" | "recovered", alert: Alert, now: number): string {
+  const { rule, subject, summary, firedAt } = alert;
+  return JSON.stringify({
+    text: `[Sluice] ${state.toUpperCase()}: ${rule}. ${summary}`,
+    alert: { state, rule, subject, summary, firedAt: isoTime(firedAt), at: isoTime(now) },
+  });
 }

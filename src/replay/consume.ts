@@ -54,10 +54,8 @@ export async function runReplays(
 export async function sweepReplays(context: Context): Promise<Record<string, number>> {
   const now = context.now();
   const overdue = await context.db.all(claimOverdueReplays(now, now + MESSAGE_GRACE_MS));
-  await dispatch(
-    context,
-    overdue.map((replay) => pointerTo("replay", replay)),
-  );
+  const pointers = overdue.map((replay) => pointerTo("replay", replay));
+  await dispatch(context, pointers);
   return { resent: overdue.length };
 }
 

@@ -2,15 +2,9 @@ import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
 import { DELIVERY_STATUSES } from "../../formats/delivery.ts";
-import type { Place } from "../../formats/stamp.ts";
-import {
-  type Delivery,
-  deliverySchema,
-  MAX_SHOWN_DELIVERIES,
-  showDeliveries,
-} from "../../outbox/show-deliveries.ts";
+import { deliverySchema, showDeliveries } from "../../outbox/show-deliveries.ts";
 import { nameSchema, pageFields, pageOf, pageSchema, periodFields, wordsSchema } from "../page.ts";
-import { selectDeliveries, selectDeliveriesOfItems, selectDelivery } from "./queries.ts";
+import { selectDeliveries, selectDelivery } from "./queries.ts";
 
 export const deliveryQuerySchema = z.object({
   destination: nameSchema.optional(),
@@ -56,13 +50,4 @@ export async function getDelivery(
   const row = await context.db.first(selectDelivery(key));
   const [delivery] = await showDeliveries(context, row ? [row] : []);
   return row && delivery ? ok({ ...delivery, body: row.body }) : NO_DELIVERY;
-}
-
-export async function deliveriesOfItems(
-  context: Context,
-  items: readonly Place[],
-): Promise<Delivery[]> {
-  if (items.length === 0) return [];
-  const rows = await context.db.all(selectDeliveriesOfItems(items, MAX_SHOWN_DELIVERIES));
-  return showDeliveries(context, rows);
 }

@@ -37,10 +37,8 @@ export async function checkMigrations(context: Context): Promise<Finding> {
 /** `hasOwnTables` is false while Sluice's migrations are missing, and with them the tombstones. */
 export async function checkTargets(context: Context, hasOwnTables = true): Promise<Finding[]> {
   const targets = distinctTargets(context);
-  const catalog = await readCatalog(
-    context.db,
-    targets.map(({ name }) => name),
-  );
+  const names = targets.map(({ name }) => name);
+  const catalog = await readCatalog(context.db, names);
   const faults = targets.map((table, at) => faultsOf(table, catalog[at], targets));
   const sound = targets.filter((_, at) => hasOwnTables && faults[at]?.length === 0);
   const mismatches = await findVersionMismatches(context, sound);

@@ -65,7 +65,7 @@ export function everyOutcome(counts: ReplayCounts): Required<ReplayCounts> {
   return sumCounts([counts]) as Required<ReplayCounts>;
 }
 
-export function showScope(scope: Scope): Pick<Replay, keyof Scope & keyof Replay> {
+export function showScope(scope: Omit<Scope, "lastSeq">): Pick<Replay, keyof Scope & keyof Replay> {
   return {
     mode: scope.mode,
     source: scope.source ?? null,

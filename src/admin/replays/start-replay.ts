@@ -58,10 +58,8 @@ export async function startReplay(
   );
   if (!committed.ok) return committed;
   const started = committed.value;
-  await dispatch(
-    context,
-    started.map((one) => pointerTo("replay", one)),
-  );
+  const pointers = started.map((one) => pointerTo("replay", one));
+  await dispatch(context, pointers);
   return ok({ preview, replay: started.map(showReplay)[0] ?? null });
 }
 

@@ -12,8 +12,12 @@ import {
   selectRequests,
   selectRequestsAt,
 } from "../../inbox/requests.ts";
-import { deliverySchema } from "../../outbox/show-deliveries.ts";
-import { deliveriesOfItems } from "../deliveries/list-deliveries.ts";
+import {
+  deliverySchema,
+  MAX_SHOWN_DELIVERIES,
+  showDeliveries,
+} from "../../outbox/show-deliveries.ts";
+import { selectDeliveriesOfItems } from "../deliveries/queries.ts";
 import { rowKeySchema, showRowId } from "../rows/show-rows.ts";
 import {
   type EarlierOutcome,
@@ -138,7 +142,8 @@ async function showArrivals(context: Context, items: readonly ItemRow[]): Promis
     selectEventsOf(items),
   ]);
   const requests = new Map(requestRows.map((request) => [request.seq, request]));
-  const deliveries = await deliveriesOfItems(context, items);
+  const owed = await context.db.all(selectDeliveriesOfItems(items, MAX_SHOWN_DELIVERIES));
+  const deliveries = await showDeliveries(context, owed);
   return items.flatMap((item) => {
     const request = requests.get(item.requestSeq);
     // It was pruned between the two reads.

@@ -24,10 +24,8 @@ export const deliveriesCommand = clientCommand("deliveries")
 async function list(client: Client, options: ListOptions): Promise<void> {
   const { destination, source, status, from, to, limit } = options;
   const query = { destination, source, status, from, to };
-  const page = await readPages(client, "GET /v1/admin/deliveries", query, {
-    list: "deliveries",
-    limit,
-  });
+  const paging = { list: "deliveries", limit } as const;
+  const page = await readPages(client, "GET /v1/admin/deliveries", query, paging);
   report(options, page, () => printList("deliveries", page, page.deliveries.map(deliveryRow)));
 }
 

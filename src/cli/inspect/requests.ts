@@ -27,10 +27,8 @@ async function list(options: ListOptions): Promise<void> {
   const { source, status, from, to, limit } = options;
   const query = { source, status, from, to };
   const client = new Client(options);
-  const page = await readPages(client, "GET /v1/admin/requests", query, {
-    list: "requests",
-    limit,
-  });
+  const paging = { list: "requests", limit } as const;
+  const page = await readPages(client, "GET /v1/admin/requests", query, paging);
   const rows = page.requests.map((request) => ({
     received: moment(request.receivedAt),
     request: request.requestId,

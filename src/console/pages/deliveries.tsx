@@ -23,6 +23,32 @@ import { deliveryEntries, Timeline } from "../parts/timeline.tsx";
 import { Badge, ItemLink, Moment, SubjectLink } from "../parts/values.tsx";
 import { addView } from "../parts/view.ts";
 
+const SHOWN_BODY_CHARS = 16_000;
+
+const REPAIRS = [
+  {
+    repair: "resend",
+    path: "resend",
+    verb: "Resend",
+    done: "resent",
+    effect: RESEND_EFFECT,
+  },
+  {
+    repair: "markDelivered",
+    path: "mark-delivered",
+    verb: "Mark as delivered",
+    done: "marked",
+    effect: "No further call is made. Do this once you have seen that the destination has it.",
+  },
+  {
+    repair: "discard",
+    path: "discard",
+    verb: "Discard",
+    done: "discarded",
+    effect: "No further call is made. It can still be resent until retention removes it.",
+  },
+] as const;
+
 export function addDeliveries(pages: Pages): void {
   addView(pages, "/deliveries", [deliveryQuerySchema, listDeliveries], (page, { query }) => {
     const { deliveries, nextCursor } = page;
@@ -52,35 +78,7 @@ export function addDeliveries(pages: Pages): void {
       </Page>
     );
   });
-}
 
-const SHOWN_BODY_CHARS = 16_000;
-
-const REPAIRS = [
-  {
-    repair: "resend",
-    path: "resend",
-    verb: "Resend",
-    done: "resent",
-    effect: RESEND_EFFECT,
-  },
-  {
-    repair: "markDelivered",
-    path: "mark-delivered",
-    verb: "Mark as delivered",
-    done: "marked",
-    effect: "No further call is made. Do this once you have seen that the destination has it.",
-  },
-  {
-    repair: "discard",
-    path: "discard",
-    verb: "Discard",
-    done: "discarded",
-    effect: "No further call is made. It can still be resent until retention removes it.",
-  },
-] as const;
-
-export function addDelivery(pages: Pages): void {
   addView(pages, "/deliveries/:key", [deliveryKeySchema, getDelivery], (delivery) => {
     const { key, destination, status, body } = delivery;
     const repairs = REPAIRS.filter(({ repair }) => canRepair(repair, status));

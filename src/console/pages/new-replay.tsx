@@ -1,10 +1,10 @@
 import type { FC } from "hono/jsx";
 import { z } from "zod";
 import type { ReplayPreview } from "../../admin/replays/preview-replay.ts";
+import { showScope } from "../../admin/replays/show-replays.ts";
 import { startReplay, startReplaySchema } from "../../admin/replays/start-replay.ts";
 import { requestIdSchema } from "../../admin/requests/read-payload.ts";
 import { ok } from "../../base/errors.ts";
-import { isoTime } from "../../base/time.ts";
 import type { Pages } from "../context.ts";
 import { capitalised, counted } from "../format.ts";
 import { link, replayLink } from "../links.ts";
@@ -74,14 +74,7 @@ export function addNewReplay(pages: Pages): void {
       const tried = await startReplay(context, { ...scope, actor: "", dryRun: true });
       if (!tried.ok) return tried;
       const { preview } = tried.value;
-      const {
-        mode,
-        source = null,
-        cause = null,
-        requestIds = null,
-        includeIgnored = false,
-      } = scope;
-      const period = { from: isoTime(scope.from ?? null), to: isoTime(scope.to ?? null) };
+      const { mode } = scope;
       const extent = `${counted(preview.items, "item")} in ${counted(preview.requests, "request")}`;
       const isEmpty = preview.requests === 0 && !preview.isLowerBound;
       const verb = capitalised(mode);
@@ -92,7 +85,7 @@ export function addNewReplay(pages: Pages): void {
         effect: EFFECTS[mode],
         subject: (
           <>
-            <ScopeFacts scope={{ source, cause, requestIds, includeIgnored, ...period }} />
+            <ScopeFacts scope={showScope(scope)} />
             <Pruned count={preview.pruned} ids={preview.prunedRequestIds} />
             {!isEmpty && preview.sample && <DryRun sample={preview.sample} />}
           </>

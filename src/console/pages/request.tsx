@@ -53,13 +53,9 @@ export function addRequest(pages: Pages): void {
     const texts = payload?.ok ? await payload.value.reader.read(rejected, Infinity) : undefined;
     return c.render(
       <Page
-        title={`Request ${id}`}
+        title="Request"
+        code={id}
         section="Requests"
-        heading={
-          <>
-            Request <code>{id}</code>
-          </>
-        }
         lead={
           <>
             <Badge state={status} /> to <SubjectLink kind="source" name={source} />,{" "}

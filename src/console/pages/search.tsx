@@ -30,12 +30,8 @@ export function addSearch(pages: Pages): void {
     const entries = entriesOf(found.value);
     return c.render(
       <Page
-        title={`Timeline of ${q}`}
-        heading={
-          <>
-            Timeline of <code>{q}</code>
-          </>
-        }
+        title="Timeline of"
+        code={q}
         lead={arrivals.length > 0 && `${counted(arrivals.length, "arrival")}. Times are UTC.`}
       >
         {request && (

@@ -61,8 +61,8 @@ interface PageProps {
   title: string;
   /** The entry of the menu to highlight, if it is not the title. */
   section?: Section;
-  /** Shown on the page in place of the title. */
-  heading?: Child;
+  /** An id or key that ends the title, and is shown as code. */
+  code?: string;
   lead?: Child;
   actions?: Child;
   /** Makes the page fetch itself again at this interval. */
@@ -72,7 +72,7 @@ interface PageProps {
 export const Page: FC<PropsWithChildren<PageProps>> = (page) => {
   const done = useRequestContext().req.query("done") ?? "";
   return (
-    <Document title={page.title}>
+    <Document title={page.code ? `${page.title} ${page.code}` : page.title}>
       <div class="frame">
         <Banner section={page.section ?? page.title} />
         <main id="main" tabindex={-1}>
@@ -85,7 +85,7 @@ export const Page: FC<PropsWithChildren<PageProps>> = (page) => {
           <div id="content" class="stack" data-refresh={page.refreshSeconds}>
             <div class="heading">
               <div>
-                <h1>{page.heading ?? page.title}</h1>
+                <h1>{page.code ? [page.title, " ", <code>{page.code}</code>] : page.title}</h1>
                 {page.lead && <p class="muted">{page.lead}</p>}
               </div>
               {page.actions && <div class="row">{page.actions}</div>}
