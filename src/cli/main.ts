@@ -1,7 +1,6 @@
 #!/usr/bin/env node
 import { Command } from "commander";
-import { CommandError } from "./command-error.ts";
-import { EXIT } from "./exit-code.ts";
+import { CommandError, EXIT } from "./exit.ts";
 import { auditCommand } from "./inspect/audit.ts";
 import { deliveriesCommand } from "./inspect/deliveries.ts";
 import { doctorCommand } from "./inspect/doctor.ts";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { CommandError } from "./command-error.ts";
+import { CommandError } from "./exit.ts";
 
 interface Manifest {
   name: string;

@@ -19,10 +19,10 @@ import {
   claimReplay,
   endReplay,
   guardReplay,
+  type ReplayState,
   releaseReplay,
 } from "./replays.ts";
 import { retryStep } from "./retry-step.ts";
-import type { ReplayState } from "./state.ts";
 import { REPLAY_LEASE_MS, type StepEnd } from "./turn.ts";
 
 /** Between looks at the requests that a retry has queued. */

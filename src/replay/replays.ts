@@ -1,10 +1,9 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { Pointer } from "../formats/pointer.ts";
 import type { Progress } from "../formats/replay.ts";
-import { columnsExcept, columnsOf } from "../platform/columns.ts";
+import { columnsExcept, columnsOf, type RowOf } from "../platform/columns.ts";
 import { abortIf, type Statement } from "../platform/database.ts";
 import { replays } from "../platform/schema/operations.ts";
-import type { ReplayState } from "./state.ts";
 
 const REPLAY = columnsExcept(replays, ["dueAt"]);
 const NEW = columnsOf(replays, [
@@ -17,6 +16,12 @@ const NEW = columnsOf(replays, [
   "createdAt",
   "dueAt",
 ]);
+
+/**
+ * `generation` rises when a consumer claims it, so that the previous one can commit nothing more.
+ * `failures` counts the turns begun since the last one that saved progress.
+ */
+export type ReplayState = RowOf<typeof REPLAY>;
 
 /** A replay as the consumer that claimed it knows it. */
 type Claim = Pick<Pointer, "id" | "generation">;

@@ -1,10 +1,8 @@
 import type { Decision } from "../engine/rules/plan.ts";
 import {
-  type Extent,
   type Position,
   type Progress,
   REPLAY_OUTCOMES,
-  type REPLAY_STATUSES,
   type ReplayCounts,
   type Scope,
 } from "../formats/replay.ts";
@@ -20,24 +18,6 @@ export const NO_PROGRESS: Progress = {
   prunedRequestIds: [],
   queued: null,
 };
-
-export interface ReplayState {
-  seq: number;
-  id: string;
-  scope: Scope;
-  total: Extent;
-  progress: Progress;
-  status: (typeof REPLAY_STATUSES)[number];
-  /** Rises when a consumer claims it, so that the previous consumer can commit nothing more. */
-  generation: number;
-  /** Turns begun since the last one that saved progress. */
-  failures: number;
-  error: string | null;
-  actor: string;
-  reason: string;
-  createdAt: number;
-  finishedAt: number | null;
-}
 
 export function after({ receivedAt, seq }: Omit<Position, "itemIndex">): Position {
   return { receivedAt, seq: seq + 1, itemIndex: 0 };

@@ -6,9 +6,9 @@ import { type StoredRequest, selectRequestsAt } from "../inbox/requests.ts";
 import { readersOf, selectPayloads } from "../payload/store.ts";
 import { type Budget, MAX_HELD_BYTES } from "../platform/budget.ts";
 import type { Statement } from "../platform/database.ts";
-import { saveProgress } from "./replays.ts";
+import { type ReplayState, saveProgress } from "./replays.ts";
 import { type ResolvedScope, type ScopedRequest, selectScopedRequests } from "./scope.ts";
-import { after, type ReplayState } from "./state.ts";
+import { after } from "./state.ts";
 
 /** How long a replay may go without a commit before the sweep sends it a new message. */
 export const REPLAY_LEASE_MS = MINUTE_MS;

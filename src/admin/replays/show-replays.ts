@@ -10,8 +10,8 @@ import {
   type Scope,
 } from "../../formats/replay.ts";
 import { rejectionSchema } from "../../inbox/receipt.ts";
-import { selectReplay, selectReplays } from "../../replay/replays.ts";
-import { type ReplayState, sumCounts } from "../../replay/state.ts";
+import { type ReplayState, selectReplay, selectReplays } from "../../replay/replays.ts";
+import { sumCounts } from "../../replay/state.ts";
 import { pageFields, pageOf, pageSchema } from "../page.ts";
 
 export const extentSchema = z.object({

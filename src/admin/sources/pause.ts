@@ -7,7 +7,7 @@ import { probeNow } from "../../outbox/destinations.ts";
 import { wakeDestination } from "../../outbox/wake.ts";
 import type { Subject } from "../../platform/counters.ts";
 import { deletePause, insertPause, selectPaused } from "../../platform/pauses.ts";
-import { changeSchema, commitChange } from "../audit/change.ts";
+import { type Change, changeSchema, commitChange } from "../audit/change.ts";
 import { nameSchema } from "../page.ts";
 
 const subjectFields = { kind: z.enum(["source", "destination"]), name: nameSchema };
@@ -18,38 +18,32 @@ export const pauseStateSchema = z.object({ ...subjectFields, paused: z.boolean()
 export type PauseState = z.infer<typeof pauseStateSchema>;
 
 /** Stops a source's processing, while its intake goes on, or a destination's calls. */
-export async function pause(
-  context: Context,
-  { kind, name, ...change }: z.output<typeof pauseSchema>,
-): Promise<Result<PauseState>> {
-  const known = await checkKnown(context, { kind, name });
-  if (!known.ok) return known;
-  const committed = await commitChange(
-    context,
-    { ...change, action: "pause", subject: `${kind} ${name}` },
-    [insertPause({ kind, name }, context.now())],
-  );
-  return committed.ok ? ok({ kind, name, paused: true }) : committed;
+export function pause(context: Context, input: Change & Subject): Promise<Result<PauseState>> {
+  return commitSwitch(context, "pause", input);
 }
 
 /** Lifts a pause, and queues the backlog without waiting for the sweep. */
-export async function resume(
+export function resume(context: Context, input: Change & Subject): Promise<Result<PauseState>> {
+  return commitSwitch(context, "resume", input);
+}
+
+async function commitSwitch(
   context: Context,
-  { kind, name, ...change }: z.output<typeof pauseSchema>,
+  action: "pause" | "resume",
+  { kind, name, ...change }: Change & Subject,
 ): Promise<Result<PauseState>> {
   const known = await checkKnown(context, { kind, name });
   if (!known.ok) return known;
-  const committed = await commitChange(
-    context,
-    { ...change, action: "resume", subject: `${kind} ${name}` },
-    [
-      deletePause({ kind, name }),
-      kind === "source" ? makeOverdue(name, context.now()) : probeNow(name),
-    ],
-  );
+  const paused = action === "pause";
+  const now = context.now();
+  const statements = paused
+    ? [insertPause({ kind, name }, now)]
+    : [deletePause({ kind, name }), kind === "source" ? makeOverdue(name, now) : probeNow(name)];
+  const audit = { ...change, action, subject: `${kind} ${name}` };
+  const committed = await commitChange(context, audit, statements);
   if (!committed.ok) return committed;
-  await (kind === "source" ? sweepRequests(context) : wakeDestination(context, name));
-  return ok({ kind, name, paused: false });
+  if (!paused) await (kind === "source" ? sweepRequests(context) : wakeDestination(context, name));
+  return ok({ kind, name, paused });
 }
 
 /** A paused name counts as known even after it has left the code, so that it can be resumed. */

@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 import type { SluiceCommand } from "../terminal/arguments.ts";
 import { type ClientOptions, clientCommand } from "./client.ts";
 

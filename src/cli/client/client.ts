@@ -4,7 +4,7 @@ import { messageOf, type RefusalCode } from "../../base/errors.ts";
 import { isRecord, parseJson, stringifyJson } from "../../base/json.ts";
 import { retryAfterMs } from "../../base/retry-after.ts";
 import { MINUTE_MS, SECOND_MS } from "../../base/time.ts";
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 import { SluiceCommand } from "../terminal/arguments.ts";
 import { duration, note, plain } from "../terminal/output.ts";
 import { type Deployment, type DeploymentOptions, findDeployment } from "./deployment.ts";

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 import { readEnvFiles, type Variables } from "../files/env-file.ts";
 import { findLocalServer } from "../project/local-server.ts";
 

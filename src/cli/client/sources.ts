@@ -1,4 +1,4 @@
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 import { plain } from "../terminal/output.ts";
 import type { Client } from "./client.ts";
 import type { AnswerOf } from "./routes.ts";

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { MAX_BODY_BYTES, MAX_DEPTH, MAX_ITEMS } from "../../base/limits.ts";
 import { layOut } from "../../payload/lay-out.ts";
 import { itemText, scanJson } from "../../payload/scan.ts";
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 import {
   LINE_END,
   type NumberedLine,

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { MAX_BODY_BYTES } from "../../base/limits.ts";
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 
 export interface NumberedLine {
   /** From 1, as an editor counts. */

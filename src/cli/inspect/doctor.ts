@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { SECOND_MS } from "../../base/time.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
-import { EXIT } from "../exit-code.ts";
+import { EXIT } from "../exit.ts";
 import { wholeNumber } from "../terminal/arguments.ts";
 import { counted, note, print, printTable, report } from "../terminal/output.ts";
 

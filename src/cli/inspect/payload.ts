@@ -1,5 +1,5 @@
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 import { LINE_END } from "../files/text-file.ts";
 import { wholeNumber } from "../terminal/arguments.ts";
 import { note, print, report } from "../terminal/output.ts";

@@ -2,7 +2,7 @@ import { isFinal, REQUEST_STATUSES } from "../../formats/request.ts";
 import { Client, clientCommand } from "../client/client.ts";
 import { type ListOptions, noteIfCut, printList, readPages } from "../client/pages.ts";
 import type { Receipt } from "../client/routes.ts";
-import { EXIT } from "../exit-code.ts";
+import { EXIT } from "../exit.ts";
 import { moment, printFields, printSection, report } from "../terminal/output.ts";
 import { outcomesOf } from "../terminal/phrases.ts";
 import { deliveryRow } from "./deliveries.ts";

@@ -2,7 +2,7 @@ import prettyBytes from "pretty-bytes";
 import { SECOND_MS } from "../../base/time.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
-import { EXIT } from "../exit-code.ts";
+import { EXIT } from "../exit.ts";
 import { type Cell, duration, printFields, printSection, report } from "../terminal/output.ts";
 
 type Status = AnswerOf<"GET /v1/admin/status">;

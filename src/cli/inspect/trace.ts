@@ -1,7 +1,7 @@
 import { Client, clientCommand } from "../client/client.ts";
 import { type ListOptions, noteIfCut, readPages } from "../client/pages.ts";
 import type { AnswerOf } from "../client/routes.ts";
-import { EXIT } from "../exit-code.ts";
+import { EXIT } from "../exit.ts";
 import { moment, note, print, printFields, printHeading, report } from "../terminal/output.ts";
 import { answerOf, outcomesOf, rejectionOf, rowOf } from "../terminal/phrases.ts";
 

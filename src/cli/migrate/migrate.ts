@@ -1,18 +1,17 @@
 import { Option } from "commander";
 import { type ProjectOptions, projectCommand, readProject } from "../project/project.ts";
-import { databaseOption, findDatabase, localState, migrate } from "./migrations.ts";
+import { findDatabase, localState, migrate } from "./migrations.ts";
 
 interface MigrateOptions extends ProjectOptions {
   remote?: boolean;
   persistTo?: string;
-  database?: string;
 }
 
 export const migrateCommand = projectCommand("migrate")
   .description("apply Sluice's migrations and yours, as dev and deploy do")
   .addOption(new Option("--remote", "migrate the deployed database").conflicts("persistTo"))
   .option("--persist-to <folder>", "where the local database is (default: .wrangler/state)")
-  .addOption(databaseOption())
+  .databaseOption()
   .action(async (options: MigrateOptions) => {
     const project = await readProject(options);
     const database = findDatabase(project, options.database);

@@ -1,7 +1,6 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { Option } from "commander";
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 import { packageRoot } from "../package.ts";
 import { type Project, withScratchFolder } from "../project/project.ts";
 import { listIn, OFFLINE, runWrangler } from "../project/wrangler.ts";
@@ -17,13 +16,6 @@ export const OWN_HISTORY = {
 export type DatabaseBinding = Project["config"]["d1_databases"][number];
 
 type Location = { kind: "remote" } | { kind: "local"; persistTo: string };
-
-export function databaseOption(): Option {
-  return new Option(
-    "--database <binding>",
-    "the D1 binding, if there are several and it is not DB",
-  );
-}
 
 export function findDatabase({ config, configPath }: Project, name?: string): DatabaseBinding {
   const all: DatabaseBinding[] = config.d1_databases;

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 import type { DatabaseBinding } from "../migrate/migrations.ts";
 import type { Project } from "./project.ts";
 import { listIn, runWrangler, tryWrangler } from "./wrangler.ts";

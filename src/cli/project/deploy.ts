@@ -1,14 +1,9 @@
 import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 import { readEnvFiles, type Variables } from "../files/env-file.ts";
-import {
-  type DatabaseBinding,
-  databaseOption,
-  findDatabase,
-  migrate,
-} from "../migrate/migrations.ts";
+import { type DatabaseBinding, findDatabase, migrate } from "../migrate/migrations.ts";
 import { deployedSecretNames, ensureDatabase, ensureQueue, queueNames } from "./account.ts";
 import { settingWarnings, variableWarnings } from "./config-warnings.ts";
 import {
@@ -23,13 +18,12 @@ import { OFFLINE, runWrangler, spawnWrangler } from "./wrangler.ts";
 
 interface DeployOptions extends ProjectOptions {
   dryRun?: boolean;
-  database?: string;
 }
 
 export const deployCommand = projectCommand("deploy")
   .description("create what is missing on Cloudflare, migrate, and deploy the Worker")
   .option("--dry-run", "build the Worker and list the steps, without calling Cloudflare")
-  .addOption(databaseOption())
+  .databaseOption()
   .action(deploy);
 
 /** Each step skips what is already done, so running it again finishes an interrupted deploy. */

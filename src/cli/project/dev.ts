@@ -3,9 +3,9 @@ import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import type { Command } from "commander";
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 import { readEnvFiles, type Variables } from "../files/env-file.ts";
-import { databaseOption, findDatabase, localState, migrate } from "../migrate/migrations.ts";
+import { findDatabase, localState, migrate } from "../migrate/migrations.ts";
 import { recordLocalServer } from "./local-server.ts";
 import { whenNpmExits } from "./npm-parent.ts";
 import { type Project, type ProjectOptions, projectCommand, readProject } from "./project.ts";
@@ -19,7 +19,6 @@ interface DevOptions extends ProjectOptions {
   port?: string;
   persistTo?: string;
   envFile?: string[];
-  database?: string;
 }
 
 export const devCommand = projectCommand("dev")
@@ -28,7 +27,7 @@ export const devCommand = projectCommand("dev")
   .option("--port <port>", "the port to listen on (default: the first free from 8787)")
   .option("--persist-to <folder>", "where to keep the database (default: .wrangler/state)")
   .option("--env-file <files...>", "take secrets from these files, and generate none")
-  .addOption(databaseOption())
+  .databaseOption()
   .allowUnknownOption()
   .allowExcessArguments()
   .action((options: DevOptions, command: Command) => dev(options, command.args));

@@ -9,7 +9,7 @@ import {
 } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { Command } from "commander";
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 import { packageRoot } from "../package.ts";
 import { writeProjectManifest } from "./project-manifest.ts";
 

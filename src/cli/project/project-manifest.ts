@@ -1,7 +1,7 @@
 import { execSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 import { manifest, packageRoot } from "../package.ts";
 
 type Section = Record<string, string>;

@@ -1,12 +1,13 @@
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { Unstable_Config } from "wrangler";
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 import { SluiceCommand } from "../terminal/arguments.ts";
 
 export interface ProjectOptions {
   config?: string;
   env?: string;
+  database?: string;
 }
 
 /** A user's Worker, as wrangler sees it. */

@@ -2,7 +2,7 @@ import { type ChildProcess, fork, type StdioOptions } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 import type { Project } from "./project.ts";
 
 /** Loaded into wrangler, so that it frees its port even if this process ends by SIGKILL. */

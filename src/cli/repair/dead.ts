@@ -1,6 +1,6 @@
 import { Client, clientCommand } from "../client/client.ts";
 import { type ListOptions, printList } from "../client/pages.ts";
-import { EXIT } from "../exit-code.ts";
+import { EXIT } from "../exit.ts";
 import { type Cell, moment, note, print, report } from "../terminal/output.ts";
 import {
   type DeadLetterPage,

@@ -4,7 +4,7 @@ import { Client } from "../client/client.ts";
 import { type Period, wholeNumber } from "../terminal/arguments.ts";
 import { confirm } from "../terminal/confirm.ts";
 import { counted, print, report } from "../terminal/output.ts";
-import { describeGroup, findGroup, groupOption, membersOf } from "./groups.ts";
+import { describeGroup, findGroup, membersOf } from "./groups.ts";
 
 interface DiscardOptions extends ChangeOptions, Period {
   request?: string;
@@ -29,7 +29,7 @@ export const discardCommand = changeCommand("discard")
       .conflicts(["group", "delivery"]),
   )
   .option("--delivery <key>", "a delivery")
-  .addOption(groupOption("every dead letter of this group"))
+  .groupOption("every dead letter of this group")
   .periodOptions(SINGLE)
   .yesOption()
   .examples(

@@ -1,10 +1,9 @@
 import { hash } from "node:crypto";
-import { Option } from "commander";
 import { isoTime } from "../../base/time.ts";
 import type { Client } from "../client/client.ts";
 import { readPages } from "../client/pages.ts";
 import type { AnswerOf, InputOf } from "../client/routes.ts";
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 import type { Period } from "../terminal/arguments.ts";
 import { counted, plain } from "../terminal/output.ts";
 
@@ -13,10 +12,6 @@ export type Group = { group: string } & ListedGroup;
 
 type ListedGroup = AnswerOf<"GET /v1/admin/dead-letters">["groups"][number];
 export type DeadLetterPage = AnswerOf<"GET /v1/admin/dead-letters/entries">;
-
-export function groupOption(description: string): Option {
-  return new Option("-g, --group <id>", `${description}, from \`sluice dead\``);
-}
 
 export async function readGroups(
   client: Client,

@@ -3,13 +3,12 @@ import { REPLAY_MODES } from "../../formats/replay.ts";
 import { type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
 import { Client } from "../client/client.ts";
 import type { AnswerOf, InputOf } from "../client/routes.ts";
-import { CommandError } from "../command-error.ts";
-import { EXIT } from "../exit-code.ts";
+import { CommandError, EXIT } from "../exit.ts";
 import type { Period } from "../terminal/arguments.ts";
 import { confirm } from "../terminal/confirm.ts";
 import { counted, note, print, printFields, report } from "../terminal/output.ts";
 import { outcomesOf } from "../terminal/phrases.ts";
-import { findGroup, groupOption, membersOf } from "./groups.ts";
+import { findGroup, membersOf } from "./groups.ts";
 import { extentOf, followReplay, printErrors, prunedOf, showReplay } from "./replays.ts";
 
 type Scope = InputOf<"POST /v1/admin/replays">;
@@ -39,7 +38,7 @@ export const replayCommand = changeCommand("replay")
   .sourceOption("only this source")
   .periodOptions()
   .option("--request <requestIds...>", "only these requests")
-  .addOption(groupOption("retry only this group").conflicts(["source", "includeIgnored"]))
+  .groupOption("retry only this group", ["source", "includeIgnored"])
   .option("--include-ignored", "retry ignored items too")
   .option("--dry-run", "only show what it would do; needs no reason")
   .waitOption()

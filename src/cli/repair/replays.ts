@@ -3,7 +3,7 @@ import { Client, clientCommand } from "../client/client.ts";
 import { follow } from "../client/follow.ts";
 import { type ListOptions, printList, readPages } from "../client/pages.ts";
 import type { AnswerOf } from "../client/routes.ts";
-import { EXIT } from "../exit-code.ts";
+import { EXIT } from "../exit.ts";
 import { counted, moment, printFields, printSection, report } from "../terminal/output.ts";
 import { outcomesOf, rejectionOf } from "../terminal/phrases.ts";
 import { withProgress } from "../terminal/progress.ts";

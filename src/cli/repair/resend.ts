@@ -1,10 +1,10 @@
 import { type Change, type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
 import { Client } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 import { confirm } from "../terminal/confirm.ts";
 import { counted, print, report } from "../terminal/output.ts";
-import { describeGroup, findGroup, groupOption, membersOf } from "./groups.ts";
+import { describeGroup, findGroup, membersOf } from "./groups.ts";
 
 type Resent = AnswerOf<"POST /v1/admin/dead-letters/resend">;
 
@@ -20,7 +20,7 @@ export const resendCommand = changeCommand("resend")
       "Idempotency-Key acts twice if an earlier call did arrive, so ask it first.",
   )
   .argument("[key]", "a delivery's Idempotency-Key")
-  .addOption(groupOption("every delivery of this group"))
+  .groupOption("every delivery of this group")
   .yesOption()
   .examples('sluice resend KEY -r "They lost it"', 'sluice resend -g GROUP -r "Outage is over"')
   .action(resend);

@@ -3,7 +3,7 @@ import { type ChangeOptions, changeCommand, changeOf } from "../client/change.ts
 import { Client } from "../client/client.ts";
 import { follow } from "../client/follow.ts";
 import type { AnswerOf } from "../client/routes.ts";
-import { EXIT } from "../exit-code.ts";
+import { EXIT } from "../exit.ts";
 import { openTextFile, readText } from "../files/text-file.ts";
 import { wholeNumber } from "../terminal/arguments.ts";
 import { print, report } from "../terminal/output.ts";

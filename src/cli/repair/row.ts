@@ -1,7 +1,7 @@
 import { type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
-import { EXIT } from "../exit-code.ts";
+import { EXIT } from "../exit.ts";
 import type { SluiceCommand } from "../terminal/arguments.ts";
 import { moment, print, printFields, printSection, report } from "../terminal/output.ts";
 import { cellsOf, rowOf } from "../terminal/phrases.ts";

@@ -120,11 +120,8 @@ function addRefusal(sum: SummedReceipt, sent: Sent): void {
   sum.counts.rejected += sent.itemCount;
   const message = "The line is not a JSON object. It was not stored.";
   const error = { code: "invalid_json", pointer: null, message } as const;
-  addErrors(
-    sum,
-    sent,
-    Array.from({ length: sent.itemCount }, (_, index) => ({ index, ...error })),
-  );
+  const errors = Array.from({ length: sent.itemCount }, (_, index) => ({ index, ...error }));
+  addErrors(sum, sent, errors);
 }
 
 function addErrors(sum: SummedReceipt, sent: Sent, errors: Receipt["errors"]): void {

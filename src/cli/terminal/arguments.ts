@@ -44,6 +44,16 @@ export class SluiceCommand extends Command {
     return this.option("--wait <seconds>", description, wholeNumber, 60);
   }
 
+  databaseOption(): this {
+    const description = "the D1 binding, if there are several and it is not DB";
+    return this.option("--database <binding>", description);
+  }
+
+  groupOption(description: string, conflicts: string[] = []): this {
+    const option = new Option("-g, --group <id>", `${description}, from \`sluice dead\``);
+    return this.addOption(option.conflicts(conflicts));
+  }
+
   yesOption(): this {
     return this.option("-y, --yes", "do not ask first");
   }

@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline/promises";
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 import { plain } from "./output.ts";
 
 /** Returns only if the operator agrees. With nobody to ask it refuses, so no script hangs. */

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { extname, join } from "node:path";
 // biome-ignore lint/style/noRestrictedImports: a type only. The drill itself runs in workerd.
 import type { DrillReport } from "../../drill/drill.ts";
-import { CommandError } from "../command-error.ts";
+import { CommandError } from "../exit.ts";
 import { type DatabaseBinding, hasMigrations, OWN_HISTORY } from "../migrate/migrations.ts";
 import { type Project, withScratchFolder } from "../project/project.ts";
 import { OFFLINE } from "../project/wrangler.ts";

@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
 import { stringifyJson } from "../../base/json.ts";
 import { MAX_BODY_BYTES } from "../../base/limits.ts";
-import { EXIT } from "../exit-code.ts";
+import { EXIT } from "../exit.ts";
 import { openTextFile, readText } from "../files/text-file.ts";
-import { databaseOption, findDatabase } from "../migrate/migrations.ts";
+import { findDatabase } from "../migrate/migrations.ts";
 import { type ProjectOptions, projectCommand, readProject } from "../project/project.ts";
 import { counted, print, printHeading, printTable, report } from "../terminal/output.ts";
 import { outcomesOf, rejectionOf, rowOf } from "../terminal/phrases.ts";
@@ -22,7 +22,6 @@ const TITLES: Record<Drill["name"], string> = {
 
 interface DrillOptions extends ProjectOptions {
   header?: Record<string, string>;
-  database?: string;
   migrations?: string;
   json?: boolean;
 }
@@ -37,7 +36,7 @@ export const drillCommand = projectCommand("drill")
   .argument("<source>", "the source's name")
   .argument("<file>", "up to 1,000 items as the source takes them, or - for standard input")
   .headerOption()
-  .addOption(databaseOption())
+  .databaseOption()
   .option("--migrations <folder>", "make the tables from these migrations, such as another app's")
   .option("--json", "print JSON, for scripts")
   .examples(

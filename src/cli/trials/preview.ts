@@ -1,7 +1,7 @@
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { findSource } from "../client/sources.ts";
-import { EXIT } from "../exit-code.ts";
+import { EXIT } from "../exit.ts";
 import { openItemFile } from "../files/item-file.ts";
 import { wholeNumber } from "../terminal/arguments.ts";
 import { counted, note, print, printTable, report } from "../terminal/output.ts";

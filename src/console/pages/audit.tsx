@@ -4,9 +4,9 @@ import type { Pages } from "../context.ts";
 import { capitalised, cut, words } from "../format.ts";
 import { deliveryLink, replayLink, requestLink, subjectLink } from "../links.ts";
 import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
+import { addView } from "../parts/routes.tsx";
 import { type Column, PagedTable } from "../parts/table.tsx";
 import { Moment } from "../parts/values.tsx";
-import { addView } from "../parts/view.ts";
 
 type Entry = AuditPage["entries"][number];
 

@@ -14,9 +14,9 @@ import { Button, Card } from "../parts/blocks.tsx";
 import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx";
 import { type Group, GroupFacts, GroupOwner, groupQuery, lettersIn } from "../parts/group.tsx";
 import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
+import { addView } from "../parts/routes.tsx";
 import { type Column, PagedTable } from "../parts/table.tsx";
 import { Ago, DeliveryLink, ItemLink, Moment, RequestLink } from "../parts/values.tsx";
-import { addView } from "../parts/view.ts";
 
 type DeadLetter = DeadLetterPage["deadLetters"][number];
 

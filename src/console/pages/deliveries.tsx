@@ -14,14 +14,13 @@ import type { Pages } from "../context.ts";
 import { cut } from "../format.ts";
 import { deliveryLink } from "../links.ts";
 import { Button, Card, Code, Empty, Facts, Notice } from "../parts/blocks.tsx";
-import { addChange } from "../parts/change.tsx";
 import { DELIVERY_COLUMNS, RESEND_EFFECT } from "../parts/deliveries.tsx";
 import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx";
 import { Page, PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../parts/page.tsx";
+import { addChange, addView } from "../parts/routes.tsx";
 import { PagedTable } from "../parts/table.tsx";
 import { deliveryEntries, Timeline } from "../parts/timeline.tsx";
 import { Badge, ItemLink, Moment, SubjectLink } from "../parts/values.tsx";
-import { addView } from "../parts/view.ts";
 
 const SHOWN_BODY_CHARS = 16_000;
 

@@ -7,12 +7,11 @@ import { scanJson } from "../../payload/scan.ts";
 import type { Pages } from "../context.ts";
 import { itemLink, requestLink } from "../links.ts";
 import { Button, Card, Code, Notice } from "../parts/blocks.tsx";
-import { addChange } from "../parts/change.tsx";
 import { Page } from "../parts/page.tsx";
 import { parse } from "../parts/refusal.tsx";
+import { addChange, addView } from "../parts/routes.tsx";
 import { Reason } from "../parts/timeline.tsx";
 import { Badge, Moment, RequestLink, SubjectLink } from "../parts/values.tsx";
-import { addView } from "../parts/view.ts";
 
 /** Indenting can multiply a text's length, and the result must still fit a form. */
 const MAX_INDENTED_CHARS = 30_000;

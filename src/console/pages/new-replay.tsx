@@ -9,10 +9,10 @@ import type { Pages } from "../context.ts";
 import { capitalised, counted } from "../format.ts";
 import { link, replayLink } from "../links.ts";
 import { Card } from "../parts/blocks.tsx";
-import { addChange } from "../parts/change.tsx";
 import { Period, SubjectChoice } from "../parts/filters.tsx";
 import { Page } from "../parts/page.tsx";
 import { Pruned, ReplayErrors, ScopeFacts } from "../parts/replay.tsx";
+import { addChange } from "../parts/routes.tsx";
 import { Outcomes } from "../parts/values.tsx";
 
 /** Enough to see what is still wrong, with the button still in view. */

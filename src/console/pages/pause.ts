@@ -4,7 +4,7 @@ import { status } from "../../monitor/status.ts";
 import type { Pages } from "../context.ts";
 import { formatNumber } from "../format.ts";
 import { subjectLink } from "../links.ts";
-import { addChange } from "../parts/change.tsx";
+import { addChange } from "../parts/routes.tsx";
 
 const SWITCHES = [
   {

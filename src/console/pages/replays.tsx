@@ -12,12 +12,11 @@ import type { Pages } from "../context.ts";
 import { capitalised, counted, formatNumber } from "../format.ts";
 import { link, replayLink } from "../links.ts";
 import { Button, Card, Facts, Notice } from "../parts/blocks.tsx";
-import { addChange } from "../parts/change.tsx";
 import { Page, PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../parts/page.tsx";
 import { Pruned, ReplayErrors, ScopeFacts } from "../parts/replay.tsx";
+import { addChange, addView } from "../parts/routes.tsx";
 import { type Column, PagedTable } from "../parts/table.tsx";
 import { Ago, Badge, Moment, Outcomes } from "../parts/values.tsx";
-import { addView } from "../parts/view.ts";
 
 const COLUMNS: Column<Replay>[] = [
   { head: "Replay", cell: (row) => <a href={replayLink(row.replayId)}>{titleOf(row)}</a> },

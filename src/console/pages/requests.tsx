@@ -6,9 +6,9 @@ import { formatNumber } from "../format.ts";
 import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx";
 import { FirstRequest } from "../parts/first-request.tsx";
 import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
+import { addView } from "../parts/routes.tsx";
 import { type Column, PagedTable } from "../parts/table.tsx";
 import { Badge, Moment, Outcomes, RequestLink, SubjectLink } from "../parts/values.tsx";
-import { addView } from "../parts/view.ts";
 
 const COLUMNS: Column<RequestSummary>[] = [
   { head: "Request", cell: ({ requestId }) => <RequestLink id={requestId} /> },

@@ -1,6 +1,6 @@
 import type { FC } from "hono/jsx";
 import { describeSources, type SourceDescription } from "../../admin/sources/describe-sources.ts";
-import { type Preview, preview } from "../../admin/trials/preview.ts";
+import { type Preview, type PreviewItem, preview } from "../../admin/trials/preview.ts";
 import { messageOf, type Result, refuse } from "../../base/errors.ts";
 import type { Source } from "../../define/source.ts";
 import { series } from "../../monitor/series.ts";
@@ -12,10 +12,10 @@ import { Card, Code, Copyable, Facts, Figures, Notice } from "../parts/blocks.ts
 import { Charts, SpanTabs, spanOf } from "../parts/charts.tsx";
 import { HowToSend } from "../parts/first-request.tsx";
 import { REFRESH_SECONDS } from "../parts/page.tsx";
-import { PreviewResult } from "../parts/preview.tsx";
 import { showRefusal } from "../parts/refusal.tsx";
 import { Lag, Secrets, SubjectPage, sourcesOf } from "../parts/subject.tsx";
-import { Count } from "../parts/values.tsx";
+import { Reason, RowName } from "../parts/timeline.tsx";
+import { Badge, Count, Outcomes } from "../parts/values.tsx";
 
 const AUTH = { bearer: "A bearer token", signature: "A signature", open: "None: it is open" };
 
@@ -164,3 +164,49 @@ const PreviewBox: FC<{ source: Source; tried?: PreviewForm }> = ({ source, tried
     </Card>
   );
 };
+
+const PreviewResult: FC<{ result: Result<Preview> }> = ({ result }) => {
+  if (!result.ok) return <Notice tone="bad">{result.detail}</Notice>;
+  const { counts, items } = result.value;
+  if (items.length === 0) return <Notice tone="quiet">The body has no items.</Notice>;
+  return (
+    <div class="card">
+      <div class="heading">
+        <h3>What would happen</h3>
+        <Outcomes counts={counts} />
+      </div>
+      <ol class="entries">
+        {items.map((item) => (
+          <Item item={item} />
+        ))}
+      </ol>
+    </div>
+  );
+};
+
+const Item: FC<{ item: PreviewItem }> = ({ item }) => (
+  <li class="stack tight">
+    <p class="row">
+      <strong>Item {item.index}</strong>
+      <Badge state={item.outcome} />
+      <small>{[item.eventType, item.eventId].filter(Boolean).join(" · ")}</small>
+    </p>
+    {item.error && <Reason error={item.error} />}
+    {item.waitsFor && (
+      <p>
+        It would wait for the row <RowName row={item.waitsFor} />.
+      </p>
+    )}
+    {item.flagged && (
+      <p class="toned warn">
+        The business key <code>{JSON.stringify(item.flagged)}</code> was used for other actions.
+      </p>
+    )}
+    {item.rows.map(({ action, table, key, values }) => (
+      <Code text={`${action} ${table} ${JSON.stringify({ ...key, ...values })}`} />
+    ))}
+    {item.calls.map(({ destination, body }) => (
+      <Code text={`send ${destination} ${body}`} />
+    ))}
+  </li>
+);

@@ -21,7 +21,7 @@ interface TableProps<Row> {
 
 /** On a narrow screen each row becomes a block, and each cell shows its `data-label`. */
 export function Table<Row>({ rows, columns, empty, even }: TableProps<Row>): JSX.Element {
-  if (rows.length === 0) return typeof empty === "string" ? <Empty title={empty} /> : <>{empty}</>;
+  if (rows.length === 0) return <>{typeof empty === "string" ? <Empty title={empty} /> : empty}</>;
   return (
     <table class={even ? "even" : undefined}>
       <thead>

@@ -1,6 +1,6 @@
 import type { DatabaseSync } from "node:sqlite";
 import { messageOf } from "../../../base/errors.ts";
-import { CommandError } from "../../command-error.ts";
+import { CommandError } from "../../exit.ts";
 import { explainCascade } from "./explain.ts";
 import { Rehearsal, type Table } from "./rehearsal.ts";
 import { copySchema, quoted, readTables, type SchemaEntry } from "./schema-copy.ts";

@@ -1,18 +1,20 @@
 import { z } from "zod";
 import type { Change } from "../../admin/audit/change.ts";
-import { discardGroup } from "../../admin/dead-letters/discard.ts";
+import { discardGroup, discardItem, discardRequest } from "../../admin/dead-letters/discard.ts";
 import { groupSchema, listDeadLetterGroups } from "../../admin/dead-letters/list-dead-letters.ts";
 import { resendGroup } from "../../admin/dead-letters/resend-group.ts";
 import { periodFields } from "../../admin/page.ts";
+import { itemRefSchema, requestRefSchema } from "../../admin/requests/read-payload.ts";
 import { ok, type Result } from "../../base/errors.ts";
 import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
 import type { Pages } from "../context.ts";
-import { link } from "../links.ts";
-import { addChange } from "../parts/change.tsx";
+import { itemLink, link, requestLink } from "../links.ts";
 import { RESEND_EFFECT } from "../parts/deliveries.tsx";
 import { type Group, GroupFacts, groupQuery, lettersIn } from "../parts/group.tsx";
 import { parse } from "../parts/refusal.tsx";
+import { addChange } from "../parts/routes.tsx";
+import { RequestLink } from "../parts/values.tsx";
 
 /** The largest groups, among which the one to change is looked up for its count. */
 const COUNTED_GROUPS = 1000;
@@ -27,7 +29,7 @@ interface GroupChange {
 
 const anyGroup = groupSchema.extend(periodFields);
 
-const CHANGES: GroupChange[] = [
+const GROUP_CHANGES: GroupChange[] = [
   {
     verb: "Discard",
     effect: "They stop being dead letters without taking effect, and no retry will run them.",
@@ -44,8 +46,46 @@ const CHANGES: GroupChange[] = [
   },
 ];
 
-export function addGroupChanges(pages: Pages): void {
-  for (const { verb, effect, done, target, make } of CHANGES) {
+export function addDeadLetterChanges(pages: Pages): void {
+  addChange(pages, "/requests/:requestId/items/:index/discard", {
+    section: "Dead letters",
+    target: itemRefSchema,
+    ask: async (_context, { requestId, index }) =>
+      ok({
+        title: "Discard this item?",
+        effect: (
+          <>
+            Item {index} of <RequestLink id={requestId} /> stops being a dead letter, and no retry
+            will run it. Its receipt still counts it as rejected.
+          </>
+        ),
+        verb: "Discard",
+        backTo: itemLink(requestId, index),
+      }),
+    make: discardItem,
+    next: () => link("/dead-letters", { done: "discarded" }),
+  });
+
+  addChange(pages, "/requests/:requestId/discard", {
+    section: "Dead letters",
+    target: requestRefSchema,
+    ask: async (_context, { requestId }) =>
+      ok({
+        title: "Discard this request?",
+        effect: (
+          <>
+            Request <RequestLink id={requestId} /> stops being a dead letter. Those of its items
+            that have not taken effect never will.
+          </>
+        ),
+        verb: "Discard",
+        backTo: requestLink(requestId),
+      }),
+    make: discardRequest,
+    next: () => link("/dead-letters", { done: "discarded" }),
+  });
+
+  for (const { verb, effect, done, target, make } of GROUP_CHANGES) {
     addChange(pages, `/dead-letters/${verb.toLowerCase()}`, {
       section: "Dead letters",
       target,

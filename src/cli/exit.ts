@@ -7,3 +7,8 @@ export const EXIT = {
   /** The work is accepted and goes on, but its result is not known yet. */
   unfinished: 3,
 } as const;
+
+/** A failure that the user can fix. Only its message is printed, so that must say how. */
+export class CommandError extends Error {
+  override name = "CommandError";
+}
