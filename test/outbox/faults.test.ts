@@ -1,6 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { deliveriesOfItems } from "../../src/admin/deliveries/list-deliveries.ts";
-import { selectDeliveries, selectDelivery } from "../../src/admin/deliveries/queries.ts";
+import {
+  deliveriesOfItems,
+  selectDeliveries,
+  selectDelivery,
+} from "../../src/admin/deliveries/queries.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../../src/base/time.ts";
 import { pointerTo } from "../../src/formats/pointer.ts";
 import { selectDestinationGauges } from "../../src/monitor/sql/gauges.ts";

@@ -1,4 +1,5 @@
 import { sql } from "drizzle-orm";
+import type { Context } from "../../engine/context.ts";
 import { DELIVERY_STATUSES, type DeliveryStatus } from "../../formats/delivery.ts";
 import type { Place } from "../../formats/stamp.ts";
 import {
@@ -8,22 +9,28 @@ import {
   type StoredDelivery,
 } from "../../outbox/deliveries.ts";
 import { KNOWN_DESTINATIONS } from "../../outbox/destinations.ts";
+import {
+  type Delivery,
+  MAX_SHOWN_DELIVERIES,
+  showDeliveries,
+} from "../../outbox/show-deliveries.ts";
 import { each, type Statement } from "../../platform/database.ts";
 
 export function selectDelivery(key: string): Statement<DeliveryWithBody> {
   return DELIVERY_WITH_BODY.select(sql`FROM sluice_deliveries WHERE key = ${key}`);
 }
 
-export function selectDeliveriesOfItems(
+export async function deliveriesOfItems(
+  context: Context,
   items: readonly Place[],
-  limit: number,
-): Statement<StoredDelivery> {
+): Promise<Delivery[]> {
   const places = items.map(({ requestSeq, itemIndex }) => [requestSeq, itemIndex]);
-  return DELIVERY.select(sql`
+  const select = DELIVERY.select(sql`
     FROM (SELECT DISTINCT value ->> 0 AS of_request, value ->> 1 AS of_item FROM ${each(places)})
     CROSS JOIN sluice_deliveries ON request_seq = of_request AND item_index = of_item
     ORDER BY seq
-    LIMIT ${limit}`);
+    LIMIT ${MAX_SHOWN_DELIVERIES}`);
+  return showDeliveries(context, await context.db.all(select));
 }
 
 interface DeliveryFilter {

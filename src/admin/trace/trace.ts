@@ -12,12 +12,8 @@ import {
   selectRequests,
   selectRequestsAt,
 } from "../../inbox/requests.ts";
-import {
-  deliverySchema,
-  MAX_SHOWN_DELIVERIES,
-  showDeliveries,
-} from "../../outbox/show-deliveries.ts";
-import { selectDeliveriesOfItems } from "../deliveries/queries.ts";
+import { deliverySchema } from "../../outbox/show-deliveries.ts";
+import { deliveriesOfItems } from "../deliveries/queries.ts";
 import { rowKeySchema, showRowId } from "../rows/show-rows.ts";
 import {
   type EarlierOutcome,
@@ -142,8 +138,7 @@ async function showArrivals(context: Context, items: readonly ItemRow[]): Promis
     selectEventsOf(items),
   ]);
   const requests = new Map(requestRows.map((request) => [request.seq, request]));
-  const owed = await context.db.all(selectDeliveriesOfItems(items, MAX_SHOWN_DELIVERIES));
-  const deliveries = await showDeliveries(context, owed);
+  const deliveries = await deliveriesOfItems(context, items);
   return items.flatMap((item) => {
     const request = requests.get(item.requestSeq);
     // It was pruned between the two reads.
