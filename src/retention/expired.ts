@@ -2,6 +2,7 @@ import { type SQL, sql } from "drizzle-orm";
 import { FINISHED_DELIVERY_STATUSES } from "../formats/delivery.ts";
 import { KNOWN_DESTINATIONS } from "../outbox/destinations.ts";
 import { each, type Statement } from "../platform/database.ts";
+import { type Position, pageOf } from "./cursors.ts";
 
 // A replay may reopen a request between a select and its delete, so each delete checks again.
 
@@ -52,13 +53,32 @@ export function deletePayloads(
   ];
 }
 
+/** A row that is old enough to prune, in the order of its scan. */
+export interface Candidate extends Position {
+  isKept: number;
+}
+
+/** Of a request: one of its deliveries is unfinished, or a dead letter. */
+const IS_HELD = sql`EXISTS (
+  SELECT 1
+  FROM sluice_deliveries
+  WHERE request_seq = request.seq AND status NOT IN ${FINISHED_DELIVERY_STATUSES}
+)`;
+
 function receiptExpired(cutoff: number): SQL {
-  return sql`
-    request.payload_pruned = 1 AND request.settled_at <= ${cutoff} AND NOT EXISTS (
-      SELECT 1
-      FROM sluice_deliveries
-      WHERE request_seq = request.seq AND status NOT IN ${FINISHED_DELIVERY_STATUSES}
-    )`;
+  return sql`request.payload_pruned = 1 AND request.settled_at <= ${cutoff} AND NOT ${IS_HELD}`;
+}
+
+export function selectOldReceipts(
+  from: Position,
+  cutoff: number,
+  limit: number,
+): Statement<Candidate> {
+  const rows = sql`
+    SELECT settled_at AS at, seq, ${IS_HELD} AS isKept
+    FROM sluice_requests AS request INDEXED BY sluice_requests_settled
+    WHERE payload_pruned = 1`;
+  return pageOf(rows, from, cutoff, limit);
 }
 
 /** A request's stored items up to an index. A large request is deleted in several slices. */
@@ -69,15 +89,17 @@ interface ReceiptSlice {
   rows: number;
 }
 
-export function selectExpiredReceipts(cutoff: number, maxRows: number): Statement<ReceiptSlice> {
+/** It has no ORDER BY, which would read every item first. The join keeps the order of `seqs`. */
+export function selectReceiptSlices(
+  seqs: readonly number[],
+  maxRows: number,
+): Statement<ReceiptSlice> {
   return sql`
     SELECT seq, max(item_index) AS lastIndex, count(*) AS rows
     FROM (
-      SELECT request.seq, item.item_index
-      FROM sluice_requests AS request
-      LEFT JOIN sluice_items AS item ON item.request_seq = request.seq
-      WHERE ${receiptExpired(cutoff)}
-      ORDER BY request.settled_at, request.seq, item.item_index
+      SELECT chosen.value AS seq, item.item_index
+      FROM ${each(seqs)} AS chosen
+      LEFT JOIN sluice_items AS item ON item.request_seq = chosen.value
       LIMIT ${maxRows}
     )
     GROUP BY seq`;
@@ -127,18 +149,45 @@ export function deleteReceipts(
   ];
 }
 
-/** Deletes up to `limit` deliveries that finished before the time. Dead letters stay. */
-export function pruneDeliveries(before: number, limit: number): Statement<{ seq: number }> {
+/** The part of the index that holds a destination's deliveries of one status, oldest first. */
+export interface DeliveryRange {
+  destination: string;
+  status: string;
+}
+
+/** Those of finished deliveries that reach back to the cutoff. Dead letters stay. */
+export function selectOldDeliveryRanges(cutoff: number): Statement<DeliveryRange> {
+  return sql`
+    SELECT known.name AS destination, finished.value AS status
+    FROM ${KNOWN_DESTINATIONS} AS known, ${each(FINISHED_DELIVERY_STATUSES)} AS finished
+    WHERE EXISTS (
+      SELECT 1
+      FROM sluice_deliveries
+      WHERE destination = known.name AND status = finished.value AND created_at <= ${cutoff}
+    )`;
+}
+
+export function selectOldDeliveries(
+  { destination, status }: DeliveryRange,
+  from: Position,
+  cutoff: number,
+  limit: number,
+): Statement<Candidate> {
+  const rows = sql`
+    SELECT created_at AS at, seq, finished_at >= ${cutoff} AS isKept
+    FROM sluice_deliveries INDEXED BY sluice_deliveries_status
+    WHERE destination = ${destination} AND status = ${status}`;
+  return pageOf(rows, from, cutoff, limit);
+}
+
+export function deleteDeliveries(
+  seqs: readonly number[],
+  cutoff: number,
+): Statement<{ seq: number }> {
   return sql`
     DELETE FROM sluice_deliveries
-    WHERE seq IN (
-      SELECT seq
-      FROM sluice_deliveries
-      WHERE destination IN ${KNOWN_DESTINATIONS}
-        AND status IN (SELECT value FROM ${each(FINISHED_DELIVERY_STATUSES)})
-        AND created_at < ${before}
-        AND finished_at < ${before}
-      LIMIT ${limit}
-    )
+    WHERE seq IN (SELECT value FROM ${each(seqs)})
+      AND status IN ${FINISHED_DELIVERY_STATUSES}
+      AND finished_at < ${cutoff}
     RETURNING seq`;
 }

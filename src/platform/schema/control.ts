@@ -28,3 +28,24 @@ export const counters = sqliteTable(
   },
   (table) => [primaryKey({ columns: [table.kind, table.name, table.counter] })],
 );
+
+/** The sources whose open requests are being sent to the queue again, a page at a time. */
+export const backlogs = sqliteTable("sluice_backlogs", {
+  source: text("source").primaryKey(),
+  /** Rises with each page, so that a repeated message sends none twice. */
+  generation: integer("generation").notNull(),
+  /** With `seq`, the first place that the next page may hold. */
+  receivedAt: integer("received_at").notNull(),
+  seq: integer("seq").notNull(),
+  /** A request that came later has a message of its own. */
+  startedAt: integer("started_at").notNull(),
+  /** When the sweep assumes that the message for the next page is lost. */
+  dueAt: integer("due_at").notNull(),
+});
+
+/** Where each scan of retention goes on. With no row, it starts at the oldest. */
+export const cursors = sqliteTable("sluice_cursors", {
+  scan: text("scan").primaryKey(),
+  at: integer("at").notNull(),
+  seq: integer("seq").notNull(),
+});
