@@ -10,7 +10,7 @@ import { selectDestinationGauges } from "../../src/monitor/sql/gauges.ts";
 import { saveDeliveries } from "../../src/outbox/deliveries.ts";
 import { canRepair, discarded, markedDelivered, resent } from "../../src/outbox/rules/state.ts";
 import { sweepDeliveries } from "../../src/outbox/wake.ts";
-import { pruneDeliveries } from "../../src/retention/expired.ts";
+import { prune } from "../../src/retention/prune.ts";
 import { failing, holding } from "../support/bindings.ts";
 import { updates, writes } from "../support/calls.ts";
 import { START } from "../support/harness.ts";
@@ -292,8 +292,7 @@ describe("operations", () => {
         await db.all(selectDestinationGauges(["shop"]));
         await db.all(selectDeliveries({ limit: 20 }));
         await db.all(selectDeliveries({ destination: "shop", statuses: ["dead"], limit: 20 }));
-        await db.all(pruneDeliveries(START - DAY_MS, 10));
-        await db.all(pruneDeliveries(START, 10));
+        await prune(sluice.context());
       });
       return rowsRead;
     };
@@ -332,8 +331,11 @@ describe("operations", () => {
     await expect(db.batch(both)).rejects.toThrow("sluice_lost_race");
     await db.batch(saveDeliveries([discarded(second, START)]));
 
-    expect(await db.all(pruneDeliveries(START + 1, 10))).toEqual([{ seq: second.seq }]);
-    await db.all(pruneDeliveries(START + DAY_MS, 10));
+    orders.sluice.now = START + 90 * DAY_MS + 1;
+    await prune(orders.sluice.context());
+    expect(await orders.statuses()).toEqual({ dead: 1, queued: 1, delivered: 1 });
+    orders.sluice.advance(DAY_MS);
+    await prune(orders.sluice.context());
     expect(await orders.statuses()).toEqual({ dead: 1, queued: 1 });
     expect(await db.all(selectDestinationGauges(["idle"]))).toMatchObject([
       { name: "idle", backlog: 0, oldestOpenAt: null, lastAttemptAt: null },
