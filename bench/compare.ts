@@ -19,8 +19,9 @@ export async function compare(rounds: number, contenders: Record<string, () => P
   return summarise(median);
 }
 
-/** Prints a figure beside its target. A miss is reported, and is no failure of the run. */
+/** Prints a figure beside its target, if any. A miss is reported, and is no failure of the run. */
 export function judge(name: string, figure: number, { atLeast = 0, atMost = Infinity }) {
+  if (atLeast === 0 && atMost === Infinity) return console.log(`${name}: ${show(figure)}`);
   const target = atLeast > 0 ? `≥ ${atLeast}` : `≤ ${atMost}`;
   const verdict = figure >= atLeast && figure <= atMost ? "met" : "MISSED";
   console.log(`${name}: ${show(figure)} (target ${target}, ${verdict})`);

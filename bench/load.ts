@@ -4,24 +4,40 @@ import { TOKEN } from "../test/support/local-worker.ts";
 
 export const CONNECTIONS = 50;
 
-/** No scenario takes a tenth of this. */
+/** No scenario comes near this. */
 const GIVE_UP_MS = 600_000;
 
 /** Each look takes about a millisecond of the thread that is being measured. */
 const POLL_MS = 50;
 
-/** Posts every body over a fixed number of connections, each as fast as it is answered. */
+/** How often one body is posted again after a 503, before it counts as an error. */
+const MAX_RETRIES = 60;
+
+/**
+ * Posts every body over a fixed number of connections, each as fast as it is answered. After a 503
+ * it waits as `Retry-After` says and posts again, all of which counts towards the latency.
+ */
 export async function burst(url: URL, bodies: readonly Buffer[]) {
   const agent = new Agent({ keepAlive: true, maxSockets: CONNECTIONS });
   const headers = { authorization: `Bearer ${TOKEN}`, "content-type": "application/json" };
   const post = (body) =>
     new Promise((resolve) => {
       request(url, { method: "POST", agent, headers }, (response) => {
-        response.resume().on("end", () => resolve(response.statusCode));
+        response.resume().on("end", () => resolve(response));
       })
-        .on("error", () => resolve(0))
+        .on("error", () => resolve({ statusCode: 0 }))
         .end(body);
     });
+
+  let retries = 0;
+  const postUntilTaken = async (body) => {
+    for (let retry = 0; ; retry++) {
+      const { statusCode, headers } = await post(body);
+      if (statusCode !== 503 || retry === MAX_RETRIES) return statusCode;
+      retries += 1;
+      await sleep(1000 * Number(headers["retry-after"] ?? 1));
+    }
+  };
 
   const latenciesMs = [];
   let errors = 0;
@@ -29,21 +45,21 @@ export async function burst(url: URL, bodies: readonly Buffer[]) {
   const connection = async () => {
     for (const body of unsent) {
       const sentAt = performance.now();
-      const status = await post(body);
+      const status = await postUntilTaken(body);
       latenciesMs.push(performance.now() - sentAt);
       if (status !== 200 && status !== 202) errors += 1;
     }
   };
   await Promise.all(Array.from({ length: CONNECTIONS }, connection));
   agent.destroy();
-  return { latenciesMs, errors };
+  return { latenciesMs, errors, retries };
 }
 
-export async function until(isDone: () => Promise<boolean>) {
+export async function until(isDone: () => Promise<boolean>, pollMs = POLL_MS) {
   const start = performance.now();
   while (!(await isDone())) {
     if (performance.now() - start > GIVE_UP_MS) throw new Error("The work never finished.");
-    await sleep(POLL_MS);
+    await sleep(pollMs);
   }
 }
 

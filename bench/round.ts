@@ -1,18 +1,30 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { startWorker } from "../test/support/local-worker.ts";
+import { buildWorker, startWorker } from "../test/support/local-worker.ts";
 import { burst, percentile, until } from "./load.ts";
+import { type Settings, sized } from "./settings.ts";
 import { readings, type Workload } from "./workloads.ts";
 
 const PLAIN_QUEUE_TABLE = "CREATE TABLE inbox (id text PRIMARY KEY, payload text, status text)";
 
 /** Enough for the JIT to settle. Every contender gets the same. */
-const WARM_UP = readings(200, 60, { prefix: "warm" });
+const WARM_UP_REQUESTS = 200;
 
-const NEIGHBOUR_PAUSE_MS = 25;
+/** With two round trips on top, a Worker that has made no call for this long has finished. */
+const QUIET_MS = 250;
 
-/** Runs `work` on a new process with a new database. */
-export async function withWorker(script: string, work, settings = {}) {
-  const worker = await startWorker(script, settings);
+const scripts = new Map<string, string>();
+
+export function scriptOf(contender: string): string {
+  if (!scripts.has(contender)) {
+    scripts.set(contender, buildWorker(`bench/contenders/${contender}.ts`));
+  }
+  return scripts.get(contender);
+}
+
+/** Runs `work` on a new process with a new database. `worker.sql` is outside the model. */
+export async function withWorker(contender: string, settings: Settings, work, miniflare = {}) {
+  const variables = { ROUND_TRIP_MS: settings.roundTripMs, PROCESSING: settings.processing };
+  const worker = await startWorker(scriptOf(contender), { variables, ...miniflare });
   try {
     await worker.sql(PLAIN_QUEUE_TABLE);
     return await work(worker);
@@ -27,7 +39,7 @@ export async function run(worker, workload: Workload) {
   const goal = (await count(workload.progress)) + workload.items;
   const start = performance.now();
   const url = new URL(`/v1/ingest/${workload.source}`, worker.url);
-  const { latenciesMs, errors } = await burst(url, workload.bodies);
+  const { latenciesMs, errors, retries } = await burst(url, workload.bodies);
   const acceptSeconds = (performance.now() - start) / 1000;
   if (errors > 0) throw new Error(`${errors} requests were not accepted.`);
   await until(async () => (await count(workload.progress)) >= goal);
@@ -39,41 +51,41 @@ export async function run(worker, workload: Workload) {
     itemsPerSecond: workload.items / storeSeconds,
     requestsPerSecond: workload.bodies.length / acceptSeconds,
     p99Ms: percentile(latenciesMs, 0.99),
+    retries,
   };
 }
 
-const warmUp = (worker) => run(worker, WARM_UP);
+export const warmUp = (worker, settings: Settings) =>
+  run(worker, readings(sized(WARM_UP_REQUESTS, settings), 60, { prefix: "warm" }));
 
-export function round(script: string, workload: Workload, { seed = "SELECT 1" } = {}) {
-  return withWorker(script, async (worker) => {
+/** What `work` returns, with the calls and rows that the Worker spent on it. */
+export async function withUsage(worker, settings: Settings, work) {
+  const before = await settledUsage(worker, settings);
+  const figures = await work();
+  const after = await settledUsage(worker, settings);
+  const spent = Object.entries(after).map(([name, total]) => [name, total - before[name]]);
+  return { ...figures, ...Object.fromEntries(spent) };
+}
+
+/** A Worker may still make calls after its last row is in, and those count too. */
+async function settledUsage(worker, { roundTripMs }: Settings) {
+  const read = async () => (await fetch(new URL("/bench/usage", worker.url))).text();
+  for (;;) {
+    const usage = await read();
+    await sleep(QUIET_MS + 2 * roundTripMs);
+    if ((await read()) === usage) return JSON.parse(usage);
+  }
+}
+
+export function round(
+  contender: string,
+  settings: Settings,
+  workload: Workload,
+  { seed = "SELECT 1" } = {},
+) {
+  return withWorker(contender, settings, async (worker) => {
     await worker.sql(seed);
-    await warmUp(worker);
-    return run(worker, workload);
+    await warmUp(worker, settings);
+    return withUsage(worker, settings, () => run(worker, workload));
   });
-}
-
-/** A round during which a second program keeps rewriting one row of the same table. */
-export function roundWithNeighbour(script: string, workload: Workload, settings = {}) {
-  const write = (value) => `
-    INSERT INTO readings (device_id, at, value) VALUES ('neighbour', 'now', ${value})
-    ON CONFLICT DO UPDATE SET value = excluded.value`;
-  const measure = async (worker) => {
-    await warmUp(worker);
-    await worker.sql(write(0));
-    const latenciesMs = [];
-    let isOver = false;
-    const running = run(worker, workload).finally(() => {
-      isOver = true;
-    });
-    // At a steady rate, not one after another: a slow write must not hide those it would delay.
-    const writes = [];
-    while (!isOver) {
-      const start = performance.now();
-      writes.push(worker.sql(write(start)).then(() => latenciesMs.push(performance.now() - start)));
-      await sleep(NEIGHBOUR_PAUSE_MS);
-    }
-    await Promise.all(writes);
-    return { ...(await running), neighbourP99Ms: percentile(latenciesMs, 0.99) };
-  };
-  return withWorker(script, measure, settings);
 }

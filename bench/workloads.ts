@@ -31,6 +31,13 @@ export function readings(
   };
 }
 
+/** One reading, in an envelope that `{}`s fill to about this size. No handler reads them. */
+export function paddedEnvelope(bytes: number): Workload {
+  const reading = readings(1, 1);
+  const padding = list(Math.floor(bytes / "{},".length), () => ({}));
+  return { ...reading, bodies: [bodyOf({ records: JSON.parse(reading.bodies[0]), padding })] };
+}
+
 /** Each purchase is created and then set to `status`. "paid" makes three rows and a delivery. */
 export function purchases(requests: number, size: number, status: string): Workload {
   const event = (n) => {

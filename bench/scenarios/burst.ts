@@ -1,25 +1,34 @@
-import { buildWorker } from "../../test/support/local-worker.ts";
 import { compare, judge } from "../compare.ts";
 import { round } from "../round.ts";
+import { eachContender, type Settings, sized } from "../settings.ts";
 import { readings } from "../workloads.ts";
 
-/** 2,000 requests of 60 new readings, against both baselines. */
-export async function burst(rounds: number) {
-  const workload = readings(2000, 60);
-  const contender = (entry) => {
-    const script = buildWorker(entry);
-    return () => round(script, workload);
+/** Multiples of the synchronous baseline, by round trip. */
+const TARGETS = {
+  0: { stored: 1.2, accepted: 2 },
+  30: { stored: 2, accepted: 3 },
+  120: { stored: 1.2, accepted: 1.5 },
+};
+
+/** 2,000 requests of 60 new readings. */
+export const burstWorkload = (settings: Settings) => readings(sized(2000, settings), 60);
+
+/** The burst, against both baselines. */
+export async function burst(settings: Settings) {
+  const workload = burstWorkload(settings);
+  const medians = await compare(
+    settings.rounds,
+    eachContender(settings, (name) => round(name, settings, workload)),
+  );
+  const judgeRatio = (title, figure, baseline, target) => {
+    if (!medians.sluice || !medians[baseline]) return;
+    judge(`${title} ÷ ${baseline}`, medians.sluice[figure] / medians[baseline][figure], target);
   };
-  const { sluice, synchronous, plainQueue } = await compare(rounds, {
-    sluice: contender("src/index.ts"),
-    synchronous: contender("bench/baselines/synchronous.ts"),
-    plainQueue: contender("bench/baselines/plain-queue.ts"),
+  const { stored, accepted } = TARGETS[settings.roundTripMs] ?? {};
+  judgeRatio("Records stored a second", "itemsPerSecond", "synchronous", { atLeast: stored });
+  judgeRatio("Requests accepted a second", "requestsPerSecond", "synchronous", {
+    atLeast: accepted,
   });
-  const ratio = (figure, baseline) => sluice[figure] / baseline[figure];
-  judge("Records a second ÷ plain queue", ratio("itemsPerSecond", plainQueue), { atLeast: 4 });
-  judge("Records a second ÷ synchronous", ratio("itemsPerSecond", synchronous), { atLeast: 1.5 });
-  judge("Requests a second ÷ synchronous", ratio("requestsPerSecond", synchronous), {
-    atLeast: 2.5,
-  });
-  judge("p99 ÷ synchronous", ratio("p99Ms", synchronous), { atMost: 1 });
+  judgeRatio("Records stored a second", "itemsPerSecond", "plain-queue", { atLeast: 4 });
+  judgeRatio("p99", "p99Ms", "synchronous", { atMost: 1 });
 }

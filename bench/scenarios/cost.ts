@@ -1,6 +1,6 @@
-import { buildWorker } from "../../test/support/local-worker.ts";
 import { compare, judge } from "../compare.ts";
-import { run, withWorker } from "../round.ts";
+import { run, withUsage, withWorker } from "../round.ts";
+import { type Settings, sized } from "../settings.ts";
 import { purchases, readings, type Workload } from "../workloads.ts";
 
 /**
@@ -11,24 +11,24 @@ const BARE_ROWS_PER_READING = 2;
 const BARE_ROWS_PER_PURCHASE_EVENT = (2 + 1) / 2;
 
 /** What D1 bills for a request, and what the database grows by. These do not vary with speed. */
-export async function cost() {
-  const script = buildWorker("bench/instrumented.ts");
+export async function cost(settings: Settings) {
   const meter = (workload: Workload) => () =>
-    withWorker(script, async (worker) => {
+    withWorker("sluice", settings, async (worker) => {
       const size = async () => (await worker.sql("SELECT 1")).meta.size_after;
       const emptyBytes = await size();
-      await run(worker, workload);
-      const usage = await (await fetch(new URL("/usage", worker.url))).json();
+      const usage = await withUsage(worker, settings, async () => {
+        await run(worker, workload);
+      });
       const totals = Object.entries({ ...usage, bytes: (await size()) - emptyBytes });
       return Object.fromEntries(totals.map(([name, n]) => [name, n / workload.bodies.length]));
     });
 
   const perRequest = await compare(1, {
-    "60 readings, in a burst": meter(readings(2000, 60)),
+    "60 readings, in a burst": meter(readings(sized(2000, settings), 60)),
     "60 readings, alone": meter(readings(1, 60)),
-    "1 event, in a burst": meter(purchases(2000, 1, "shipped")),
-    "60 events, in a burst": meter(purchases(200, 60, "shipped")),
-    "60 events, half paid": meter(purchases(200, 60, "paid")),
+    "1 event, in a burst": meter(purchases(sized(2000, settings), 1, "shipped")),
+    "60 events, in a burst": meter(purchases(sized(200, settings), 60, "shipped")),
+    "60 events, half paid": meter(purchases(sized(200, settings), 60, "paid")),
   });
   const written = (name) => perRequest[name].rowsWritten;
   const bare = 60 * BARE_ROWS_PER_READING;

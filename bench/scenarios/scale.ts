@@ -1,6 +1,6 @@
-import { buildWorker } from "../../test/support/local-worker.ts";
 import { compare, judge } from "../compare.ts";
 import { round } from "../round.ts";
+import { type Settings, sized } from "../settings.ts";
 import { readings } from "../workloads.ts";
 
 /** 500 older rows for each of the burst's devices, so that its rows land all over the index. */
@@ -15,13 +15,14 @@ const MILLION_ROWS = `
   FROM counter`;
 
 /** The burst with ten times the requests, with ten times their size, and into a large table. */
-export async function scale(rounds: number) {
-  const script = buildWorker("src/index.ts");
-  const { usual, ...others } = await compare(rounds, {
-    usual: () => round(script, readings(2000, 60)),
-    "10 × the requests": () => round(script, readings(20_000, 60)),
-    "10 × the size": () => round(script, readings(2000, 600)),
-    "1,000,000 rows stored": () => round(script, readings(2000, 60), { seed: MILLION_ROWS }),
+export async function scale(settings: Settings) {
+  const measure = (requests, size, options) => () =>
+    round("sluice", settings, readings(sized(requests, settings), size), options);
+  const { usual, ...others } = await compare(settings.rounds, {
+    usual: measure(2000, 60),
+    "10 × the requests": measure(20_000, 60),
+    "10 × the size": measure(2000, 600),
+    "1,000,000 rows stored": measure(2000, 60, { seed: MILLION_ROWS }),
   });
   for (const [name, { itemsPerSecond }] of Object.entries(others)) {
     judge(`Time per record, ${name}`, usual.itemsPerSecond / itemsPerSecond, { atMost: 1.3 });

@@ -1,0 +1,16 @@
+// The example app, with its `processing` options taken from a variable.
+import { options } from "../../src/app/options.ts";
+import { createWorker } from "../../src/sluice.ts";
+import { withModel } from "../model.ts";
+
+let worker = null;
+
+function workerFor(env) {
+  worker ??= createWorker({ ...options, processing: env.PROCESSING });
+  return worker;
+}
+
+export default withModel({
+  fetch: (request, env, execution) => workerFor(env).fetch(request, env, execution),
+  queue: (batch, env, execution) => workerFor(env).queue(batch, env, execution),
+});
