@@ -4,8 +4,8 @@ import { TOKEN } from "../test/support/local-worker.ts";
 
 export const CONNECTIONS = 50;
 
-/** No scenario comes near this. */
-const GIVE_UP_MS = 600_000;
+/** The slowest round, the plain queue's at 120 ms, takes about a third of this. */
+const GIVE_UP_MS = 1_800_000;
 
 /** Each look takes about a millisecond of the thread that is being measured. */
 const POLL_MS = 50;

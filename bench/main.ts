@@ -30,7 +30,7 @@ const program = new Command("npm run bench --")
     "the round trip; 0 turns the model off (default: 30, and for the burst also 0 and 120)",
     numberFrom(0),
   )
-  .addOption(new Option("--contender <name>", "run only this one").choices(CONTENDERS))
+  .addOption(new Option("--contender <names...>", "run only these").choices(CONTENDERS))
   .option("--size <share>", "run only this share of each workload", numberFrom(0.001), 1)
   .option("--processing <json>", "Sluice's `processing` option", (text) => JSON.parse(text), {})
   .parse();
@@ -40,7 +40,7 @@ if (unknown) program.error(`There is no scenario "${unknown}". --help lists them
 
 const { quick, rounds = quick ? 1 : 5, latency, contender, size, processing } = program.opts();
 const usualContenders = quick ? ["sluice", "synchronous"] : CONTENDERS;
-const contenders = contender ? [contender] : usualContenders;
+const contenders = contender ?? usualContenders;
 
 function roundTripsOf(scenario: string): number[] {
   if (latency !== undefined) return [latency];
