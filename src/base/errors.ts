@@ -50,15 +50,15 @@ export function demand(condition: unknown, remedy: string): void {
 }
 
 /** The innermost cause, cut short. Wrappers are skipped: Drizzle's quote every bound value. */
-export function messageOf(error: unknown): string {
+export function messageOf(error: unknown, maxChars = MAX_MESSAGE_CHARS): string {
   let innermost = error;
   while (innermost instanceof Error && innermost.cause instanceof Error) {
     innermost = innermost.cause;
   }
-  return shorten(innermost instanceof Error ? innermost.message : String(innermost));
+  return shorten(innermost instanceof Error ? innermost.message : String(innermost), maxChars);
 }
 
-export function shorten(text: string): string {
-  if (text.length <= MAX_MESSAGE_CHARS) return text;
-  return `${text.slice(0, MAX_MESSAGE_CHARS - 1).toWellFormed()}…`;
+export function shorten(text: string, maxChars = MAX_MESSAGE_CHARS): string {
+  if (text.length <= maxChars) return text;
+  return `${text.slice(0, maxChars - 1).toWellFormed()}…`;
 }

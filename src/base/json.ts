@@ -101,3 +101,13 @@ export function canonicalJson(value: unknown): string {
       : exactly(member),
   );
 }
+
+/** Gives an object a member that is made when it is first read, and is an ordinary one from then on. */
+export function lazyMember(object: object, name: string, make: () => unknown): void {
+  const plain = { enumerable: true, configurable: true };
+  const set = (value: unknown): unknown => {
+    Object.defineProperty(object, name, { ...plain, writable: true, value });
+    return value;
+  };
+  Object.defineProperty(object, name, { ...plain, get: () => set(make()), set });
+}

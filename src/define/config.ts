@@ -26,11 +26,11 @@ export interface Config {
   targets: readonly TargetTable[];
   bindings: { database: string; ingestQueue: string; deliveryQueue: string };
   processing: {
-    /** Items in one transaction. Default 500. */
+    /** The most items in one transaction. Default 10,000, and fewer where D1 takes long. */
     chunkItems: number;
     /** The rest after each transaction. Default 0. */
     pauseMs: number;
-    /** How long a request may be held back while a burst comes in. Default 5000. */
+    /** How long a request may be held back while a burst comes in. Default 0. */
     giveWayMs: number;
   };
   retention: Retention;
@@ -39,6 +39,8 @@ export interface Config {
 
 /** Safe in a URL, a metric label and a shell. Lower case, so that URLs can ignore case. */
 const NAME = /^[a-z0-9][a-z0-9_-]{0,63}$/;
+
+const MAX_CHUNK_ITEMS = 10_000;
 
 export function resolveConfig(options: WorkerOptions): Config {
   const sources = named("source", options.sources ?? {});
@@ -51,8 +53,8 @@ export function resolveConfig(options: WorkerOptions): Config {
       "One destination is listed under two names. Call destination() for each.",
     );
   }
-  const { chunkItems = 500, pauseMs = 0, giveWayMs = 5000 } = options.processing ?? {};
-  requireRange("processing.chunkItems", chunkItems, 1, 5000);
+  const { chunkItems = MAX_CHUNK_ITEMS, pauseMs = 0, giveWayMs = 0 } = options.processing ?? {};
+  requireRange("processing.chunkItems", chunkItems, 1, MAX_CHUNK_ITEMS);
   requireRange("processing.pauseMs", pauseMs, 0, 5000);
   requireRange("processing.giveWayMs", giveWayMs, 0, 30_000);
   const listed = [...sources.values()].map(({ tables }) => tables);

@@ -37,16 +37,16 @@ export interface EventOptions {
 export function select(
   selector: Selector | undefined,
   item: unknown,
-  { headers, envelope }: ItemContext,
+  context: ItemContext,
 ): unknown {
   if (selector === undefined) return undefined;
   if (typeof selector === "string") return memberAt(item, selector);
   if (typeof selector === "object") {
-    if ("header" in selector) return headers[selector.header.toLowerCase()];
-    return memberAt(envelope, selector.envelope);
+    if ("header" in selector) return context.headers[selector.header.toLowerCase()];
+    return memberAt(context.envelope, selector.envelope);
   }
   try {
-    return selector(isRecord(item) ? item : {}, headers, envelope);
+    return selector(isRecord(item) ? item : {}, context.headers, context.envelope);
   } catch {
     // The item does not have the shape that the function expects: the same as a missing field.
     return undefined;

@@ -1,7 +1,7 @@
 import { messageOf } from "../base/errors.ts";
 import { MINUTE_MS } from "../base/time.ts";
 import { type Config, resolveConfig, type WorkerOptions } from "../define/config.ts";
-import type { Context } from "../engine/context.ts";
+import { type Context, newWorkerState } from "../engine/context.ts";
 import type { Pointer } from "../formats/pointer.ts";
 import { isFinal } from "../formats/request.ts";
 import { GroupCommit } from "../inbox/receive/group-commit.ts";
@@ -9,7 +9,6 @@ import { receive } from "../inbox/receive/receive.ts";
 import { findRequest, type StoredRequest } from "../inbox/requests.ts";
 import { Database } from "../platform/database.ts";
 import { MemoryQueues } from "../platform/memory-queues.ts";
-import { RefusalTally } from "../platform/refusal-tally.ts";
 import { open } from "../senders/open.ts";
 import { createContext, workersPlatform } from "../worker/context.ts";
 import { tick } from "../worker/cron.ts";
@@ -52,14 +51,9 @@ export class SimulatedWorker {
       },
       log: () => {},
     };
-    return createContext(
-      { config: this.#config, refusals: new RefusalTally() },
-      platform,
-      this.#env,
-      {
-        waitUntil: (work) => void this.#deferred.push(work),
-      },
-    );
+    return createContext(newWorkerState(this.#config), platform, this.#env, {
+      waitUntil: (work) => void this.#deferred.push(work),
+    });
   }
 
   async post(name: string, request: Request): Promise<void> {

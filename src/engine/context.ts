@@ -1,10 +1,22 @@
 import type { Config } from "../define/config.ts";
+import { BytesInFlight } from "../platform/bytes-in-flight.ts";
 import type { Invocation } from "../platform/invocation.ts";
-import type { RefusalTally } from "../platform/refusal-tally.ts";
+import { RefusalTally } from "../platform/refusal-tally.ts";
+import { Pace } from "./pace.ts";
+
+/** What belongs to a Worker, and so outlives an invocation. */
+export interface WorkerState {
+  config: Config;
+  refusals: RefusalTally;
+  bytesInFlight: BytesInFlight;
+  /** By source. */
+  paces: ReadonlyMap<string, Pace>;
+}
+
+export function newWorkerState(config: Config): WorkerState {
+  const paces = new Map(config.sources.keys().map((name) => [name, new Pace()]));
+  return { config, refusals: new RefusalTally(), bytesInFlight: new BytesInFlight(), paces };
+}
 
 /** All that an operation may touch. It is made afresh for each invocation. */
-export interface Context extends Invocation {
-  config: Config;
-  /** It belongs to the Worker, and so outlives the invocation. */
-  refusals: RefusalTally;
-}
+export type Context = Invocation & WorkerState;

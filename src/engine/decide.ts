@@ -1,23 +1,60 @@
 import type { Statement } from "../platform/database.ts";
 import type { Context } from "./context.ts";
-import { type Decision, type Entry, plan } from "./rules/plan.ts";
+import type { KnownRules } from "./rules/constraints.ts";
+import { type Decision, type Entry, plan, type Snapshot } from "./rules/plan.ts";
 import { readSnapshot } from "./sql/snapshot.ts";
 
-interface Decided {
+export interface Decided {
   decisions: Decision[];
+  /** These run first in the commit, so that a lost race is never mistaken for a broken constraint. */
   guards: Statement[];
-  /** None of their rows existed, had been deleted or was waited for. */
-  wereNew: boolean;
+  /** Whether the rows were all new and different, and whether that was read or only presumed. */
+  newRows?: "read" | "presumed";
 }
 
 /** What these items would do to today's tables. It writes nothing. */
 export async function decide(
   context: Context,
   entries: readonly Entry[],
-  options?: { presumesNew: boolean },
+  known?: KnownRules,
 ): Promise<Decided> {
-  const { snapshot, guards } = await readSnapshot(context.db, entries, options);
-  const wereNew = snapshot.rows.size === 0;
+  const { snapshot, guards } = await readSnapshot(context.db, entries, known);
+  const foundNone = snapshot.rows.size === 0;
   const decisions = plan(entries, { snapshot, config: context.config });
-  return { decisions, guards, wereNew };
+  return {
+    decisions,
+    guards,
+    ...(foundNone && areDistinct(decisions, snapshot) && { newRows: "read" }),
+  };
+}
+
+/**
+ * The same without a read, on the guess that none of their rows exists. The commit checks the guess.
+ * Undefined unless they are plain records that each make rows of their own in one table.
+ */
+export function decideAsNew({ config }: Context, entries: readonly Entry[]): Decided | undefined {
+  const [first] =
+    entries.find(({ evaluation }) => evaluation.actions.length > 0)?.evaluation.actions ?? [];
+  const table = first && "table" in first ? first.table : undefined;
+  const arePlain = entries.every(
+    ({ evaluation: { event, actions } }) =>
+      !event &&
+      actions.every(
+        (action) =>
+          (action.kind === "upsert" || action.kind === "insert") && action.table === table,
+      ),
+  );
+  if (!arePlain) return undefined;
+  const snapshot: Snapshot = { rows: new Map(), events: new Map(), businessKeys: new Map() };
+  const decisions = plan(entries, { snapshot, config });
+  return areDistinct(decisions, snapshot)
+    ? { decisions, guards: [], newRows: "presumed" }
+    : undefined;
+}
+
+/** Whether each action named a row that no other did. `snapshot` is as the plan left it. */
+function areDistinct(decisions: readonly Decision[], { rows }: Snapshot): boolean {
+  return (
+    rows.size === decisions.reduce((count, { entry }) => count + entry.evaluation.actions.length, 0)
+  );
 }

@@ -1,3 +1,5 @@
+import { lazyMember } from "../base/json.ts";
+import type { ItemContext } from "../define/selector.ts";
 import type { Source } from "../define/source.ts";
 import type { Outcome } from "../formats/outcomes.ts";
 import type { Place } from "../formats/stamp.ts";
@@ -38,10 +40,9 @@ export function openRequest(
   attempt = 0,
 ): OpenRequest {
   const present = Object.entries(origin.headers).filter(([, value]) => value !== null);
-  const itemContext = {
-    headers: Object.fromEntries(present) as Record<string, string>,
-    envelope: payload.envelope(),
-  };
+  const headers = Object.fromEntries(present) as Record<string, string>;
+  const itemContext: ItemContext = { headers, envelope: undefined };
+  lazyMember(itemContext, "envelope", () => payload.envelope());
   const eventContext = new EventContext(itemContext, source?.event?.volatile);
   const context = {
     itemContext,
@@ -57,6 +58,7 @@ export interface WantedItem extends Place {
   /** An operator's text in the place of the item's own. */
   edit?: string | null;
   previous?: Outcome;
+  waitedFor?: string | null;
   /** As in `Entry`. Without one, a wait would begin now. */
   deadlineAt?: number | null;
   /** It keeps its place among the entries, and asks for nothing. */
@@ -121,6 +123,7 @@ function entryOf(
     attempt: open?.attempt ?? 0,
     evaluation,
     previous,
+    waitedFor: item.waitedFor ?? null,
     deadlineAt,
   };
 }

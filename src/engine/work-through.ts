@@ -1,22 +1,33 @@
+import { stampOf } from "../formats/stamp.ts";
 import type { Budget } from "../platform/budget.ts";
 import { classify } from "../platform/database.ts";
+import { dispatch } from "../platform/dispatch.ts";
+import { blame, type RefusedCommit } from "./blame.ts";
 import type { Context } from "./context.ts";
-import { explainRefusal } from "./explain-refusal.ts";
+import type { Decided } from "./decide.ts";
+import type { Pace } from "./pace.ts";
 import { countUpToCascade } from "./rules/cascade.ts";
+import type { KnownRules } from "./rules/constraints.ts";
 import { rejected } from "./rules/evaluate.ts";
 import type { Entry } from "./rules/plan.ts";
+import type { Committed } from "./sql/commit.ts";
 
 /** Races lost in a row before a turn gives way. Each one means that another consumer committed. */
 export const MAX_LOST_RACES = 8;
 
 export interface Chunk {
   entries: readonly Entry[];
-  /** Decides the entries as they then stand, commits them, and moves the work on. */
-  commit(): Promise<void>;
+  /** Decides the entries as they then stand. `presumesNew` allows it to skip the read. */
+  decide(known: KnownRules, presumesNew: boolean): Promise<Decided>;
+  /** Commits them, and moves the work on. */
+  commit(decided: Decided, known: KnownRules): Promise<Committed>;
 }
 
 /** Items that are committed in order, a chunk at a time. */
 export interface Work {
+  pace: Pace;
+  /** Whether a first chunk may be presumed new. A wrong guess costs one call, as a right one saves. */
+  mayGuessFirst: boolean;
   isDone(): boolean;
   /** The next chunk. Until it is committed, asking again starts from the same item. */
   take(maxItems: number): Promise<Chunk>;
@@ -27,55 +38,86 @@ export interface Work {
 /** Returns whether the work is done. Throws on a failure that may pass. */
 export async function workThrough(context: Context, work: Work, budget: Budget): Promise<boolean> {
   const { chunkItems, pauseMs } = context.config.processing;
-  let ceiling = chunkItems;
-  let maxItems = chunkItems;
+  const { pace } = work;
+  const known: KnownRules = new Map();
+  let mayGuess = work.mayGuessFirst;
+  let narrowedTo = Number.POSITIVE_INFINITY;
   let lostRaces = 0;
-  let refusal: unknown;
+  /** A chunk to try again as it is, with the items that were blamed now rejected. */
+  let again: Chunk | undefined;
 
   while (!work.isDone()) {
     if (budget.isSpent() || lostRaces === MAX_LOST_RACES) return false;
-    const chunk = await work.take(maxItems);
+    const maxItems = Math.min(chunkItems, pace.maxItems, narrowedTo, budget.stepsLeft);
+    const chunk: Chunk = again ?? (await work.take(maxItems));
+    again = undefined;
     const size = chunk.entries.length;
     const sharing = countUpToCascade(chunk.entries);
     if (sharing < size) {
-      maxItems = sharing;
+      narrowedTo = sharing;
       continue;
     }
-    const blamed = refusal;
-    refusal = undefined;
-    if (blamed) await blame(context, chunk, blamed);
+
+    let decided: Decided | undefined;
     try {
-      await chunk.commit();
+      decided = await chunk.decide(known, mayGuess && pace.wereNew);
+      const { pointers, durationMs } = await chunk.commit(decided, known);
+      // Not awaited: the lease is running, and the sweep makes up for a send that fails.
+      context.defer(dispatch(context, pointers));
+      pace.committed(size, durationMs);
+      pace.wereNew = decided.newRows !== undefined;
     } catch (error) {
       const failure = classify(error);
-      if (failure === "lost_race") {
+      if (failure === "too_much_work" && size > 1) {
+        // No item is at fault. Each try is costly for D1, so the chunk shrinks fast.
+        pace.maxItems = Math.ceil(size / 4);
+      } else if (failure === "transient" || failure === "too_much_work") {
+        throw error;
+      } else if (decided?.newRows === "presumed") {
+        pace.wereNew = false;
+        again = chunk;
+      } else if (failure === "lost_race") {
         lostRaces += 1;
         await work.refresh();
-        continue;
+      } else if (
+        await rejectCulprits(
+          context,
+          { error, entries: chunk.entries, decisions: decided?.decisions ?? [] },
+          known,
+        )
+      ) {
+        again = chunk;
+      } else if (size > 1) {
+        // The last resort. Halving finds the item at fault, and commits the rest in order.
+        narrowedTo = Math.ceil(size / 2);
+      } else {
+        throw error;
       }
-      if (failure === "too_much_work" && size > 1) {
-        // No item is at fault. Each try is costly for D1, so the chunk shrinks fast and stays small.
-        maxItems = ceiling = Math.ceil(size / 4);
-        continue;
-      }
-      const isItemsFault = failure === "constraint" || failure === "too_large";
-      if (!isItemsFault || blamed || size === 0) throw error;
-      // D1 does not say which row broke the batch. Halving finds it, and commits the rest in order.
-      maxItems = Math.ceil(size / 2);
-      if (size === 1) refusal = error;
+      mayGuess = false;
       continue;
     }
     budget.spend(size);
+    mayGuess = narrowedTo > size;
+    narrowedTo *= 2;
     lostRaces = 0;
-    if (!blamed) maxItems = Math.min(maxItems * 2, ceiling);
     if (pauseMs > 0) await context.sleep(pauseMs);
   }
   return true;
 }
 
-/** Rejects the one item of a chunk that D1 refused. */
-async function blame({ db }: Context, { entries }: Chunk, error: unknown): Promise<void> {
-  for (const entry of entries) {
-    entry.evaluation = rejected(entry.evaluation.event, await explainRefusal(db, entry, error));
+/** Whether it found an item to reject that was not rejected already. */
+async function rejectCulprits(
+  { db }: Context,
+  refusal: RefusedCommit,
+  known: KnownRules,
+): Promise<boolean> {
+  if (refusal.entries.every(({ evaluation }) => evaluation.rejection)) return false;
+  const blamed = await blame(db, refusal, known);
+  // By place, since a rebuild decides copies of its entries.
+  const reasons = new Map([...blamed].map(([entry, reason]) => [stampOf("", entry), reason]));
+  for (const entry of refusal.entries) {
+    const reason = reasons.get(stampOf("", entry));
+    if (reason) entry.evaluation = rejected(entry.evaluation.event, reason);
   }
+  return blamed.size > 0;
 }

@@ -17,6 +17,7 @@ const DUE = columnsOf(items, [
   "deadlineAt",
   "expired",
   "edit",
+  "waitsFor",
 ]);
 const RESULT = columnsExcept(items, ["history", "due", "expired", "edit", "discardedAt"]);
 

@@ -62,6 +62,22 @@ export function saveRequests(states: readonly RequestState[]): Statement<{ seq: 
   return sql`${CHANGE.update(states, ["seq", "revision"], derived)} RETURNING seq`;
 }
 
+/** Gives new requests the same state. `seqs` must select only those at revision 0. */
+export function saveOverNew(
+  seqs: SQL,
+  { status, attempts, notBefore, dueAt }: RequestState,
+): Statement {
+  return sql`
+    UPDATE sluice_requests
+    SET revision = 1,
+        status = ${status},
+        attempts = ${JSON.stringify(attempts)},
+        not_before = ${notBefore},
+        due_at = ${dueAt},
+        resends = 0
+    WHERE seq IN (${seqs})`;
+}
+
 /** The progress guard: a consumer that stalled, or was overtaken, commits nothing. */
 export function guardRevisions(states: readonly RequestState[]): Statement {
   return abortIf(sql`

@@ -9,6 +9,10 @@ export const RETRY_DELAYS_MS = [MINUTE_MS, 5 * MINUTE_MS, 30 * MINUTE_MS] as con
 /** How long a consumer may go without a commit before it is assumed to have crashed. */
 const LEASE_MS = MINUTE_MS;
 
+/** What failed together comes back in groups of this many, each up to a quarter early. */
+const RETRY_GROUP_SIZE = 50;
+const RETRY_JITTER = 0.25;
+
 /** The newest attempts that a request remembers. Nothing else bounds an operator's retries. */
 const KEPT_ATTEMPTS = 20;
 
@@ -34,6 +38,24 @@ export interface RequestState {
   dueAt: number | null;
   finishedAt: number | null;
 }
+
+/** The state in which every request is stored. The first four members tell them apart. */
+export const NEW_REQUEST: RequestState = {
+  seq: 0,
+  id: "",
+  source: "",
+  itemCount: 0,
+  status: "queued",
+  generation: 0,
+  revision: 0,
+  cursor: 0,
+  counts: {},
+  attempts: [],
+  failures: 0,
+  notBefore: null,
+  dueAt: null,
+  finishedAt: null,
+};
 
 /** Whether a consumer still has something to do for the request. */
 export function needsConsumer({ status }: RequestState): boolean {
@@ -107,12 +129,28 @@ export function completed<State extends RequestState>(request: State, now: numbe
   };
 }
 
-export function failed<State extends RequestState>(
-  request: State,
+export function failedTogether<State extends RequestState>(
+  requests: readonly State[],
   error: string,
   now: number,
-): State {
-  return retrying(request, closeAttempt(request, "failed", error), now);
+  random: () => number,
+): State[] {
+  const shares = backOffShares(requests.length, random);
+  return requests.map((request, position) =>
+    retrying(request, closeAttempt(request, "failed", error), now, shares[position]),
+  );
+}
+
+/**
+ * For each of some requests that failed together, the share of its back-off that it waits. They do
+ * not all return at once, and yet still share transactions. One that failed alone waits it all.
+ */
+export function backOffShares(count: number, random: () => number): number[] {
+  let share = 1;
+  return Array.from({ length: count }, (_, position) => {
+    if (count > 1 && position % RETRY_GROUP_SIZE === 0) share = 1 - RETRY_JITTER * random();
+    return share;
+  });
 }
 
 /** The back-off counts from the consumer's last commit, so the expired lease is part of it. */
@@ -131,8 +169,9 @@ function retrying<State extends RequestState>(
   request: State,
   attempts: Attempt[],
   at: number,
+  share = 1,
 ): State {
-  const notBefore = at + (RETRY_DELAYS_MS[request.failures] ?? 0);
+  const notBefore = at + Math.round(share * (RETRY_DELAYS_MS[request.failures] ?? 0));
   return {
     ...request,
     status: "retrying",

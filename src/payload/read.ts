@@ -1,15 +1,26 @@
 import { ok, type Refusal, type Result, refuse } from "../base/errors.ts";
 import { MAX_BODY_BYTES } from "../base/limits.ts";
+import { type Reservation, SMALL_BYTES } from "../platform/bytes-in-flight.ts";
 
-/** The body's bytes as sent. Reading stops at the limit. */
-export async function readBody(request: Request): Promise<Result<Uint8Array>> {
+export const NO_ROOM = refuse(
+  "unavailable",
+  "The Worker holds too many bodies at the moment. Send it again.",
+);
+
+/**
+ * The body's bytes as sent. Reading stops at the limit. A large body waits for `room` before it is
+ * read. A small one takes none yet, so that a slow sender cannot shut out others.
+ */
+export async function readBody(request: Request, room?: Reservation): Promise<Result<Uint8Array>> {
   const declaredBytes = Number(request.headers.get("content-length"));
   if (declaredBytes > MAX_BODY_BYTES) return tooLarge("The body");
   try {
+    if (!(declaredBytes > 0)) return await drain(request.body, room);
+    if (declaredBytes > SMALL_BYTES && (await room?.resize(declaredBytes)) === false)
+      return NO_ROOM;
     // HTTP holds a body to its declared length, so the runtime can read it into one buffer.
-    const bytes =
-      declaredBytes > 0 ? new Uint8Array(await request.arrayBuffer()) : await drain(request.body);
-    return bytes && bytes.length <= MAX_BODY_BYTES ? ok(bytes) : tooLarge("The body");
+    const bytes = new Uint8Array(await request.arrayBuffer());
+    return bytes.length <= MAX_BODY_BYTES ? ok(bytes) : tooLarge("The body");
   } catch {
     return refuse("invalid_body", "The connection broke before the body ended. Send it again.");
   }
@@ -20,12 +31,17 @@ export function tooLarge(subject: string): Refusal {
   return refuse("too_large", `${subject} is over the limit of ${limit}. Send smaller requests.`);
 }
 
-async function drain(stream: ReadableStream<Uint8Array> | null): Promise<Uint8Array | undefined> {
+async function drain(
+  stream: ReadableStream<Uint8Array> | null,
+  room?: Reservation,
+): Promise<Result<Uint8Array>> {
   const buffer = new CappedBuffer();
   for await (const chunk of stream ?? []) {
-    if (!buffer.append(chunk)) return undefined;
+    const isLarge = buffer.bytes.length + chunk.length > SMALL_BYTES;
+    if (isLarge && (await room?.resize(MAX_BODY_BYTES)) === false) return NO_ROOM;
+    if (!buffer.append(chunk)) return tooLarge("The body");
   }
-  return buffer.bytes;
+  return ok(buffer.bytes);
 }
 
 /** Gathers a body of unknown length. Its memory does not depend on how small the chunks are. */

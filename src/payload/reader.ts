@@ -1,7 +1,8 @@
-import { isRecord, parseJson } from "../base/json.ts";
+import { isRecord } from "../base/json.ts";
 import type { Layout } from "../formats/request.ts";
 import { canonicalCloudEvent } from "./cloud-event.ts";
 import { LAYOUTS } from "./layouts.ts";
+import { parseLazily } from "./parse-lazily.ts";
 import { itemText } from "./scan.ts";
 
 /**
@@ -37,7 +38,7 @@ export function readerOf(text: string, layout: Layout): PayloadReader {
   return {
     isList: layout.kind !== "one",
     envelope() {
-      const envelope = hasEnvelope && parseJson(enclose("[]"));
+      const envelope = hasEnvelope && parseLazily(enclose("[]"));
       return isRecord(envelope) ? envelope : undefined;
     },
     async read(indexes, maxChars) {

@@ -28,6 +28,14 @@ export function scanJson(text: string, path?: readonly string[]): Scan {
   return new Scanner(text, path).document();
 }
 
+/** Where the value of each member lies in a text that is a JSON object. */
+export function scanMembers(text: string): Map<string, Span> {
+  const scanner = new Scanner(text, undefined);
+  scanner.members = new Map();
+  scanner.document();
+  return scanner.members;
+}
+
 const QUOTE = '"'.charCodeAt(0);
 const BACKSLASH = "\\".charCodeAt(0);
 const COMMA = ",".charCodeAt(0);
@@ -46,6 +54,8 @@ const LITERAL = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null/y;
 
 /** Each method steps over one piece of JSON, or returns false with `at` on the fault. */
 class Scanner {
+  /** If set, it gathers the members of the outermost object. */
+  members: Map<string, Span> | undefined;
   private readonly text: string;
   private readonly path: readonly string[] | undefined;
   private at = 0;
@@ -88,7 +98,12 @@ class Scanner {
       if (!this.string()) return false;
       const leadsOn =
         onPath && JSON.parse(this.text.slice(keyStart, this.at)) === this.path?.[depth];
-      if (!this.take(COLON) || !this.value(depth + 1, leadsOn)) return false;
+      const keyEnd = this.at;
+      if (!this.take(COLON)) return false;
+      const start = this.at;
+      if (!this.value(depth + 1, leadsOn)) return false;
+      if (depth === 0)
+        this.members?.set(JSON.parse(this.text.slice(keyStart, keyEnd)), { start, end: this.at });
     } while (this.take(COMMA));
     return this.take(CLOSE_BRACE);
   }

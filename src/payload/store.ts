@@ -1,4 +1,4 @@
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import { MAX_D1_VALUE_BYTES } from "../base/limits.ts";
 import type { Layout } from "../formats/request.ts";
 import { type Database, each, type Statement } from "../platform/database.ts";
@@ -47,11 +47,11 @@ function split(text: string): string[] {
 }
 
 /** A statement, so that the read can share a call with others. Pass its rows to `readersOf`. */
-export function selectPayloads(seqs: readonly number[]): Statement<PayloadPart> {
+export function selectPayloads(seqs: readonly number[] | SQL): Statement<PayloadPart> {
   return sql`
     SELECT request_seq AS seq, text
     FROM sluice_payloads
-    WHERE request_seq IN (SELECT value FROM ${each(seqs)})
+    WHERE request_seq IN (${"length" in seqs ? sql`SELECT value FROM ${each(seqs)}` : seqs})
     ORDER BY request_seq, part`;
 }
 

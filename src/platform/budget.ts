@@ -4,6 +4,9 @@ import type { Invocation } from "./invocation.ts";
 /** Payload text that one piece of work holds at a time, unless a single payload is larger. */
 export const MAX_HELD_BYTES = 2_000_000;
 
+/** About a second's work, and the longest that a small request waits behind large ones. */
+export const MAX_ITEMS_PER_INVOCATION = 20_000;
+
 /** D1 allows an invocation 1,000 calls. Work stops earlier, so that it can still hand back. */
 const MAX_CALLS = 800;
 
@@ -15,8 +18,8 @@ const MAX_MS = 30 * SECOND_MS;
  * D1, whoever made them. A step is the unit in which the work reports its progress.
  */
 const ALLOWANCES = {
-  /** A step is an item. 20,000 are about a second's work, the longest that a small request waits. */
-  requests: { calls: 600, ms: MAX_MS, steps: 20_000 },
+  /** A step is an item. */
+  requests: { calls: 600, ms: MAX_MS, steps: MAX_ITEMS_PER_INVOCATION },
   /** A step is an item. Replays run after the requests of their queue batch, on the calls left. */
   replays: { calls: MAX_CALLS, ms: MAX_MS, steps: 10_000 },
   /** A step is a round of calls. A slow destination soon goes to the back of the queue. */
@@ -46,10 +49,14 @@ export class Budget {
     this.#steps += steps;
   }
 
+  get stepsLeft(): number {
+    return this.#allowance.steps - this.#steps;
+  }
+
   isSpent(): boolean {
-    const { calls, ms, steps } = this.#allowance;
+    const { calls, ms } = this.#allowance;
     // However slow D1 is, there is time for one step.
     const isLate = this.#steps > 0 && this.#context.now() - this.#startedAt >= ms;
-    return isLate || this.#steps >= steps || this.#context.db.calls >= calls;
+    return isLate || this.stepsLeft <= 0 || this.#context.db.calls >= calls;
   }
 }

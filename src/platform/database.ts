@@ -33,11 +33,14 @@ export class Database {
   /** One transaction. It may commit and still throw, so every caller must be safe to repeat. */
   async batch<const Statements extends readonly Statement[]>(
     statements: Statements,
+    /** Gets the time that D1 reports for the work, which leaves out the network. */
+    onDuration?: (ms: number) => void,
   ): Promise<RowsOf<Statements>> {
     const prepared = statements.map((statement) => this.#prepare(statement));
     if (prepared.length === 0) return [] as RowsOf<Statements>;
     this.calls += 1;
     const results = await this.#binding.batch(prepared);
+    onDuration?.(results.reduce((sum, { meta }) => sum + (meta.duration ?? 0), 0));
     this.sizeBytes = results.at(-1)?.meta.size_after ?? this.sizeBytes;
     return results.map(({ results: rows }, position) => {
       const decode = statements[position]?.decode;
@@ -122,6 +125,30 @@ export function abortIf(condition: SQL): Statement {
   return sql`INSERT INTO sluice_guard (lost) SELECT 1 WHERE ${condition}`;
 }
 
+/** An expression that rolls back its batch like `abortIf`, if SQLite evaluates it for `row`. */
+export function abortAt(row: SQL): SQL {
+  // `row` keeps SQLite from evaluating it in advance, as a constant.
+  return raise(sql`'sluice_lost_race ' || typeof(${row})`);
+}
+
+/** Rolls back its batch with an error of this text, if `condition` holds. `reasonOf` reads it. */
+export function failIf(condition: SQL, reason: string): Statement {
+  const encoded = encodeURIComponent(reason).replaceAll("'", "%27");
+  return sql`SELECT ${raise(sql`reason`)} FROM (SELECT ${`sluice_reason=${encoded};`} AS reason WHERE ${condition} LIMIT 1)`;
+}
+
+/** SQLite has RAISE only in triggers. But a JSON path that is not one is an error which quotes it. */
+function raise(text: SQL): SQL {
+  return sql`json_extract('{}', ${text})`;
+}
+
+/** What SQLite or `failIf` said of a failed call, without D1's wrapping. */
+export function reasonOf(error: unknown): string {
+  const message = messageOf(error, Number.POSITIVE_INFINITY);
+  const [, given] = /sluice_reason=(.*?);/.exec(message) ?? [];
+  return given ? decodeURIComponent(given) : message.replace(/^D1_ERROR: |: SQLITE_\w+.*$/gs, "");
+}
+
 type Failure = "lost_race" | "constraint" | "too_large" | "too_much_work" | "transient";
 
 /** What D1 says of a call that did too much at once. The remedy is a smaller call. */
@@ -136,11 +163,21 @@ const TOO_MUCH_WORK = [
 /** What a failed call means. Only the listed errors are permanent; any other may pass. */
 export function classify(error: unknown): Failure {
   const message = messageOf(error);
-  if (/constraint failed: sluice_(lost_race|events|business_keys)/.test(message))
+  if (/sluice_lost_race|constraint failed: sluice_(events|business_keys)/.test(message))
     return "lost_race";
-  if (/SQLITE_CONSTRAINT|SQLITE_MISMATCH|constraint failed/.test(message)) return "constraint";
+  if (/SQLITE_CONSTRAINT|SQLITE_MISMATCH|constraint failed|sluice_reason=/.test(message))
+    return "constraint";
   // Sluice's own JSON is sound, so this is a user's index or generated column refusing a value.
   if (/malformed JSON/.test(message)) return "constraint";
   if (/SQLITE_TOOBIG/.test(message)) return "too_large";
   return TOO_MUCH_WORK.some((pattern) => pattern.test(message)) ? "too_much_work" : "transient";
+}
+
+/** What D1 says when it is busy, restarting or out of reach, whatever the call was. */
+const OUTAGE =
+  /overloaded|Network connection lost|\breset\b|internal error|transient issue|disconnected/i;
+
+/** Whether a failure says nothing about the statements that met it. */
+export function isOutage(error: unknown): boolean {
+  return classify(error) === "transient" && OUTAGE.test(messageOf(error));
 }

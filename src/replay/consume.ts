@@ -1,6 +1,7 @@
 import { messageOf } from "../base/errors.ts";
 import { SECOND_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
+import { Pace } from "../engine/pace.ts";
 import {
   ACK,
   MESSAGE_GRACE_MS,
@@ -71,7 +72,7 @@ async function takeReplayTurn(
   try {
     const sources = scope.source === undefined ? await listSources(context.db) : [scope.source];
     const to = Math.min(scope.to ?? Number.POSITIVE_INFINITY, replay.createdAt + CLOCK_SLACK_MS);
-    const turn = { replay, scope: { ...scope, sources, to }, budget };
+    const turn = { replay, scope: { ...scope, sources, to }, budget, pace: new Pace() };
     let step: StepEnd = "more";
     while (step === "more" && !budget.isSpent()) step = await STEPS[scope.mode](context, turn);
     if (step === "finished") await end(context, replay, "finished");

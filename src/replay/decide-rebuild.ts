@@ -1,7 +1,9 @@
 import { everyAction, isWrite } from "../define/actions.ts";
 import type { Context } from "../engine/context.ts";
+import type { Decided } from "../engine/decide.ts";
 import { evaluateItems, type OpenRequest } from "../engine/items.ts";
-import { type Decision, type Entry, plan } from "../engine/rules/plan.ts";
+import type { KnownRules } from "../engine/rules/constraints.ts";
+import { type Entry, plan } from "../engine/rules/plan.ts";
 import { forRebuild } from "../engine/rules/rebuild.ts";
 import { readSnapshot } from "../engine/sql/snapshot.ts";
 import { rowId } from "../formats/row-id.ts";
@@ -44,12 +46,13 @@ export async function evaluateAgain(
 export async function decideRebuild(
   context: Context,
   entries: readonly Entry[],
-): Promise<{ decisions: Decision[]; guards: Statement[]; forget: Statement }> {
+  known?: KnownRules,
+): Promise<Decided & { forget: Statement }> {
   const rowIds = entries
     .flatMap(({ evaluation }) => everyAction(evaluation.actions))
     .filter(isWrite)
     .map(({ table, key }) => rowId(table, key));
-  const { snapshot, guards } = await readSnapshot(context.db, entries);
+  const { snapshot, guards } = await readSnapshot(context.db, entries, known);
   // After the snapshot, so that a row which it found gone has its tombstone here.
   const [found, removals] = await context.db.batch([
     selectAddedTo(rowIds),

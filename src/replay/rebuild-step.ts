@@ -7,7 +7,6 @@ import type { Position, Progress } from "../formats/replay.ts";
 import type { Place } from "../formats/stamp.ts";
 import { selectRequestsAt } from "../inbox/requests.ts";
 import type { Statement } from "../platform/database.ts";
-import { dispatch } from "../platform/dispatch.ts";
 import { decideRebuild, evaluateAgain } from "./decide-rebuild.ts";
 import { deletePostponed, insertPostponed, selectPostponed } from "./rebuild-history.ts";
 import { guardReplay } from "./replays.ts";
@@ -131,27 +130,33 @@ async function rebuild<Item extends Place>(
     const next = items.slice(doneCount, doneCount + maxItems);
     const entries = await evaluateAgain(context, opened, next, step);
     const taken = next.slice(0, entries.length);
+    let forget: Statement[] = [];
     return {
       entries,
-      async commit() {
-        const { decisions, guards, forget } = await decideRebuild(context, entries);
+      async decide(known) {
+        const decided = await decideRebuild(context, entries, known);
+        forget = [decided.forget];
+        return decided;
+      },
+      async commit({ decisions, guards }, known) {
         const following = items[doneCount + taken.length];
         const { progress, statement } = step.record(taken, following, decisions);
-        const woken = await commit(context.db, {
+        const committed = await commit(context.db, {
           guards: [guardReplay(replay), ...guards],
           decisions,
-          progress: [forget, statement, advance(context, turn, progress)],
+          known,
+          progress: [...forget, statement, advance(context, turn, progress)],
           now: context.now(),
         });
         replay.progress = progress;
         doneCount += taken.length;
         isDone = !following;
-        await dispatch(context, woken);
+        return committed;
       },
     };
   };
   // If the lost race was for the replay itself, and not for a row, this throws and ends the turn.
   const refresh = async (): Promise<void> => void (await context.db.all(guardReplay(replay)));
-  const work = { isDone: () => isDone, take, refresh };
+  const work = { pace: turn.pace, mayGuessFirst: false, isDone: () => isDone, take, refresh };
   return (await workThrough(context, work, budget)) ? "more" : "yield";
 }

@@ -1,6 +1,7 @@
 import { MINUTE_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
 import { type OpenRequest, openRequest } from "../engine/items.ts";
+import type { Pace } from "../engine/pace.ts";
 import type { Position, Progress } from "../formats/replay.ts";
 import { type StoredRequest, selectRequestsAt } from "../inbox/requests.ts";
 import { readersOf, selectPayloads } from "../payload/store.ts";
@@ -21,6 +22,7 @@ export interface ReplayTurn {
   replay: ReplayState;
   scope: ResolvedScope;
   budget: Budget;
+  pace: Pace;
 }
 
 /** How a step ended: with more to do at once, in a new turn, after a wait, or not at all. */

@@ -1,6 +1,6 @@
 import { ConfigError } from "../base/errors.ts";
 import type { Config } from "../define/config.ts";
-import type { Context } from "../engine/context.ts";
+import type { Context, WorkerState } from "../engine/context.ts";
 import { Database } from "../platform/database.ts";
 import type { Platform } from "../platform/invocation.ts";
 import { createItemLog } from "../platform/item-log.ts";
@@ -20,11 +20,12 @@ export const workersPlatform: Platform = {
 };
 
 export function createContext(
-  { config, refusals }: Pick<Context, "config" | "refusals">,
+  state: WorkerState,
   platform: Platform,
   env: object,
   execution: Pick<ExecutionContext, "waitUntil">,
 ): Context {
+  const { config } = state;
   const values = env as Record<string, unknown>;
   const binding = <Binding>(role: keyof Config["bindings"]): Binding => {
     const name = config.bindings[role];
@@ -35,8 +36,7 @@ export function createContext(
   };
   return {
     ...platform,
-    config,
-    refusals,
+    ...state,
     db: new Database(binding("database")),
     ingestQueue: binding("ingestQueue"),
     deliveryQueue: binding("deliveryQueue"),

@@ -3,7 +3,7 @@ import { messageOf } from "../base/errors.ts";
 import type { Context } from "../engine/context.ts";
 import { type Pointer, pointerSchema, type Verdict } from "../formats/pointer.ts";
 import { processRequests } from "../inbox/consume/consume.ts";
-import { RETRY_DELAYS_MS } from "../inbox/state.ts";
+import { backOffShares, RETRY_DELAYS_MS } from "../inbox/state.ts";
 import { deadLetterDeliveries, deliver } from "../outbox/consume.ts";
 import { delaySeconds } from "../platform/dispatch.ts";
 import { runReplays } from "../replay/consume.ts";
@@ -44,8 +44,10 @@ export async function consume(
       context.log({ event: "consumer_failed", queue: batch.queue, reason: messageOf(error) });
       return [];
     });
+    const shares = verdicts.length > 0 ? [] : backOffShares(own.length, context.random);
     for (const [position, { message }] of own.entries()) {
-      const delayMs = RETRY_DELAYS_MS[message.attempts - 1] ?? RETRY_DELAYS_MS[0];
+      const backOffMs = RETRY_DELAYS_MS[message.attempts - 1] ?? RETRY_DELAYS_MS[0];
+      const delayMs = backOffMs * (shares[position] ?? 1);
       const verdict = verdicts[position] ?? { kind: "retry", delayMs };
       if (verdict.kind === "ack") message.ack();
       else message.retry({ delaySeconds: delaySeconds(verdict.delayMs) });

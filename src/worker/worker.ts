@@ -1,7 +1,7 @@
 import { ConfigError, refuse } from "../base/errors.ts";
 import { resolveConfig, type WorkerOptions } from "../define/config.ts";
+import { newWorkerState } from "../engine/context.ts";
 import type { Platform } from "../platform/invocation.ts";
-import { RefusalTally } from "../platform/refusal-tally.ts";
 import { createContext, workersPlatform } from "./context.ts";
 import { tick } from "./cron.ts";
 import { createApp } from "./http.ts";
@@ -40,7 +40,7 @@ export function createWorker(options: WorkerOptions): SluiceWorker {
 
 export function buildWorker(options: WorkerOptions, platform: Platform): SluiceWorker {
   const config = resolveConfig(options);
-  const shared = { config, refusals: new RefusalTally() };
+  const shared = newWorkerState(config);
   const app = createApp(config);
   return {
     async fetch(request, env, execution) {

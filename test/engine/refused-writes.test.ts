@@ -37,7 +37,7 @@ describe("a constraint's rejection names table and column", () => {
     [{ part: { id: "q", size: 10 } }, "CHECK constraint failed: sane, on parts.size, parts.code."],
     [{ part: { id: "q", code: "c" } }, "UNIQUE constraint failed: parts.code"],
     [{ part: { id: "q", thing: "7" } }, 'parts.thing is "7", and things has no such row.'],
-    [{ remove: "t" }, "The row of things cannot be removed while parts.thing refers to it."],
+    [{ remove: "t" }, "After this item, parts.thing would name a row that things does not have."],
   ])("%j", async ([item, message]) => {
     const sluice = await startThings(app, PARTS);
     await sluice.ingest("things", { thing: { k: "t" }, part: { id: "p", thing: "t", code: "c" } });

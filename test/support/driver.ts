@@ -1,5 +1,5 @@
 import { resolveConfig } from "../../src/define/config.ts";
-import { RefusalTally } from "../../src/platform/refusal-tally.ts";
+import { newWorkerState } from "../../src/engine/context.ts";
 import { createContext, workersPlatform } from "../../src/worker/context.ts";
 import { buildWorker } from "../../src/worker/worker.ts";
 import { type Interceptor, passThrough, wrapDatabase } from "./bindings.ts";
@@ -58,12 +58,9 @@ export class Driver {
 
   /** For calling one of Sluice's functions directly. */
   context() {
-    return createContext(
-      { config: resolveConfig(this.options), refusals: new RefusalTally() },
-      this.platform,
-      this.env,
-      { waitUntil() {} },
-    );
+    return createContext(newWorkerState(resolveConfig(this.options)), this.platform, this.env, {
+      waitUntil() {},
+    });
   }
 
   advance(ms: number) {

@@ -1,9 +1,19 @@
+import type { TargetTable } from "../../define/target-table.ts";
+
 /** The constraints of a user's table, as the database has them. Drizzle need not know them. */
 export interface TableRules {
   name: string;
+  columns: { name: string; type: string; hasDefault: boolean }[];
   checks: Check[];
   foreignKeys: ForeignKey[];
+  /** The columns of each unique index. One that is partial or on an expression is not `isPlain`. */
+  uniqueIndexes: { columns: string[]; isPlain: boolean }[];
+  /** It has a trigger, a generated column or a collation, whose effects only a write can show. */
+  isOpaque: boolean;
 }
+
+/** The rules that have been read in a turn, by lower-case table name. */
+export type KnownRules = Map<string, TableRules>;
 
 export interface Check {
   /** What SQLite calls it in an error: its name, or else its expression. */
@@ -45,6 +55,29 @@ export function checksOf(definition: string, columns: readonly string[]): Check[
 
 function unquoted(name: string): string {
   return /^["`[]/.test(name) ? name.slice(1, -1).replaceAll('""', '"') : name;
+}
+
+/**
+ * Whether a query can tell what a CHECK would say of a write through this target. Its columns must
+ * be the target's own, with the database's types, and get no value but the write's.
+ */
+export function canEvaluate(check: Check, rules: TableRules, table: TargetTable): boolean {
+  const known = [...table.key, ...table.columns.values()];
+  const isPlain = (name: string): boolean => {
+    const { definition, affinity, isInteger, isReal } =
+      known.find((own) => isSameName(own.name, name)) ?? {};
+    const { type = "" } = rules.columns.find((column) => column.name === name) ?? {};
+    if (!definition || definition.onUpdateFn || definition.columnType === "SQLiteCustomColumn")
+      return false;
+    return (
+      isSameName(definition.getSQLType(), type) &&
+      Boolean(affinity === "text" || isInteger || isReal)
+    );
+  };
+  const namesOthers = /\b(?:rowid|_rowid_|oid|main)\b/i.test(check.expression);
+  return (
+    !rules.isOpaque && !namesOthers && check.columns.length > 0 && check.columns.every(isPlain)
+  );
 }
 
 /** SQLite's names ignore case. */

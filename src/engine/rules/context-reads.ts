@@ -22,7 +22,6 @@ type Path = readonly string[];
 export class EventContext {
   readonly #context: ItemContext;
   readonly #volatile: readonly Path[];
-  readonly #stable: unknown;
   /** By path, since every item of a request reads much the same. */
   readonly #fingerprints = new Map<string, string>();
 
@@ -33,7 +32,6 @@ export class EventContext {
       if ("header" in field) return [["headers", field.header.toLowerCase()]];
       return [["envelope", ...field.envelope.split(".")]];
     });
-    this.#stable = this.#volatile.reduce<unknown>(without, context);
   }
 
   /** Runs a handler, and notes in `reads` what it reads. */
@@ -60,17 +58,20 @@ export class EventContext {
    * first copy's paths, so a deploy that reads further fields turns no repeat into a conflict.
    */
   difference(first: ContextReads, own: ContextReads): string | undefined {
+    const isVolatile = (path: Path): boolean =>
+      this.#volatile.some((volatile) => startsWith(path, volatile));
     for (const [key, expected] of Object.entries(first)) {
       const path = JSON.parse(key) as Path;
-      if (this.#volatile.some((volatile) => startsWith(path, volatile))) continue;
+      if (isVolatile(path)) continue;
       if (expected === AN_OBJECT && isRecord(this.#valueAt(path))) continue;
       if (expected === this.#fingerprintAt(path)) continue;
       if (expected !== NOTHING || path.length > 1) return path.join(".");
       // The first copy had no envelope, so its handler could not show which fields it wanted.
-      const found = Object.keys(own).find(
-        (key) => key.startsWith(ENVELOPE) && own[key] !== NOTHING,
-      );
-      if (found) return (JSON.parse(found) as Path).join(".");
+      const found = Object.keys(own)
+        .filter((key) => key.startsWith(ENVELOPE) && own[key] !== NOTHING)
+        .map((key) => JSON.parse(key) as Path)
+        .find((read) => !isVolatile(read));
+      if (found) return found.join(".");
     }
     return undefined;
   }
@@ -107,13 +108,23 @@ export class EventContext {
   }
 
   #valueAt(path: Path): unknown {
-    return path.reduce((value, name) => (isRecord(value) ? value[name] : undefined), this.#stable);
+    return path.reduce<unknown>(
+      (value, name) => (isRecord(value) ? value[name] : undefined),
+      this.#context,
+    );
   }
 
   #fingerprintAt(path: Path): string {
     const key = JSON.stringify(path);
-    const found = this.#fingerprints.get(key) ?? fingerprint({ value: this.#valueAt(path) });
-    this.#fingerprints.set(key, found);
+    let found = this.#fingerprints.get(key);
+    if (found === undefined) {
+      const within = this.#volatile.filter((volatile) => startsWith(volatile, path));
+      const value = within
+        .map((volatile) => volatile.slice(path.length))
+        .reduce(without, this.#valueAt(path));
+      found = fingerprint({ value });
+      this.#fingerprints.set(key, found);
+    }
     return found;
   }
 }

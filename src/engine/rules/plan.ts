@@ -21,6 +21,8 @@ export interface Entry extends Place {
   evaluation: Evaluation;
   /** The outcome that it had, if it runs again. */
   previous: Outcome | null;
+  /** The row that it waited for, if it was woken. */
+  waitedFor: string | null;
   /** Until when it waits at least, should its row be missing. Null once its wait is over. */
   deadlineAt: number | null;
 }
@@ -53,11 +55,13 @@ export interface Decision {
   outcome: Outcome;
   rejection: Rejection | null;
   waitsFor: string | null;
+  /** It waits, or did until a later item of the chunk wrote its row. */
+  hasWaited: boolean;
   /** Its event enters the ledger. */
   isFirstCopy: boolean;
   tie: boolean;
   flagged: string | null;
-  writes: (RowWrite & { rowId: string; wakes: boolean })[];
+  writes: (RowWrite & { rowId: string; wasPresent: boolean; wakes: boolean })[];
   businessKeys: { key: string; fingerprint: string }[];
   calls: OwedCall[];
 }
@@ -80,6 +84,7 @@ export function plan(entries: readonly Entry[], planning: Planning): Decision[] 
     for (const next of runnable) {
       const decision = decideItem(next, planning);
       const { waitsFor } = decision;
+      decision.hasWaited = waitsFor !== null || next !== entry;
       if (waitsFor) parked.set(waitsFor, [...(parked.get(waitsFor) ?? []), decision]);
       else decisions.push(decision);
       if (parked.size === 0) continue;
@@ -130,6 +135,7 @@ function withoutEffects(entry: Entry, outcome: Outcome): Decision {
     outcome,
     rejection: null,
     waitsFor: null,
+    hasWaited: false,
     isFirstCopy: false,
     tie: false,
     flagged: null,
@@ -190,7 +196,14 @@ class ItemPlan {
         this.#decision.tie ||= change.tie;
         if (!change.write) continue;
         const { kind, stamp } = change.write;
-        this.#decision.writes.push({ kind, action, stamp, rowId: id, wakes: row.awaited });
+        this.#decision.writes.push({
+          kind,
+          action,
+          stamp,
+          rowId: id,
+          wasPresent: row.present,
+          wakes: row.awaited,
+        });
       }
     }
     return null;

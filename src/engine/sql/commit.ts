@@ -1,54 +1,69 @@
 import { type Pointer, pointerTo } from "../../formats/pointer.ts";
-import type { Database, Statement } from "../../platform/database.ts";
+import { type Database, type Statement, unlessEmpty } from "../../platform/database.ts";
+import type { Decided } from "../decide.ts";
+import type { KnownRules } from "../rules/constraints.ts";
 import type { Decision } from "../rules/plan.ts";
 import { insertLedgerEntries } from "./ledger.ts";
 import { insertDeliveries } from "./owed-calls.ts";
 import { pointersToQueued, type RequeuedRequest } from "./requeue.ts";
 import { saveTombstonesAndWriters } from "./tombstones.ts";
 import { wakeWaitersOf } from "./waiters.ts";
-import { writeRows } from "./write-rows.ts";
+import { writeNewRows, writeRows } from "./write-rows.ts";
 
-interface Commit {
-  /** These run first, so that a lost race is never mistaken for a broken constraint. */
-  guards: readonly Statement[];
-  decisions: readonly Decision[];
+interface Commit extends Decided {
+  known: KnownRules;
   /** The record that these items are done. */
   progress: readonly Statement[];
   now: number;
 }
 
-/**
- * Ledger, rows, outbox and progress in one transaction: the step that makes once the same as many
- * times. Returns pointers to the work that it made, for the caller to dispatch.
- */
+export interface Committed {
+  /** To the work that it made, for the caller to dispatch. */
+  pointers: Pointer[];
+  /** As D1 reports it. */
+  durationMs: number;
+}
+
+/** Ledger, rows, outbox and progress in one transaction: what makes once the same as many times. */
 export async function commit(
   db: Database,
-  { guards, decisions, progress, now }: Commit,
-): Promise<Pointer[]> {
-  const calls = decisions.flatMap(
-    ({ calls, entry: { source, requestId, requestSeq, itemIndex } }) =>
-      calls.map((call) => ({ ...call, origin: { source, requestId, requestSeq, itemIndex } })),
+  { guards, decisions, newRows, known, progress, now }: Commit,
+): Promise<Committed> {
+  const calls = decisions.flatMap(({ calls, entry }) =>
+    calls.map((call) => ({ ...call, origin: entry })),
   );
-  const awaited = decisions.flatMap(({ writes }) => writes.filter(({ wakes }) => wakes));
-  const outbox = calls.length > 0 ? [insertDeliveries(calls, now)] : [];
-  const rowIds = awaited.map(({ rowId }) => rowId);
+  const writes = [
+    ...guards,
+    ...insertLedgerEntries(decisions, now),
+    ...(newRows === "presumed" ? writeNewRows(decisions) : writeRows(decisions, known)),
+    ...saveTombstonesAndWriters(decisions),
+    ...progress,
+  ];
+  const outbox = unlessEmpty(calls, (rows) => insertDeliveries(rows, now));
+  const rowIds = rowsToWake(decisions);
   // Waking comes last: it may requeue a request that this very transaction saves as waiting.
   const wake = rowIds.length > 0 ? wakeWaitersOf(rowIds, now) : [];
 
-  const results = await db.batchReturning(
-    [
-      ...guards,
-      ...insertLedgerEntries(decisions, now),
-      ...writeRows(decisions),
-      ...saveTombstonesAndWriters(decisions),
-      ...progress,
-    ],
-    [...outbox, ...wake],
-  );
-  const deliveries = results.slice(0, outbox.length).flat() as Pick<Pointer, "id" | "generation">[];
-  const woken = results.slice(outbox.length).flat() as RequeuedRequest[];
-  return [
+  let durationMs = 0;
+  const results = await db.batch([...writes, ...outbox, ...wake], (ms) => {
+    durationMs = ms;
+  });
+  const deliveries = results.splice(writes.length, outbox.length).flat() as Pointer[];
+  const woken = results.slice(writes.length).flat() as RequeuedRequest[];
+  const pointers = [
     ...deliveries.map((delivery) => pointerTo("delivery", delivery)),
     ...pointersToQueued(woken),
   ];
+  return { pointers, durationMs };
+}
+
+/** One transaction wakes only some of a row's waiters. Those then wake the next as they finish. */
+function rowsToWake(decisions: readonly Decision[]): string[] {
+  const rowIds = new Set<string>();
+  for (const { entry, writes, waitsFor, rejection } of decisions) {
+    for (const { rowId, wakes } of writes) if (wakes) rowIds.add(rowId);
+    const isPastWait = waitsFor !== entry.waitedFor && rejection?.code !== "wait_expired";
+    if (entry.waitedFor && isPastWait) rowIds.add(entry.waitedFor);
+  }
+  return [...rowIds];
 }

@@ -98,9 +98,10 @@ export function lookUpRows(
   };
 }
 
-function joinRows(table: TargetTable, keys: SQL): { order: SQL; clauses: SQL } {
+/** A row's tombstone, and whether an item waits for it. `key` is the JSON of its key. */
+function tracesOf(table: TargetTable, key: SQL): { tombstone: SQL; awaited: SQL } {
   const prefix = table.rowIdPrefix;
-  const id = sql`${prefix} || wanted.value || ']'`;
+  const id = sql`${prefix} || ${key} || ']'`;
   // Most tables have no tombstone and no waiter. SQLite asks that once, and then skips the lookups.
   const ofTable = (column: string): SQL =>
     sql`${sql.raw(column)} BETWEEN ${prefix} AND ${`${prefix}]`}`;
@@ -114,6 +115,18 @@ function joinRows(table: TargetTable, keys: SQL): { order: SQL; clauses: SQL } {
     CASE WHEN EXISTS (${waiters} AND ${ofTable("waits_for")}) THEN (
       ${waiters} AND waits_for = ${id}
     ) END`;
+  return { tombstone, awaited };
+}
+
+/** A condition on `json_each` rows that start with their key. */
+export function wasRemovedOrAwaited(table: TargetTable, alias: string): SQL {
+  const cells = table.key.map((_, at) => `(${alias}.value -> ${at})`).join(" || ',' || ");
+  const { tombstone, awaited } = tracesOf(table, sql.raw(`'[' || ${cells} || ']'`));
+  return sql`${tombstone} IS NOT NULL OR ${awaited}`;
+}
+
+function joinRows(table: TargetTable, keys: SQL): { order: SQL; clauses: SQL } {
+  const { tombstone, awaited } = tracesOf(table, sql`wanted.value`);
   const present = sql`${stored(table.key[0]?.name ?? "")} IS NOT NULL`;
   const stamp = table.stamp ? stored(table.stamp.name) : sql`NULL`;
   return {

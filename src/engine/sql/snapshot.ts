@@ -1,6 +1,8 @@
 import { everyAction, isWrite } from "../../define/actions.ts";
 import type { Database, Statement } from "../../platform/database.ts";
+import type { KnownRules, TableRules } from "../rules/constraints.ts";
 import type { Entry, Snapshot } from "../rules/plan.ts";
+import { selectTableRules } from "./constraints.ts";
 import { type KeyedEntry, selectBusinessKeys, selectEvents } from "./ledger.ts";
 import { type FoundRow, lookUpRows } from "./read-rows.ts";
 
@@ -11,13 +13,13 @@ interface GuardedSnapshot {
 }
 
 /**
- * Reads, in one call, all that is needed to decide these items of one source. `presumesNew` saves
- * that call for plain records by taking their rows for absent, which the guards then check.
+ * Reads, in one call, all that is needed to decide these items of one source. With `known`, the
+ * same call adds to it the rules of their tables, if the order of their statements may depend on those.
  */
 export async function readSnapshot(
   db: Database,
   entries: readonly Entry[],
-  { presumesNew = false } = {},
+  known?: KnownRules,
 ): Promise<GuardedSnapshot> {
   const actions = entries.flatMap(({ evaluation }) => everyAction(evaluation.actions));
   const eventKeys = entries.flatMap(({ evaluation }) => evaluation.event?.key ?? []);
@@ -29,10 +31,21 @@ export async function readSnapshot(
       ? [selectEvents(entries[0]?.source ?? "", eventKeys), selectBusinessKeys(businessKeys)]
       : [];
 
-  const isPresumed = presumesNew && ledgerReads.length === 0;
-  const results = isPresumed
-    ? []
-    : await db.batch([...lookups.map(({ select }) => select()), ...ledgerReads]);
+  const names = [...writes.keys()].map(({ name }) => name);
+  const isOneStatement = writes.size === 1 && actions.every(({ kind }) => kind === "upsert");
+  const lacksRules =
+    known &&
+    entries.length > 1 &&
+    !isOneStatement &&
+    names.some((name) => !known.has(name.toLowerCase()));
+
+  const results = await db.batch([
+    ...lookups.map(({ select }) => select()),
+    ...ledgerReads,
+    ...(lacksRules ? [selectTableRules(names)] : []),
+  ]);
+  for (const rules of lacksRules ? (results.pop() as TableRules[]) : [])
+    known?.set(rules.name.toLowerCase(), rules);
   const found = results.slice(0, lookups.length) as FoundRow[][];
   const [events, keys] = results.slice(lookups.length) as KeyedEntry[][];
 

@@ -10,8 +10,18 @@ const PARKED = sql.raw(`
   FROM sluice_items
   WHERE checked_at IS NOT NULL`);
 
+/** Waiters that one transaction wakes, unless there are more rows than this: each wakes its first. */
+const MAX_WOKEN = 2500;
+
 export function wakeWaitersOf(rowIds: readonly string[], now: number): Wake {
-  return wake(sql`${PARKED} AND waits_for IN (SELECT value FROM ${each(rowIds)})`, now, false);
+  const first = sql`
+    SELECT waiter.request_seq, waiter.item_index
+    FROM ${each(rowIds)} AS written
+    CROSS JOIN sluice_items AS waiter ON (waiter.request_seq, waiter.item_index) IN (
+      ${PARKED} AND waits_for = written.value
+      LIMIT ${Math.ceil(MAX_WOKEN / rowIds.length)}
+    )`;
+  return wake(first, now, false);
 }
 
 /** Ends the waits with a deadline before `before`. The items run once more, and may then fail. */

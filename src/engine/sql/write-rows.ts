@@ -1,57 +1,48 @@
 import { is, SQL, sql } from "drizzle-orm";
-import { type TargetColumn, type TargetTable, toCell } from "../../define/target-table.ts";
+import { type TargetColumn, toCell } from "../../define/target-table.ts";
 import type { Cell } from "../../formats/row-id.ts";
-import { abortIf, each, type Statement } from "../../platform/database.ts";
+import { abortAt, abortIf, each, failIf, type Statement } from "../../platform/database.ts";
+import type { KnownRules } from "../rules/constraints.ts";
 import type { Decision } from "../rules/plan.ts";
-import { cellAt, hasKey, isNotNewer, stored } from "./read-rows.ts";
-
-type Write = Decision["writes"][number];
-
-/** Writes of one kind to the same columns of one target: what one statement can do. */
-interface Run {
-  kind: Write["kind"];
-  table: TargetTable;
-  columns: readonly string[];
-  writes: Write[];
-}
+import { type Run, runsOf, runsOfNewRows, type Write } from "../rules/runs.ts";
+import { selectBreakingCheck } from "./constraints.ts";
+import { cellAt, hasKey, isNotNewer, stored, wasRemovedOrAwaited } from "./read-rows.ts";
 
 /** The statements that change users' tables: few, yet in the order of one item at a time. */
-export function writeRows(decisions: readonly Decision[]): Statement[] {
-  const runs: Run[] = [];
-  const lastRunOfRow = new Map<string, number>();
-  for (const { writes } of decisions) {
-    // An item's own order holds too, as a parent row must come before its child.
-    let earliest = 0;
-    for (const write of writes) {
-      const { table, values } = write.action;
-      const columns = Object.keys(values);
-      // ON CONFLICT takes its rows in order, but an UPDATE changes each row only once.
-      const gap = write.kind === "upsert" ? 0 : 1;
-      // Under COLLATE NOCASE, keys that differ in case are one row.
-      const row = write.rowId.toLowerCase();
-      earliest = Math.max(earliest, (lastRunOfRow.get(row) ?? -1) + gap);
-      while (earliest < runs.length && !fits(runs[earliest], write, columns)) earliest += 1;
-      if (earliest === runs.length) runs.push({ kind: write.kind, table, columns, writes: [] });
-      runs[earliest]?.writes.push(write);
-      lastRunOfRow.set(row, earliest);
-    }
-  }
-  return runs.flatMap(statementsOf);
+export function writeRows(decisions: readonly Decision[], known: KnownRules): Statement[] {
+  return runsOf(decisions, known).flatMap((run) => {
+    if (run.kind === "remove") return [deleteRows(run)];
+    if (run.kind === "upsert" || run.kind === "insert")
+      return [insertRows(run, sql`true`, overwrite(run))];
+    return [...checkSkipped(run), updateRows(run), ...(run.kind === "add" ? [guardSums(run)] : [])];
+  });
 }
 
-function fits(run: Run | undefined, write: Write, columns: readonly string[]): boolean {
-  return (
-    run?.kind === write.kind &&
-    run.table === write.action.table &&
-    run.columns.length === columns.length &&
-    run.columns.every((name, position) => name === columns[position])
+/**
+ * The same for rows that were presumed new and not read. The insert is its own guard: it aborts the
+ * batch at a row that exists, was deleted or is waited for.
+ */
+export function writeNewRows(decisions: readonly Decision[]): Statement[] {
+  return runsOfNewRows(decisions).map((run) => {
+    const { key } = run.table;
+    const abort = abortAt(sql`given.key`);
+    const isUnknown = sql`iif(${wasRemovedOrAwaited(run.table, "given")}, ${abort}, true)`;
+    const first = sql.identifier(key[0]?.name ?? "");
+    const onConflict = sql`ON CONFLICT (${list(key.map(nameOf))}) DO UPDATE SET ${first} = ${abortAt(sql`excluded.${first}`)}`;
+    return insertRows(run, isUnknown, onConflict);
+  });
+}
+
+/** Breaks the batch as a CHECK would have, if a folded write would have broken one on its own. */
+function checkSkipped({ folding }: Run): Statement[] {
+  const [first, ...others] = folding?.skipped ?? [];
+  if (!folding || !first) return [];
+  return folding.checks.map((check) =>
+    failIf(
+      sql`EXISTS (${selectBreakingCheck(check, folding.rules, [first, ...others])})`,
+      `CHECK constraint failed: ${check.label}`,
+    ),
   );
-}
-
-function statementsOf(run: Run): Statement[] {
-  if (run.kind === "remove") return [deleteRows(run)];
-  if (run.kind === "add") return [updateRows(run), guardSums(run)];
-  return [run.kind === "update" ? updateRows(run) : insertRows(run)];
 }
 
 /**
@@ -72,7 +63,7 @@ function guardSums(run: Run): Statement {
   )`);
 }
 
-function insertRows(run: Run): Statement {
+function insertRows(run: Run, condition: SQL, onConflict: SQL): Statement {
   const { table } = run;
   const given = givenColumns(run);
   // A default that is SQL goes into the statement. Any other is made for each row.
@@ -94,17 +85,22 @@ function insertRows(run: Run): Statement {
 
   const names = [...bound, ...computed.map(({ column }) => column)].map(nameOf);
   const values = [...bound.map(givenCell), ...computed.map(({ sample }) => sample)];
-  const insert = sql`
+  return sql`
     INSERT INTO ${sql.identifier(table.name)} AS stored (${list(names)})
     SELECT ${list(values)}
     FROM ${each(rows)} AS given
-    WHERE true`;
-  if (run.kind === "insert" || !table.stamp) return insert;
+    WHERE ${condition}
+    ${onConflict}`;
+}
 
-  const changes = given
+/** The conflict clause of an upsert. An insert has none: the plan has found its row absent. */
+function overwrite(run: Run): SQL {
+  const { table } = run;
+  if (run.kind === "insert" || !table.stamp) return sql``;
+  const changes = givenColumns(run)
     .slice(table.key.length)
     .map((column) => sql`${nameOf(column)} = excluded.${nameOf(column)}`);
-  return sql`${insert}
+  return sql`
     ON CONFLICT (${list(table.key.map(nameOf))})
     DO UPDATE SET ${list([...changes, ...onUpdate(run)])}
     WHERE ${isNotNewer(table.stamp, sql`excluded.${nameOf(table.stamp)}`)}`;

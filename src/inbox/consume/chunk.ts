@@ -62,8 +62,13 @@ export async function takeChunk(
   return slices;
 }
 
-function toRunAgain({ outcome, expired, deadlineAt, ...item }: DueItem): WantedItem {
-  return { ...item, previous: outcome, deadlineAt: expired ? null : (deadlineAt ?? undefined) };
+function toRunAgain({ outcome, expired, deadlineAt, waitsFor, ...item }: DueItem): WantedItem {
+  return {
+    ...item,
+    previous: outcome,
+    waitedFor: waitsFor,
+    deadlineAt: expired ? null : (deadlineAt ?? undefined),
+  };
 }
 
 /** The request once its slice is committed. An item that ran again moves between counts. */

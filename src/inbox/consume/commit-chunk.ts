@@ -1,25 +1,25 @@
 import type { Context } from "../../engine/context.ts";
-import { decide } from "../../engine/decide.ts";
+import type { Decided } from "../../engine/decide.ts";
+import type { KnownRules } from "../../engine/rules/constraints.ts";
 import type { Decision } from "../../engine/rules/plan.ts";
-import { commit } from "../../engine/sql/commit.ts";
+import { type Committed, commit } from "../../engine/sql/commit.ts";
 import { pointerTo } from "../../formats/pointer.ts";
 import { isFinal } from "../../formats/request.ts";
 import { addToCounters } from "../../platform/counters.ts";
-import { dispatch } from "../../platform/dispatch.ts";
 import { saveItems } from "../items.ts";
 import { guardRevisions, type StoredRequest, saveRequests, settleRequests } from "../requests.ts";
 import { advanced, type Slice } from "./chunk.ts";
 import { logAttempt, logEvents } from "./log-work.ts";
 
-/** Decides a chunk and commits it with its requests' progress, then moves its jobs on. */
+/** Commits a chunk with its requests' progress, then moves its jobs on. */
 export async function commitChunk(
   context: Context,
   source: string,
   slices: readonly Slice[],
-  options: { presumesNew: boolean },
-): Promise<{ wereNew: boolean }> {
-  const entries = slices.flatMap((slice) => slice.entries);
-  const { decisions, guards, wereNew } = await decide(context, entries, options);
+  decided: Decided,
+  known: KnownRules,
+): Promise<Committed> {
+  const { decisions, guards } = decided;
   const now = context.now();
   const bySeq = Map.groupBy(decisions, ({ entry }) => entry.requestSeq);
   const steps = slices.map((slice) => {
@@ -31,9 +31,10 @@ export async function commitChunk(
     .filter(({ status }) => status === "partial" || status === "failed")
     .map(({ seq }) => seq);
 
-  const made = await commit(context.db, {
+  const committed = await commit(context.db, {
+    ...decided,
     guards: [guardRevisions(requests), ...guards],
-    decisions,
+    known,
     progress: [
       ...saveItems(decisions, now),
       saveRequests(requests),
@@ -48,11 +49,10 @@ export async function commitChunk(
     slice.job.request = { ...next, revision: next.revision + 1 };
     slice.job.due.splice(0, slice.dueTaken);
     slice.job.firstRejection ??= own.find(({ rejection }) => rejection)?.rejection ?? undefined;
-    if (next.status === "queued") made.push(pointerTo("request", next));
+    if (next.status === "queued") committed.pointers.push(pointerTo("request", next));
     if (next.status !== "processing") logAttempt(context, next, slice.job.firstRejection);
   }
-  await dispatch(context, made);
-  return { wereNew };
+  return committed;
 }
 
 function tally(

@@ -1,59 +1,50 @@
 import { messageOf } from "../../base/errors.ts";
 import type { Source } from "../../define/source.ts";
 import type { Context } from "../../engine/context.ts";
+import { decide, decideAsNew } from "../../engine/decide.ts";
 import { openRequest } from "../../engine/items.ts";
+import { Pace } from "../../engine/pace.ts";
 import { MAX_LOST_RACES, type Work, workThrough } from "../../engine/work-through.ts";
 import { pointerTo } from "../../formats/pointer.ts";
-import { readersOf, selectPayloads } from "../../payload/store.ts";
+import { readersOf } from "../../payload/store.ts";
 import type { Budget } from "../../platform/budget.ts";
 import { dispatch } from "../../platform/dispatch.ts";
 import { type DueItem, selectDueItems } from "../items.ts";
-import { type StoredRequest, saveRequests, selectRequests } from "../requests.ts";
-import { attemptNumber, failed, isSameTurn, started, yielded } from "../state.ts";
+import { type StoredRequest, selectRequests } from "../requests.ts";
+import { attemptNumber, failedTogether, isSameTurn, yielded } from "../state.ts";
 import { type Job, takeChunk } from "./chunk.ts";
+import { type Claim, MAX_DUE_ITEMS } from "./claim.ts";
 import { commitChunk } from "./commit-chunk.ts";
 import { transition } from "./transition.ts";
 
-/** Woken or retried items read for one turn. A request with more takes further turns. */
-const MAX_DUE_ITEMS = 5000;
-
 /**
- * Gives requests of one source a turn: claims them, commits chunks until they are done or the
- * budget is spent, and hands back what is left. Returns the last known state of each one claimed.
+ * Gives claimed requests of one source a turn: commits chunks until they are done or the budget is
+ * spent, and hands back what is left. Returns the last known state of each.
  */
 export async function takeRequestTurn(
   context: Context,
-  requests: readonly StoredRequest[],
+  { requests, payloads, due }: Claim,
   budget: Budget,
 ): Promise<StoredRequest[]> {
-  const starts = requests.map((request) => started(request, context.now()));
-  const seqs = starts.map(({ seq }) => seq);
-  // The payloads are read with the claim. So a payload that exhausts the isolate's memory has used
-  // up an attempt, and cannot crash consumers for ever.
-  const [won, parts, due] = await context.db.batch([
-    saveRequests(starts),
-    selectPayloads(seqs),
-    selectDueItems(seqs, MAX_DUE_ITEMS),
-  ]);
-  const wonSeqs = new Set(won.map(({ seq }) => seq));
-  const claimed = starts
-    .filter(({ seq }) => wonSeqs.has(seq))
-    .map((request) => ({ ...request, revision: request.revision + 1 }));
-  if (claimed.length === 0) return [];
-
   try {
-    const payloads = readersOf(claimed, parts.splice(0));
-    const jobs = claimed.map((request): Job => {
-      const payload = payloads.get(request.seq);
+    // Emptied, so that a large payload is not held both in parts and joined.
+    const readers = readersOf(requests, payloads.splice(0));
+    const jobs = requests.map((request): Job => {
+      const payload = readers.get(request.seq);
       if (!payload) throw new Error("The payload has been pruned.");
       const source = sourceNamed(context, request.source);
       const open = openRequest(request, source, payload, attemptNumber(request));
       return { request, open, ...dueOf(request, due) };
     });
-    const isDone = await workThrough(context, workOn(context, jobs), budget);
-    return isDone ? jobs.map(({ request }) => request) : await handBack(context, claimed, yielded);
+    if (await workThrough(context, workOn(context, jobs), budget))
+      return jobs.map(({ request }) => request);
+    return await handBack(context, requests, (ours, now) =>
+      ours.map((request) => yielded(request, now)),
+    );
   } catch (error) {
-    return handBack(context, claimed, (request, now) => failed(request, messageOf(error), now));
+    return handBack(context, requests, (ours, now) =>
+      failedTogether(ours, messageOf(error), now, context.random),
+    );
   }
 }
 
@@ -61,25 +52,26 @@ export async function takeRequestTurn(
 function workOn(context: Context, all: readonly Job[]): Work {
   const name = all[0]?.request.source ?? "";
   let jobs = all;
-  // New rows come in runs. A wrong guess is a lost race, and the turn then guesses no more.
-  let presumesNew = false;
-  let hasLostRace = false;
   return {
+    pace: context.paces.get(name) ?? new Pace(),
+    // A lone request is read first, so that even a resend of it takes no more than four calls.
+    mayGuessFirst: all.length > 1,
     isDone: () => jobs.length === 0,
     async take(maxItems) {
       const slices = await takeChunk(jobs, maxItems, context.now());
+      const entries = slices.flatMap((slice) => slice.entries);
       return {
-        entries: slices.flatMap(({ entries }) => entries),
-        async commit() {
-          const { wereNew } = await commitChunk(context, name, slices, { presumesNew });
-          presumesNew = wereNew && !hasLostRace;
+        entries,
+        decide: async (known, presumesNew) =>
+          (presumesNew && decideAsNew(context, entries)) || decide(context, entries, known),
+        async commit(decided, known) {
+          const committed = await commitChunk(context, name, slices, decided, known);
           jobs = jobs.filter(({ request }) => request.status === "processing");
+          return committed;
         },
       };
     },
     async refresh() {
-      presumesNew = false;
-      hasLostRace = true;
       jobs = await refresh(context, jobs);
     },
   };
@@ -123,7 +115,7 @@ function dueOf({ seq }: StoredRequest, due: readonly DueItem[]): Pick<Job, "due"
 async function handBack(
   context: Context,
   claimed: readonly StoredRequest[],
-  change: (request: StoredRequest, now: number) => StoredRequest,
+  change: (ours: StoredRequest[], now: number) => StoredRequest[],
 ): Promise<StoredRequest[]> {
   for (let tries = 0; tries < MAX_LOST_RACES; tries++) {
     const rows = await context.db.all(selectRequests(claimed.map(({ id }) => id)));
@@ -132,8 +124,7 @@ async function handBack(
         ? "ours"
         : "others",
     );
-    const changed = ours.map((request) => change(request, context.now()));
-    const saved = await transition(context, changed);
+    const saved = await transition(context, change(ours, context.now()));
     if (!saved) continue;
     const requeued = saved.filter(({ status }) => status === "queued");
     await dispatch(

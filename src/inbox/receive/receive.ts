@@ -1,21 +1,16 @@
 import { sha256 } from "hono/utils/crypto";
-import { messageOf, ok, type Result, refuse } from "../../base/errors.ts";
+import { ok, type Result, refuse } from "../../base/errors.ts";
 import { isRecord } from "../../base/json.ts";
-import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
+import { MAX_BODY_BYTES, MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
 import type { Source } from "../../define/source.ts";
 import type { Context } from "../../engine/context.ts";
-import { pointerTo } from "../../formats/pointer.ts";
 import { decodeBody } from "../../payload/decode.ts";
-import { readBody } from "../../payload/read.ts";
-import { dispatch } from "../../platform/dispatch.ts";
+import { NO_ROOM, readBody } from "../../payload/read.ts";
+import { type Reservation, SMALL_BYTES } from "../../platform/bytes-in-flight.ts";
 import { authorize } from "../../senders/authorize.ts";
 import type { GroupCommit } from "./group-commit.ts";
-import { insertRequests, type KeyHolder, type NewRequest } from "./insert-requests.ts";
-
-/** A larger payload is written alone, so that the small ones do not wait for it. */
-const MAX_GROUPED_BYTES = 64_000;
-
-type Stored = Result<Map<string, KeyHolder | undefined>>;
+import type { KeyHolder, NewRequest } from "./insert-requests.ts";
+import { type Stored, store } from "./store.ts";
 
 /** One for each Worker, shared by the requests of its isolate. */
 export type Intake = GroupCommit<NewRequest, Stored>;
@@ -26,42 +21,74 @@ export interface Accepted {
   isRepeat: boolean;
 }
 
+interface Received {
+  name: string;
+  source: Source;
+  request: Request;
+}
+
 /** Checks who sent a request and that it is JSON, and commits it. Schemas run later. */
-export async function receive(
+export function receive(
   context: Context,
   intake: Intake,
-  { name, source, request }: { name: string; source: Source; request: Request },
+  received: Received,
 ): Promise<Result<Accepted>> {
-  const body = await readAuthentic(context, source, request);
+  const room = context.bytesInFlight.reserve(context);
+  const receiving = readAndStore(context, intake, received, room).finally(room.release);
+  // Others may be waiting on its write, so it must outlive a sender that hangs up.
+  context.defer(receiving.catch(() => {}));
+  return receiving;
+}
+
+/** A function of its own, so that the body's bytes can be freed while its text is being stored. */
+async function readRequest(
+  context: Context,
+  { name, source, request }: Received,
+  room: Reservation,
+): Promise<Result<NewRequest>> {
+  const body = await readAuthentic(context, source, request, room);
   if (!body.ok) return body;
   const key = idempotencyKeyOf(request.headers);
   if (!key.ok) return key;
+  // The size of a compressed body is not known until it is inflated.
+  if (request.headers.has("content-encoding") && !(await room.resize(MAX_BODY_BYTES)))
+    return NO_ROOM;
   const payload = await decodeBody(body.value, request.headers, source);
   if (!payload.ok) return payload;
 
   const { text } = payload.value;
-  const entry: NewRequest = {
+  // A compressed body is smaller than the text that is stored.
+  const sizeBytes = Math.max(body.value.byteLength, text.length);
+  if (!(await room.resize(sizeBytes))) return NO_ROOM;
+  return ok({
+    ...payload.value,
     id: context.newId(),
     source: name,
     receivedAt: context.now(),
     headers: keptHeaders(source, request.headers),
-    ...payload.value,
-    // A compressed body is smaller than the text that is stored.
-    sizeBytes: Math.max(body.value.byteLength, text.length),
+    sizeBytes,
     idempotencyKey: key.value,
     bodyHash: key.value && (await sha256(text)),
-  };
-  const storing =
-    entry.sizeBytes + JSON.stringify(entry.headers).length > MAX_GROUPED_BYTES
-      ? store(context, [entry])
-      : intake.join(entry, (entries) => store(context, entries), context);
-  // Others may be waiting on this write, so it must outlive a sender that hangs up.
-  context.defer(storing);
-  const stored = await storing;
+  });
+}
+
+async function readAndStore(
+  context: Context,
+  intake: Intake,
+  received: Received,
+  room: Reservation,
+): Promise<Result<Accepted>> {
+  const read = await readRequest(context, received, room);
+  if (!read.ok) return read;
+  const entry = read.value;
+  // A larger payload is written alone, so that the small ones do not wait for it.
+  const stored = await (entry.sizeBytes + JSON.stringify(entry.headers).length > SMALL_BYTES
+    ? store(context, [entry])
+    : intake.join(entry, (entries, onPause) => store(context, entries, onPause), context));
   if (!stored.ok) return stored;
 
   const holder = stored.value.get(entry.id);
-  const difference = holder && differenceFrom(holder, entry, source);
+  const difference = holder && differenceFrom(holder, entry, received.source);
   if (difference) {
     const detail = `This Idempotency-Key was used with ${difference}. Give each request its own key.`;
     return refuse("idempotency_key_reused", detail);
@@ -93,12 +120,13 @@ async function readAuthentic(
   context: Context,
   { auth }: Source,
   request: Request,
+  room: Reservation,
 ): Promise<Result<Uint8Array>> {
   if (auth.scheme !== "signature") {
     const verdict = await authorize(context, auth, request.headers);
-    return verdict.ok ? readBody(request) : verdict;
+    return verdict.ok ? readBody(request, room) : verdict;
   }
-  const body = await readBody(request);
+  const body = await readBody(request, room);
   if (!body.ok) return body;
   const verdict = await authorize(context, auth, request.headers, body.value);
   return verdict.ok ? body : verdict;
@@ -113,23 +141,4 @@ function idempotencyKeyOf(headers: Headers): Result<string | null> {
 
 export function keptHeaders(source: Source, headers: Headers): NewRequest["headers"] {
   return Object.fromEntries(source.headers.map((name) => [name, headers.get(name)]));
-}
-
-async function store(context: Context, entries: readonly NewRequest[]): Promise<Stored> {
-  const insert = (): Promise<Map<string, KeyHolder | undefined>> =>
-    insertRequests(context.db, entries);
-  try {
-    // A write may commit and still throw. The second try has the same ids, so it settles which it
-    // was without making a second request. An overloaded database is better left alone.
-    const holders = await insert().catch((error) =>
-      /overloaded/i.test(messageOf(error)) ? Promise.reject(error) : insert(),
-    );
-    const fresh = entries.filter(({ id }) => (holders.get(id)?.id ?? id) === id);
-    const pointers = fresh.map(({ id }) => pointerTo("request", { id, generation: 0 }));
-    context.defer(dispatch(context, pointers));
-    return ok(holders);
-  } catch (error) {
-    context.log({ event: "receive_failed", requests: entries.length, reason: messageOf(error) });
-    return refuse("unavailable", "The database did not take the request. Send it again.");
-  }
 }

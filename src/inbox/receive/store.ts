@@ -1,0 +1,49 @@
+import { messageOf, ok, type Result, refuse } from "../../base/errors.ts";
+import { SECOND_MS } from "../../base/time.ts";
+import type { Context } from "../../engine/context.ts";
+import { pointerTo } from "../../formats/pointer.ts";
+import { dispatch } from "../../platform/dispatch.ts";
+import { insertRequests, type KeyHolder, type NewRequest } from "./insert-requests.ts";
+
+/** The pauses between four tries, each cut by up to a quarter. A restart of D1 is over by then. */
+const PAUSES_MS = [250, 750, 1750];
+const JITTER = 0.25;
+
+/** No try starts later than this. Slack, the least patient sender, waits three seconds. */
+const LAST_TRY_MS = 3 * SECOND_MS;
+
+export type Stored = Result<Map<string, KeyHolder | undefined>>;
+
+/**
+ * Commits requests and sends their pointers. It never throws. A write may commit and still throw,
+ * but every try has the same ids, so the next one settles that without making a second request.
+ */
+export async function store(
+  context: Context,
+  entries: readonly NewRequest[],
+  onPause?: (ms: number) => void,
+): Promise<Stored> {
+  const startedAt = context.now();
+  for (let tries = 0; ; tries++) {
+    try {
+      const holders = await insertRequests(context.db, entries);
+      const fresh = entries.filter(({ id }) => (holders.get(id)?.id ?? id) === id);
+      const pointers = fresh.map(({ id }) => pointerTo("request", { id, generation: 0 }));
+      context.defer(dispatch(context, pointers));
+      return ok(holders);
+    } catch (error) {
+      const pauseMs =
+        (PAUSES_MS[tries] ?? Number.POSITIVE_INFINITY) * (1 - JITTER * context.random());
+      if (context.now() + pauseMs - startedAt > LAST_TRY_MS) {
+        context.log({
+          event: "receive_failed",
+          requests: entries.length,
+          reason: messageOf(error),
+        });
+        return refuse("unavailable", "The database did not take the request. Send it again.");
+      }
+      onPause?.(pauseMs);
+      await context.sleep(pauseMs);
+    }
+  }
+}
