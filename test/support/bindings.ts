@@ -23,6 +23,8 @@ export function wrapDatabase(database: D1Database, intercept: Interceptor, usage
         for (const { meta } of results) {
           usage.rowsRead += meta.rows_read;
           usage.rowsWritten += meta.rows_written;
+          // Chunks are sized by it, and a test must not depend on the machine's speed.
+          meta.duration = 0;
         }
         return results;
       }),
