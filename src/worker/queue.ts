@@ -4,6 +4,7 @@ import type { Context } from "../engine/context.ts";
 import { type Pointer, pointerSchema, type Verdict } from "../formats/pointer.ts";
 import { processRequests } from "../inbox/consume/consume.ts";
 import { backOffShares, RETRY_DELAYS_MS } from "../inbox/state.ts";
+import { sendBacklogs } from "../inbox/sweep/send-backlogs.ts";
 import { deadLetterDeliveries, deliver } from "../outbox/consume.ts";
 import { delaySeconds } from "../platform/dispatch.ts";
 import { runReplays } from "../replay/consume.ts";
@@ -16,6 +17,7 @@ type Consumer = (context: Context, pointers: readonly Pointer[]) => Promise<Verd
  */
 const CONSUMERS: Record<Pointer["kind"], { live: Consumer; dead: Consumer }> = {
   request: { live: processRequests, dead: processRequests },
+  backlog: { live: sendBacklogs, dead: sendBacklogs },
   delivery: { live: deliver, dead: deadLetterDeliveries },
   replay: { live: runReplays, dead: runReplays },
   probe: { live: recordProbes, dead: dropProbes },

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
-import { makeOverdue } from "../../inbox/repairs.ts";
-import { sweepRequests } from "../../inbox/sweep/sweep-requests.ts";
+import { newBacklog, saveBacklog } from "../../inbox/sweep/backlogs.ts";
+import { sendPage } from "../../inbox/sweep/send-backlogs.ts";
 import { probeNow } from "../../outbox/destinations.ts";
 import { wakeDestination } from "../../outbox/wake.ts";
 import type { Subject } from "../../platform/counters.ts";
@@ -36,13 +36,15 @@ async function commitSwitch(
   if (!known.ok) return known;
   const paused = action === "pause";
   const now = context.now();
+  const backlog = newBacklog(name, now);
   const statements = paused
     ? [insertPause({ kind, name }, now)]
-    : [deletePause({ kind, name }), kind === "source" ? makeOverdue(name, now) : probeNow(name)];
+    : [deletePause({ kind, name }), kind === "source" ? saveBacklog(backlog) : probeNow(name)];
   const audit = { ...change, action, subject: `${kind} ${name}` };
   const committed = await commitChange(context, audit, statements);
   if (!committed.ok) return committed;
-  if (!paused) await (kind === "source" ? sweepRequests(context) : wakeDestination(context, name));
+  if (!paused)
+    await (kind === "source" ? sendPage(context, backlog) : wakeDestination(context, name));
   return ok({ kind, name, paused });
 }
 
