@@ -4,6 +4,7 @@ import { FINAL_STATUSES } from "../formats/request.ts";
 import type { Place } from "../formats/stamp.ts";
 import { columnsOf, type RowOf } from "../platform/columns.ts";
 import { abortIf, each, type Statement } from "../platform/database.ts";
+import { restoreDiscardedItems, subtractDeadLetters } from "../platform/dead-letter-counts.ts";
 import { items } from "../platform/schema/requests.ts";
 import { isAt } from "./items.ts";
 import { settleRequests } from "./requests.ts";
@@ -46,7 +47,12 @@ export function abortUnlessReopenable(seqs: readonly number[]): Statement {
     )`);
 }
 
-/** Queues requests whose items an operator has made due. */
+/** Goes before a statement that reopens or discards these requests, of which some may be dead. */
+export function subtractDeadRequests(seqs: readonly number[]): Statement {
+  return subtractDeadLetters("dead_requests", isAmong(seqs));
+}
+
+/** Queues requests whose items an operator has made due. Put `subtractDeadRequests` first. */
 export function reopenRequests(seqs: readonly number[], now: number): Statement<RequeuedRequest> {
   return requeue(sql`SELECT value FROM ${each(seqs)}`, [...FINAL_STATUSES, "waiting"], now);
 }
@@ -63,11 +69,14 @@ export function abortIfDue(places: readonly Place[]): Statement {
 }
 
 /** With no new edit, an earlier one stays. */
-export function resubmitItem(place: Place, edit: string | null): Statement {
-  return sql`
-    UPDATE sluice_items
-    SET due = 1, discarded_at = NULL, edit = coalesce(${edit}, edit)
-    WHERE ${isAt([place])}`;
+export function resubmitItem(place: Place, edit: string | null): Statement[] {
+  return [
+    restoreDiscardedItems(isAt([place])),
+    sql`
+      UPDATE sluice_items
+      SET due = 1, discarded_at = NULL, edit = coalesce(${edit}, edit)
+      WHERE ${isAt([place])}`,
+  ];
 }
 
 /** It also cancels a retry that has not committed: the new revision makes its consumer read again. */
@@ -75,6 +84,7 @@ export function discardItems(places: readonly Place[], now: number): Statement[]
   const seqs = [...new Set(places.map(({ requestSeq }) => requestSeq))];
   return [
     abortUnlessRejected(places),
+    subtractDeadLetters("rejected_items", isAt(places)),
     sql`
       UPDATE sluice_items
       SET due = 0, discarded_at = ${now}
@@ -86,30 +96,24 @@ export function discardItems(places: readonly Place[], now: number): Statement[]
 
 /** Its rejected and waiting items are discarded too, since retention will prune their payload. */
 export function discardRequests(seqs: readonly number[], now: number): Statement[] {
+  const isOfRequests = sql`request_seq IN (SELECT value FROM ${each(seqs)})`;
   return [
     abortIf(sql`
       ${seqs.length} <> (
         SELECT count(*) FROM sluice_requests
         WHERE ${isAmong(seqs)} AND status = 'dead' AND settled_at IS NULL
       )`),
+    subtractDeadRequests(seqs),
+    subtractDeadLetters("rejected_items", isOfRequests),
     sql`
       UPDATE sluice_items
       SET due = 0, checked_at = NULL, discarded_at = coalesce(discarded_at, ${now})
-      WHERE request_seq IN (SELECT value FROM ${each(seqs)})
-        AND (outcome IN ('rejected', 'waiting') OR due = 1)`,
+      WHERE ${isOfRequests} AND (outcome IN ('rejected', 'waiting') OR due = 1)`,
     sql`
       UPDATE sluice_requests
       SET revision = revision + 1, settled_at = ${now}
       WHERE ${isAmong(seqs)}`,
   ];
-}
-
-/** For a resume: the sweep may have put a source's requests off for hours before it was paused. */
-export function makeOverdue(source: string, now: number): Statement {
-  return sql`
-    UPDATE sluice_requests INDEXED BY sluice_requests_status
-    SET due_at = max(coalesce(not_before, 0), ${now}), resends = 0
-    WHERE source = ${source} AND status IN ('queued', 'retrying')`;
 }
 
 function raiseRevisions(seqs: readonly number[]): Statement {

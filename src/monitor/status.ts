@@ -94,7 +94,7 @@ export type Status = z.infer<typeof statusSchema>;
 export type SourceStatus = z.infer<typeof sourceStatusSchema>;
 export type DestinationStatus = z.infer<typeof destinationStatusSchema>;
 
-/** The state of the deployment. Its cost grows with the backlog and dead letters, not with history. */
+/** The state of the deployment. Its cost grows with the backlog, not with history. */
 export async function status(context: Context): Promise<Status> {
   const { config, db } = context;
   const { now, monitor, sources, destinations, ...gauges } = await readGauges(context);

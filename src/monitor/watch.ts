@@ -1,4 +1,4 @@
-import { isoTime, MINUTE_MS } from "../base/time.ts";
+import { DAY_MS, isoTime, MINUTE_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
 import { insertDeliveries, type NewDelivery } from "../engine/sql/owed-calls.ts";
 import type { Alert } from "../formats/monitor.ts";
@@ -6,6 +6,7 @@ import { pointerTo } from "../formats/pointer.ts";
 import { sum } from "../formats/totals.ts";
 import { findEndpoint } from "../outbox/call.ts";
 import { classify } from "../platform/database.ts";
+import { reviewDeadLetterCounts } from "../platform/dead-letter-counts.ts";
 import { dispatch } from "../platform/dispatch.ts";
 import { countFailedReplays } from "../replay/replays.ts";
 import { readGauges } from "./read-gauges.ts";
@@ -45,6 +46,11 @@ export async function watch(context: Context): Promise<Record<string, number>> {
     .filter((subject) => subject.lagMs > 0 || sum(subject.totals) !== sum(totalsAt(subject, now)))
     .map((subject) => ({ ...subject, at: now - (now % MINUTE_MS) }));
   const checkpoints = subjects.map(({ checkpoint }) => checkpoint);
+  const names = {
+    source: sources.map(({ name }) => name),
+    destination: destinations.map(({ name }) => name),
+  };
+  const isFirstOfDay = now % DAY_MS < MINUTE_MS;
 
   try {
     const [owed] = await context.db.batch([
@@ -52,6 +58,7 @@ export async function watch(context: Context): Promise<Record<string, number>> {
       ...saveMonitor({ revision: monitor.revision, checkpoints, alerts }),
       insertSamples(samples),
       ...samples.map((sample) => deleteSamplesBefore(sample, times.usualFrom)),
+      ...reviewDeadLetterCounts(names, { recounts: isFirstOfDay }),
     ]);
     const pointers = owed.map((delivery) => pointerTo("delivery", delivery));
     await dispatch(context, pointers);

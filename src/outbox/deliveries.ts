@@ -1,6 +1,7 @@
 import { sql } from "drizzle-orm";
 import { type Columns, columnsExcept, columnsOf, type RowOf } from "../platform/columns.ts";
 import { abortIf, each, type Statement } from "../platform/database.ts";
+import { subtractDeadLetters } from "../platform/dead-letter-counts.ts";
 import { deliveries } from "../platform/schema/deliveries.ts";
 import type { DeliveryChange } from "./rules/state.ts";
 
@@ -43,6 +44,16 @@ export function saveDeliveries(changes: readonly DeliveryChange[]): [Statement, 
     FROM ${CHANGE.given(changes)}
     WHERE ${CHANGE.matches(["key"])}`;
   return [guard, update];
+}
+
+/** `saveDeliveries` for an operator's changes, each of which may resolve a dead letter. */
+export function saveRepairs(changes: readonly DeliveryChange[]): Statement[] {
+  const chosen = sql`key IN (SELECT value FROM ${each(changes.map(({ key }) => key))})`;
+  return [
+    subtractDeadLetters("dead_deliveries", chosen),
+    subtractDeadLetters("unknown_deliveries", chosen),
+    ...saveDeliveries(changes),
+  ];
 }
 
 export function selectDestinationsOf(

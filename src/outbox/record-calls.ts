@@ -4,6 +4,7 @@ import type { Context } from "../engine/context.ts";
 import type { CircuitBreaker, DeliveryStatus } from "../formats/delivery.ts";
 import { addToCounters } from "../platform/counters.ts";
 import { classify, type Statement } from "../platform/database.ts";
+import { addDeadLetters } from "../platform/dead-letter-counts.ts";
 import { type Backlog, readBacklog } from "./backlog.ts";
 import { type StoredDelivery, saveDeliveries } from "./deliveries.ts";
 import { saveDestination } from "./destinations.ts";
@@ -60,6 +61,8 @@ export async function recordCalls(context: Context, round: Round): Promise<void>
     ...saveDeliveries(states),
     saveDestination({ name, breaker: after, lastAttemptAt: now, lastDeliveredAt }),
     addToCounters({ kind: "destination", name }, counts),
+    ...addDeadLetters("dead_deliveries", name, counts.dead),
+    ...addDeadLetters("unknown_deliveries", name, counts.unknown),
   ]);
 
   for (const { key, status, attempts } of states) {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
 import { abortIfDue, discardItems, discardRequests, selectItem } from "../../inbox/repairs.ts";
-import { saveDeliveries } from "../../outbox/deliveries.ts";
+import { saveRepairs } from "../../outbox/deliveries.ts";
 import { discarded } from "../../outbox/rules/state.ts";
 import type { Statement } from "../../platform/database.ts";
 import { type Change, changeSchema, commitChange } from "../audit/change.ts";
@@ -88,7 +88,7 @@ export async function discardGroup(
 
 function discards(kind: Group["kind"], rows: readonly DeadLetterRow[], now: number): Statement[] {
   if (kind === "delivery") {
-    return saveDeliveries(rows.map((row) => discarded(deliveryRefOf(row), now)));
+    return saveRepairs(rows.map((row) => discarded(deliveryRefOf(row), now)));
   }
   const places = rows.map((row) => ({
     requestSeq: row.requestSeq ?? 0,

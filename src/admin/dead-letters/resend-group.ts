@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { ok, type Result } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
-import { saveDeliveries } from "../../outbox/deliveries.ts";
+import { saveRepairs } from "../../outbox/deliveries.ts";
 import { probeNow } from "../../outbox/destinations.ts";
 import { resent } from "../../outbox/rules/state.ts";
 import { wakeDestination } from "../../outbox/wake.ts";
@@ -31,7 +31,7 @@ export async function resendGroup(
     action: "resend",
     details: { cause: group.cause },
     statements: (rows) => [
-      ...saveDeliveries(rows.map((row) => resent(deliveryRefOf(row), context.now()))),
+      ...saveRepairs(rows.map((row) => resent(deliveryRefOf(row), context.now()))),
       probeNow(group.name),
     ],
   });

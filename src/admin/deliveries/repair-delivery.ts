@@ -1,6 +1,6 @@
 import { type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
-import { saveDeliveries } from "../../outbox/deliveries.ts";
+import { saveRepairs } from "../../outbox/deliveries.ts";
 import { probeNow } from "../../outbox/destinations.ts";
 import { canRepair, discarded, markedDelivered, resent } from "../../outbox/rules/state.ts";
 import { wakeDestination } from "../../outbox/wake.ts";
@@ -30,7 +30,7 @@ export async function repairDelivery(
     context,
     { ...change, action, subject: `delivery ${key}`, details: { destination, was: status } },
     [
-      ...saveDeliveries([next(delivery, context.now())]),
+      ...saveRepairs([next(delivery, context.now())]),
       ...(repair === "resend" ? [probeNow(destination)] : []),
     ],
   );

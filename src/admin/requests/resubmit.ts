@@ -11,6 +11,7 @@ import {
   resubmitItem,
   selectAvailability,
   selectItem,
+  subtractDeadRequests,
 } from "../../inbox/repairs.ts";
 import { scanJson } from "../../payload/scan.ts";
 import { dispatch } from "../../platform/dispatch.ts";
@@ -61,7 +62,8 @@ export async function resubmit(
     [
       abortUnlessReopenable([seq]),
       abortUnlessRejected([place]),
-      resubmitItem(place, edit ?? null),
+      ...resubmitItem(place, edit ?? null),
+      subtractDeadRequests([seq]),
       reopenRequests([seq], context.now()),
     ],
   );

@@ -6,6 +6,7 @@ import { type Committed, commit } from "../../engine/sql/commit.ts";
 import { pointerTo } from "../../formats/pointer.ts";
 import { isFinal } from "../../formats/request.ts";
 import { addToCounters } from "../../platform/counters.ts";
+import { addDeadLetters } from "../../platform/dead-letter-counts.ts";
 import { saveItems } from "../items.ts";
 import { guardRevisions, type StoredRequest, saveRequests, settleRequests } from "../requests.ts";
 import { advanced, type Slice } from "./chunk.ts";
@@ -40,6 +41,7 @@ export async function commitChunk(
       saveRequests(requests),
       ...(withRejections.length > 0 ? [settleRequests(withRejections, now)] : []),
       addToCounters({ kind: "source", name: source }, tally(decisions, requests)),
+      ...addDeadLetters("rejected_items", source, netRejections(decisions)),
     ],
     now,
   });
@@ -68,4 +70,11 @@ function tally(
     if (flagged) totals.flagged += 1;
   }
   return { ...outcomes, ...totals };
+}
+
+/** An item that runs again after a rejection was a dead letter, since a discarded one is never due. */
+function netRejections(decisions: readonly Decision[]): number {
+  const made = decisions.filter(({ outcome }) => outcome === "rejected");
+  const resolved = decisions.filter(({ entry }) => entry.previous === "rejected");
+  return made.length - resolved.length;
 }

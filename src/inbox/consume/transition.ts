@@ -1,6 +1,7 @@
 import type { Context } from "../../engine/context.ts";
 import { addToCounters } from "../../platform/counters.ts";
 import { classify } from "../../platform/database.ts";
+import { addDeadLetters } from "../../platform/dead-letter-counts.ts";
 import { guardRevisions, type StoredRequest, saveRequests } from "../requests.ts";
 import type { RequestState } from "../state.ts";
 import { logAttempt } from "./log-work.ts";
@@ -14,9 +15,13 @@ export async function transition(
   requests: readonly StoredRequest[],
 ): Promise<StoredRequest[] | null> {
   if (requests.length === 0) return [];
-  const counters = [...Map.groupBy(requests, ({ source }) => source)].map(([name, ofSource]) =>
-    addToCounters({ kind: "source", name }, tally(ofSource)),
-  );
+  const counters = [...Map.groupBy(requests, ({ source }) => source)].flatMap(([name, own]) => {
+    const counts = tally(own);
+    return [
+      addToCounters({ kind: "source", name }, counts),
+      ...addDeadLetters("dead_requests", name, counts.dead),
+    ];
+  });
   try {
     await context.db.batch([guardRevisions(requests), saveRequests(requests), ...counters]);
   } catch (error) {
@@ -27,7 +32,7 @@ export async function transition(
   return requests.map((request) => ({ ...request, revision: request.revision + 1 }));
 }
 
-function tally(requests: readonly RequestState[]): Record<string, number> {
+function tally(requests: readonly RequestState[]): Record<"attempts" | "retries" | "dead", number> {
   const retries = requests.filter(({ status }) => status === "retrying").length;
   const dead = requests.filter(({ status }) => status === "dead").length;
   return { attempts: retries, retries, dead };

@@ -1,8 +1,9 @@
 import { type SQL, sql } from "drizzle-orm";
-import type { Subject } from "../../formats/monitor.ts";
+import { SUBJECT_KINDS, type Subject } from "../../formats/monitor.ts";
 import { REQUEST_STATUSES } from "../../formats/request.ts";
 import { KNOWN_DESTINATIONS } from "../../outbox/destinations.ts";
 import { each, type Statement } from "../../platform/database.ts";
+import { countDeadLetters } from "../../platform/dead-letter-counts.ts";
 
 export interface SourceGaugeRow {
   name: string;
@@ -19,32 +20,24 @@ export interface SourceGaugeRow {
   lastRequestAt: number | null;
 }
 
-/** Reads unfinished work and dead letters, and of finished requests only the newest. */
+/** Reads unfinished work, and of finished requests only the newest. */
 export function selectSourceGauges(names: readonly string[]): Statement<SourceGaugeRow> {
+  const having = (statuses: SQL): SQL => sql`
+    FROM sluice_requests INDEXED BY sluice_requests_status
+    WHERE source = subject.value AND status IN (${statuses})`;
+  const retrying = having(sql`'retrying'`);
   return sql`
     SELECT
       subject.value AS name,
-      count(*) FILTER (WHERE status = 'queued') AS queued,
-      count(*) FILTER (WHERE status = 'processing') AS processing,
-      count(*) FILTER (WHERE status = 'retrying') AS retrying,
-      count(*) FILTER (WHERE status = 'waiting') AS waiting,
-      min(received_at) FILTER (WHERE status IN ('queued', 'processing')) AS oldestReadyAt,
-      min(received_at) FILTER (WHERE status = 'retrying') AS oldestRetryingAt,
-      (
-        SELECT min(not_before)
-        FROM sluice_requests INDEXED BY sluice_requests_status
-        WHERE source = subject.value AND status = 'retrying'
-      ) AS nextRetryAt,
-      (
-        SELECT count(*)
-        FROM sluice_requests INDEXED BY sluice_requests_status
-        WHERE source = subject.value AND status = 'dead' AND settled_at IS NULL
-      ) AS deadRequests,
-      (
-        SELECT count(*)
-        FROM sluice_items INDEXED BY sluice_items_dead
-        WHERE source = subject.value AND outcome = 'rejected' AND discarded_at IS NULL
-      ) AS rejectedItems,
+      (SELECT count(*) ${having(sql`'queued'`)}) AS queued,
+      (SELECT count(*) ${having(sql`'processing'`)}) AS processing,
+      (SELECT count(*) ${retrying}) AS retrying,
+      (SELECT count(*) ${having(sql`'waiting'`)}) AS waiting,
+      (SELECT min(received_at) ${having(sql`'queued', 'processing'`)}) AS oldestReadyAt,
+      (SELECT min(received_at) ${retrying}) AS oldestRetryingAt,
+      (SELECT min(not_before) ${retrying}) AS nextRetryAt,
+      ${countDeadLetters("dead_requests", sql`subject.value`)} AS deadRequests,
+      ${countDeadLetters("rejected_items", sql`subject.value`)} AS rejectedItems,
       (
         SELECT max((
           SELECT max(received_at)
@@ -53,10 +46,7 @@ export function selectSourceGauges(names: readonly string[]): Statement<SourceGa
         ))
         FROM ${each(REQUEST_STATUSES)} AS known
       ) AS lastRequestAt
-    FROM ${each(names)} AS subject
-    LEFT JOIN sluice_requests INDEXED BY sluice_requests_status
-      ON source = subject.value AND status IN ('queued', 'processing', 'retrying', 'waiting')
-    GROUP BY subject.key`;
+    FROM ${each(names)} AS subject`;
 }
 
 export interface DestinationGaugeRow {
@@ -84,8 +74,8 @@ export function selectDestinationGauges(
     SELECT
       listed.name,
       (SELECT count(*) ${open}) AS backlog,
-      (SELECT count(*) ${having(sql`'dead'`)}) AS dead,
-      (SELECT count(*) ${having(sql`'unknown'`)}) AS unknown,
+      ${countDeadLetters("dead_deliveries", sql`listed.name`)} AS dead,
+      ${countDeadLetters("unknown_deliveries", sql`listed.name`)} AS unknown,
       (SELECT min(created_at) ${open}) AS oldestOpenAt,
       (SELECT min(created_at) ${having(sql`'queued', 'sending'`)}) AS oldestReadyAt,
       (
@@ -109,5 +99,6 @@ export function selectTotals(): Statement<Subject & { totals: string }> {
   return sql`
     SELECT kind, name, json_group_object(counter, value) AS totals
     FROM sluice_counters
+    WHERE kind IN ${SUBJECT_KINDS}
     GROUP BY kind, name`;
 }
