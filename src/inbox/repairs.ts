@@ -47,14 +47,15 @@ export function abortUnlessReopenable(seqs: readonly number[]): Statement {
     )`);
 }
 
-/** Goes before a statement that reopens or discards these requests, of which some may be dead. */
-export function subtractDeadRequests(seqs: readonly number[]): Statement {
-  return subtractDeadLetters("dead_requests", isAmong(seqs));
-}
-
-/** Queues requests whose items an operator has made due. Put `subtractDeadRequests` first. */
-export function reopenRequests(seqs: readonly number[], now: number): Statement<RequeuedRequest> {
-  return requeue(sql`SELECT value FROM ${each(seqs)}`, [...FINAL_STATUSES, "waiting"], now);
+/** Queues requests whose items an operator has made due. A dead one stops being a dead letter. */
+export function reopenRequests(
+  seqs: readonly number[],
+  now: number,
+): [Statement, Statement<RequeuedRequest>] {
+  return [
+    subtractDeadLetters("dead_requests", isAmong(seqs)),
+    requeue(sql`SELECT value FROM ${each(seqs)}`, [...FINAL_STATUSES, "waiting"], now),
+  ];
 }
 
 export function abortUnlessRejected(places: readonly Place[]): Statement {
@@ -103,7 +104,7 @@ export function discardRequests(seqs: readonly number[], now: number): Statement
         SELECT count(*) FROM sluice_requests
         WHERE ${isAmong(seqs)} AND status = 'dead' AND settled_at IS NULL
       )`),
-    subtractDeadRequests(seqs),
+    subtractDeadLetters("dead_requests", isAmong(seqs)),
     subtractDeadLetters("rejected_items", isOfRequests),
     sql`
       UPDATE sluice_items

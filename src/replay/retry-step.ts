@@ -28,7 +28,7 @@ export async function retryStep(context: Context, turn: ReplayTurn): Promise<Ste
   const queued = seqs.length > 0 ? await countQueued(context, turn, seqs) : null;
   const saved = { ...addProgress(progress, { prunedRequestIds }), next, queued };
 
-  const [reopened] = await context.db.batchReturning(
+  const [, reopened] = await context.db.batchReturning(
     [
       guardReplay(replay),
       abortUnlessReopenable(seqs),
@@ -36,7 +36,7 @@ export async function retryStep(context: Context, turn: ReplayTurn): Promise<Ste
       renewWaits(seqs),
       makeItemsDue(scope, seqs),
     ],
-    [reopenRequests(seqs, context.now())],
+    reopenRequests(seqs, context.now()),
   );
   replay.progress = saved;
   budget.spend(queued?.items ?? 0);

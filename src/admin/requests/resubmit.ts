@@ -11,7 +11,6 @@ import {
   resubmitItem,
   selectAvailability,
   selectItem,
-  subtractDeadRequests,
 } from "../../inbox/repairs.ts";
 import { scanJson } from "../../payload/scan.ts";
 import { dispatch } from "../../platform/dispatch.ts";
@@ -63,8 +62,7 @@ export async function resubmit(
       abortUnlessReopenable([seq]),
       abortUnlessRejected([place]),
       ...resubmitItem(place, edit ?? null),
-      subtractDeadRequests([seq]),
-      reopenRequests([seq], context.now()),
+      ...reopenRequests([seq], context.now()),
     ],
   );
   if (!committed.ok) return committed;
