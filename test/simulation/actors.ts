@@ -1,6 +1,6 @@
-import { appOf } from "./app.ts";
+import { appOf, SOURCES } from "./app.ts";
 import { MINUTE, SECOND } from "./clock.ts";
-import type { Post } from "./workload.ts";
+import { editOf, type Post } from "./workload.ts";
 import type { World } from "./world.ts";
 
 const SENDER_TIMEOUT = 10 * SECOND;
@@ -32,14 +32,28 @@ export function sweep(world: World): Promise<void> {
   return world.sluice.tick();
 }
 
+/** The database stops answering, and then runs the calls that it held. Cron carries on meanwhile. */
+export async function stallDatabase(world: World): Promise<void> {
+  const { random, sluice } = world;
+  const ms = random.int(SECOND, random.pick([5 * SECOND, 40 * SECOND, 5 * MINUTE]));
+  world.log(`DATABASE STALLS for ${ms / SECOND} s`);
+  world.count("database stalls");
+  world.stalledUntil = Math.max(world.stalledUntil, sluice.now + ms);
+  if (ms > MINUTE) world.spawn(MINUTE, () => sweep(world));
+}
+
 /** Fixes the handler's bug. Invocations of the old code run on beside the new. */
 export async function deploy(world: World): Promise<void> {
   world.log("deploy");
   world.sluice.deploy(appOf(world.settings, { hasBug: false }));
 }
 
-export async function replay(world: World, mode: "retry" | "rebuild"): Promise<void> {
-  if (await operate(world, "replays", { mode })) world.count(`replays to ${mode}`);
+export async function replay(
+  world: World,
+  mode: "retry" | "rebuild",
+  source?: string,
+): Promise<void> {
+  if (await operate(world, "replays", { mode, source })) world.count(`replays to ${mode}`);
 }
 
 export async function resendDeadDeliveries(world: World): Promise<void> {
@@ -47,6 +61,49 @@ export async function resendDeadDeliveries(world: World): Promise<void> {
   for (const { key } of dead) {
     if (await operate(world, `deliveries/${key}/resend`)) world.count("dead deliveries resent");
   }
+}
+
+/** Sends some rejected items to run again, most with an edit. A discarded one may be among them. */
+export async function resubmitSome(world: World): Promise<void> {
+  const { random } = world;
+  const rejected = await world.sluice.sql(`
+    SELECT id AS requestId, item_index AS "index", text -> item_index AS item
+    FROM sluice_items
+    JOIN sluice_requests ON seq = request_seq
+    JOIN sluice_payloads USING (request_seq)
+    WHERE outcome = 'rejected'
+    ORDER BY seq, item_index`);
+  for (const { requestId, index, item } of random.shuffled(rejected).slice(0, random.int(1, 2))) {
+    const edit = JSON.stringify(editOf(random, JSON.parse(item)));
+    const resubmit = { requestId, index, edit, isConfirmed: false };
+    world.resubmits.push(resubmit);
+    const path = `requests/${requestId}/items/${index}/resubmit`;
+    // Retention may prune a discarded item at any moment.
+    const refusals = world.settings.retention ? [404, 410] : [];
+    resubmit.isConfirmed = await operate(world, path, { edit }, refusals);
+  }
+}
+
+/** Discards one group of dead letters. Each kind is as likely, though most groups are of items. */
+export async function discardGroup(world: World): Promise<void> {
+  const byKind = [...Map.groupBy(await listGroups(world), ({ kind }) => kind).values()];
+  if (byKind.length > 0) await discard(world, world.random.pick(world.random.pick(byKind)));
+}
+
+export async function discardAll(world: World): Promise<void> {
+  for (const group of await listGroups(world)) await discard(world, group);
+}
+
+async function listGroups({ sluice }: World) {
+  const response = await sluice.adminFetch("/v1/admin/dead-letters");
+  if (response.status === 503) return [];
+  if (!response.ok) throw new Error(`dead-letters answered ${response.status}.`);
+  return (await response.json()).groups;
+}
+
+async function discard(world: World, { kind, name, cause }): Promise<void> {
+  world.discards.push({ kind, name, cause });
+  await operate(world, "dead-letters/discard", { kind, name, cause });
 }
 
 export async function cancelReplays(world: World): Promise<void> {
@@ -58,7 +115,7 @@ export async function cancelReplays(world: World): Promise<void> {
 
 export async function pauseBriefly(world: World): Promise<void> {
   const subject = world.random.pick([
-    ...["readings", "purchases", "credits"].map((name) => ({ kind: "source", name })),
+    ...SOURCES.map((name) => ({ kind: "source", name })),
     { kind: "destination", name: "accounting" },
   ]);
   if (await operate(world, "pause", subject)) world.count("pauses");
@@ -72,12 +129,12 @@ export async function resumeAll(world: World): Promise<void> {
 }
 
 /** Whether it was done. An outage, or someone who came first, may refuse it. */
-async function operate(world: World, path: string, fields = {}): Promise<boolean> {
+async function operate(world: World, path: string, fields = {}, refusals = []): Promise<boolean> {
   world.log(`operator: ${path} ${JSON.stringify(fields)}`);
   const response = await world.sluice.adminFetch(`/v1/admin/${path}`, {
     ...fields,
     reason: REASON,
   });
-  if (response.ok || [409, 503].includes(response.status)) return response.ok;
+  if (response.ok || [409, 503, ...refusals].includes(response.status)) return response.ok;
   throw new Error(`${path} answered ${response.status}: ${await response.text()}`);
 }

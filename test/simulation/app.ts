@@ -5,12 +5,25 @@ import { purchaseEvents } from "../../src/app/purchases.ts";
 import { hourlyAnalysis } from "../../src/app/readings.ts";
 import { bearer, once, source, target, type WorkerOptions } from "../../src/sluice.ts";
 import { MINUTE } from "./clock.ts";
+import { WALLET_LIMIT } from "./model.ts";
 
 /** Short enough for a wait to run out in a storm. */
-const WAIT_MS = 5 * MINUTE;
+export const WAIT_MS = 5 * MINUTE;
+
+export const SOURCES = ["readings", "purchases", "credits", "shop"] as const;
 
 export const APP_TABLES = [
-  "CREATE TABLE wallets (id TEXT PRIMARY KEY, balance INTEGER NOT NULL CHECK (balance >= 0))",
+  `CREATE TABLE wallets (
+     id TEXT PRIMARY KEY,
+     balance INTEGER NOT NULL CHECK (balance BETWEEN 0 AND ${WALLET_LIMIT})
+   )`,
+  "CREATE TABLE orders (id TEXT PRIMARY KEY, note TEXT NOT NULL, stamp TEXT)",
+  `CREATE TABLE lines (
+     id TEXT PRIMARY KEY,
+     order_id TEXT NOT NULL REFERENCES orders (id),
+     quantity INTEGER NOT NULL CHECK (quantity > 0),
+     stamp TEXT
+   )`,
 ];
 
 export const APP_SECRETS = {
@@ -22,6 +35,35 @@ const wallets = target(
   sqliteTable("wallets", { id: text("id").primaryKey(), balance: integer("balance").notNull() }),
   { key: ["id"] },
 );
+
+const orders = target(
+  sqliteTable("orders", {
+    id: text("id").primaryKey(),
+    note: text("note").notNull(),
+    stamp: text("stamp"),
+  }),
+  { key: ["id"] },
+);
+
+const lines = target(
+  sqliteTable("lines", {
+    id: text("id").primaryKey(),
+    orderId: text("order_id").notNull(),
+    quantity: integer("quantity").notNull(),
+    stamp: text("stamp"),
+  }),
+  { key: ["id"] },
+);
+
+/** Plain records of parents and children. Only the database knows their constraints. */
+const shop = source({
+  auth: bearer("INGEST_TOKEN"),
+  schema: z.discriminatedUnion("kind", [
+    z.object({ kind: z.literal("order"), id: z.string(), note: z.string() }),
+    z.object({ kind: z.literal("line"), id: z.string(), orderId: z.string(), quantity: z.int() }),
+  ]),
+  handle: ({ kind, ...row }) => [(kind === "order" ? orders : lines).upsert(row)],
+});
 
 /** An `add` moves no stamp, so nothing but the ledger keeps a credit from counting twice. */
 function credits(hasBug: boolean) {
@@ -43,13 +85,14 @@ function credits(hasBug: boolean) {
   });
 }
 
-/** The example app's batches and purchases, and credits, whose handler has a bug until a deploy. */
+/** The example app's sources, the shop, and credits, whose handler has a bug until a deploy. */
 export function appOf(settings: Partial<WorkerOptions>, { hasBug }): WorkerOptions {
   return {
     sources: {
       readings: hourlyAnalysis,
       purchases: { ...purchaseEvents, waitMs: WAIT_MS },
       credits: credits(hasBug),
+      shop,
     },
     destinations: { accounting },
     ...settings,

@@ -1,4 +1,5 @@
 import { replay, resendDeadDeliveries, sweep } from "./actors.ts";
+import { WAIT_MS } from "./app.ts";
 import { HOUR, MINUTE, SECOND } from "./clock.ts";
 import type { World } from "./world.ts";
 
@@ -24,16 +25,31 @@ export async function settle(world: World): Promise<void> {
   if (left.length > 0) throw new Error(`Not at rest after ${PAUSES.length} sweeps: ${left}`);
 }
 
-/** What an operator does after an incident. One retry must be enough. */
+/** What an operator does after an incident. One retry must be enough, but for children. */
 export async function retryDeadLetters(world: World): Promise<void> {
   await replay(world, "retry");
   await resendDeadDeliveries(world);
   await settle(world);
+  // A child may have been retried ahead of its parent, whose request was dead.
+  if (await hasAny(world, "sluice_items WHERE outcome = 'rejected' AND cause LIKE '%orders%'")) {
+    await replay(world, "retry", "shop");
+    await settle(world);
+  }
+  // The row for which an item waits never comes if its request was discarded.
+  if (await hasAny(world, "sluice_requests WHERE status = 'waiting'")) {
+    await world.clock.sleep(WAIT_MS);
+    await sweep(world);
+    await settle(world);
+  }
 }
 
 /** Lets every delayed message and stalled call arrive, so that the checks see what they do. */
 export function awaitStragglers(world: World): Promise<void> {
   return world.clock.sleep(HOUR);
+}
+
+async function hasAny({ sluice }: World, rows: string): Promise<boolean> {
+  return (await sluice.sql(`SELECT 1 FROM ${rows} LIMIT 1`)).length > 0;
 }
 
 async function unfinishedIn({ sluice, posts }: World): Promise<string[]> {

@@ -1,4 +1,4 @@
-import { type Call, writes } from "../support/calls.ts";
+import { type Call, writes, writesUserTable } from "../support/calls.ts";
 import { MINUTE, SECOND } from "./clock.ts";
 import type { Random } from "./random.ts";
 
@@ -33,14 +33,20 @@ export function stormOf(random: Random): Faults {
   const rate = (most: number) => random.pick([0, most / 4, most]);
   const callRates = Object.entries({ throw: rate(0.15), crash: rate(0.06), stall: rate(0.1) });
   const [loss, repeat, delay, badAnswer] = [rate(0.4), rate(0.5), rate(0.4), rate(0.8)];
+  // A commit that is slow to arrive gives another consumer time to change what it has read.
+  const slowCommit = rate(0.5);
   // Chance alone seldom fails one request four times, which it takes to make a dead letter.
-  const brokenTable = random.chance(0.25) && random.pick(["readings", "purchases", "wallets"]);
+  const brokenTable =
+    random.chance(0.3) && random.pick(["readings", "purchases", "wallets", "lines"]);
   const brokenKind = random.pick(["throw", "crash"] as const);
 
   return {
     ofCall(call) {
       if (brokenTable && writes(brokenTable)(call)) {
         return { kind: brokenKind, when: "before" };
+      }
+      if (writesUserTable(call) && random.chance(slowCommit)) {
+        return { kind: "stall", when: "before" };
       }
       const [kind] = callRates.find(([, rate]) => random.chance(rate)) ?? [];
       return kind && { kind, when: random.pick(["before", "after"]) };

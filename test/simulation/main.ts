@@ -5,14 +5,15 @@ import { bundle } from "../support/bundle.ts";
 import { readMigrations, startWorker } from "../support/local-worker.ts";
 import { bundleMutant, MUTANTS, SIMULATION } from "./mutants.ts";
 
-const USAGE = `Usage: npm run simulate -- [SEED | FIRST-LAST] [--trace] [--mutants | --mutant NAME]
+const USAGE = `Usage: npm run simulate -- [SEED | FIRST-LAST] [--trace] [--jobs N] [--mutants | --mutant NAME]
 
   SEED, FIRST-LAST  the seeds to run (default 1-1000)
   --trace           print every step
+  --jobs N          the seeds or mutants to run at once (default: one for each core)
   --mutants         remove each safeguard in turn, and run seeds until one catches it
   --mutant NAME     the same for one of ${Object.keys(MUTANTS).join(", ")}`;
 
-const { first, last, trace, mutants } = readArguments();
+const { first, last, trace, jobs, mutants } = readArguments();
 const intact = await bundle(SIMULATION);
 const passed = mutants.length > 0 ? await catchMutants() : await runSeeds();
 process.exitCode = passed ? 0 : 1;
@@ -23,6 +24,7 @@ function readArguments() {
       allowPositionals: true,
       options: {
         trace: { type: "boolean" },
+        jobs: { type: "string", default: String(availableParallelism()) },
         mutants: { type: "boolean" },
         mutant: { type: "string", multiple: true, default: [] },
       },
@@ -31,17 +33,33 @@ function readArguments() {
       /^(\d{1,9})(?:-(\d{1,9}))?$/.exec(positionals.join() || "1-1000") ?? [];
     if (!(Number(first) <= Number(last)))
       throw new Error("Give one seed, or a range such as 1-50.");
+    if (!/^[1-9]\d{0,2}$/.test(values.jobs)) throw new Error("Give --jobs from 1 to 999.");
     const unknown = values.mutant.find((name) => !Object.hasOwn(MUTANTS, name));
     if (unknown !== undefined) throw new Error(`There is no mutant "${unknown}".`);
     const mutants = values.mutants ? Object.keys(MUTANTS) : values.mutant;
-    return { first: Number(first), last: Number(last), trace: values.trace, mutants };
+    return {
+      first: Number(first),
+      last: Number(last),
+      trace: values.trace,
+      jobs: Number(values.jobs),
+      mutants,
+    };
   } catch (error) {
     console.error(`${error.message}\n\n${USAGE}`);
     process.exit(2);
   }
 }
 
-async function* outcomesOf(script: string, from = first, to = last) {
+function* seedsFrom(from: number, to: number) {
+  for (let seed = from; seed <= to; seed++) yield seed;
+}
+
+/** Runs `work` once for each job. A trace is only readable from one. */
+async function inEachJob(work: () => Promise<void>): Promise<void> {
+  await Promise.all(Array.from({ length: trace ? 1 : jobs }, work));
+}
+
+async function* outcomesOf(script: string, seeds: Iterable<number>) {
   const worker = await startWorker(script, { variables: { MIGRATIONS: readMigrations() } });
   const run = async (path: string) => {
     const response = await fetch(new URL(path, worker.url));
@@ -51,7 +69,7 @@ async function* outcomesOf(script: string, from = first, to = last) {
     // Otherwise a replacement that merely throws would count as a mutant caught.
     const { failure } = script === intact ? { failure: null } : await run("/");
     if (failure !== null) throw new Error(`The mutant fails with no fault at all. ${failure}`);
-    for (let seed = from; seed <= to; seed++) {
+    for (const seed of seeds) {
       const outcome = await run(`/?seed=${seed}`);
       if (trace) console.log(outcome.trace.join("\n"));
       yield { seed, ...outcome };
@@ -61,35 +79,39 @@ async function* outcomesOf(script: string, from = first, to = last) {
   }
 }
 
+/** Each job has a Worker and a database of its own, and takes the next seed that is left. */
 async function runSeeds(): Promise<boolean> {
   const startedAt = performance.now();
+  const left = seedsFrom(first, last);
   const totals: Record<string, number> = {};
-  let failures = 0;
-  for await (const { seed, failure, tally } of outcomesOf(intact)) {
-    for (const what in tally) totals[what] = (totals[what] ?? 0) + tally[what];
-    if (failure !== null) {
-      failures += 1;
-      console.log(`Seed ${seed} FAILED. ${failure}\nRerun it: npm run simulate -- ${seed} --trace`);
+  let [done, failures] = [0, 0];
+  await inEachJob(async () => {
+    for await (const { seed, failure, tally } of outcomesOf(intact, left)) {
+      for (const what in tally) totals[what] = (totals[what] ?? 0) + tally[what];
+      if (failure !== null) {
+        failures += 1;
+        console.log(`Seed ${seed} FAILED. ${failure}`);
+        console.log(`Rerun it: npm run simulate -- ${seed} --trace`);
+      }
+      done += 1;
+      if (done % 50 === 0 || done === last - first + 1) {
+        console.log(`${done} run, ${failures} failed, ${secondsSince(startedAt)} s`);
+      }
     }
-    const done = seed - first + 1;
-    if (done % 50 === 0 || seed === last) {
-      console.log(`${done} run, ${failures} failed, ${secondsSince(startedAt)} s`);
-    }
-  }
+  });
   for (const what of Object.keys(totals).sort()) {
     console.log(`${String(totals[what]).padStart(9)} ${what}`);
   }
   return failures === 0;
 }
 
-/** Each core takes the next mutant that is left. */
+/** Each job takes the next mutant that is left. */
 async function catchMutants(): Promise<boolean> {
   const left = mutants.values();
   let survivors = 0;
-  const work = async () => {
+  await inEachJob(async () => {
     for (const name of left) if (!(await isCaught(name))) survivors += 1;
-  };
-  await Promise.all(Array.from({ length: trace ? 1 : availableParallelism() }, work));
+  });
   return survivors === 0;
 }
 
@@ -105,8 +127,8 @@ async function isCaught(name: string): Promise<boolean> {
   return false;
 }
 
-async function firstFailure(script: string, from?: number, to?: number) {
-  for await (const outcome of outcomesOf(script, from, to)) {
+async function firstFailure(script: string, from = first, to = last) {
+  for await (const outcome of outcomesOf(script, seedsFrom(from, to))) {
     if (outcome.failure !== null) return outcome;
   }
 }

@@ -1,34 +1,40 @@
-/** What must come of some requests, worked out from their items alone. It imports nothing of src/. */
+/**
+ * What must come of some requests, worked out from their items. It imports nothing of src/.
+ *
+ * It is told only what no rule decides: what operators edited and discarded, and which content of
+ * an event id came first.
+ */
 import { expectedTables } from "../support/purchase-model.ts";
 
-/** Whether an item must end as rejected, even after the handler's bug is fixed. */
-export function isBad(item): boolean {
-  return ["invalid", "constraint"].includes(rejectionOf(item));
-}
+/** The most that a wallet may hold. */
+export const WALLET_LIMIT = 1_000_000;
 
-/** The one code with which an item may be rejected on the way, if there is any. */
-export function rejectionOf({ value, amount, kind, type }): string | undefined {
-  if (typeof value === "string") return "invalid";
-  if (amount < 0) return "constraint";
-  if (kind === "refund") return "handler_error";
-  if (type === "purchase.status_changed") return "wait_expired";
-}
+/** `requests` are the witness's, in the order of receipt. */
+export function modelOf(requests) {
+  const items = requests
+    .flatMap((request) => request.items.map((item) => repaired(request, item)))
+    .map((item, place) => ({ ...item, place }));
+  const sound = items.filter(({ content, leftAs }) => !leftAs && !flawOf(content));
+  const facts = factsOf(sound);
+  const good = sound.filter((item) => !clashOf(item.content, facts));
+  const goodOf = (name: string) =>
+    good.flatMap(({ request, content }) => (request.source === name ? content : []));
 
-/** `requests` are in the order of receipt. */
-export function modelOf(requests: readonly { source: string; items: object[] }[]) {
-  const goodItems = (name: string) =>
-    requests
-      .flatMap(({ source, items }) => (source === name ? items : []))
-      .filter((i) => !isBad(i));
-
-  const readings = lastOfEach(goodItems("readings"), ({ deviceId, at }) => `${deviceId} ${at}`);
-  const purchaseEvents = lastOfEach(goodItems("purchases"), ({ eventId }) => eventId);
-  const credits = lastOfEach(goodItems("credits"), ({ kind, eventId, wallet, amount }) =>
+  const readings = lastOfEach(goodOf("readings"), ({ deviceId, at }) => `${deviceId} ${at}`);
+  const purchaseEvents = lastOfEach(goodOf("purchases"), ({ eventId }) => eventId);
+  const credits = lastOfEach(goodOf("credits"), ({ kind, eventId, wallet, amount }) =>
     kind === "coupon" ? `${wallet} ${amount}` : eventId,
   );
+  const shop = Object.groupBy(lastOfEach(goodOf("shop"), rowOf), ({ kind }) => kind);
   const purchaseTables = expectedTables(purchaseEvents);
 
   return {
+    items: items.map((item) => ({
+      ...item,
+      ends: endsOf(item, good, facts),
+      /** The codes with which it may be rejected on the way, while it has this content. */
+      codesOf: (content) => codesOf(content, item, facts),
+    })),
     tables: {
       ...purchaseTables,
       readings: readings.map(({ deviceId, at, value, label = null }) => ({
@@ -41,6 +47,8 @@ export function modelOf(requests: readonly { source: string; items: object[] }[]
         id,
         balance: ofWallet.reduce((sum, { amount }) => sum + amount, 0),
       })),
+      orders: (shop.order ?? []).map(({ id, note }) => ({ id, note })),
+      lines: (shop.line ?? []).map(({ id, orderId, quantity }) => ({ id, orderId, quantity })),
     },
     /** The bodies that the destination is owed, each under a key of its own. */
     calls: [
@@ -52,6 +60,87 @@ export function modelOf(requests: readonly { source: string; items: object[] }[]
     /** The items that are neither rejected nor a duplicate. */
     firstCopies: { purchases: purchaseEvents.length, credits: credits.length },
   };
+}
+
+/** Where a line's order is sure to come from, by the time that the line runs. Undefined if not sure. */
+export function assuredParentOf({ orderId }, { request, index }) {
+  if (request.ordersAtReceipt.includes(orderId)) return "stored";
+  const earlier = request.items.slice(0, index);
+  if (earlier.some(({ sent }) => sent.kind === "order" && sent.id === orderId)) return "request";
+}
+
+/** An item with its last edit. `leftAs` is the outcome at which a discard has left it for good. */
+function repaired(request, item) {
+  const last = item.repairs.at(-1);
+  const wasNeverRun = request.discard && item.index >= request.discard.cursor;
+  return {
+    ...item,
+    request,
+    content: last?.edit ? JSON.parse(last.edit) : item.sent,
+    leftAs: wasNeverRun ? "pending" : last?.isDiscard ? last.outcome : undefined,
+  };
+}
+
+/** What the items that have no flaw and were not discarded mean for each other. */
+function factsOf(sound) {
+  const contents = sound.map(({ content }) => content);
+  const credits = sound.filter(({ request }) => request.source === "credits");
+  const rivals = Map.groupBy(credits, ({ content }) => content.eventId);
+  const wasApplied = ({ runs }) => runs.some(({ outcome }) => outcome === "applied");
+  return {
+    /** By event id, its one content that takes effect. */
+    winners: new Map(
+      [...rivals].map(([id, all]) => [id, (all.find(wasApplied) ?? all[0]).content]),
+    ),
+    orders: new Set(contents.flatMap(({ kind, id }) => (kind === "order" ? id : []))),
+    /** Those whose creation or deletion comes, which ends the wait of a change. */
+    purchases: new Set(
+      contents.flatMap(({ type, purchaseId }) =>
+        type === "purchase.created" || type === "purchase.deleted" ? purchaseId : [],
+      ),
+    ),
+  };
+}
+
+/** The code with which an item is rejected whatever else is sent, if there is one. */
+function flawOf({ value, amount, quantity }): string | undefined {
+  if (typeof value === "string") return "invalid";
+  if (amount < 0 || amount > WALLET_LIMIT || quantity < 1) return "constraint";
+}
+
+/** The code with which an item is rejected because of what else was sent, or was not. */
+function clashOf(content, { winners, orders, purchases }): string | undefined {
+  const winner = winners.get(content.eventId);
+  if (winner && JSON.stringify(winner) !== JSON.stringify(content)) return "conflict";
+  if (content.kind === "line" && !orders.has(content.orderId)) return "constraint";
+  if (content.purchaseId && !purchases.has(content.purchaseId)) return "wait_expired";
+}
+
+function codesOf(content, item, facts): string[] {
+  return [
+    flawOf(content),
+    clashOf(content, facts),
+    content.kind === "refund" && "handler_error",
+    content.type === "purchase.status_changed" && "wait_expired",
+    content.kind === "line" && !assuredParentOf(content, item) && "constraint",
+  ].filter(Boolean);
+}
+
+/** The outcomes, or codes of rejection, at which an item may end. "done" is any that took effect. */
+function endsOf(item, good, facts): string[] {
+  const { content, leftAs, repairs } = item;
+  if (leftAs) return [leftAs === "rejected" ? repairs.at(-1).code : leftAs];
+  const codes = [flawOf(content), clashOf(content, facts)].filter(Boolean);
+  if (codes.length === 0) return ["done"];
+  // A stale write is never tried, so it cannot break a CHECK.
+  const mayBeStale =
+    content.kind === "line" &&
+    good.some((other) => rowOf(other.content) === rowOf(content) && other.place > item.place);
+  return mayBeStale ? [...codes, "done"] : codes;
+}
+
+function rowOf({ kind, id }): string {
+  return `${kind} ${id}`;
 }
 
 function lastOfEach(items, keyOf) {

@@ -8,7 +8,8 @@ const REPLACEMENTS = resolve("test/simulation/replacements.ts");
 
 /**
  * Each mutant is Sluice without one safeguard: these exports, by module, give way to those of
- * replacements.ts. A simulation that still passes proves nothing about that safeguard.
+ * replacements.ts with the same name, or with the name after "by". A simulation that still passes
+ * proves nothing about that safeguard.
  */
 export const MUTANTS: Record<string, Record<string, string>> = {
   "stamp-guard": {
@@ -18,6 +19,11 @@ export const MUTANTS: Record<string, Record<string, string>> = {
   "ledger-guard": { "src/engine/sql/ledger.ts": "insertLedgerEntries" },
   "progress-guard": { "src/inbox/requests.ts": "guardRevisions" },
   "row-guard": { "src/engine/sql/read-rows.ts": "lookUpRows" },
+  "insert-guard": { "src/engine/sql/write-rows.ts": "writeNewRows" },
+  "foreign-key-order": { "src/engine/rules/runs.ts": "runsOf by ignoreForeignKeys" },
+  "fold-check": { "src/engine/rules/runs.ts": "runsOf by forgetFoldedWrites" },
+  "conflict-check": { "src/engine/rules/plan.ts": "plan" },
+  "dead-letter-count": { "src/platform/dead-letter-counts.ts": "subtractDeadLetters" },
   sweep: { "src/inbox/sweep/sweep-requests.ts": "sweepRequests" },
   "leader-takeover": { "src/inbox/receive/group-commit.ts": "GroupCommit" },
 };
@@ -29,13 +35,14 @@ export function bundleMutant(exportsByModule: Record<string, string>): Promise<s
 }
 
 /** Other modules get the replacement. A use inside the module itself is not replaced. */
-function replaceExport(file: string, name: string): Plugin {
+function replaceExport(file: string, names: string): Plugin {
+  const [name, replacement = name] = names.split(" by ");
   if (!existsSync(file)) throw new Error(`There is no ${file}. Update test/simulation/mutants.ts.`);
   const path = resolve(file);
   const original = JSON.stringify(`${path}?original`);
   const contents = `
     import { ${name} as original } from ${original};
-    import { ${name} as replace } from ${JSON.stringify(REPLACEMENTS)};
+    import { ${replacement} as replace } from ${JSON.stringify(REPLACEMENTS)};
     export * from ${original};
     export const ${name} = replace(original);`;
   return {

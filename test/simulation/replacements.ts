@@ -1,5 +1,6 @@
-/** Each takes Sluice's export of the same name, and returns it without its safeguard. */
+/** Each takes the export of Sluice that mutants.ts names for it, and returns it without its safeguard. */
 import { sql } from "drizzle-orm";
+import { writeRows } from "../../src/engine/sql/write-rows.ts";
 
 const NO_GUARD = sql`SELECT 1`;
 
@@ -31,6 +32,33 @@ export const guardRevisions = () => () => NO_GUARD;
 export const lookUpRows =
   (original) =>
   (...args) => ({ ...original(...args), guard: () => NO_GUARD });
+
+/** Rows that were presumed new are written as if they had been read. */
+export const writeNewRows = () => (decisions) => writeRows(decisions, new Map());
+
+export const ignoreForeignKeys = (original) => (decisions, known) =>
+  original(
+    decisions,
+    new Map([...known].map(([name, rules]) => [name, { ...rules, foreignKeys: [] }])),
+  );
+
+/** Only the sum of folded adds has to pass a CHECK. */
+export const forgetFoldedWrites =
+  (original) =>
+  (...args) =>
+    original(...args).map((run) => ({ ...run, folding: undefined }));
+
+/** Other content under a known event id passes for a duplicate. */
+export const plan =
+  (original) =>
+  (...args) =>
+    original(...args).map((decision) =>
+      decision.rejection?.code === "conflict"
+        ? { ...decision, outcome: "duplicate", rejection: null }
+        : decision,
+    );
+
+export const subtractDeadLetters = () => () => NO_GUARD;
 
 export const sweepRequests = () => async () => ({});
 

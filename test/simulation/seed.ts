@@ -1,19 +1,29 @@
 import {
   cancelReplays,
   deploy,
+  discardAll,
+  discardGroup,
   pauseBriefly,
   replay,
   resendDeadDeliveries,
+  resubmitSome,
   resumeAll,
   send,
+  stallDatabase,
   sweep,
 } from "./actors.ts";
 import { check } from "./check.ts";
 import { HOUR, MINUTE, SECOND } from "./clock.ts";
 import { awaitStragglers, retryDeadLetters, settle } from "./converge.ts";
+import {
+  checkDeadLetterCounts,
+  releaseDeadLetterCounts,
+  storeDeadLetterCounts,
+} from "./dead-letter-counts.ts";
+import { demandEqual } from "./demand.ts";
 import { NO_FAULTS, stormOf } from "./faults.ts";
 import { Random } from "./random.ts";
-import { wavesOf } from "./workload.ts";
+import { FIRST_ORDER, wavesOf } from "./workload.ts";
 import { World } from "./world.ts";
 
 /** Longer than a request's retries take, so that one of the first wave can die in it. */
@@ -26,10 +36,14 @@ const SHORT_RETENTION = { payloadDays: MINUTE / (24 * HOUR), historyDays: MINUTE
 export function runSeed(seed: number) {
   const random = new Random(seed);
   const world = new World(random, {
-    processing: { chunkItems: random.pick([2, 3, 5, 500]), pauseMs: random.pick([0, 0, 50]) },
+    processing: { chunkItems: random.pick([2, 3, 5, 500, 500]), pauseMs: random.pick([0, 0, 50]) },
     retention: random.chance(0.35) ? SHORT_RETENTION : undefined,
   });
   return world.run(async () => {
+    if (random.chance(0.7)) await storeDeadLetterCounts(world);
+    await send(world, { source: "shop", items: [FIRST_ORDER] });
+    await world.clock.sleep(SECOND);
+
     world.faults = stormOf(random);
     scheduleTraffic(world);
     await world.clock.sleep(STORM);
@@ -39,10 +53,15 @@ export function runSeed(seed: number) {
     await resumeAll(world);
     await settle(world);
     await awaitStragglers(world);
+    if (random.chance(0.4)) await discardGroup(world);
+    await checkDeadLetterCounts(world);
     await deploy(world);
     await retryDeadLetters(world);
     await check(world);
     if (!world.settings.retention && random.chance(0.2)) await repairByRebuild(world);
+    await checkDeadLetterCounts(world);
+    if (random.chance(0.2)) await giveUp(world);
+    await releaseDeadLetterCounts(world);
   });
 }
 
@@ -62,6 +81,13 @@ function scheduleTraffic(world: World): void {
     () => pauseBriefly(world),
     () => deploy(world),
   ];
+  const repairs = [
+    () => resubmitSome(world),
+    () => resubmitSome(world),
+    () => discardGroup(world),
+    () => Promise.all([resubmitSome(world), discardGroup(world)]),
+    () => Promise.all([replay(world, "retry"), random.pick([resubmitSome, discardGroup])(world)]),
+  ];
   for (const [number, wave] of wavesOf(random).entries()) {
     const start = number === 0 ? 0 : random.int(0, random.pick([2 * MINUTE, 45 * MINUTE]));
     const spread = random.pick([20, 300, 2 * SECOND]);
@@ -70,7 +96,19 @@ function scheduleTraffic(world: World): void {
     world.spawn(start + random.int(0, spread + 500), random.pick(interruptions));
     world.spawn(start + MINUTE + random.int(0, 3 * SECOND), random.pick(interruptions));
     world.spawn(start + random.int(0, 10 * MINUTE), () => sweep(world));
+    world.spawn(
+      start + random.int(0, random.pick([3 * SECOND, 14 * MINUTE])),
+      random.pick(repairs),
+    );
+    if (random.chance(0.3))
+      world.spawn(start + random.int(0, spread + 300), () => stallDatabase(world));
   }
+}
+
+/** Otherwise a discard that did nothing at all would pass. */
+async function giveUp(world: World): Promise<void> {
+  await discardAll(world);
+  demandEqual("The dead letters left by discarding all", await checkDeadLetterCounts(world), 0);
 }
 
 /** Otherwise a rebuild that did nothing at all would pass. */

@@ -1,58 +1,103 @@
 /**
  * Triggers that note what each transaction commits. They see every state that the database passes
  * through, at no cost in calls, and their notes outlast pruning.
+ *
+ * Wallets, orders and lines have none: Sluice neither folds writes nor searches for broken
+ * constraints in a table with a trigger.
  */
 
-const noteStamp = (table: string, key: string) =>
-  ["INSERT", "UPDATE"].map(
-    (change) => `
-      CREATE TRIGGER witness_${table}_${change} AFTER ${change} ON ${table} BEGIN
-        INSERT INTO witness_stamps VALUES ('${table} ' || ${key}, new.stamp);
-      END`,
-  );
+/** `fields` are SQL expressions by name. */
+function note(kind: string, event: string, fields: Record<string, string>): string {
+  const pairs = Object.entries(fields).map(([name, value]) => `'${name}', ${value}`);
+  return `
+    CREATE TRIGGER "witness ${kind} ${event}" AFTER ${event} BEGIN
+      INSERT INTO witness_notes VALUES ('${kind}', json_object(${pairs.join(", ")}));
+    END`;
+}
+
+const noteStamp = (table: string, key: string, isChange = "true") => {
+  const fields = { table: `'${table}'`, row: `'${table} ' || ${key}`, stamp: "new.stamp" };
+  return [
+    note("stamp", `INSERT ON ${table}`, { ...fields, isChange: "true" }),
+    note("stamp", `UPDATE ON ${table}`, { ...fields, isChange }),
+  ];
+};
+
+const ofRequest = (column: string) =>
+  `(SELECT ${column} FROM sluice_requests WHERE seq = new.request_seq)`;
+
+const ITEM = {
+  requestId: ofRequest("id"),
+  index: "new.item_index",
+  outcome: "new.outcome",
+  code: "new.code",
+  message: "new.message",
+  edit: "new.edit",
+};
 
 export const WITNESS_TABLES = [
-  "CREATE TABLE witness_stamps (row, stamp)",
-  ...noteStamp("readings", "new.device_id || ' ' || new.at"),
+  "CREATE TABLE witness_notes (kind, fields)",
+  ...noteStamp(
+    "readings",
+    "new.device_id || ' ' || new.at",
+    "(old.value, old.label) IS NOT (new.value, new.label)",
+  ),
   ...noteStamp("purchases", "new.id"),
   ...noteStamp("sluice_tombstones", "new.row_id"),
-
-  "CREATE TABLE witness_payloads (requestId, source, body)",
-  `CREATE TRIGGER witness_payload AFTER INSERT ON sluice_payloads BEGIN
-     INSERT INTO witness_payloads
-     SELECT id, source, new.text FROM sluice_requests WHERE seq = new.request_seq;
-   END`,
-
-  "CREATE TABLE witness_states (requestId, status, cursor, counts)",
-  `CREATE TRIGGER witness_state AFTER UPDATE OF status, cursor, counts ON sluice_requests BEGIN
-     INSERT INTO witness_states VALUES (new.id, new.status, new.cursor, new.counts);
-   END`,
-
-  "CREATE TABLE witness_rejections (requestId, itemIndex, code)",
-  ...["INSERT", "UPDATE"].map(
-    (change) => `
-      CREATE TRIGGER witness_rejection_${change} AFTER ${change} ON sluice_items
-      WHEN new.outcome = 'rejected' BEGIN
-        INSERT INTO witness_rejections
-        SELECT id, new.item_index, new.code FROM sluice_requests WHERE seq = new.request_seq;
-      END`,
-  ),
+  note("payload", "INSERT ON sluice_payloads", {
+    requestId: ofRequest("id"),
+    source: ofRequest("source"),
+    body: "new.text",
+    ordersAtReceipt: "json((SELECT json_group_array(id) FROM orders))",
+  }),
+  note("state", "UPDATE OF status, cursor, counts, settled_at ON sluice_requests", {
+    requestId: "new.id",
+    status: "new.status",
+    cursor: "new.cursor",
+    counts: "json(new.counts)",
+    isDiscarded: "new.status = 'dead' AND new.settled_at IS NOT NULL",
+  }),
+  note("run", "INSERT ON sluice_items", ITEM),
+  note("run", "UPDATE OF outcome ON sluice_items", ITEM),
+  // A resubmit clears this column, and a discard sets it.
+  note("repair", "UPDATE OF discarded_at ON sluice_items", {
+    ...ITEM,
+    cause: "new.cause",
+    wasDue: "old.due",
+    isDiscard: "new.discarded_at IS NOT NULL",
+  }),
+  note("discardedCall", "UPDATE OF status ON sluice_deliveries WHEN new.status = 'discarded'", {
+    key: "new.key",
+    body: "new.body",
+    statusBefore: "old.status",
+  }),
 ];
 
 /** Each list is in the order of its commits. */
 export async function testimonyOf(sluice) {
-  const notes = (table: string) => sluice.sql(`SELECT * FROM witness_${table} ORDER BY rowid`);
-  const states = Map.groupBy(await notes("states"), ({ requestId }) => requestId);
-  const rejections = Map.groupBy(await notes("rejections"), ({ requestId }) => requestId);
+  const all = await sluice.sql("SELECT kind, fields FROM witness_notes ORDER BY rowid");
+  const notes = (wanted: string) =>
+    all.flatMap(({ kind, fields }) => (kind === wanted ? JSON.parse(fields) : []));
+  const [states, runs, repairs] = ["state", "run", "repair"].map((kind) =>
+    Map.groupBy(notes(kind), ({ requestId }) => requestId),
+  );
+  const ofItem = (byRequest, requestId: string, index: number) =>
+    (byRequest.get(requestId) ?? []).filter((one) => one.index === index);
+
   return {
-    stamps: Map.groupBy(await notes("stamps"), ({ row }) => row),
-    requests: (await notes("payloads")).map((request) => ({
+    stamps: notes("stamp"),
+    discardedCalls: notes("discardedCall"),
+    requests: notes("payload").map(({ requestId, ...request }) => ({
+      requestId,
       ...request,
-      items: JSON.parse(request.body),
-      rejections: rejections.get(request.requestId) ?? [],
-      states: (states.get(request.requestId) ?? []).map((state) => ({
-        ...state,
-        counts: JSON.parse(state.counts),
+      states: states.get(requestId) ?? [],
+      discard: states.get(requestId)?.find(({ isDiscarded }) => isDiscarded),
+      items: JSON.parse(request.body).map((sent, index) => ({
+        index,
+        sent,
+        /** A plain record that was written at its first run has none. */
+        runs: ofItem(runs, requestId, index),
+        repairs: ofItem(repairs, requestId, index),
       })),
     })),
   };

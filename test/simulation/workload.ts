@@ -1,10 +1,15 @@
+import type { SOURCES } from "./app.ts";
+import { WALLET_LIMIT } from "./model.ts";
 import type { Random } from "./random.ts";
 
 export interface Post {
-  source: "readings" | "purchases" | "credits";
+  source: (typeof SOURCES)[number];
   items: object[];
   idempotencyKey?: string;
 }
+
+/** It is stored before the storm, so its lines never lack their parent. */
+export const FIRST_ORDER = { kind: "order", id: "o0", note: "first" };
 
 /** Posts, in waves that each arrive at once. Keys are few, so that the posts of a wave collide. */
 export function wavesOf(random: Random): Post[][] {
@@ -12,7 +17,11 @@ export function wavesOf(random: Random): Post[][] {
   const add = (wave: Post[], post: Post) =>
     wave.push({ ...post, idempotencyKey: random.chance(0.5) ? random.uuid() : undefined });
 
+  const hasOrphans = random.chance(0.6);
   for (const wave of waves) {
+    for (const items of random.some(0, 2, () => shopRecords(random, hasOrphans))) {
+      add(wave, { source: "shop", items });
+    }
     for (const items of random.some(1, 3, () => random.some(1, 7, () => reading(random)))) {
       add(wave, { source: "readings", items });
     }
@@ -33,7 +42,57 @@ export function wavesOf(random: Random): Post[][] {
       add(random.chance(0.7) ? wave : random.pick(waves), { source, items: copies });
     }
   }
+  for (const items of random.some(0, 2, () => rivalsOf(random, events.credits))) {
+    if (items.length > 0) add(random.pick(waves), { source: "credits", items });
+  }
+  if (random.chance(0.5)) add(random.pick(waves), { source: "credits", items: topUps(random) });
   return waves;
+}
+
+/** What an operator may put in the place of a rejected item. Undefined runs it as it is. */
+export function editOf(random: Random, item): object | undefined {
+  if (item.purchaseId || random.chance(0.2)) return undefined;
+  if (item.deviceId) return { ...item, value: random.pick([5, 6, "still high"]) };
+  if (item.kind === "line") {
+    const orderId = FIRST_ORDER.id;
+    return { ...item, id: `${orderId}-${random.int(1, 2)}`, orderId, quantity: random.int(0, 9) };
+  }
+  // Under its own id it may be a conflict, or make one of a copy of the original.
+  const eventId = random.pick([item.eventId, item.eventId, `${item.eventId}-edited`]);
+  return { ...item, eventId, kind: "plain", amount: random.int(200, 201) };
+}
+
+/** With no orphans, each line has the first order for its parent, or one earlier in the list. */
+function shopRecords(random: Random, hasOrphans: boolean) {
+  const parents = [FIRST_ORDER.id];
+  return random.some(2, 8, (position) => {
+    if (position > 0 && random.chance(0.35)) {
+      parents.push(`o${random.int(1, 6)}`);
+      return { kind: "order", id: parents.at(-1), note: random.pick(["gift", "rush", "none"]) };
+    }
+    // The order o7 never comes. Any other may come later, or in another request.
+    const mayBeOrphan = hasOrphans && random.chance(0.3);
+    const orderId = mayBeOrphan
+      ? `o${random.int(1, 7)}`
+      : random.pick([parents.at(-1), ...parents]);
+    const quantity = random.chance(0.1) ? 0 : random.int(1, 4);
+    return { kind: "line", id: `${orderId}-${random.int(1, 2)}`, orderId, quantity };
+  });
+}
+
+/** Some of the credits' ids, with other amounts. */
+function rivalsOf(random: Random, credits) {
+  return credits
+    .filter(({ kind }) => kind !== "coupon" && random.chance(0.3))
+    .map((original) => ({ ...original, amount: random.int(100, 101) }));
+}
+
+/** Adds to one row, which Sluice folds into one. Two of them break the CHECK, yet cancel out. */
+function topUps(random: Random) {
+  const amounts = random.some(3, 5, () => random.int(1, 99));
+  const breaking = random.shuffled([2 * WALLET_LIMIT, -2 * WALLET_LIMIT]);
+  if (random.chance(0.7)) amounts.splice(random.int(1, amounts.length - 1), 0, ...breaking);
+  return amounts.map((amount, at) => ({ eventId: `t${at}`, kind: "plain", wallet: "w", amount }));
 }
 
 function reading(random: Random) {
@@ -65,7 +124,7 @@ function purchaseHistory(random: Random, purchaseId: string) {
 
 function credit(random: Random, eventId: string) {
   // The table's CHECK refuses this one, whenever it runs.
-  if (random.chance(0.05)) return { eventId, kind: "plain", wallet: "empty", amount: -1 };
+  if (random.chance(0.05)) return { eventId, kind: "plain", wallet: "v", amount: -WALLET_LIMIT };
   const kind = random.pick(["plain", "plain", "plain", "reported", "refund", "coupon", "coupon"]);
   const amount = kind === "coupon" ? 1000 : random.int(1, 99);
   return { eventId, kind, wallet: random.pick(["v", "w", "w"]), amount };

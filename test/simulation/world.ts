@@ -1,5 +1,5 @@
 import type { WorkerOptions } from "../../src/sluice.ts";
-import { type Call, inserts, nameOf } from "../support/calls.ts";
+import { type Call, inserts, nameOf, usesDatabase } from "../support/calls.ts";
 import { START, startSluice } from "../support/harness.ts";
 import { APP_SECRETS, APP_TABLES, appOf } from "./app.ts";
 import { Clock, MINUTE, SECOND } from "./clock.ts";
@@ -8,6 +8,8 @@ import type { Random } from "./random.ts";
 import { WITNESS_TABLES } from "./witness.ts";
 
 export const INJECTED_ERROR = "D1_ERROR: Network connection lost.";
+
+export const FOREIGN_KEY_ROLLBACKS = "transactions rolled back for a foreign key";
 
 /** Then the queue gives up on a consumer and sends its batch again, though it may yet wake. */
 const CONSUMER_TIMEOUT = 2 * MINUTE;
@@ -24,6 +26,11 @@ export class World {
   errors: unknown[] = [];
   /** Each post, with when it was first sent, and its 202 if it got one. */
   posts = [];
+  /** What operators asked for. One that was not confirmed may have been done all the same. */
+  resubmits: { requestId: string; index: number; edit?: string; isConfirmed: boolean }[] = [];
+  discards: { kind: string; name: string; cause: string }[] = [];
+  /** The database answers no call before this time. */
+  stalledUntil = 0;
   /** Each call that reached the destination. */
   calls: { key: string; body: string; acted: boolean }[] = [];
   random: Random;
@@ -76,6 +83,7 @@ export class World {
       this.count("group commit leaders killed");
     }
     if (fault?.when === "before") await this.#suffer(fault, name);
+    if (usesDatabase(call)) await this.#outlastStall();
     try {
       return await this.clock.callAfter(this.random.int(1, 40), () => {
         this.log(name);
@@ -84,9 +92,17 @@ export class World {
     } catch (error) {
       this.log(`  rolled back: ${error.message}`);
       this.count("transactions rolled back");
+      if (error.message.includes("FOREIGN KEY")) this.count(FOREIGN_KEY_ROLLBACKS);
       throw error;
     } finally {
       if (fault?.when === "after") await this.#suffer(fault, name);
+    }
+  }
+
+  async #outlastStall(): Promise<void> {
+    if (this.sluice.now < this.stalledUntil) this.count("calls held by a database stall");
+    while (this.sluice.now < this.stalledUntil) {
+      await this.clock.sleep(this.stalledUntil - this.sluice.now);
     }
   }
 

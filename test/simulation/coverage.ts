@@ -1,0 +1,43 @@
+import { assuredParentOf } from "./model.ts";
+
+/** How often the cases of note came up in a run, by what the database committed. */
+export function coverageOf({ requests, discardedCalls }, { items }): Record<string, number> {
+  const count = (list, matches) => list.filter(matches).length;
+  const rejectedFor = (pattern: RegExp) => (item) =>
+    item.runs.some(({ code, message }) => pattern.test(`${code}: ${message}`));
+  const isOrphan = rejectedFor(/^constraint: .*(no such row|does not have)/);
+  const tookEffect = ({ ends }) => String(ends) === "done";
+  const lines = items.filter((item) => item.content.kind === "line" && tookEffect(item));
+  const withParent = (where: string) => (line) => assuredParentOf(line.content, line) === where;
+  const adds = items.filter(
+    ({ content, runs }) => content.wallet && runs.at(-1)?.outcome === "applied",
+  );
+  const addsAgain = (add, at: number) =>
+    adds
+      .slice(0, at)
+      .some(
+        (other) => other.request === add.request && other.content.wallet === add.content.wallet,
+      );
+  const repairs = items.flatMap((item) => item.repairs);
+
+  return {
+    requests: requests.length,
+    "requests that died": count(requests, ({ states }) => states.some((s) => s.status === "dead")),
+    "items whose wait ran out": count(items, rejectedFor(/^wait_expired/)),
+    "children behind their parent in one request": count(lines, withParent("request")),
+    "children of an existing parent": count(lines, withParent("stored")),
+    "children rejected as orphans": count(items, isOrphan),
+    "children stored after a rejection as orphans": count(lines, isOrphan),
+    "items that broke a CHECK": count(items, rejectedFor(/^constraint: CHECK/)),
+    "adds to a row that their request had added to": count(adds, addsAgain),
+    conflicts: count(items, rejectedFor(/^conflict/)),
+    resubmits: count(repairs, ({ isDiscard }) => !isDiscard),
+    "resubmitted edits that took effect": count(
+      items,
+      (item) => item.content !== item.sent && tookEffect(item),
+    ),
+    "discarded items": count(repairs, ({ isDiscard }) => isDiscard),
+    "discarded requests": count(requests, ({ discard }) => discard),
+    "discarded deliveries": discardedCalls.length,
+  };
+}
