@@ -24,6 +24,8 @@ export const MUTANTS: Record<string, Record<string, string>> = {
   "fold-check": { "src/engine/rules/runs.ts": "runsOf by forgetFoldedWrites" },
   "conflict-check": { "src/engine/rules/plan.ts": "plan" },
   "dead-letter-count": { "src/platform/dead-letter-counts.ts": "subtractDeadLetters" },
+  "resubmit-edit": { "src/engine/items.ts": "evaluateItems" },
+  "discard-filter": { "src/replay/scope.ts": "makeItemsDue" },
   sweep: { "src/inbox/sweep/sweep-requests.ts": "sweepRequests" },
   "leader-takeover": { "src/inbox/receive/group-commit.ts": "GroupCommit" },
 };

@@ -60,6 +60,18 @@ export const plan =
 
 export const subtractDeadLetters = () => () => NO_GUARD;
 
+/** A resubmitted item runs as it was sent, without its edit. */
+export const evaluateItems = (original) => (requests, wanted, now) =>
+  original(
+    requests,
+    wanted.map((item) => ({ ...item, edit: null })),
+    now,
+  );
+
+/** A retry runs discarded items too. */
+export const makeItemsDue = () => (_scope, seqs) =>
+  sql`UPDATE sluice_items SET due = 1 WHERE request_seq IN ${[0, ...seqs]} AND outcome = 'rejected'`;
+
 export const sweepRequests = () => async () => ({});
 
 /** Its timers never fire, so no waiter takes over from a dead leader. */
