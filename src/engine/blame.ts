@@ -2,7 +2,7 @@ import { MAX_D1_VALUE_BYTES } from "../base/limits.ts";
 import { everyAction, isWrite } from "../define/actions.ts";
 import { type Rejection, rejection } from "../formats/outcomes.ts";
 import { rowId } from "../formats/row-id.ts";
-import { classify, type Database, reasonOf } from "../platform/database.ts";
+import { classify, type Database, isOutage, reasonOf } from "../platform/database.ts";
 import { qualified, type Search, searchesFor, type WriteGroup } from "./constraint-searches.ts";
 import { isSameName, type KnownRules, type TableRules } from "./rules/constraints.ts";
 import type { Decision, Entry } from "./rules/plan.ts";
@@ -54,13 +54,20 @@ async function search(
   decisions: readonly Decision[],
   known: KnownRules,
 ): Promise<Map<Entry, Rejection>> {
-  const all = decisions.flatMap(({ writes }) => writes);
-  const searches = groupsOf(all).flatMap((group) => {
+  // Also those that the plan left out, since they may run once the culprits are rejected.
+  const all = decisions
+    .flatMap(({ entry }) => everyAction(entry.evaluation.actions))
+    .filter(isWrite);
+  const searches = groupsOf(decisions.flatMap(({ writes }) => writes)).flatMap((group) => {
     const rules = known.get(group[0].action.table.name.toLowerCase());
     return rules ? searchesFor(message, group, rules, all) : [];
   });
   const queries = searches.filter(({ writes, select }) => select && writes.length > 0);
-  const answers = await db.batch(queries.flatMap(({ select }) => select ?? []));
+  const answers = await db.batch(queries.flatMap(({ select }) => select ?? [])).catch((error) => {
+    if (isOutage(error)) throw error;
+  });
+  // A CHECK may itself fail on a value, as on text that is not JSON. Halving then finds the item.
+  if (!answers) return new Map();
   const found = new Map<Write, Search>();
   for (const one of searches) {
     const answer = answers[queries.indexOf(one)];

@@ -23,7 +23,7 @@ export function searchesFor(
   message: string,
   group: WriteGroup,
   rules: TableRules,
-  all: readonly Write[],
+  all: readonly WriteAction[],
 ): Search[] {
   if (message.startsWith("CHECK")) return checkSearches(message, group, rules);
   if (message.startsWith("FOREIGN KEY"))
@@ -48,12 +48,12 @@ function checkSearches(message: string, writes: WriteGroup, rules: TableRules): 
     }));
 }
 
-function orphanSearches(key: ForeignKey, group: WriteGroup, all: readonly Write[]): Search[] {
+function orphanSearches(key: ForeignKey, group: WriteGroup, all: readonly WriteAction[]): Search[] {
   // The chunk itself may make the parent, even with a key that a default or a collation decides.
   const spelled = (cells: readonly unknown[]): string => String(cells).toLowerCase();
   const parents = all
-    .filter(({ kind, action }) => kind !== "remove" && isSameName(action.table.name, key.parent))
-    .map(({ action }) => cellsOf(action, key.parentColumns));
+    .filter(({ kind, table }) => kind !== "remove" && isSameName(table.name, key.parent))
+    .map((action) => cellsOf(action, key.parentColumns));
   if (parents.some((cells) => cells.includes(undefined))) return [];
   const made = new Set(parents.map(spelled));
   const writes = setting(group, key.columns).filter(
@@ -70,12 +70,11 @@ function uniqueSearches(
   message: string,
   group: WriteGroup,
   rules: TableRules,
-  all: readonly Write[],
+  all: readonly WriteAction[],
 ): Search[] {
   const { table } = group[0].action;
   // A row that the chunk writes may give up its value, so only the other rows count as holders.
-  const ofTable = all.filter(({ action }) => action.table.name === table.name);
-  const keys = ofTable.map(({ action }) => action.key);
+  const keys = all.filter((action) => action.table.name === table.name).map(({ key }) => key);
   return rules.uniqueIndexes
     .filter(
       ({ columns, isPlain }) =>

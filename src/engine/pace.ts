@@ -14,8 +14,9 @@ export class Pace {
   /** The rows of the last chunk were all new. New rows come in runs. */
   wereNew = true;
 
-  /** Sizes the next chunk by the time that D1 reports for this one. It at most doubles or halves. */
+  /** Sizes the next chunk by the time that D1 reports for this one. It aims for half to twice as many items. */
   committed(items: number, durationMs: number): void {
+    if (items < MIN_CHUNK_ITEMS && durationMs > TARGET_COMMIT_MS) return;
     const fitting = Math.ceil((items * TARGET_COMMIT_MS) / Math.max(durationMs, 1));
     this.maxItems =
       durationMs > TARGET_COMMIT_MS

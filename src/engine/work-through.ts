@@ -15,6 +15,9 @@ import type { Committed } from "./sql/commit.ts";
 /** Races lost in a row before a turn gives way. Each one means that another consumer committed. */
 export const MAX_LOST_RACES = 8;
 
+/** Searches for culprits before halving takes over. Each may find only one, and saves no progress. */
+const MAX_SEARCHES = 6;
+
 export interface Chunk {
   entries: readonly Entry[];
   /** Decides the entries as they then stand. `presumesNew` allows it to skip the read. */
@@ -43,6 +46,7 @@ export async function workThrough(context: Context, work: Work, budget: Budget):
   let mayGuess = work.mayGuessFirst;
   let narrowedTo = Number.POSITIVE_INFINITY;
   let lostRaces = 0;
+  let searches = 0;
   /** A chunk to try again as it is, with the items that were blamed now rejected. */
   let again: Chunk | undefined;
 
@@ -80,11 +84,12 @@ export async function workThrough(context: Context, work: Work, budget: Budget):
         lostRaces += 1;
         await work.refresh();
       } else if (
-        await rejectCulprits(
+        (size === 1 || searches++ < MAX_SEARCHES) &&
+        (await rejectCulprits(
           context,
           { error, entries: chunk.entries, decisions: decided?.decisions ?? [] },
           known,
-        )
+        ))
       ) {
         again = chunk;
       } else if (size > 1) {
@@ -97,7 +102,10 @@ export async function workThrough(context: Context, work: Work, budget: Budget):
       continue;
     }
     budget.spend(size);
-    mayGuess = narrowedTo > size;
+    // A chunk that was cut short is near a cascade or a culprit, where guesses and searches fail.
+    const wasNarrowed = size >= narrowedTo;
+    mayGuess = !wasNarrowed;
+    if (!wasNarrowed) searches = 0;
     narrowedTo *= 2;
     lostRaces = 0;
     if (pauseMs > 0) await context.sleep(pauseMs);

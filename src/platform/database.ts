@@ -181,3 +181,8 @@ const OUTAGE =
 export function isOutage(error: unknown): boolean {
   return classify(error) === "transient" && OUTAGE.test(messageOf(error));
 }
+
+/** Whether D1 turned the call away without running it. */
+export function isOverloaded(error: unknown): boolean {
+  return /overloaded/i.test(messageOf(error));
+}

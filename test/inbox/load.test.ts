@@ -1,3 +1,4 @@
+import { sql } from "drizzle-orm";
 import { integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import { describe, expect, test } from "vitest";
 import { options } from "../../src/app/options.ts";
@@ -117,6 +118,39 @@ describe("a failure does not multiply the load", () => {
     expect(await count(sluice, "readings")).toBe(100);
   });
 
+  test("nor after an outage that also fails the record of that failure", async () => {
+    const sluice = await startSluice();
+    await Promise.all(readings(100).map((item) => sluice.send("readings", item)));
+    let calls = 0;
+    let outageEndsAt = 0;
+    sluice.intercept = async (call, proceed) => {
+      if (usesDatabase(call) && ++calls === 2) outageEndsAt = sluice.now + 20 * SECOND_MS;
+      if (sluice.now < outageEndsAt) throw new Error(OVERLOADED);
+      return proceed();
+    };
+    for (let step = 0; step < 15; step++) {
+      await sluice.drain();
+      sluice.advance(10 * SECOND_MS);
+    }
+
+    expect(calls).toBeLessThanOrEqual(15);
+    expect(await count(sluice, "readings")).toBe(100);
+  });
+
+  test("a request that resets D1 on every attempt takes no other with it", async () => {
+    const fatal = target(sqliteTable("fatal", { k: text("k").primaryKey() }), { key: ["k"] });
+    const sluice = await startThings(
+      thingsApp(({ k }) => (k ? rows.upsert({ k }) : fatal.insert({ k: "x" }))),
+      ["CREATE TABLE fatal (k text PRIMARY KEY)"],
+    );
+    sluice.intercept = failing(writes("fatal"), { times: Infinity, error: "internal error" });
+    for (const k of ["a", null, "b"]) await sluice.send("things", { k });
+    await sluice.drain();
+    await sluice.runFor(45 * MINUTE_MS, 5 * MINUTE_MS);
+
+    expect(await count(sluice, "things")).toBe(2);
+  });
+
   test("a request whose own SQL fails is then run alone, and holds up no other", async () => {
     const missing = target(sqliteTable("missing", { k: text("k").primaryKey() }), { key: ["k"] });
     const sluice = await startThings(
@@ -226,6 +260,43 @@ describe("a failure does not multiply the load", () => {
 
     expect(errors).toMatchObject([{ index: 2 }]);
   });
+
+  const shopOfEvents = thingsApp(
+    ({ thing, part }) => [thing && rows.upsert(thing), part && parts.upsert({ size: 1, ...part })],
+    { event: { id: "id" } },
+  );
+
+  test("nor for a parent that a corrected copy of a bad event makes", async () => {
+    const { errors } = await process(await startThings(shopOfEvents, PARTS), "things", [
+      { id: 1, part: { id: "p1", thing: "typo" } },
+      { id: 1, thing: { k: "t" }, part: { id: "p1", thing: "t" } },
+      { id: 2, part: { id: "p2", thing: "t" } },
+    ]);
+
+    expect(errors).toMatchObject([{ index: 0 }]);
+  });
+
+  test("culprits that show only one at a time are still all found", async () => {
+    const copies = list(230, () => ({ id: "bad", thing: { k: "bad", a: -1 } }));
+    const { counts } = await process(await startThings(shopOfEvents, PARTS), "things", [
+      { id: "good", thing: { k: "good" } },
+      ...copies,
+    ]);
+
+    expect(counts).toMatchObject({ applied: 1, rejected: 230 });
+  });
+
+  test("a value on which a CHECK itself fails is rejected alone", async () => {
+    const sluice = await startThings(shop, [
+      "CREATE TABLE parts (id text PRIMARY KEY, thing text, code text CHECK (code ->> 'n' > 0), size integer, stamp text)",
+    ]);
+    const items = ['{"n":1}', '{"n":0}', "{"].map((code) => ({ part: { id: code, code } }));
+
+    expect((await process(sluice, "things", items)).errors).toMatchObject([
+      { index: 1 },
+      { index: 2 },
+    ]);
+  });
 });
 
 describe("many writes to one row", () => {
@@ -274,6 +345,56 @@ describe("many writes to one row", () => {
 
     expect(await sluice.sql("SELECT b FROM history")).toEqual(list(3, (b) => ({ b })));
   });
+
+  test("even a trigger on another table", async () => {
+    const entries = target(sqliteTable("entries", { id: text("id").primaryKey() }), {
+      key: ["id"],
+    });
+    const book = ({ id, b }) => [rows.add({ k: "x" }, { b }), entries.insert({ id })];
+    const sluice = await startThings(thingsApp(book, { event: { id: "id" } }), [
+      "INSERT INTO things (k, b) VALUES ('x', 0)",
+      "CREATE TABLE entries (id text PRIMARY KEY)",
+      `CREATE TRIGGER overdraft BEFORE INSERT ON entries WHEN (SELECT b FROM things) < 0
+       BEGIN SELECT RAISE(ABORT, 'overdrawn'); END`,
+    ]);
+    const items = [
+      { id: "debit", b: -100 },
+      { id: "credit", b: 100 },
+    ];
+
+    expect((await process(sluice, "things", items)).errors).toMatchObject([{ index: 0 }]);
+    expect(await sluice.sql("SELECT b FROM things")).toEqual([{ b: 100 }]);
+  });
+
+  test.for([
+    ["NOT NULL", {}, { rejected: 1, changes: 0 }],
+    [
+      "",
+      { changes: integer("changes").$onUpdateFn(() => sql`changes + 1`) },
+      { rejected: 0, changes: 3 },
+    ],
+  ])(
+    "and a NOT NULL that only the database knows, or an $onUpdate in SQL",
+    async ([rule, more, ending]) => {
+      const columns = { id: text("id").primaryKey(), note: text("note"), stamp: text("stamp") };
+      const notes = target(sqliteTable("notes", { ...columns, ...more }), { key: ["id"] });
+      const sluice = await startThings(
+        thingsApp(({ note }) => notes.update({ id: "x", note })),
+        [
+          `CREATE TABLE notes (id text PRIMARY KEY, note text ${rule}, changes integer, stamp text)`,
+          "INSERT INTO notes VALUES ('x', '', 0, NULL)",
+        ],
+      );
+      const { counts } = await process(
+        sluice,
+        "things",
+        ["a", null, "b"].map((note) => ({ note })),
+      );
+      const [{ changes }] = await sluice.sql("SELECT changes FROM notes");
+
+      expect({ rejected: counts.rejected, changes }).toEqual(ending);
+    },
+  );
 });
 
 test("a row's waiters are woken in bounded transactions, with no cron", async () => {

@@ -3,7 +3,7 @@ import type { TargetTable } from "../../define/target-table.ts";
 /** The constraints of a user's table, as the database has them. Drizzle need not know them. */
 export interface TableRules {
   name: string;
-  columns: { name: string; type: string; hasDefault: boolean }[];
+  columns: { name: string; type: string; hasDefault: boolean; isNotNull: boolean }[];
   checks: Check[];
   foreignKeys: ForeignKey[];
   /** The columns of each unique index. One that is partial or on an expression is not `isPlain`. */

@@ -1,3 +1,4 @@
+import { is, SQL } from "drizzle-orm";
 import type { WriteAction } from "../../define/actions.ts";
 import type { TargetTable } from "../../define/target-table.ts";
 import {
@@ -33,6 +34,10 @@ export function runsOf(decisions: readonly Decision[], known: KnownRules): Run[]
   const runs: Run[] = [];
   const lastOfRow = new Map<string, { run: number; position: number }>();
   const lastOfTable = new Map<string, number>();
+  // A trigger on any table of the chunk may read the values that folding would skip.
+  const mayFold = decisions.every(({ writes }) =>
+    writes.every(({ action }) => !known.get(action.table.name.toLowerCase())?.isOpaque),
+  );
   for (const { writes } of decisions) {
     let earliest = 0;
     for (const write of writes) {
@@ -41,7 +46,7 @@ export function runsOf(decisions: readonly Decision[], known: KnownRules): Run[]
       // Under COLLATE NOCASE, keys that differ in case are one row.
       const row = write.rowId.toLowerCase();
       const last = lastOfRow.get(row);
-      const lastRun = last && runs[last.run];
+      const lastRun = mayFold && last && runs[last.run];
       if (lastRun && fits(lastRun, write, columns) && fold(lastRun, last.position, write)) continue;
 
       // ON CONFLICT takes its rows in order, but an UPDATE changes each row only once.
@@ -99,8 +104,11 @@ function newRun({ kind, action: { table } }: Write, columns: string[], known: Kn
   const touches = (rule: { columns: string[] }): boolean =>
     rule.columns.some((name) => columns.some((column) => isSameName(column, name)));
   const checks = rules.checks.filter(touches);
+  const updatesBySql = table.columns
+    .values()
+    .some(({ definition }) => is(definition.onUpdateFn?.(), SQL));
   const mayFold =
-    !rules.isOpaque &&
+    !updatesBySql &&
     !rules.foreignKeys.some(touches) &&
     !rules.uniqueIndexes.some((index) => !index.isPlain || touches(index)) &&
     checks.every((check) => canEvaluate(check, rules, table));
@@ -111,6 +119,14 @@ function newRun({ kind, action: { table } }: Write, columns: string[], known: Kn
 function fold(run: Run, position: number, write: Write): boolean {
   const earlier = run.writes[position];
   if (!run.folding || earlier?.rowId !== write.rowId) return false;
+  const hidesNull = Object.entries(earlier.action.values).some(
+    ([name, cell]) =>
+      cell === null &&
+      run.folding?.rules.columns.some(
+        (column) => column.isNotNull && isSameName(column.name, name),
+      ),
+  );
+  if (hidesNull) return false;
   let { values } = write.action;
   if (write.kind === "add") {
     const sums = Object.entries(values).map(

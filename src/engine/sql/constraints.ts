@@ -24,7 +24,7 @@ export function selectTableRules(names: readonly string[]): Statement<TableRules
       listed.name, listed.sql AS definition,
       lower(listed.name) IN (SELECT lower(tbl_name) FROM sqlite_schema WHERE type = 'trigger') AS hasTrigger,
       (
-        SELECT json_group_array(json_array(name, type, dflt_value IS NOT NULL OR pk, hidden))
+        SELECT json_group_array(json_array(name, type, dflt_value IS NOT NULL OR pk, hidden, "notnull"))
         FROM pragma_table_xinfo(listed.name)
       ) AS columns,
       (
@@ -50,18 +50,24 @@ export function selectTableRules(names: readonly string[]): Statement<TableRules
 }
 
 function rulesOf(row: RulesRow): TableRules {
-  const columns: [name: string, type: string, hasDefault: number, isGenerated: number][] =
-    JSON.parse(row.columns);
+  const columns: [
+    name: string,
+    type: string,
+    hasDefault: number,
+    isGenerated: number,
+    isNotNull: number,
+  ][] = JSON.parse(row.columns);
   const links: [id: number, parent: string, column: string, parentColumn: string][] = JSON.parse(
     row.links,
   );
   const indexes: [isPartial: number, columns: (string | null)[]][] = JSON.parse(row.indexes);
   return {
     name: row.name,
-    columns: columns.map(([name, type, hasDefault]) => ({
+    columns: columns.map(([name, type, hasDefault, , isNotNull]) => ({
       name,
       type,
       hasDefault: hasDefault > 0,
+      isNotNull: isNotNull > 0,
     })),
     checks: checksOf(
       row.definition,

@@ -4,7 +4,7 @@ import type { Context } from "../../engine/context.ts";
 import type { Pointer } from "../../formats/pointer.ts";
 import { type PayloadPart, selectPayloads } from "../../payload/store.ts";
 import { MAX_HELD_BYTES, MAX_ITEMS_PER_INVOCATION } from "../../platform/budget.ts";
-import { each } from "../../platform/database.ts";
+import { each, isOverloaded } from "../../platform/database.ts";
 import { selectPaused } from "../../platform/pauses.ts";
 import { type DueItem, selectDueItems } from "../items.ts";
 import { type StoredRequest, saveOverNew, saveRequests, selectRequests } from "../requests.ts";
@@ -77,8 +77,8 @@ export async function readAndClaimNew(
       paused: paused.map(({ name }) => name),
     };
   } catch (error) {
+    if (isOverloaded(error)) throw error;
     // It may have committed. Left alone, the claims would pass for a crash, and each run alone.
-    if (/overloaded/i.test(messageOf(error))) throw error;
     const requests = await context.db.all(selectRequests(ids));
     const ours = requests.filter(
       ({ revision, attempts }) => revision === 1 && attempts[0]?.at === now,

@@ -1,6 +1,7 @@
 import { MAX_HELD_BYTES, MAX_ITEMS_PER_INVOCATION } from "../../platform/budget.ts";
-import { isOutage } from "../../platform/database.ts";
+import { isOutage, isOverloaded } from "../../platform/database.ts";
 import type { StoredRequest } from "../requests.ts";
+import { RETRY_DELAYS_MS } from "../state.ts";
 
 /** A request with more items than this is large, and lets the others of its batch go first. */
 const MAX_SHARING_ITEMS = 2000;
@@ -35,9 +36,14 @@ export function groupsOf(requests: readonly StoredRequest[]): StoredRequest[][] 
   ];
 }
 
-/** An outage is no request's fault, and running each alone would multiply the load on D1. */
+/**
+ * An outage is no request's fault, and running each alone would multiply the load on D1. But a reset
+ * that comes on every attempt may have a request for its cause, which must not take others with it.
+ */
 function mayBeAtFault({ failures, attempts }: StoredRequest): boolean {
-  return failures > 0 && !isOutage(attempts.at(-1)?.error);
+  const error = attempts.at(-1)?.error;
+  if (failures === 0 || isOverloaded(error)) return false;
+  return !isOutage(error) || failures === RETRY_DELAYS_MS.length;
 }
 
 interface Group {

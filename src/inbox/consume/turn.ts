@@ -4,18 +4,16 @@ import type { Context } from "../../engine/context.ts";
 import { decide, decideAsNew } from "../../engine/decide.ts";
 import { openRequest } from "../../engine/items.ts";
 import { Pace } from "../../engine/pace.ts";
-import { MAX_LOST_RACES, type Work, workThrough } from "../../engine/work-through.ts";
-import { pointerTo } from "../../formats/pointer.ts";
+import { type Work, workThrough } from "../../engine/work-through.ts";
 import { readersOf } from "../../payload/store.ts";
 import type { Budget } from "../../platform/budget.ts";
-import { dispatch } from "../../platform/dispatch.ts";
 import { type DueItem, selectDueItems } from "../items.ts";
 import { type StoredRequest, selectRequests } from "../requests.ts";
 import { attemptNumber, failedTogether, isSameTurn, yielded } from "../state.ts";
 import { type Job, takeChunk } from "./chunk.ts";
 import { type Claim, MAX_DUE_ITEMS } from "./claim.ts";
 import { commitChunk } from "./commit-chunk.ts";
-import { transition } from "./transition.ts";
+import { handBack } from "./hand-back.ts";
 
 /**
  * Gives claimed requests of one source a turn: commits chunks until they are done or the budget is
@@ -106,32 +104,4 @@ function dueOf({ seq }: StoredRequest, due: readonly DueItem[]): Pick<Job, "due"
     due: due.filter(({ requestSeq }) => requestSeq === seq),
     hasMoreDue: due.length === MAX_DUE_ITEMS && seq >= (due.at(-1)?.requestSeq ?? 0),
   };
-}
-
-/**
- * Ends the turn of the requests that are still in it. It starts from what D1 holds, since a commit
- * that threw may have landed. Should this fail too, the lease runs out and counts as a crash.
- */
-async function handBack(
-  context: Context,
-  claimed: readonly StoredRequest[],
-  change: (ours: StoredRequest[], now: number) => StoredRequest[],
-): Promise<StoredRequest[]> {
-  for (let tries = 0; tries < MAX_LOST_RACES; tries++) {
-    const rows = await context.db.all(selectRequests(claimed.map(({ id }) => id)));
-    const { ours = [], others = [] } = Object.groupBy(rows, (request) =>
-      claimed.some((claim) => claim.id === request.id && isSameTurn(claim, request))
-        ? "ours"
-        : "others",
-    );
-    const saved = await transition(context, change(ours, context.now()));
-    if (!saved) continue;
-    const requeued = saved.filter(({ status }) => status === "queued");
-    await dispatch(
-      context,
-      requeued.map((request) => pointerTo("request", request)),
-    );
-    return [...saved, ...others];
-  }
-  return [];
 }

@@ -1,0 +1,60 @@
+import { SECOND_MS } from "../../base/time.ts";
+import type { Context } from "../../engine/context.ts";
+import { MAX_LOST_RACES } from "../../engine/work-through.ts";
+import { pointerTo } from "../../formats/pointer.ts";
+import { isOutage } from "../../platform/database.ts";
+import { dispatch } from "../../platform/dispatch.ts";
+import { type StoredRequest, selectRequests } from "../requests.ts";
+import { isSameTurn } from "../state.ts";
+import { transition } from "./transition.ts";
+
+/** The pauses between tries while D1 is away, each cut by up to a quarter. They fit into a lease. */
+const PAUSES_MS = [2, 8, 32].map((seconds) => seconds * SECOND_MS);
+const JITTER = 0.25;
+
+type Change = (ours: StoredRequest[], now: number) => StoredRequest[];
+
+/**
+ * Ends the turn of the requests that are still in it. It waits out a short outage, since a lease
+ * that runs out counts as a crash, after which each request runs alone.
+ */
+export async function handBack(
+  context: Context,
+  claimed: readonly StoredRequest[],
+  change: Change,
+): Promise<StoredRequest[]> {
+  for (let tries = 0; ; tries++) {
+    try {
+      return await endTurn(context, claimed, change);
+    } catch (error) {
+      const pauseMs = PAUSES_MS[tries];
+      if (!pauseMs || !isOutage(error)) throw error;
+      await context.sleep(pauseMs * (1 - JITTER * context.random()));
+    }
+  }
+}
+
+/** It starts from what D1 holds, since a commit that threw may have landed. */
+async function endTurn(
+  context: Context,
+  claimed: readonly StoredRequest[],
+  change: Change,
+): Promise<StoredRequest[]> {
+  for (let races = 0; races < MAX_LOST_RACES; races++) {
+    const rows = await context.db.all(selectRequests(claimed.map(({ id }) => id)));
+    const { ours = [], others = [] } = Object.groupBy(rows, (request) =>
+      claimed.some((claim) => claim.id === request.id && isSameTurn(claim, request))
+        ? "ours"
+        : "others",
+    );
+    const saved = await transition(context, change(ours, context.now()));
+    if (!saved) continue;
+    const requeued = saved.filter(({ status }) => status === "queued");
+    await dispatch(
+      context,
+      requeued.map((request) => pointerTo("request", request)),
+    );
+    return [...saved, ...others];
+  }
+  return [];
+}
