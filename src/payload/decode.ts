@@ -10,11 +10,11 @@ import { tooLarge } from "./read.ts";
 import { decodeText, unwrapForm } from "./text.ts";
 
 /** Turns a body as sent into the payload to store. No item is parsed or validated here. */
-export async function decodeBody(
+export function decodeBody(
   bytes: Uint8Array,
   headers: Headers,
   source: Pick<Source, "items" | "cloudEvents">,
-): Promise<Result<Payload>> {
+): Result<Payload> {
   const inflated = inflate(bytes, headers.get("content-encoding"));
   if (!inflated.ok) return inflated;
   const type = mediaTypeOf(headers.get("content-type"));

@@ -7,6 +7,9 @@ export const NO_ROOM = refuse(
   "The Worker holds too many bodies at the moment. Send it again.",
 );
 
+/** A body of unknown length takes this much room, and past it, room for the largest. */
+const FIRST_ROOM_BYTES = 1_000_000;
+
 /**
  * The body's bytes as sent. Reading stops at the limit. A large body waits for `room` before it is
  * read. A small one takes none yet, so that a slow sender cannot shut out others.
@@ -37,8 +40,9 @@ async function drain(
 ): Promise<Result<Uint8Array>> {
   const buffer = new CappedBuffer();
   for await (const chunk of stream ?? []) {
-    const isLarge = buffer.bytes.length + chunk.length > SMALL_BYTES;
-    if (isLarge && (await room?.resize(MAX_BODY_BYTES)) === false) return NO_ROOM;
+    const length = buffer.bytes.length + chunk.length;
+    const needed = length > FIRST_ROOM_BYTES ? MAX_BODY_BYTES : FIRST_ROOM_BYTES;
+    if (length > SMALL_BYTES && (await room?.resize(needed)) === false) return NO_ROOM;
     if (!buffer.append(chunk)) return tooLarge("The body");
   }
   return ok(buffer.bytes);

@@ -3,6 +3,7 @@ import { options } from "../../src/app/options.ts";
 import { MINUTE_MS, SECOND_MS } from "../../src/base/time.ts";
 import { GroupCommit } from "../../src/inbox/receive/group-commit.ts";
 import { parseLazily } from "../../src/payload/parse-lazily.ts";
+import { BytesInFlight } from "../../src/platform/bytes-in-flight.ts";
 import { failing, passThrough } from "../support/bindings.ts";
 import { inserts } from "../support/calls.ts";
 import { startSluice } from "../support/harness.ts";
@@ -21,6 +22,8 @@ function manualClock() {
       timers.add(timer);
       return () => timers.delete(timer);
     },
+    /** As when the runtime cancels the requests that set them. */
+    dropTimers: () => timers.clear(),
     async advance(ms) {
       const end = now + ms;
       for (;;) {
@@ -103,18 +106,39 @@ describe("a group commit", () => {
     expect(writes.filter(({ at }) => at < MINUTE_MS).length).toBeLessThanOrEqual(10);
     expect(waits).toHaveLength(600);
   });
+
+  test("neither waits for nor writes the requests that were cancelled in a stall", async () => {
+    const [clock, commit] = [manualClock(), new GroupCommit()];
+    for (let entry = 0; entry < 40; entry++) {
+      commit.join(entry, () => new Promise(() => {}), clock);
+      await clock.advance(entry < 10 ? 5 : SECOND_MS);
+    }
+    clock.dropTimers();
+    await clock.advance(10 * MINUTE_MS);
+    const writes = [];
+    commit.join("new", async (entries) => writes.push(entries), clock);
+    await clock.advance(1);
+
+    expect(writes).toEqual([["new"]]);
+  });
 });
 
 describe("bodies in flight", () => {
   const large = JSON.stringify({ records: [reading()], padding: "x".repeat(9_000_000) });
   const declared = { "content-length": String(large.length) };
 
-  /** Two large posts whose writes wait for `release`. Timers fire at once. */
+  const gzip = (text) =>
+    new Response(new Response(text).body.pipeThrough(new CompressionStream("gzip"))).bytes();
+  const GZIP = { "content-encoding": "gzip" };
+
+  /** It fires at once. */
+  const startTimer = (_ms, fire) => {
+    const timer = setTimeout(fire, 0);
+    return () => clearTimeout(timer);
+  };
+
+  /** Two large posts whose writes wait for `release`. */
   async function startFull() {
-    const startTimer = (_ms, fire) => {
-      const timer = setTimeout(fire, 0);
-      return () => clearTimeout(timer);
-    };
     const sluice = await startSluice(options, { platform: { startTimer } });
     const queued = await sluice.send("readings", large);
     const [released, bothHeld] = [Promise.withResolvers(), Promise.withResolvers()];
@@ -149,6 +173,40 @@ describe("bodies in flight", () => {
     expect(await finish()).toMatchObject([{ status: 202 }, { status: 202 }]);
     await sluice.consume(sluice.queues.take(undefined, 1));
     expect((await sluice.receipt(queued)).status).toBe("succeeded");
+  });
+
+  test("a compressed one counts as what it inflates to", async () => {
+    const { sluice, finish } = await startFull();
+    const middling = JSON.stringify({ records: [reading()], padding: "x".repeat(1_000_000) });
+
+    expect((await sluice.post("readings", await gzip(large), GZIP)).status).toBe(503);
+    expect((await sluice.post("readings", await gzip(middling), GZIP)).status).toBe(202);
+    await finish();
+  });
+
+  test("slow uploads that have sent little do not shut out a large one", async () => {
+    const sluice = await startSluice(options, { platform: { startTimer } });
+    const uploads = Array.from({ length: 3 }, () => new TransformStream());
+    const posts = uploads.map(({ readable }) => sluice.post("readings", readable));
+    const writers = uploads.map(({ writable }) => writable.getWriter());
+    const send = (text) =>
+      Promise.all(writers.map((to) => to.write(new TextEncoder().encode(text))));
+    await send(" ".repeat(70_000));
+    await send(JSON.stringify(reading()));
+
+    expect((await sluice.post("readings", large, declared)).status).toBe(202);
+    for (const writer of writers) writer.close();
+    expect(await Promise.all(posts)).toMatchObject(Array(3).fill({ status: 202 }));
+  });
+
+  test("those that all need more room do not wait for each other", async () => {
+    const [clock, bytes] = [manualClock(), new BytesInFlight()];
+    const rooms = Array.from({ length: 20 }, () => bytes.reserve(clock));
+    for (const room of rooms) await room.resize(1_000_000);
+    const grown = rooms.map((room) => room.resize(10_000_000).finally(room.release));
+    await clock.advance(2 * SECOND_MS);
+
+    expect(await Promise.all(grown)).toEqual(Array(20).fill(true));
   });
 });
 

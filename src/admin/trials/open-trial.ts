@@ -35,7 +35,7 @@ export async function openTrial(context: Context, input: TrialInput): Promise<Re
   }
   const body = await readBody(request);
   if (!body.ok) return body;
-  const decoded = await decodeBody(body.value, request.headers, source);
+  const decoded = decodeBody(body.value, request.headers, source);
   if (!decoded.ok) return decoded;
 
   const { text, layout, itemCount } = decoded.value;

@@ -17,6 +17,12 @@ const MAX_GATHER_MS = 50;
  */
 const TAKEOVER_MS = [1, 4, 16, 30].map((seconds) => seconds * SECOND_MS);
 
+/**
+ * A member whose timer is this late has been cancelled by the runtime. It is left out, since its
+ * entry would pass for newer than what its sender has sent since.
+ */
+const CANCELLED_AFTER_MS = 5 * SECOND_MS;
+
 type Clock = Pick<Platform, "now" | "startTimer">;
 
 /** Writes the entries. Before it pauses to try again, it says for how long. */
@@ -27,6 +33,8 @@ interface Member<Entry, Outcome> {
   write?: Write<Entry, Outcome>;
   done?: { outcome: Outcome };
   wake?: () => void;
+  /** When its timer wakes it at the latest. */
+  wakesAt: number;
 }
 
 interface Write<Entry, Outcome> {
@@ -38,14 +46,15 @@ interface Write<Entry, Outcome> {
 
 /**
  * Lets the requests that arrive close together share a write. A request that finds no write under
- * way starts its own at once, so a quiet Worker waits for nothing. Otherwise the first to wait
- * gathers those that follow it for a moment, and leads their write.
+ * way starts its own at once, so a quiet Worker waits for nothing. Otherwise writes start at even
+ * gaps, and the first to wait leads the write of those that gather behind it.
  */
 export class GroupCommit<Entry, Outcome> {
   /** The members that are in no write, oldest first. */
   readonly #waiting = new Set<Member<Entry, Outcome>>();
   readonly #writes = new Set<Write<Entry, Outcome>>();
   #gatherMs = MIN_GATHER_MS;
+  #lastStartedAt = 0;
   /** Takeovers in all, and since a write last ended. */
   #takeovers = 0;
   #silentTakeovers = 0;
@@ -55,9 +64,11 @@ export class GroupCommit<Entry, Outcome> {
    * safe to repeat: after a takeover an entry is written twice.
    */
   async join(entry: Entry, write: Writer<Entry, Outcome>, clock: Clock): Promise<Outcome> {
-    const member: Member<Entry, Outcome> = { entry };
-    this.#waiting.add(member);
+    const member: Member<Entry, Outcome> = { entry, wakesAt: clock.now() };
     while (!member.done) {
+      member.wakesAt = clock.now();
+      this.#dropCancelled(clock.now());
+      if (!member.write) this.#waiting.add(member);
       const followers = await this.#awaitTurn(member, clock);
       if (followers) await this.#lead(member, followers, write, clock);
     }
@@ -70,18 +81,23 @@ export class GroupCommit<Entry, Outcome> {
     clock: Clock,
   ): Promise<Member<Entry, Outcome>[] | undefined> {
     if (member === this.#firstWaiting() && this.#hasRoom()) {
-      const gathers = this.#writes.size > 0 && this.#waiting.size < MAX_GROUP_SIZE;
-      if (gathers) await nap(member, this.#gatherMs, clock);
+      const gatherMs = this.#lastStartedAt + this.#gatherMs - clock.now();
+      const gathers = this.#writes.size > 0 && this.#waiting.size < MAX_GROUP_SIZE && gatherMs > 0;
+      if (gathers) await nap(member, gatherMs, clock);
       return this.#waiting.has(member) && this.#hasRoom() ? [] : undefined;
     }
     const takeovers = this.#takeovers;
     const own = member.write;
     const patienceMs = TAKEOVER_MS[Math.min(this.#silentTakeovers, TAKEOVER_MS.length - 1)] ?? 0;
-    const wasWoken = await nap(member, patienceMs, clock);
+    // The silence may have begun long before this member came.
+    const silentMs = own
+      ? 0
+      : clock.now() - Math.max(this.#lastStartedAt, this.#oldestWrite()?.pausedUntil ?? 0);
+    const wasWoken = await nap(member, Math.max(patienceMs - silentMs, 0), clock);
     if (wasWoken || member.done || takeovers !== this.#takeovers || own !== member.write)
       return undefined;
     if (!own && this.#hasRoom()) return [];
-    const silent = own ?? this.#writes.values().next().value;
+    const silent = own ?? this.#oldestWrite();
     if (silent?.pausedUntil && clock.now() < silent.pausedUntil + patienceMs) return undefined;
     this.#takeovers += 1;
     this.#silentTakeovers += 1;
@@ -97,13 +113,15 @@ export class GroupCommit<Entry, Outcome> {
     writer: Writer<Entry, Outcome>,
     clock: Clock,
   ): Promise<void> {
-    const group = new Set([...takenOver, ...(leader.write ? [leader] : [])]);
-    for (const member of this.#waiting) {
-      if (member === leader || group.size < MAX_GROUP_SIZE) group.add(member);
+    const group = new Set<Member<Entry, Outcome>>();
+    for (const member of [...takenOver, ...this.#waiting]) {
+      if (group.size < MAX_GROUP_SIZE && !isCancelled(member, clock.now())) group.add(member);
     }
+    group.add(leader);
     const followers = [...group].filter((member) => member !== leader);
     const write: Write<Entry, Outcome> = { followers, startedAt: clock.now() };
     this.#writes.add(write);
+    this.#lastStartedAt = write.startedAt;
     for (const member of group) {
       this.#waiting.delete(member);
       member.write = write;
@@ -134,6 +152,18 @@ export class GroupCommit<Entry, Outcome> {
     this.#firstWaiting()?.wake?.();
   }
 
+  /** The first to wait leads the next write, so it must be alive. */
+  #dropCancelled(now: number): void {
+    for (const member of this.#waiting) {
+      if (!isCancelled(member, now)) return;
+      this.#waiting.delete(member);
+    }
+  }
+
+  #oldestWrite(): Write<Entry, Outcome> | undefined {
+    return this.#writes.values().next().value;
+  }
+
   #hasRoom(): boolean {
     return this.#writes.size < MAX_WRITES && this.#silentTakeovers === 0;
   }
@@ -143,10 +173,15 @@ export class GroupCommit<Entry, Outcome> {
   }
 }
 
+function isCancelled({ wakesAt }: { wakesAt: number }, now: number): boolean {
+  return now - wakesAt > CANCELLED_AFTER_MS;
+}
+
 /** Whether the member was woken early. The timer also keeps the runtime from cancelling it as hung. */
-async function nap(member: { wake?: () => void }, ms: number, clock: Clock): Promise<boolean> {
+async function nap(member: Member<unknown, unknown>, ms: number, clock: Clock): Promise<boolean> {
   const { promise, resolve } = Promise.withResolvers<boolean>();
   member.wake = () => resolve(true);
+  member.wakesAt = clock.now() + ms;
   const cancel = clock.startTimer(ms, () => resolve(false));
   const wasWoken = await promise;
   cancel();

@@ -1,10 +1,11 @@
 import { sha256 } from "hono/utils/crypto";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import { isRecord } from "../../base/json.ts";
-import { MAX_BODY_BYTES, MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
+import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
 import type { Source } from "../../define/source.ts";
 import type { Context } from "../../engine/context.ts";
 import { decodeBody } from "../../payload/decode.ts";
+import type { Payload } from "../../payload/layouts.ts";
 import { NO_ROOM, readBody } from "../../payload/read.ts";
 import { type Reservation, SMALL_BYTES } from "../../platform/bytes-in-flight.ts";
 import { authorize } from "../../senders/authorize.ts";
@@ -50,26 +51,38 @@ async function readRequest(
   if (!body.ok) return body;
   const key = idempotencyKeyOf(request.headers);
   if (!key.ok) return key;
-  // The size of a compressed body is not known until it is inflated.
-  if (request.headers.has("content-encoding") && !(await room.resize(MAX_BODY_BYTES)))
-    return NO_ROOM;
-  const payload = await decodeBody(body.value, request.headers, source);
+  const payload = await decodeWithin(room, body.value, request.headers, source);
   if (!payload.ok) return payload;
-
-  const { text } = payload.value;
-  // A compressed body is smaller than the text that is stored.
-  const sizeBytes = Math.max(body.value.byteLength, text.length);
-  if (!(await room.resize(sizeBytes))) return NO_ROOM;
   return ok({
     ...payload.value,
     id: context.newId(),
     source: name,
     receivedAt: context.now(),
     headers: keptHeaders(source, request.headers),
-    sizeBytes,
     idempotencyKey: key.value,
-    bodyHash: key.value && (await sha256(text)),
+    bodyHash: key.value && (await sha256(payload.value.text)),
   });
+}
+
+/**
+ * Decodes a body, and takes room for it. A compressed body's size is known only once it is
+ * inflated. If it must then wait, it lets go of the text, and is decoded again.
+ */
+async function decodeWithin(
+  room: Reservation,
+  bytes: Uint8Array,
+  headers: Headers,
+  source: Source,
+): Promise<Result<Payload & { sizeBytes: number }>> {
+  let sizeBytes = 0;
+  const tryNow = (): Result<Payload & { sizeBytes: number }> => {
+    const payload = decodeBody(bytes, headers, source);
+    if (!payload.ok) return payload;
+    sizeBytes = Math.max(bytes.byteLength, payload.value.text.length);
+    return room.resizeNow(sizeBytes) ? ok({ ...payload.value, sizeBytes }) : NO_ROOM;
+  };
+  const first = tryNow();
+  return first === NO_ROOM && (await room.resize(sizeBytes)) ? tryNow() : first;
 }
 
 async function readAndStore(
