@@ -6,7 +6,7 @@ import { eachContender, type Settings } from "../settings.ts";
 import type { Workload } from "../workloads.ts";
 import { burstWorkload } from "./burst.ts";
 
-const VARIANTS = [{ giveWayMs: 0 }, { chunkItems: 120 }, { chunkItems: 120, pauseMs: 20 }];
+const VARIANTS = [{ giveWayMs: 5000 }, { chunkItems: 1000 }, { chunkItems: 1000, pauseMs: 100 }];
 
 const PAUSE_MS = 25;
 

@@ -43,6 +43,8 @@ type KeyPart = string | number | bigint;
 const KINDS: readonly unknown[] = ["upsert", "update", "insert", "add", "remove", "send", "once"];
 
 export function listActions(actions: Actions): Action[] {
+  // `flat` is slow, and most handlers return a plain list.
+  if (Array.isArray(actions) && actions.every(isAction)) return actions.filter(Boolean);
   const list: unknown[] = [actions as unknown].flat(Number.POSITIVE_INFINITY).filter(Boolean);
   if (list.every(isAction)) return list;
   throw new ItemError(
@@ -54,7 +56,7 @@ export function listActions(actions: Actions): Action[] {
 }
 
 function isAction(value: unknown): value is Action {
-  return KINDS.includes((value as Partial<Action>).kind);
+  return KINDS.includes((value as Partial<Action> | null)?.kind);
 }
 
 /**

@@ -11,6 +11,9 @@ import type { Entry } from "./rules/plan.ts";
 /** Item text in one chunk, which bounds its memory and the size of its call to D1. */
 const MAX_CHUNK_CHARS = 500_000;
 
+/** About half a millisecond of work. An isolate has one thread, and senders wait behind a consumer. */
+const ITEMS_PER_PAUSE = 100;
+
 const NOTHING: Evaluation = { event: null, actions: [], rejection: null };
 
 /** A request, or a body that is only tried, as far as the engine knows it. */
@@ -79,7 +82,7 @@ export async function evaluateItems(
   requests: ReadonlyMap<number, OpenRequest>,
   wanted: readonly WantedItem[],
   now: number,
-  maxChars = MAX_CHUNK_CHARS,
+  { maxChars = MAX_CHUNK_CHARS, pause }: { maxChars?: number; pause?: () => Promise<void> } = {},
 ): Promise<Entry[]> {
   const entries: Entry[] = [];
   let charsLeft = maxChars;
@@ -94,6 +97,7 @@ export async function evaluateItems(
       const text = item.edit ?? texts?.[position] ?? "";
       charsLeft -= text.length;
       entries.push(entryOf(open, item, text, now));
+      if (pause && entries.length % ITEMS_PER_PAUSE === 0) await pause();
     }
   }
   return entries;

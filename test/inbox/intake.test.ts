@@ -90,8 +90,8 @@ describe("a group commit", () => {
     });
 
     expect(writes.flatMap(({ entries }) => entries)).toEqual([...Array(300).keys()]);
-    expect(writes.length).toBeLessThan(50);
-    expect(Math.max(...waits.slice(100))).toBeLessThan(180);
+    expect(writes.length).toBeLessThan(80);
+    expect(Math.max(...waits.slice(100))).toBeLessThan(145);
   });
 
   test("adds a few writes to a stall of a minute, and answers everyone once it ends", async () => {
@@ -103,7 +103,7 @@ describe("a group commit", () => {
       thenMs: SECOND_MS,
     });
 
-    expect(writes.filter(({ at }) => at < MINUTE_MS).length).toBeLessThanOrEqual(10);
+    expect(writes.filter(({ at }) => at < MINUTE_MS).length).toBeLessThanOrEqual(10 + 4);
     expect(waits).toHaveLength(600);
   });
 

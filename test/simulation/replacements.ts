@@ -61,12 +61,14 @@ export const plan =
 export const subtractDeadLetters = () => () => NO_GUARD;
 
 /** A resubmitted item runs as it was sent, without its edit. */
-export const evaluateItems = (original) => (requests, wanted, now) =>
-  original(
-    requests,
-    wanted.map((item) => ({ ...item, edit: null })),
-    now,
-  );
+export const evaluateItems =
+  (original) =>
+  (requests, wanted, ...rest) =>
+    original(
+      requests,
+      wanted.map((item) => ({ ...item, edit: null })),
+      ...rest,
+    );
 
 /** A retry runs discarded items too. */
 export const makeItemsDue = () => (_scope, seqs) =>

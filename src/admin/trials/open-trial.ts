@@ -53,6 +53,8 @@ export async function openTrial(context: Context, input: TrialInput): Promise<Re
     itemCount,
     payload,
     evaluate: (start, end) =>
-      evaluateItems(requests, itemsBetween(TRIAL_SEQ, start, end), receivedAt, Infinity),
+      evaluateItems(requests, itemsBetween(TRIAL_SEQ, start, end), receivedAt, {
+        maxChars: Infinity,
+      }),
   });
 }

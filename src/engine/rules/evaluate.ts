@@ -58,8 +58,9 @@ export function evaluate(
     const current = source.schemaVersion ? lift(source.schemaVersion, raw, context) : raw;
     const { result: parsed, rounded } = validate(source.schema, current, text);
     if (!parsed.success) return rejected(event, invalid(parsed.error));
-    const handle = (given: ItemContext): Action[] => listActions(source.handle(parsed.data, given));
-    const actions = event ? eventContext.watch(handle, event.reads) : handle(context);
+    const actions = event
+      ? eventContext.watch((given) => listActions(source.handle(parsed.data, given)), event.reads)
+      : listActions(source.handle(parsed.data, context));
     checkTargets(actions, source);
     checkActions(actions, event !== null, receivedAt);
     refuseRounded(actions, rounded);

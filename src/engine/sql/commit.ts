@@ -29,9 +29,9 @@ export async function commit(
   db: Database,
   { guards, decisions, newRows, known, progress, now }: Commit,
 ): Promise<Committed> {
-  const calls = decisions.flatMap(({ calls, entry }) =>
-    calls.map((call) => ({ ...call, origin: entry })),
-  );
+  const calls = decisions
+    .filter(({ calls }) => calls.length > 0)
+    .flatMap(({ calls, entry }) => calls.map((call) => ({ ...call, origin: entry })));
   const writes = [
     ...guards,
     ...insertLedgerEntries(decisions, now),

@@ -28,24 +28,30 @@ export function selectBusinessKeys(keys: readonly string[]): Statement<KeyedEntr
  * primary key rolls back the whole batch, effects included.
  */
 export function insertLedgerEntries(decisions: readonly Decision[], now: number): Statement[] {
-  const firstCopies = decisions.flatMap(({ entry, outcome, isFirstCopy }) => {
-    const { event, actions } = entry.evaluation;
-    if (!isFirstCopy || !event?.key) return [];
-    return {
-      ...entry,
-      eventKey: event.key,
-      eventType: event.type,
-      entity: event.entity,
-      fingerprint: event.fingerprint,
-      reads: event.context.serialise(event.reads),
-      outcome,
-      processedAt: now,
-      permanent: Number(everyAction(actions).some(({ kind }) => kind === "add" || kind === "send")),
-    };
-  });
-  const usedKeys = decisions.flatMap(({ businessKeys, entry: { requestId, itemIndex } }) =>
-    businessKeys.map((used) => ({ ...used, processedAt: now, requestId, itemIndex })),
-  );
+  const firstCopies = decisions
+    .filter(({ isFirstCopy }) => isFirstCopy)
+    .flatMap(({ entry, outcome }) => {
+      const { event, actions } = entry.evaluation;
+      if (!event?.key) return [];
+      return {
+        ...entry,
+        eventKey: event.key,
+        eventType: event.type,
+        entity: event.entity,
+        fingerprint: event.fingerprint,
+        reads: event.context.serialise(event.reads),
+        outcome,
+        processedAt: now,
+        permanent: Number(
+          everyAction(actions).some(({ kind }) => kind === "add" || kind === "send"),
+        ),
+      };
+    });
+  const usedKeys = decisions
+    .filter(({ businessKeys }) => businessKeys.length > 0)
+    .flatMap(({ businessKeys, entry: { requestId, itemIndex } }) =>
+      businessKeys.map((used) => ({ ...used, processedAt: now, requestId, itemIndex })),
+    );
   return [
     ...unlessEmpty(firstCopies, (rows) => EVENT.insert(rows)),
     ...unlessEmpty(usedKeys, (rows) => BUSINESS_KEY.insert(rows)),

@@ -1,3 +1,4 @@
+import type { Context } from "../../engine/context.ts";
 import {
   evaluateItems,
   itemsBetween,
@@ -31,9 +32,9 @@ export interface Slice {
 
 /** Evaluates the next items of the jobs, in order, until the chunk is full. */
 export async function takeChunk(
+  context: Context,
   jobs: readonly Job[],
   maxItems: number,
-  now: number,
 ): Promise<Slice[]> {
   const wanted = new Map<Job, WantedItem[]>();
   let itemsLeft = maxItems;
@@ -49,7 +50,9 @@ export async function takeChunk(
   }
 
   const requests = new Map(wanted.keys().map(({ request, open }) => [request.seq, open]));
-  const evaluated = await evaluateItems(requests, [...wanted.values()].flat(), now);
+  const evaluated = await evaluateItems(requests, [...wanted.values()].flat(), context.now(), {
+    pause: () => context.sleep(0),
+  });
   const slices: Slice[] = [];
   let start = 0;
   for (const [job, { length }] of wanted) {

@@ -56,7 +56,7 @@ function workOn(context: Context, all: readonly Job[]): Work {
     mayGuessFirst: all.length > 1,
     isDone: () => jobs.length === 0,
     async take(maxItems) {
-      const slices = await takeChunk(jobs, maxItems, context.now());
+      const slices = await takeChunk(context, jobs, maxItems);
       const entries = slices.flatMap((slice) => slice.entries);
       return {
         entries,

@@ -4,12 +4,15 @@ import type { Platform } from "../../platform/invocation.ts";
 /** Requests in one write. At 64 KB each, a write stays within a few megabytes. */
 const MAX_GROUP_SIZE = 64;
 
-/** Writes under way at once. A request then waits for a sixth of a round trip, not a whole one. */
-const MAX_WRITES = 6;
+/** Writes under way at once. In a stall, D1 gets no more than these and the takeovers. */
+const MAX_WRITES = 10;
 
-/** Bounds on the time for which a group gathers. Each write takes D1 some milliseconds of its own. */
-const MIN_GATHER_MS = 10;
-const MAX_GATHER_MS = 50;
+/**
+ * A group gathers for this long for each write under way, so the further away or busier D1 is, the
+ * more requests share a write. Each write takes D1 some milliseconds of its own.
+ */
+const GATHER_MS_PER_WRITE = 2;
+const MIN_GATHER_MS = 5;
 
 /**
  * How long a write may be silent before a waiter assumes that its leader has died, and writes it
@@ -46,14 +49,13 @@ interface Write<Entry, Outcome> {
 
 /**
  * Lets the requests that arrive close together share a write. A request that finds no write under
- * way starts its own at once, so a quiet Worker waits for nothing. Otherwise writes start at even
- * gaps, and the first to wait leads the write of those that gather behind it.
+ * way starts its own at once, so a quiet Worker waits for nothing. Otherwise the first to wait
+ * gathers those that follow it for a moment, and leads their write.
  */
 export class GroupCommit<Entry, Outcome> {
   /** The members that are in no write, oldest first. */
   readonly #waiting = new Set<Member<Entry, Outcome>>();
   readonly #writes = new Set<Write<Entry, Outcome>>();
-  #gatherMs = MIN_GATHER_MS;
   #lastStartedAt = 0;
   /** Takeovers in all, and since a write last ended. */
   #takeovers = 0;
@@ -81,8 +83,8 @@ export class GroupCommit<Entry, Outcome> {
     clock: Clock,
   ): Promise<Member<Entry, Outcome>[] | undefined> {
     if (member === this.#firstWaiting() && this.#hasRoom()) {
-      const gatherMs = this.#lastStartedAt + this.#gatherMs - clock.now();
-      const gathers = this.#writes.size > 0 && this.#waiting.size < MAX_GROUP_SIZE && gatherMs > 0;
+      const gathers = this.#writes.size > 0 && this.#waiting.size < MAX_GROUP_SIZE;
+      const gatherMs = Math.max(GATHER_MS_PER_WRITE * this.#writes.size, MIN_GATHER_MS);
       if (gathers) await nap(member, gatherMs, clock);
       return this.#waiting.has(member) && this.#hasRoom() ? [] : undefined;
     }
@@ -136,10 +138,10 @@ export class GroupCommit<Entry, Outcome> {
       member.done ??= { outcome };
       member.wake?.();
     }
-    this.#ended(write, clock.now());
+    this.#ended(write);
   }
 
-  #ended(write: Write<Entry, Outcome>, now: number): void {
+  #ended(write: Write<Entry, Outcome>): void {
     this.#writes.delete(write);
     // A write that began well before this one and has not ended is dead, and frees its place.
     for (const other of this.#writes) {
@@ -147,8 +149,6 @@ export class GroupCommit<Entry, Outcome> {
         this.#writes.delete(other);
     }
     this.#silentTakeovers = 0;
-    const shareMs = (now - write.startedAt) / (MAX_WRITES - 1);
-    this.#gatherMs = Math.min(Math.max(shareMs, MIN_GATHER_MS), MAX_GATHER_MS);
     this.#firstWaiting()?.wake?.();
   }
 
