@@ -45,6 +45,22 @@ export function survivesAsNumber(source: string): boolean {
   return amount !== undefined && amount === plainDecimal(String(Number(source)));
 }
 
+/** Enough digits to lose some, in a number that is not spelt as an integer. */
+const LONG_FLOAT = /\d{16}\.|[\d.]{16}e/i;
+
+/** What the integers of a text that are spelt with a point or an exponent round to, if they do. */
+export function roundedIntegers(text: string): number[] {
+  const rounded: number[] = [];
+  if (!LONG_FLOAT.test(text)) return rounded;
+  json.parse(text, (_key, value, { source = "" }) => {
+    const isSpeltAsFloat = typeof value === "number" && /[.e]/i.test(source);
+    if (isSpeltAsFloat && !plainDecimal(source)?.includes(".") && !survivesAsNumber(source))
+      rounded.push(value);
+    return value;
+  });
+  return rounded;
+}
+
 /**
  * Finds the digits that `text` has for a parsed number. There are none if the number is not in the
  * text, or if two amounts in it parse to that number. The text is read at the first call.

@@ -6,9 +6,11 @@ import type { EncodedVersion } from "../formats/version.ts";
 import type { Destination } from "./destination.ts";
 import type { TargetTable } from "./target-table.ts";
 
+export const WRITE_KINDS = ["upsert", "update", "insert", "add", "remove"] as const;
+
 /** A change to one row, already in the form that D1 stores. */
 export interface WriteAction extends EncodedVersion {
-  kind: "upsert" | "update" | "insert" | "add" | "remove";
+  kind: (typeof WRITE_KINDS)[number];
   table: TargetTable;
   key: readonly Cell[];
   /** The other columns that it sets, or adds to, by their names in SQL. */
@@ -40,7 +42,23 @@ export type Actions = Action | readonly Actions[] | false | null | undefined;
 
 type KeyPart = string | number | bigint;
 
-const KINDS: readonly unknown[] = ["upsert", "update", "insert", "add", "remove", "send", "once"];
+/**
+ * What keeps each kind of action from taking effect twice. A stamp also orders it, so a rebuild may
+ * run it again. One that only the ledger guards needs an event or a `once`, whose entry is kept for good.
+ */
+export const GUARDED_BY: Record<Action["kind"], "stamp" | "key" | "ledger"> = {
+  upsert: "stamp",
+  update: "stamp",
+  remove: "stamp",
+  insert: "key",
+  once: "key",
+  add: "ledger",
+  send: "ledger",
+};
+
+export function needsLedger({ kind }: Action): boolean {
+  return GUARDED_BY[kind] === "ledger";
+}
 
 export function listActions(actions: Actions): Action[] {
   // `flat` is slow, and most handlers return a plain list.
@@ -56,7 +74,7 @@ export function listActions(actions: Actions): Action[] {
 }
 
 function isAction(value: unknown): value is Action {
-  return KINDS.includes((value as Partial<Action> | null)?.kind);
+  return Object.hasOwn(GUARDED_BY, (value as Partial<Action> | null)?.kind ?? "");
 }
 
 /**

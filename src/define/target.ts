@@ -147,7 +147,9 @@ function versionOf(
 function checkAmounts(action: WriteAction): WriteAction {
   const amounts = Object.values(action.values);
   if (amounts.length > 0 && amounts.every((amount) => typeof amount === "number")) return action;
-  const message = `add() needs a number for one or more numeric columns of ${action.table.name}.`;
+  const message =
+    `add() needs a number for one or more numeric columns of ${action.table.name}. ` +
+    "A bigint may not be past 2^53.";
   throw new ItemError("invalid_action", message);
 }
 

@@ -29,7 +29,7 @@ export interface Chunk {
 /** Items that are committed in order, a chunk at a time. */
 export interface Work {
   pace: Pace;
-  /** Whether a first chunk may be presumed new. A wrong guess costs one call, as a right one saves. */
+  /** Whether the first chunk may be presumed new. That saves a call if right, and costs one if wrong. */
   mayGuessFirst: boolean;
   isDone(): boolean;
   /** The next chunk. Until it is committed, asking again starts from the same item. */

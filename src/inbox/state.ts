@@ -16,7 +16,7 @@ const RETRY_JITTER = 0.25;
 /** The newest attempts that a request remembers. Nothing else bounds an operator's retries. */
 const KEPT_ATTEMPTS = 20;
 
-/** The part of a request that changes. Each function below is one arrow of its state diagram. */
+/** The part of a request that changes. The functions named in the past tense make its next state. */
 export interface RequestState {
   seq: number;
   id: string;

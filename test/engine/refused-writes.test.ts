@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { once, target } from "../../src/sluice.ts";
 import { holding, passThrough } from "../support/bindings.ts";
 import { writes } from "../support/calls.ts";
-import { deadLetterGroups, some } from "../support/operator.ts";
+import { deadLetterGroups, REASON, replay, some } from "../support/operator.ts";
 import { startThings, things, thingsApp } from "../support/things.ts";
 
 const rows = target(things, { key: ["k"] });
@@ -108,6 +108,35 @@ describe("a changed kind of version", () => {
     expect(findings.filter(({ subject }) => subject === "ordered")).toMatchObject([
       { status: "failed", detail: expect.stringContaining(`kind ${before.join(", ")}`) },
     ]);
+  });
+
+  test("a new stamp column, rebuilt during a pause, keeps late data out", async () => {
+    const table = sqliteTable("ordered", {
+      k: text("k").primaryKey(),
+      a: integer("a"),
+      stamp: text("stamp"),
+      timed: text("timed"),
+    });
+    const appWith = (options, versionOf) => {
+      const own = target(table, { key: ["k"], ...options });
+      return thingsApp(({ a }) => own.upsert({ k: "row", a }, { version: versionOf(a) }), {
+        targets: [own],
+      });
+    };
+    const sluice = await startThings(
+      appWith({ version: "integer" }, (a) => a),
+      [...ORDERED, "ALTER TABLE ordered ADD timed text"],
+    );
+    await sluice.ingest("things", { a: 2 });
+    await sluice.admin("/v1/admin/pause", { kind: "source", name: "things", ...REASON });
+    sluice.deploy(appWith({ version: "instant", stamp: "timed" }, (a) => new Date(a * 1000)));
+    const late = await sluice.send("things", { a: 1 });
+    await replay(sluice, { mode: "rebuild", source: "things" });
+    await sluice.admin("/v1/admin/resume", { kind: "source", name: "things", ...REASON });
+    await sluice.drain();
+
+    expect((await sluice.receipt(late)).counts.stale).toBe(1);
+    expect(await sluice.sql("SELECT a FROM ordered")).toEqual([{ a: 2 }]);
   });
 
   test("a tuple may grow at its end", async () => {

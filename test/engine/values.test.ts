@@ -52,21 +52,26 @@ describe("a long whole number", () => {
     expect(await column("measure")).toEqual([9007199254740992]);
   });
 
-  test("is rejected wherever its rounded digits would pass for exact", async () => {
-    const uses = [
-      (n) => cellRows.upsert({ k: `order-${n}` }),
-      (n) => cellRows.upsert({ k: "a", whole: n }),
-      (n) => cellRows.upsert({ k: "a", note: n }),
-      (n) => once("fact", cellRows.upsert({ k: "a", doc: { n } })),
-      (n) => once(["paid", n], []),
-    ];
-    const { ingest, messages } = await start({
-      schema: z.object({ use: z.int(), n: z.number() }),
-      handle: ({ use, n }) => uses[use](n),
-    });
-    await ingest(`[${uses.map((_, use) => `{"use":${use},"n":-9007199254740993}`)}]`);
-    expect(await messages()).toEqual(uses.map(() => expect.stringContaining("id() or z.bigint()")));
-  });
+  test.for(["9007199254740993", "9007199254740993.0", "9.007199254740993e15"])(
+    "%s is rejected wherever its rounded digits would pass for exact",
+    async (n) => {
+      const uses = [
+        (n) => cellRows.upsert({ k: `order-${n}` }),
+        (n) => cellRows.upsert({ k: "a", whole: n }),
+        (n) => cellRows.upsert({ k: "a", note: n }),
+        (n) => once("fact", cellRows.upsert({ k: "a", doc: { n } })),
+        (n) => once(["paid", n], []),
+      ];
+      const { ingest, messages } = await start({
+        schema: z.object({ use: z.int(), n: z.number() }),
+        handle: ({ use, n }) => uses[use](n),
+      });
+      await ingest(`[${uses.map((_, use) => `{"use":${use},"n":-${n}}`)}]`);
+      expect(await messages()).toEqual(
+        uses.map(() => expect.stringContaining("read it with id()")),
+      );
+    },
+  );
 
   test("tells two events apart by its exact digits", async () => {
     const schema = z.object({ measure: z.number() });

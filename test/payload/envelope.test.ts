@@ -33,6 +33,16 @@ describe("selectors", () => {
     expect(await keys(sluice)).toEqual(["A:1", "B:1"]);
   });
 
+  test.for([
+    [{ envelope: "shopp" }, {}, "missing_event_id"],
+    ["account", { account: { id: 7 } }, "missing_event_id"],
+    ["account", { account: null }, "applied"],
+  ])("a scope at %j of %j ends as %s", async ([scope, item, outcome]) => {
+    const sluice = await startThings(shopApp(() => "any", { scope }));
+
+    expect(await outcomeOf(sluice, batch({ shop: "A" }, [{ id: 1, ...item }]))).toBe(outcome);
+  });
+
   test("the id, type, entity and schema version come from the envelope too", async () => {
     const event = {
       id: { envelope: "id" },
@@ -92,7 +102,7 @@ describe("without a scope", () => {
     await sluice.send("things", batch({ shop: "A" }));
     const { errors } = await sluice.ingest("things", batch({ shop: "B" }));
 
-    expect(errors[0].message).toMatch(/envelope\.shop.*event\.scope/);
+    expect(errors[0].message).toMatch(/envelope\.shop.*event\.scope.*\{ envelope: "shop" \}/);
     expect(await keys(sluice)).toEqual(["A:1"]);
   });
 

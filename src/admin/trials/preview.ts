@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
+import { WRITE_KINDS } from "../../define/actions.ts";
 import type { Context } from "../../engine/context.ts";
 import { decide } from "../../engine/decide.ts";
 import type { Decision } from "../../engine/rules/plan.ts";
@@ -24,7 +25,7 @@ const previewItemSchema = z.object({
   rows: z
     .array(
       rowKeySchema.extend({
-        action: z.enum(["upsert", "update", "insert", "add", "remove"]),
+        action: z.enum(WRITE_KINDS),
         values: cellsSchema.describe("For `add`, the amounts."),
       }),
     )

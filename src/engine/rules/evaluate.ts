@@ -3,13 +3,19 @@ import { messageOf } from "../../base/errors.ts";
 import { parseJson } from "../../base/json.ts";
 import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
 import { DAY_MS } from "../../base/time.ts";
-import { type Action, everyAction, isWrite, listActions } from "../../define/actions.ts";
+import {
+  type Action,
+  everyAction,
+  isWrite,
+  listActions,
+  needsLedger,
+} from "../../define/actions.ts";
 import { lift } from "../../define/schema-version.ts";
 import type { ItemContext } from "../../define/selector.ts";
 import type { Source } from "../../define/source.ts";
 import { ItemError, type Rejection, rejection } from "../../formats/outcomes.ts";
 import type { ContextReads, EventContext } from "./context-reads.ts";
-import { type EventIdentity, identify } from "./event.ts";
+import { type EventIdentity, identify, lacksScope } from "./event.ts";
 import { refuseRounded, validate } from "./validate.ts";
 
 /** How far an instant version may lead its receipt. One further ahead would freeze its row. */
@@ -54,6 +60,7 @@ export function evaluate(
       const isUnwanted = event.type !== null && source.event.types?.includes(event.type) === false;
       if (isUnwanted) return { event, actions: [], rejection: null };
       if (event.key === null) return rejected(event, MISSING_ID);
+      if (lacksScope(source.event, raw, context)) return rejected(event, MISSING_SCOPE);
     }
     const current = source.schemaVersion ? lift(source.schemaVersion, raw, context) : raw;
     const { result: parsed, rounded } = validate(source.schema, current, text);
@@ -80,6 +87,12 @@ export function rejected(event: Evaluation["event"], reason: Rejection): Evaluat
 const MISSING_ID = rejection(
   "missing_event_id",
   `The event has no id. One is an integer, or text of up to ${MAX_IDENTIFIER_CHARS} characters.`,
+);
+
+const MISSING_SCOPE = rejection(
+  "missing_event_id",
+  `The event's scope is missing, or is no integer or text of up to ${MAX_IDENTIFIER_CHARS} ` +
+    "characters. Check `event.scope`.",
 );
 
 /** The first issue gives the pointer, so its message needs none. */
@@ -110,7 +123,7 @@ function checkTargets(actions: readonly Action[], { tables }: Source): void {
 }
 
 function checkActions(actions: readonly Action[], isEvent: boolean, receivedAt: number): void {
-  const unguarded = !isEvent && actions.find(({ kind }) => kind === "add" || kind === "send");
+  const unguarded = !isEvent && actions.find(needsLedger);
   if (unguarded) {
     throw new ItemError(
       "invalid_action",

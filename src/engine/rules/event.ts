@@ -8,7 +8,7 @@ import {
 import { fingerprint } from "../../formats/fingerprint.ts";
 import { without } from "./volatile.ts";
 
-/** Taken from the raw item, so that a rejected event can be traced and a new schema changes none. */
+/** Taken from the raw item, so that a rejected event can be traced, whatever the schema is. */
 export interface EventIdentity {
   /** As the sender gave it. Null if it gave none that can be used. */
   id: string | null;
@@ -45,6 +45,16 @@ export function identify(
     entity: textOf(options.entity),
     fingerprint: fingerprint([type, stable]),
   };
+}
+
+/**
+ * Whether the scope is one that cannot go into the key, so that events which it should keep apart
+ * would pass for copies. An item or a header may lack it, as Stripe's own events lack `account`.
+ */
+export function lacksScope({ scope }: EventOptions, item: unknown, context: ItemContext): boolean {
+  const value = select(scope, item, context) ?? "";
+  if (identifier(value) !== null) return false;
+  return value !== "" || (typeof scope === "object" && "envelope" in scope);
 }
 
 /** `7` and `"7"` are one id. */

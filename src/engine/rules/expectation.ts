@@ -1,4 +1,4 @@
-import { type Action, isWrite, type WriteAction } from "../../define/actions.ts";
+import { type Action, isWrite, needsLedger, type WriteAction } from "../../define/actions.ts";
 import type { Config } from "../../define/config.ts";
 import type { TargetTable } from "../../define/target-table.ts";
 import type { Rejection } from "../../formats/outcomes.ts";
@@ -65,7 +65,7 @@ export class Expectation {
     const writes = [...decision.writes.map(({ action }) => action), ...actions.filter(isWrite)];
     for (const action of writes) this.#noteWrite(action, index);
 
-    const isGuardedByEvent = actions.some(({ kind }) => kind === "add" || kind === "send");
+    const isGuardedByEvent = actions.some(needsLedger);
     const businessKeys = decision.businessKeys.map(({ key }) => key);
     if (!isGuardedByEvent && businessKeys.length === 0) return;
     this.guarded.push({ index, eventKey: isGuardedByEvent ? eventKey : null, businessKeys });

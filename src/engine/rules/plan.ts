@@ -122,10 +122,13 @@ function conflictOf(event: NonNullable<Evaluation["event"]>, first: LedgerEntry)
   if (first.fingerprint !== event.fingerprint) return "This event id was used for other content.";
   const field = first.reads && event.context.difference(JSON.parse(first.reads), event.reads);
   if (!field) return null;
+  const [root, ...path] = field.split(".");
+  const selector = `{ ${root === "envelope" ? root : "header"}: ${JSON.stringify(path.join("."))} }`;
+  const named = path.length > 0 ? selector : "each field that differs";
   return (
     `This event id was used with another value of ${field}, which the handler reads. If ids are ` +
-    "unique only within that value, set `event.scope`. If it may differ between copies, list it " +
-    "in `event.volatile`."
+    "unique only within that value, set `event.scope`. If it may differ between copies, list " +
+    `${named} in \`event.volatile\`.`
   );
 }
 

@@ -1,4 +1,4 @@
-import type { Action, WriteAction } from "../../define/actions.ts";
+import { type Action, GUARDED_BY, isWrite, type WriteAction } from "../../define/actions.ts";
 import { rowId } from "../../formats/row-id.ts";
 import { placeOf, stampOf } from "../../formats/stamp.ts";
 import type { Entry, Snapshot } from "./plan.ts";
@@ -29,7 +29,7 @@ export function forRebuild(entry: Entry, snapshot: Snapshot, history: RowHistory
       const isOwn = first?.requestId === entry.requestId && first.itemIndex === entry.itemIndex;
       return isOwn ? action.actions.flatMap(keep) : [];
     }
-    if (action.kind === "send" || action.kind === "add" || action.kind === "insert") return [];
+    if (!isWrite(action) || GUARDED_BY[action.kind] !== "stamp") return [];
 
     const id = rowId(action.table, action.key);
     const row = snapshot.rows.get(id) ?? ABSENT;

@@ -100,7 +100,7 @@ function newRun({ kind, action: { table } }: Write, columns: string[], known: Kn
   const run: Run = { kind, table, columns, writes: [] };
   const rules = known.get(table.name.toLowerCase());
   if (!rules || (kind !== "add" && kind !== "update")) return run;
-  // Folding hides the values on the way, so nothing may look at them but a CHECK that can be asked.
+  // Folding hides the values on the way, so nothing may depend on them but a CHECK, which a query tests.
   const touches = (rule: { columns: string[] }): boolean =>
     rule.columns.some((name) => columns.some((column) => isSameName(column, name)));
   const checks = rules.checks.filter(touches);

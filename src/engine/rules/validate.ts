@@ -1,5 +1,11 @@
 import type { z } from "zod";
-import { isRecord, mayHoldBigint, sentDigits, survivesAsNumber } from "../../base/json.ts";
+import {
+  isRecord,
+  mayHoldBigint,
+  roundedIntegers,
+  sentDigits,
+  survivesAsNumber,
+} from "../../base/json.ts";
 import { type Action, everyAction } from "../../define/actions.ts";
 import type { DigitsContext } from "../../define/values/decimal.ts";
 import { ItemError } from "../../formats/outcomes.ts";
@@ -22,9 +28,11 @@ const NONE: ReadonlySet<string> = new Set();
  */
 export function validate(schema: z.ZodType, item: unknown, text: string): Validation {
   const context: DigitsContext = { digitsOf: sentDigits(text) };
-  if (!mayHoldBigint(text)) return { result: schema.safeParse(item, context), rounded: NONE };
+  const floats = roundedIntegers(text);
+  if (floats.length === 0 && !mayHoldBigint(text))
+    return { result: schema.safeParse(item, context), rounded: NONE };
 
-  const rounded = new Set<string>();
+  const rounded = new Set(floats.map((value) => String(Math.abs(value))));
   // Each round but the last turns at least one bigint into a number, so the loop ends.
   for (let current = item; ; ) {
     const refused = new Set<unknown>();
@@ -98,7 +106,7 @@ export function refuseRounded(actions: readonly Action[], rounded: ReadonlySet<s
     throw new ItemError(
       "invalid_action",
       `z.number() rounded a long integer, so ${place} would get other digits than were sent. ` +
-        "Read the field with id() or z.bigint().",
+        "Have it sent as plain digits, and read it with id() or z.union([z.int(), z.bigint()]).",
     );
   }
 }

@@ -1,11 +1,12 @@
-import type { WriteAction } from "../../define/actions.ts";
+import { GUARDED_BY, type WriteAction } from "../../define/actions.ts";
 import type { TargetTable } from "../../define/target-table.ts";
 import { ItemError } from "../../formats/outcomes.ts";
 import { placeOf, versionOf } from "../../formats/stamp.ts";
 import type { RowState } from "./row-change.ts";
 
 export const VERSION_REMEDY =
-  "Give the target a new stamp column, or restore the `version` that it had.";
+  "Restore the `version` that the target had, or give it a new stamp column, in which the next " +
+  "write to each row wins however old it is.";
 
 /** Rejects a write whose version cannot be compared with the one in its row's stamp or tombstone. */
 export function checkVersionKind(
@@ -13,7 +14,7 @@ export function checkVersionKind(
   row: RowState,
   targets: readonly TargetTable[],
 ): void {
-  if (kind === "add" || kind === "insert" || !table.stamp) return;
+  if (GUARDED_BY[kind] !== "stamp" || !table.stamp) return;
   for (const stamp of [row.stamps[table.stamp.name], row.tombstones[table.stamp.name]]) {
     const fault = stamp && versionMismatch(table, kindsOf(version), stamp, targets);
     if (fault) throw new ItemError("version_mismatch", `${fault} ${VERSION_REMEDY}`);

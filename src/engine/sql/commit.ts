@@ -18,13 +18,13 @@ interface Commit extends Decided {
 }
 
 export interface Committed {
-  /** To the work that it made, for the caller to dispatch. */
+  /** Queue messages for its new deliveries and woken requests, for the caller to send. */
   pointers: Pointer[];
   /** As D1 reports it. */
   durationMs: number;
 }
 
-/** Ledger, rows, outbox and progress in one transaction: what makes once the same as many times. */
+/** Ledger, rows, outbox and progress in one transaction, so that no retry applies an item twice. */
 export async function commit(
   db: Database,
   { guards, decisions, newRows, known, progress, now }: Commit,

@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import { everyAction } from "../../define/actions.ts";
+import { everyAction, needsLedger } from "../../define/actions.ts";
 import { columnsExcept } from "../../platform/columns.ts";
 import { each, type Statement, unlessEmpty } from "../../platform/database.ts";
 import { businessKeys, events } from "../../platform/schema/ledger.ts";
@@ -42,9 +42,7 @@ export function insertLedgerEntries(decisions: readonly Decision[], now: number)
         reads: event.context.serialise(event.reads),
         outcome,
         processedAt: now,
-        permanent: Number(
-          everyAction(actions).some(({ kind }) => kind === "add" || kind === "send"),
-        ),
+        permanent: Number(everyAction(actions).some(needsLedger)),
       };
     });
   const usedKeys = decisions

@@ -6,7 +6,7 @@ import type { Statement } from "../../platform/database.ts";
 export type RequeuedRequest = Pick<Pointer, "id" | "generation"> & { status: RequestStatus };
 
 /**
- * Queues afresh those of some requests that have one of these statuses; a dead one resumes at its
+ * Queues afresh each request of `seqs` whose status is in `from`; a dead one resumes at its
  * cursor. This is the one change of a request's state that is made in SQL, since it commits with the
  * write that makes the request's items due. Any other request only gets a new revision, so that a
  * consumer at work on it must read it again, and cannot finish without those items.

@@ -10,7 +10,7 @@ const PARKED = sql.raw(`
   FROM sluice_items
   WHERE checked_at IS NOT NULL`);
 
-/** Waiters that one transaction wakes, unless there are more rows than this: each wakes its first. */
+/** The most waiters that one transaction wakes, though it wakes at least one for each row. */
 const MAX_WOKEN = 2500;
 
 export function wakeWaitersOf(rowIds: readonly string[], now: number): Wake {
@@ -42,7 +42,7 @@ function wake(items: SQL, now: number, expired: boolean): Wake {
 
 /**
  * Takes the least recently checked and sends them to the back, so that sweeps share the work. The
- * first release had no limit for keys: one far past today's is null here, and waits for its deadline.
+ * first release had no limit for keys: an oversized one is returned as null, and waits for its deadline.
  */
 export function claimWaiters(now: number, limit: number): Statement<{ waitsFor: string | null }> {
   return sql`
