@@ -53,9 +53,10 @@ export function roundedIntegers(text: string): number[] {
   const rounded: number[] = [];
   if (!LONG_FLOAT.test(text)) return rounded;
   json.parse(text, (_key, value, { source = "" }) => {
-    const isSpeltAsFloat = typeof value === "number" && /[.e]/i.test(source);
-    if (isSpeltAsFloat && !plainDecimal(source)?.includes(".") && !survivesAsNumber(source))
-      rounded.push(value);
+    const amount = typeof value === "number" && /[.e]/i.test(source) && plainDecimal(source);
+    // Where the exponent supplies digits, as in 6.0221407599999999e23, it is only a measurement.
+    const isSpeltOut = amount && !amount.includes(".") && source.replace(".", "").includes(amount);
+    if (isSpeltOut && !survivesAsNumber(source)) rounded.push(value);
     return value;
   });
   return rounded;

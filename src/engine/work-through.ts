@@ -1,3 +1,4 @@
+import type { Rejection } from "../formats/outcomes.ts";
 import { stampOf } from "../formats/stamp.ts";
 import type { Budget } from "../platform/budget.ts";
 import { classify } from "../platform/database.ts";
@@ -15,7 +16,7 @@ import type { Committed } from "./sql/commit.ts";
 /** Races lost in a row before a turn gives way. Each one means that another consumer committed. */
 export const MAX_LOST_RACES = 8;
 
-/** Searches for culprits before halving takes over. Each may find only one, and saves no progress. */
+/** Searches for culprits between commits, before halving takes over. Each may find only one. */
 const MAX_SEARCHES = 6;
 
 export interface Chunk {
@@ -49,12 +50,15 @@ export async function workThrough(context: Context, work: Work, budget: Budget):
   let searches = 0;
   /** A chunk to try again as it is, with the items that were blamed now rejected. */
   let again: Chunk | undefined;
+  /** By place, since a smaller chunk, like a rebuild's decision, has its own copies of the entries. */
+  const culprits = new Map<string, Rejection>();
 
   while (!work.isDone()) {
     if (budget.isSpent() || lostRaces === MAX_LOST_RACES) return false;
     const maxItems = Math.min(chunkItems, pace.maxItems, narrowedTo, budget.stepsLeft);
     const chunk: Chunk = again ?? (await work.take(maxItems));
     again = undefined;
+    rejectCulprits(chunk.entries, culprits);
     const size = chunk.entries.length;
     const sharing = countUpToCascade(chunk.entries);
     if (sharing < size) {
@@ -82,13 +86,15 @@ export async function workThrough(context: Context, work: Work, budget: Budget):
         again = chunk;
       } else if (failure === "lost_race") {
         lostRaces += 1;
+        culprits.clear();
         await work.refresh();
       } else if (
         (size === 1 || searches++ < MAX_SEARCHES) &&
-        (await rejectCulprits(
+        (await findCulprits(
           context,
           { error, entries: chunk.entries, decisions: decided?.decisions ?? [] },
           known,
+          culprits,
         ))
       ) {
         again = chunk;
@@ -102,10 +108,9 @@ export async function workThrough(context: Context, work: Work, budget: Budget):
       continue;
     }
     budget.spend(size);
-    // A chunk that was cut short is near a cascade or a culprit, where guesses and searches fail.
-    const wasNarrowed = size >= narrowedTo;
-    mayGuess = !wasNarrowed;
-    if (!wasNarrowed) searches = 0;
+    // A chunk that was cut short is near a cascade or a culprit, where a guess would fail.
+    mayGuess = size < narrowedTo;
+    searches = 0;
     narrowedTo *= 2;
     lostRaces = 0;
     if (pauseMs > 0) await context.sleep(pauseMs);
@@ -113,19 +118,23 @@ export async function workThrough(context: Context, work: Work, budget: Budget):
   return true;
 }
 
-/** Whether it found an item to reject that was not rejected already. */
-async function rejectCulprits(
+/** Adds to `culprits`. Returns whether it found an item that was not rejected already. */
+async function findCulprits(
   { db }: Context,
   refusal: RefusedCommit,
   known: KnownRules,
+  culprits: Map<string, Rejection>,
 ): Promise<boolean> {
   if (refusal.entries.every(({ evaluation }) => evaluation.rejection)) return false;
   const blamed = await blame(db, refusal, known);
-  // By place, since a rebuild decides copies of its entries.
-  const reasons = new Map([...blamed].map(([entry, reason]) => [stampOf("", entry), reason]));
-  for (const entry of refusal.entries) {
-    const reason = reasons.get(stampOf("", entry));
+  for (const [entry, reason] of blamed) culprits.set(stampOf("", entry), reason);
+  return blamed.size > 0;
+}
+
+function rejectCulprits(entries: readonly Entry[], culprits: ReadonlyMap<string, Rejection>): void {
+  if (culprits.size === 0) return;
+  for (const entry of entries) {
+    const reason = culprits.get(stampOf("", entry));
     if (reason) entry.evaluation = rejected(entry.evaluation.event, reason);
   }
-  return blamed.size > 0;
 }

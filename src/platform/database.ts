@@ -151,8 +151,12 @@ export function reasonOf(error: unknown): string {
 
 type Failure = "lost_race" | "constraint" | "too_large" | "too_much_work" | "transient";
 
-/** What D1 says of a call that did too much at once. The remedy is a smaller call. */
+/** Sluice's own refusal of a call that would hold D1's one thread for too long. */
+export const TOO_MANY_STATEMENTS = "The transaction has too many statements.";
+
+/** What is said of a call that does too much at once. The remedy is a smaller call. */
 const TOO_MUCH_WORK = [
+  new RegExp(TOO_MANY_STATEMENTS),
   /exceeded its (?:CPU time|memory) limit/,
   /storage operation exceeded timeout/,
   /limited to 32MiB/,

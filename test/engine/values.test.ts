@@ -73,6 +73,15 @@ describe("a long whole number", () => {
     },
   );
 
+  test("is not assumed of a measurement with an exponent", async () => {
+    const { ingest } = await start({
+      schema: z.object({ n: z.number() }),
+      handle: ({ n }) => cellRows.upsert({ k: "a", note: n }),
+    });
+
+    expect((await ingest('{"n":6.0221407599999999e+23}')).counts.applied).toBe(1);
+  });
+
   test("tells two events apart by its exact digits", async () => {
     const schema = z.object({ measure: z.number() });
     const { ingest, sluice } = await start({ schema, event: { id: "id" } });

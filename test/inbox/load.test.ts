@@ -286,6 +286,20 @@ describe("a failure does not multiply the load", () => {
     expect(counts).toMatchObject({ applied: 1, rejected: 230 });
   });
 
+  test("so are those of many constraints, in few calls", async () => {
+    const checks = list(8, (n) => `CHECK (size <> ${-n - 1})`);
+    const sluice = await startThings(shop, [
+      `CREATE TABLE parts (id text PRIMARY KEY, thing text, code text, size integer, stamp text, ${checks})`,
+    ]);
+    const items = list(400, (n) => ({
+      part: { id: `p${n}`, size: n % 2 ? -1 - ((n >> 1) % 8) : 1 },
+    }));
+    const { counts, calls } = await process(sluice, "things", items);
+
+    expect(counts).toMatchObject({ applied: 200, rejected: 200 });
+    expect(calls).toBeLessThan(150);
+  });
+
   test("a value on which a CHECK itself fails is rejected alone", async () => {
     const sluice = await startThings(shop, [
       "CREATE TABLE parts (id text PRIMARY KEY, thing text, code text CHECK (code ->> 'n' > 0), size integer, stamp text)",
@@ -346,24 +360,45 @@ describe("many writes to one row", () => {
     expect(await sluice.sql("SELECT b FROM history")).toEqual(list(3, (b) => ({ b })));
   });
 
-  test("even a trigger on another table", async () => {
-    const entries = target(sqliteTable("entries", { id: text("id").primaryKey() }), {
-      key: ["id"],
-    });
-    const book = ({ id, b }) => [rows.add({ k: "x" }, { b }), entries.insert({ id })];
-    const sluice = await startThings(thingsApp(book, { event: { id: "id" } }), [
-      "INSERT INTO things (k, b) VALUES ('x', 0)",
+  const entries = target(sqliteTable("entries", { id: text("id").primaryKey() }), { key: ["id"] });
+  const startBooking = (book, balance) =>
+    startThings(thingsApp(book, { event: { id: "id" } }), [
+      `INSERT INTO things (k, b) VALUES ('x', ${balance})`,
       "CREATE TABLE entries (id text PRIMARY KEY)",
       `CREATE TRIGGER overdraft BEFORE INSERT ON entries WHEN (SELECT b FROM things) < 0
        BEGIN SELECT RAISE(ABORT, 'overdrawn'); END`,
     ]);
+  const addFirst = ({ id, b }) => [rows.add({ k: "x" }, { b }), entries.insert({ id })];
+  const insertFirst = (item) => addFirst(item).reverse();
+
+  test.for([
+    ["after", addFirst, 0, 100],
+    ["before", insertFirst, 1, -100],
+  ])("even a trigger on another table, which fires %s the add", async ([, book, index, b]) => {
+    const sluice = await startBooking(book, 0);
     const items = [
       { id: "debit", b: -100 },
       { id: "credit", b: 100 },
     ];
 
-    expect((await process(sluice, "things", items)).errors).toMatchObject([{ index: 0 }]);
-    expect(await sluice.sql("SELECT b FROM things")).toEqual([{ b: 100 }]);
+    expect((await process(sluice, "things", items)).errors).toMatchObject([{ index }]);
+    expect(await sluice.sql("SELECT b FROM things")).toEqual([{ b }]);
+  });
+
+  test("where none can be folded, a transaction's statements are still bounded", async () => {
+    const sluice = await startBooking(addFirst, 0);
+    let most = 0;
+    sluice.intercept = (call, proceed) => {
+      most = Math.max(most, call.statements.length);
+      return proceed();
+    };
+    await sluice.ingest(
+      "things",
+      list(600, (id) => ({ id: `e${id}`, b: 1 })),
+    );
+
+    expect(most).toBeLessThan(1000);
+    expect(await sluice.sql("SELECT b FROM things")).toEqual([{ b: 600 }]);
   });
 
   test.for([

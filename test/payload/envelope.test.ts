@@ -37,10 +37,20 @@ describe("selectors", () => {
     [{ envelope: "shopp" }, {}, "missing_event_id"],
     ["account", { account: { id: 7 } }, "missing_event_id"],
     ["account", { account: null }, "applied"],
+    [({ live }) => live && "A", { live: false }, "applied"],
   ])("a scope at %j of %j ends as %s", async ([scope, item, outcome]) => {
     const sluice = await startThings(shopApp(() => "any", { scope }));
 
     expect(await outcomeOf(sluice, batch({ shop: "A" }, [{ id: 1, ...item }]))).toBe(outcome);
+  });
+
+  test("an event with an unusable scope is no copy of one that has none", async () => {
+    const sluice = await startThings(shopApp(() => "any", { scope: { header: "x-shop" } }));
+
+    expect(await outcomeOf(sluice, batch({}))).toBe("applied");
+    expect(await outcomeOf(sluice, batch({}), { "x-shop": "x".repeat(600) })).toBe(
+      "missing_event_id",
+    );
   });
 
   test("the id, type, entity and schema version come from the envelope too", async () => {

@@ -8,6 +8,7 @@ export interface TableRules {
   foreignKeys: ForeignKey[];
   /** The columns of each unique index. One that is partial or on an expression is not `isPlain`. */
   uniqueIndexes: { columns: string[]; isPlain: boolean }[];
+  hasTrigger: boolean;
   /** It has a trigger, a generated column or a collation, whose effects only a write can show. */
   isOpaque: boolean;
 }

@@ -60,7 +60,11 @@ export function evaluate(
       const isUnwanted = event.type !== null && source.event.types?.includes(event.type) === false;
       if (isUnwanted) return { event, actions: [], rejection: null };
       if (event.key === null) return rejected(event, MISSING_ID);
-      if (lacksScope(source.event, raw, context)) return rejected(event, MISSING_SCOPE);
+      if (lacksScope(source.event, raw, context)) {
+        // The ledger can tell its copies from other events only if the scope is part of the item.
+        const key = typeof source.event.scope === "string" ? event.key : null;
+        return rejected({ ...event, key }, MISSING_SCOPE);
+      }
     }
     const current = source.schemaVersion ? lift(source.schemaVersion, raw, context) : raw;
     const { result: parsed, rounded } = validate(source.schema, current, text);

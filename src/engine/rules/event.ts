@@ -52,9 +52,10 @@ export function identify(
  * would pass for copies. An item or a header may lack it, as Stripe's own events lack `account`.
  */
 export function lacksScope({ scope }: EventOptions, item: unknown, context: ItemContext): boolean {
-  const value = select(scope, item, context) ?? "";
+  const value = select(scope, item, context);
   if (identifier(value) !== null) return false;
-  return value !== "" || (typeof scope === "object" && "envelope" in scope);
+  const isBlank = !value || (typeof value === "string" && value.trim() === "");
+  return !isBlank || (typeof scope === "object" && "envelope" in scope);
 }
 
 /** `7` and `"7"` are one id. */

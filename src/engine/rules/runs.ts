@@ -34,19 +34,19 @@ export function runsOf(decisions: readonly Decision[], known: KnownRules): Run[]
   const runs: Run[] = [];
   const lastOfRow = new Map<string, { run: number; position: number }>();
   const lastOfTable = new Map<string, number>();
-  // A trigger on any table of the chunk may read the values that folding would skip.
-  const mayFold = decisions.every(({ writes }) =>
-    writes.every(({ action }) => !known.get(action.table.name.toLowerCase())?.isOpaque),
+  // A trigger may read any table, so it must find each write in its place, and none folded.
+  const keepsOrder = decisions.some(({ writes }) =>
+    writes.some(({ action }) => known.get(action.table.name.toLowerCase())?.hasTrigger),
   );
   for (const { writes } of decisions) {
-    let earliest = 0;
+    let earliest = keepsOrder ? Math.max(runs.length - 1, 0) : 0;
     for (const write of writes) {
       const { table, values } = write.action;
       const columns = Object.keys(values);
       // Under COLLATE NOCASE, keys that differ in case are one row.
       const row = write.rowId.toLowerCase();
       const last = lastOfRow.get(row);
-      const lastRun = mayFold && last && runs[last.run];
+      const lastRun = !keepsOrder && last && runs[last.run];
       if (lastRun && fits(lastRun, write, columns) && fold(lastRun, last.position, write)) continue;
 
       // ON CONFLICT takes its rows in order, but an UPDATE changes each row only once.
@@ -108,6 +108,7 @@ function newRun({ kind, action: { table } }: Write, columns: string[], known: Kn
     .values()
     .some(({ definition }) => is(definition.onUpdateFn?.(), SQL));
   const mayFold =
+    !rules.isOpaque &&
     !updatesBySql &&
     !rules.foreignKeys.some(touches) &&
     !rules.uniqueIndexes.some((index) => !index.isPlain || touches(index)) &&

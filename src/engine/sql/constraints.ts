@@ -82,6 +82,7 @@ function rulesOf(row: RulesRow): TableRules {
       columns: names.filter((name) => name !== null),
       isPlain: !isPartial && !names.includes(null),
     })),
+    hasTrigger: row.hasTrigger > 0,
     isOpaque:
       row.hasTrigger > 0 ||
       columns.some(([, , , isGenerated]) => isGenerated) ||

@@ -1,16 +1,28 @@
 import { is, SQL, sql } from "drizzle-orm";
 import { type TargetColumn, toCell } from "../../define/target-table.ts";
 import type { Cell } from "../../formats/row-id.ts";
-import { abortAt, abortIf, each, failIf, type Statement } from "../../platform/database.ts";
+import {
+  abortAt,
+  abortIf,
+  each,
+  failIf,
+  type Statement,
+  TOO_MANY_STATEMENTS,
+} from "../../platform/database.ts";
 import type { KnownRules } from "../rules/constraints.ts";
 import type { Decision } from "../rules/plan.ts";
 import { type Run, runsOf, runsOfNewRows, type Write } from "../rules/runs.ts";
 import { selectBreakingCheck } from "./constraints.ts";
 import { cellAt, hasKey, isNotNewer, stored, wasRemovedOrAwaited } from "./read-rows.ts";
 
+/** Only writes that cannot share statements come near this, as beside a trigger. */
+const MAX_RUNS = 1000;
+
 /** The statements that change users' tables: few, yet in the order of one item at a time. */
 export function writeRows(decisions: readonly Decision[], known: KnownRules): Statement[] {
-  return runsOf(decisions, known).flatMap((run) => {
+  const runs = runsOf(decisions, known);
+  if (runs.length > MAX_RUNS && decisions.length > 1) throw new Error(TOO_MANY_STATEMENTS);
+  return runs.flatMap((run) => {
     if (run.kind === "remove") return [deleteRows(run)];
     if (run.kind === "upsert" || run.kind === "insert")
       return [insertRows(run, sql`true`, overwrite(run))];

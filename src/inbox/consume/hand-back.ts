@@ -8,7 +8,7 @@ import { type StoredRequest, selectRequests } from "../requests.ts";
 import { isSameTurn } from "../state.ts";
 import { transition } from "./transition.ts";
 
-/** The pauses between tries while D1 is away, each cut by up to a quarter. They fit into a lease. */
+/** The pauses between tries while D1 is away, each cut by up to a quarter. */
 const PAUSES_MS = [2, 8, 32].map((seconds) => seconds * SECOND_MS);
 const JITTER = 0.25;
 
@@ -23,13 +23,15 @@ export async function handBack(
   claimed: readonly StoredRequest[],
   change: Change,
 ): Promise<StoredRequest[]> {
+  // Other requests of the queue batch were claimed with these, and their leases end then too.
+  const leaseEndsAt = claimed[0]?.notBefore ?? 0;
   for (let tries = 0; ; tries++) {
     try {
       return await endTurn(context, claimed, change);
     } catch (error) {
-      const pauseMs = PAUSES_MS[tries];
-      if (!pauseMs || !isOutage(error)) throw error;
-      await context.sleep(pauseMs * (1 - JITTER * context.random()));
+      const pauseMs = (PAUSES_MS[tries] ?? Infinity) * (1 - JITTER * context.random());
+      if (!isOutage(error) || context.now() + pauseMs >= leaseEndsAt) throw error;
+      await context.sleep(pauseMs);
     }
   }
 }

@@ -36,14 +36,12 @@ export async function takeRequestTurn(
     });
     if (await workThrough(context, workOn(context, jobs), budget))
       return jobs.map(({ request }) => request);
-    return await handBack(context, requests, (ours, now) =>
-      ours.map((request) => yielded(request, now)),
-    );
   } catch (error) {
     return handBack(context, requests, (ours, now) =>
       failedTogether(ours, messageOf(error), now, context.random),
     );
   }
+  return handBack(context, requests, (ours, now) => ours.map((request) => yielded(request, now)));
 }
 
 /** It is done once every job has left the turn. */
