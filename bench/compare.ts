@@ -5,6 +5,7 @@ import { median } from "./load.ts";
  * each figure as "median (lowest–highest)", and returns the medians by contender.
  */
 export async function compare(rounds: number, contenders: Record<string, () => Promise<object>>) {
+  if (Object.keys(contenders).length === 0) return {};
   const results = Object.fromEntries(Object.keys(contenders).map((name) => [name, []]));
   for (let round = 0; round < rounds; round++) {
     for (const [name, measure] of Object.entries(contenders)) results[name].push(await measure());

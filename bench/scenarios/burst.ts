@@ -16,10 +16,13 @@ export const burstWorkload = (settings: Settings) => readings(sized(2000, settin
 /** The burst, against both baselines. */
 export async function burst(settings: Settings) {
   const workload = burstWorkload(settings);
-  const medians = await compare(
-    settings.rounds,
-    eachContender(settings, (name) => round(name, settings, workload)),
-  );
+  const contenders = (names) =>
+    eachContender(settings, (name) => round(name, settings, workload), names);
+  const medians = {
+    ...(await compare(settings.rounds, contenders(["sluice", "synchronous"]))),
+    // Under the model it takes minutes, nearly all of them spent in waits that do not vary.
+    ...(await compare(settings.roundTripMs > 0 ? 1 : settings.rounds, contenders(["plain-queue"]))),
+  };
   const judgeRatio = (title, figure, baseline, target) => {
     if (!medians.sluice || !medians[baseline]) return;
     judge(`${title} ÷ ${baseline}`, medians.sluice[figure] / medians[baseline][figure], target);
