@@ -45,8 +45,8 @@ export function survivesAsNumber(source: string): boolean {
   return amount !== undefined && amount === plainDecimal(String(Number(source)));
 }
 
-/** Enough digits to lose some, in a number that is not spelt as an integer. */
-const LONG_FLOAT = /\d{16}\.|[\d.]{16}e/i;
+/** A point or an exponent behind enough digits to lose some. Looking behind is the faster way. */
+const LONG_FLOAT = /[.eE](?<=[\d.]{16}.)/;
 
 /** What the integers of a text that are spelt with a point or an exponent round to, if they do. */
 export function roundedIntegers(text: string): number[] {
