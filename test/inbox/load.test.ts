@@ -137,6 +137,23 @@ describe("a failure does not multiply the load", () => {
     expect(await count(sluice, "readings")).toBe(100);
   });
 
+  test("a consumer does not wait for D1 past its lease", async () => {
+    const sluice = await startSluice();
+    await sluice.send("readings", reading());
+    const claimedAt = sluice.now;
+    let calls = 0;
+    sluice.intercept = async (call, proceed) => {
+      if (!usesDatabase(call) || ++calls === 1) return proceed();
+      if (calls === 2) sluice.advance(40 * SECOND_MS);
+      throw new Error(OVERLOADED);
+    };
+    await sluice.consume();
+
+    // The claim, the call that fails, and three of the hand-back's four tries.
+    expect(calls).toBe(5);
+    expect(sluice.now).toBeLessThan(claimedAt + MINUTE_MS);
+  });
+
   test("a request that resets D1 on every attempt takes no other with it", async () => {
     const fatal = target(sqliteTable("fatal", { k: text("k").primaryKey() }), { key: ["k"] });
     const sluice = await startThings(

@@ -4,13 +4,13 @@ import { MAX_LOST_RACES } from "../../engine/work-through.ts";
 import { pointerTo } from "../../formats/pointer.ts";
 import { isOutage } from "../../platform/database.ts";
 import { dispatch } from "../../platform/dispatch.ts";
+import { retry } from "../../platform/retry.ts";
 import { type StoredRequest, selectRequests } from "../requests.ts";
 import { isSameTurn } from "../state.ts";
 import { transition } from "./transition.ts";
 
-/** The pauses between tries while D1 is away, each cut by up to a quarter. */
+/** The pauses between tries while D1 is away. */
 const PAUSES_MS = [2, 8, 32].map((seconds) => seconds * SECOND_MS);
-const JITTER = 0.25;
 
 type Change = (ours: StoredRequest[], now: number) => StoredRequest[];
 
@@ -18,22 +18,15 @@ type Change = (ours: StoredRequest[], now: number) => StoredRequest[];
  * Ends the turn of the requests that are still in it. It waits out a short outage, since a lease
  * that runs out counts as a crash, after which each request runs alone.
  */
-export async function handBack(
+export function handBack(
   context: Context,
   claimed: readonly StoredRequest[],
   change: Change,
 ): Promise<StoredRequest[]> {
   // Other requests of the queue batch were claimed with these, and their leases end then too.
-  const leaseEndsAt = claimed[0]?.notBefore ?? 0;
-  for (let tries = 0; ; tries++) {
-    try {
-      return await endTurn(context, claimed, change);
-    } catch (error) {
-      const pauseMs = (PAUSES_MS[tries] ?? Infinity) * (1 - JITTER * context.random());
-      if (!isOutage(error) || context.now() + pauseMs >= leaseEndsAt) throw error;
-      await context.sleep(pauseMs);
-    }
-  }
+  const deadlineAt = claimed[0]?.notBefore ?? 0;
+  const options = { pausesMs: PAUSES_MS, deadlineAt, mayPass: isOutage };
+  return retry(context, options, () => endTurn(context, claimed, change));
 }
 
 /** It starts from what D1 holds, since a commit that threw may have landed. */

@@ -3,11 +3,11 @@ import { SECOND_MS } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
 import { pointerTo } from "../../formats/pointer.ts";
 import { dispatch } from "../../platform/dispatch.ts";
+import { retry } from "../../platform/retry.ts";
 import { insertRequests, type KeyHolder, type NewRequest } from "./insert-requests.ts";
 
-/** The pauses between four tries, each cut by up to a quarter. A restart of D1 is over by then. */
+/** The pauses between four tries. A restart of D1 is over by then. */
 const PAUSES_MS = [250, 750, 1750];
-const JITTER = 0.25;
 
 /** No try starts later than this. Slack, the least patient sender, waits three seconds. */
 const LAST_TRY_MS = 3 * SECOND_MS;
@@ -23,27 +23,15 @@ export async function store(
   entries: readonly NewRequest[],
   onPause?: (ms: number) => void,
 ): Promise<Stored> {
-  const startedAt = context.now();
-  for (let tries = 0; ; tries++) {
-    try {
-      const holders = await insertRequests(context.db, entries);
-      const fresh = entries.filter(({ id }) => (holders.get(id)?.id ?? id) === id);
-      const pointers = fresh.map(({ id }) => pointerTo("request", { id, generation: 0 }));
-      context.defer(dispatch(context, pointers));
-      return ok(holders);
-    } catch (error) {
-      const pauseMs =
-        (PAUSES_MS[tries] ?? Number.POSITIVE_INFINITY) * (1 - JITTER * context.random());
-      if (context.now() + pauseMs - startedAt > LAST_TRY_MS) {
-        context.log({
-          event: "receive_failed",
-          requests: entries.length,
-          reason: messageOf(error),
-        });
-        return refuse("unavailable", "The database did not take the request. Send it again.");
-      }
-      onPause?.(pauseMs);
-      await context.sleep(pauseMs);
-    }
+  const options = { pausesMs: PAUSES_MS, deadlineAt: context.now() + LAST_TRY_MS, onPause };
+  try {
+    const holders = await retry(context, options, () => insertRequests(context.db, entries));
+    const fresh = entries.filter(({ id }) => (holders.get(id)?.id ?? id) === id);
+    const pointers = fresh.map(({ id }) => pointerTo("request", { id, generation: 0 }));
+    context.defer(dispatch(context, pointers));
+    return ok(holders);
+  } catch (error) {
+    context.log({ event: "receive_failed", requests: entries.length, reason: messageOf(error) });
+    return refuse("unavailable", "The database did not take the request. Send it again.");
   }
 }
