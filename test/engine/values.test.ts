@@ -68,7 +68,7 @@ describe("a long whole number", () => {
       });
       await ingest(`[${uses.map((_, use) => `{"use":${use},"n":-${n}}`)}]`);
       expect(await messages()).toEqual(
-        uses.map(() => expect.stringContaining("read it with id()")),
+        uses.map(() => expect.stringContaining("id() or z.union([z.int(), z.bigint()])")),
       );
     },
   );

@@ -54,10 +54,10 @@ export class EventContext {
   }
 
   /**
-   * Names a field that differs from what the first copy's handler read, if one does. It follows the
+   * The path of a field that differs from what the first copy's handler read, if one does. It follows the
    * first copy's paths, so a deploy that reads further fields turns no repeat into a conflict.
    */
-  difference(first: ContextReads, own: ContextReads): string | undefined {
+  difference(first: ContextReads, own: ContextReads): Path | undefined {
     const isVolatile = (path: Path): boolean =>
       this.#volatile.some((volatile) => startsWith(path, volatile));
     for (const [key, expected] of Object.entries(first)) {
@@ -65,13 +65,13 @@ export class EventContext {
       if (isVolatile(path)) continue;
       if (expected === AN_OBJECT && isRecord(this.#valueAt(path))) continue;
       if (expected === this.#fingerprintAt(path)) continue;
-      if (expected !== NOTHING || path.length > 1) return path.join(".");
+      if (expected !== NOTHING || path.length > 1) return path;
       // The first copy had no envelope, so its handler could not show which fields it wanted.
       const found = Object.keys(own)
         .filter((key) => key.startsWith(ENVELOPE) && own[key] !== NOTHING)
         .map((key) => JSON.parse(key) as Path)
         .find((read) => !isVolatile(read));
-      if (found) return found.join(".");
+      if (found) return found;
     }
     return undefined;
   }

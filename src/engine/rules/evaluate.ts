@@ -15,7 +15,7 @@ import type { ItemContext } from "../../define/selector.ts";
 import type { Source } from "../../define/source.ts";
 import { ItemError, type Rejection, rejection } from "../../formats/outcomes.ts";
 import type { ContextReads, EventContext } from "./context-reads.ts";
-import { type EventIdentity, identify, lacksScope } from "./event.ts";
+import { type EventIdentity, identify } from "./event.ts";
 import { refuseRounded, validate } from "./validate.ts";
 
 /** How far an instant version may lead its receipt. One further ahead would freeze its row. */
@@ -60,7 +60,7 @@ export function evaluate(
       const isUnwanted = event.type !== null && source.event.types?.includes(event.type) === false;
       if (isUnwanted) return { event, actions: [], rejection: null };
       if (event.key === null) return rejected(event, MISSING_ID);
-      if (lacksScope(source.event, raw, context)) {
+      if (event.hasUnusableScope) {
         // The ledger can tell its copies from other events only if the scope is part of the item.
         const key = typeof source.event.scope === "string" ? event.key : null;
         return rejected({ ...event, key }, MISSING_SCOPE);

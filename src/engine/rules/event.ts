@@ -17,6 +17,8 @@ export interface EventIdentity {
   type: string | null;
   entity: string | null;
   fingerprint: string;
+  /** Its scope could not go into the key, so events that it should keep apart would pass for copies. */
+  hasUnusableScope: boolean;
 }
 
 /** `listIndex` is the item's position, or null if the body was one object and no list. */
@@ -30,7 +32,8 @@ export function identify(
     identifier(select(selector, item, context));
   const id = textOf(options.id);
   const type = textOf(options.type);
-  const scope = textOf(options.scope);
+  const givenScope = select(options.scope, item, context);
+  const scope = identifier(givenScope);
   // An id that is the same without the item came from a header or the envelope, and names the
   // whole request.
   const isOfRequest = id === identifier(select(options.id, {}, context));
@@ -44,18 +47,14 @@ export function identify(
     type,
     entity: textOf(options.entity),
     fingerprint: fingerprint([type, stable]),
+    hasUnusableScope: scope === null && !isOmittedScope(options.scope, givenScope),
   };
 }
 
-/**
- * Whether the scope is one that cannot go into the key, so that events which it should keep apart
- * would pass for copies. An item or a header may lack it, as Stripe's own events lack `account`.
- */
-export function lacksScope({ scope }: EventOptions, item: unknown, context: ItemContext): boolean {
-  const value = select(scope, item, context);
-  if (identifier(value) !== null) return false;
+/** An item or a header may lack its scope, as Stripe's own events lack `account`. An envelope may not. */
+function isOmittedScope(selector: Selector | undefined, value: unknown): boolean {
   const isBlank = !value || (typeof value === "string" && value.trim() === "");
-  return !isBlank || (typeof scope === "object" && "envelope" in scope);
+  return isBlank && !(typeof selector === "object" && "envelope" in selector);
 }
 
 /** `7` and `"7"` are one id. */

@@ -9,6 +9,7 @@ import { fingerprint } from "../../formats/fingerprint.ts";
 import { ItemError, type Outcome, type Rejection, rejection } from "../../formats/outcomes.ts";
 import { describeRowId, rowId } from "../../formats/row-id.ts";
 import type { Place } from "../../formats/stamp.ts";
+import { conflictOf } from "./conflict.ts";
 import type { Evaluation } from "./evaluate.ts";
 import { ABSENT, changeRow, type RowState, type RowWrite } from "./row-change.ts";
 import { checkVersionKind } from "./version-kinds.ts";
@@ -115,21 +116,6 @@ function decideItem(entry: Entry, planning: Planning): Decision {
     if (error instanceof ItemError) return refused(entry, rejection(error.code, error.message));
     throw error;
   }
-}
-
-/** How an event differs from the first copy with its id, if it does. */
-function conflictOf(event: NonNullable<Evaluation["event"]>, first: LedgerEntry): string | null {
-  if (first.fingerprint !== event.fingerprint) return "This event id was used for other content.";
-  const field = first.reads && event.context.difference(JSON.parse(first.reads), event.reads);
-  if (!field) return null;
-  const [root, ...path] = field.split(".");
-  const selector = `{ ${root === "envelope" ? root : "header"}: ${JSON.stringify(path.join("."))} }`;
-  const named = path.length > 0 ? selector : "each field that differs";
-  return (
-    `This event id was used with another value of ${field}, which the handler reads. If ids are ` +
-    "unique only within that value, set `event.scope`. If it may differ between copies, list " +
-    `${named} in \`event.volatile\`.`
-  );
 }
 
 function withoutEffects(entry: Entry, outcome: Outcome): Decision {
