@@ -3,7 +3,7 @@ import { fingerprint } from "../formats/fingerprint.ts";
 import { ItemError } from "../formats/outcomes.ts";
 import type { Cell } from "../formats/row-id.ts";
 import type { EncodedVersion } from "../formats/version.ts";
-import type { Destination } from "./destination.ts";
+import { effectOfSend, type SendAction } from "./send-action.ts";
 import type { TargetTable } from "./target-table.ts";
 
 export const WRITE_KINDS = ["upsert", "update", "insert", "add", "remove"] as const;
@@ -15,16 +15,6 @@ export interface WriteAction extends EncodedVersion {
   key: readonly Cell[];
   /** The other columns that it sets, or adds to, by their names in SQL. */
   values: Readonly<Record<string, Cell>>;
-}
-
-export interface SendAction {
-  kind: "send";
-  destination: Destination;
-  /** JSON text: the very bytes of every call. */
-  body: string;
-  /** Tells two sends to one destination apart. */
-  name: string | null;
-  ifStale: "keep" | "drop";
 }
 
 export interface OnceAction {
@@ -123,7 +113,7 @@ export function isWrite(action: Action): action is WriteAction {
 export function effectsFingerprint({ actions }: OnceAction): string {
   const effects = everyAction(actions).map((action) => {
     if (action.kind === "once") return [action.kind, action.key];
-    if (action.kind === "send") return [action.kind, action.name, action.body];
+    if (action.kind === "send") return effectOfSend(action);
     return [action.kind, action.table.name, action.key, action.values];
   });
   return fingerprint(effects);

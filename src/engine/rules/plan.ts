@@ -1,16 +1,11 @@
-import {
-  type Action,
-  effectsFingerprint,
-  type OnceAction,
-  type SendAction,
-} from "../../define/actions.ts";
+import { type Action, effectsFingerprint, type OnceAction } from "../../define/actions.ts";
 import type { Config } from "../../define/config.ts";
-import { fingerprint } from "../../formats/fingerprint.ts";
 import { ItemError, type Outcome, type Rejection, rejection } from "../../formats/outcomes.ts";
 import { describeRowId, rowId } from "../../formats/row-id.ts";
 import type { Place } from "../../formats/stamp.ts";
 import { conflictOf } from "./conflict.ts";
 import type { Evaluation } from "./evaluate.ts";
+import { type AskedCall, type OwedCall, owedCalls } from "./owed-calls.ts";
 import { ABSENT, changeRow, type RowState, type RowWrite } from "./row-change.ts";
 import { checkVersionKind } from "./version-kinds.ts";
 
@@ -41,13 +36,6 @@ export interface Snapshot {
   rows: Map<string, RowState>;
   events: Map<string, LedgerEntry>;
   businessKeys: Map<string, LedgerEntry>;
-}
-
-interface OwedCall {
-  key: string;
-  destination: string;
-  name: string | null;
-  body: string;
 }
 
 /** An item's outcome and all that must be written for it, together or not at all. */
@@ -147,8 +135,8 @@ class ItemPlan {
   readonly #planning: Planning;
   readonly #decision: Decision;
   readonly #rows = new Map<string, RowState>();
-  readonly #sends: { action: SendAction; businessKey: string | null }[] = [];
-  #isStale = false;
+  readonly #sends: AskedCall[] = [];
+  readonly #overtaken = new Set<Action>();
 
   constructor(entry: Entry, planning: Planning) {
     this.#entry = entry;
@@ -160,7 +148,7 @@ class ItemPlan {
     const missingRow = this.#run(this.#entry.evaluation.actions, null);
     if (missingRow) return this.#wait(missingRow);
     // Sends come last, since any write of the item may show it to be stale.
-    for (const { action, businessKey } of this.#sends) this.#send(action, businessKey);
+    if (this.#sends.length > 0) this.#oweCalls();
     this.#applyToSnapshot();
     return this.#decision;
   }
@@ -181,7 +169,7 @@ class ItemPlan {
         if (change.outcome === "waiting") return id;
         this.#rows.set(id, change.after);
         this.#raiseOutcome(change.outcome);
-        this.#isStale ||= change.outcome === "stale";
+        if (change.outcome === "stale") this.#overtaken.add(action);
         this.#decision.tie ||= change.tie;
         if (!change.write) continue;
         const { kind, stamp } = change.write;
@@ -212,26 +200,11 @@ class ItemPlan {
     return true;
   }
 
-  #send(action: SendAction, businessKey: string | null): void {
+  #oweCalls(): void {
     const { source, evaluation } = this.#entry;
-    const [destination] =
-      [...this.#planning.config.destinations].find(([, known]) => known === action.destination) ??
-      [];
-    if (!destination) {
-      throw new ItemError(
-        "invalid_action",
-        "List the destination in createWorker's `destinations`.",
-      );
-    }
-    // Only data goes into the key, so a replay or a restored database derives the same one.
-    const cause = businessKey ? ["once", businessKey] : ["event", source, evaluation.event?.key];
-    const key = fingerprint([cause, destination, action.name]);
-    if (this.#decision.calls.some((call) => call.key === key)) {
-      throw new ItemError("invalid_action", `A second send to ${destination} needs its own name.`);
-    }
-    if (this.#isStale && action.ifStale === "drop") return;
-    this.#decision.calls.push({ key, destination, name: action.name, body: action.body });
-    this.#raiseOutcome("applied");
+    const item = { source, evaluation, overtaken: this.#overtaken };
+    this.#decision.calls = owedCalls(this.#sends, item, this.#planning.config);
+    if (this.#decision.calls.length > 0) this.#raiseOutcome("applied");
   }
 
   #wait(id: string): Decision {
