@@ -1,21 +1,45 @@
 import { isOverBytes, MAX_KEY_BYTES } from "../base/limits.ts";
 import { fingerprint } from "../formats/fingerprint.ts";
 import { ItemError } from "../formats/outcomes.ts";
-import type { Cell } from "../formats/row-id.ts";
+import { type Cell, rowId } from "../formats/row-id.ts";
 import type { EncodedVersion } from "../formats/version.ts";
 import { effectOfSend, type SendAction } from "./send-action.ts";
-import type { TargetTable } from "./target-table.ts";
+import type { KeyColumns, TargetColumn, TargetTable } from "./target-table.ts";
 
 export const WRITE_KINDS = ["upsert", "update", "insert", "add", "remove"] as const;
 
-/** A change to one row, already in the form that D1 stores. */
-export interface WriteAction extends EncodedVersion {
-  kind: (typeof WRITE_KINDS)[number];
+/** What names a row or a scope, already in the form that D1 stores. */
+interface ActionCells extends EncodedVersion {
   table: TargetTable;
   key: readonly Cell[];
   /** The other columns that it sets, or adds to, by their names in SQL. */
   values: Readonly<Record<string, Cell>>;
+  /** The cells that come from other tables. Each is null until it is filled in. */
+  lookups?: readonly LookupCell[];
 }
+
+/** A change to one row. */
+export interface WriteAction extends ActionCells {
+  kind: (typeof WRITE_KINDS)[number];
+}
+
+/** `column` gets the value of `take` in the row of `from` that has `key`. */
+export interface LookupCell {
+  column: TargetColumn;
+  from: KeyColumns;
+  key: readonly Cell[];
+  take: TargetColumn;
+  ifMissing: "wait" | "null";
+}
+
+/** Makes the rows of a scope exactly these. Its own cells are the scope's, and other key cells are null. */
+export interface ReplaceAction extends ActionCells {
+  kind: "replace";
+  /** Upserts, each with the scope's cells and the version. */
+  rows: readonly WriteAction[];
+}
+
+export type TableAction = WriteAction | ReplaceAction;
 
 export interface OnceAction {
   kind: "once";
@@ -25,7 +49,7 @@ export interface OnceAction {
 }
 
 /** What a handler asks for. Make one with a target, a destination or `once`. */
-export type Action = WriteAction | SendAction | OnceAction;
+export type Action = TableAction | SendAction | OnceAction;
 
 /** Lists may nest and hold blanks, so that `condition && action` needs no filter. */
 export type Actions = Action | readonly Actions[] | false | null | undefined;
@@ -40,6 +64,7 @@ export const GUARDED_BY: Record<Action["kind"], "stamp" | "key" | "ledger"> = {
   upsert: "stamp",
   update: "stamp",
   remove: "stamp",
+  replace: "stamp",
   insert: "key",
   once: "key",
   add: "ledger",
@@ -97,15 +122,34 @@ export function checkKeySize(key: readonly Cell[], owner: string): void {
   throw new ItemError("too_large", `${message} Use a shorter one, such as its hash.`);
 }
 
-/** The actions, and all those inside a `once`. */
+/** The actions, and all those inside a `once` or a `replace`. */
 export function everyAction(actions: readonly Action[]): readonly Action[] {
-  if (!actions.some(({ kind }) => kind === "once")) return actions;
-  return actions.flatMap((action) =>
-    action.kind === "once" ? [action, ...everyAction(action.actions)] : [action],
-  );
+  if (!actions.some(({ kind }) => kind === "once" || kind === "replace")) return actions;
+  return actions.flatMap((action) => {
+    if (action.kind === "once") return [action, ...everyAction(action.actions)];
+    return action.kind === "replace" ? [action, ...action.rows] : [action];
+  });
+}
+
+/** The same actions with each that names a table changed, also inside a `once` or a `replace`. */
+export function mapTableActions(
+  actions: readonly Action[],
+  change: <Some extends TableAction>(action: Some) => Some,
+): Action[] {
+  return actions.map((action) => {
+    if (action.kind === "once")
+      return { ...action, actions: mapTableActions(action.actions, change) };
+    if (action.kind === "send") return action;
+    if (action.kind !== "replace") return change(action);
+    return { ...change(action), rows: action.rows.map(change) };
+  });
 }
 
 export function isWrite(action: Action): action is WriteAction {
+  return changesTable(action) && action.kind !== "replace";
+}
+
+export function changesTable(action: Action): action is TableAction {
   return action.kind !== "send" && action.kind !== "once";
 }
 
@@ -114,7 +158,9 @@ export function effectsFingerprint({ actions }: OnceAction): string {
   const effects = everyAction(actions).map((action) => {
     if (action.kind === "once") return [action.kind, action.key];
     if (action.kind === "send") return effectOfSend(action);
-    return [action.kind, action.table.name, action.key, action.values];
+    const { table, key, values, lookups = [] } = action;
+    const lookedUp = lookups.map((lookup) => rowId(lookup.from, lookup.key));
+    return [action.kind, table.name, key, values, ...lookedUp];
   });
   return fingerprint(effects);
 }

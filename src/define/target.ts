@@ -1,29 +1,39 @@
 import type { SQLiteTable } from "drizzle-orm/sqlite-core";
-import { ConfigError } from "../base/errors.ts";
+import { ConfigError, demand } from "../base/errors.ts";
 import { ItemError } from "../formats/outcomes.ts";
-import type { Cell } from "../formats/row-id.ts";
 import {
+  type EncodedVersion,
   encodeVersion,
   NO_VERSION,
   PART_KINDS,
   type VersionKind,
   type VersionValue,
 } from "../formats/version.ts";
-import { type Action, checkKeySize, type WriteAction } from "./actions.ts";
-import { describeTable, type TargetTable, toCell } from "./target-table.ts";
+import type { Action, WriteAction } from "./actions.ts";
+import type { Lookup } from "./lookup.ts";
+import { replaceOf, writeOf } from "./make-writes.ts";
+import { describeTable, type TargetTable } from "./target-table.ts";
+import type { Fields } from "./to-cell.ts";
 
-interface TargetOptions<Key, Version, Stamp> {
+interface TargetOptions<Key, Version, Stamp, Scope> {
   /** The columns that identify a row. The table needs a unique index on exactly these. */
   key: readonly Key[];
   /** The kind of version that the sender gives. Without one, the latest received wins. */
   version?: Version;
   /** A nullable text column for Sluice's use. Default: `stamp`, if the table has it. */
   stamp?: Stamp;
+  /** With `"columns"`, each column ends at the newest write that set it. Default `"rows"`. */
+  merge?: "rows" | "columns";
+  /** The columns that group rows for `replace` and for snapshots. `[]` is the whole table. */
+  scope?: Scope;
   /** As passed to `drizzle()`, for tables that leave column names to it. */
   casing?: "snake_case" | "camelCase";
 }
 
-type KeyOf<Row, Key extends keyof Row> = { [Column in Key]-?: NonNullable<Row[Column]> };
+/** Any value may come from another table. */
+type Given<Row> = { [Column in keyof Row]: Row[Column] | Lookup<Row[Column]> };
+
+type KeyOf<Row, Key extends keyof Row> = Given<{ [Column in Key]-?: NonNullable<Row[Column]> }>;
 
 type Amounts<Row> = {
   [Column in keyof Row as NonNullable<Row[Column]> extends number ? Column : never]?: number;
@@ -36,18 +46,28 @@ type Versioned<Version> = Version extends VersionKind
 /** The actions that any table allows. */
 interface UnstampedTarget<Row, Key extends keyof Row> {
   /** Writes the row only if its key is absent. */
-  insert(row: Row & KeyOf<Row, Key>): Action;
+  insert(row: Given<Row> & KeyOf<Row, Key>): Action;
   /** Adds to numeric columns, from zero if need be. Only for an event, or inside `once`. */
   add(key: KeyOf<Row, Key>, amounts: Amounts<Omit<Row, Key>>): Action;
 }
 
 export interface Target<Row, Key extends keyof Row, Version> extends UnstampedTarget<Row, Key> {
   /** Writes the row unless a newer write has. `undefined` leaves a column; `null` clears it. */
-  upsert(row: Row & KeyOf<Row, Key>, ...version: Versioned<Version>): Action;
+  upsert(row: Given<Row> & KeyOf<Row, Key>, ...version: Versioned<Version>): Action;
   /** The same for a row that must exist. Until it does, the whole item waits. */
-  update(row: Partial<Row> & KeyOf<Row, Key>, ...version: Versioned<Version>): Action;
+  update(row: Partial<Given<Row>> & KeyOf<Row, Key>, ...version: Versioned<Version>): Action;
   /** Deletes the row, and keeps older writes from bringing it back. */
   remove(key: KeyOf<Row, Key>, ...version: Versioned<Version>): Action;
+}
+
+interface ScopedTarget<Row, Key extends keyof Row, Version, Scope extends keyof Row>
+  extends Target<Row, Key, Version> {
+  /** Makes the rows of a scope exactly these, except where a newer write says otherwise. */
+  replace(
+    scope: KeyOf<Row, Scope>,
+    rows: readonly (Given<Omit<Row, Scope>> & KeyOf<Row, Exclude<Key, Scope>>)[],
+    ...version: Versioned<Version>
+  ): Action;
 }
 
 type ColumnOf<Table extends SQLiteTable> = keyof Table["$inferInsert"] & string;
@@ -73,71 +93,48 @@ export function target<
   const Key extends ColumnOf<Table>,
   const Version extends VersionKind | undefined = undefined,
   const Stamp extends ColumnOf<Table> = ColumnOf<Table> & "stamp",
+  const Scope extends readonly ColumnOf<Table>[] | undefined = undefined,
 >(
   table: Table,
-  options: TargetOptions<Key, Version, Stamp>,
+  options: TargetOptions<Key, Version, Stamp, Scope>,
 ): [Stamp] extends [never]
   ? UnstampedTarget<Table["$inferInsert"], Key>
-  : Target<Table["$inferInsert"], Key, Version>;
+  : Scope extends readonly ColumnOf<Table>[]
+    ? ScopedTarget<Table["$inferInsert"], Key, Version, Scope[number]>
+    : Target<Table["$inferInsert"], Key, Version>;
 export function target(
   drizzleTable: SQLiteTable,
-  options: TargetOptions<string, VersionKind, string>,
-): Record<WriteAction["kind"], (row: Fields, more?: Fields) => Action> & { [TABLE]: TargetTable } {
+  options: TargetOptions<string, VersionKind, string, readonly string[]>,
+): UntypedTarget {
   const table = describeTable(drizzleTable, options);
-  checkVersion(table, options.version);
+  checkOptions(table, options);
   everyTarget.push(table);
 
-  const stamped = (kind: WriteAction["kind"], row: Fields, more?: Fields): Action => {
+  const versionFor = (kind: Action["kind"], more?: Fields): EncodedVersion => {
     if (!table.stamp) throw new ItemError("invalid_action", needsStamp(table, `${kind}()`));
-    const values = kind === "remove" ? {} : valuesOf(table, row);
-    const { version, versionTimeMs } = versionOf(table, options.version, more?.version);
-    return { kind, table, key: keyOf(table, row), values, version, versionTimeMs };
-  };
-  const unstamped = (kind: WriteAction["kind"], key: Fields, row: Fields): WriteAction => {
-    return { kind, table, key: keyOf(table, key), values: valuesOf(table, row), ...NO_VERSION };
+    return versionOf(table, options.version, more?.version);
   };
   return {
     [TABLE]: table,
-    upsert: (row, more) => stamped("upsert", row, more),
-    update: (row, more) => stamped("update", row, more),
-    remove: (key, more) => stamped("remove", key, more),
-    insert: (row) => unstamped("insert", row, row),
-    add: (key, amounts = {}) => checkAmounts(unstamped("add", key, amounts)),
+    upsert: (row, more) => writeOf("upsert", table, row, row, versionFor("upsert", more)),
+    update: (row, more) => writeOf("update", table, row, row, versionFor("update", more)),
+    remove: (key, more) => writeOf("remove", table, key, {}, versionFor("remove", more)),
+    insert: (row) => writeOf("insert", table, row, row, NO_VERSION),
+    add: (key, amounts = {}) => checkAmounts(writeOf("add", table, key, amounts, NO_VERSION)),
+    replace: (scope, rows, more) => replaceOf(table, scope, rows, versionFor("replace", more)),
   };
 }
 
-type Fields = Readonly<Record<string, unknown>>;
-
-export function keyOf(table: TargetTable, row: Fields): Cell[] {
-  const key = table.key.map((column) => {
-    const cell = toCell(column, row[column.property] ?? null);
-    if (cell !== null) return cell;
-    // SQL takes two nulls for different, so every redelivery would make one more row.
-    const message = `The key column ${column.property} of ${table.name} is null or missing.`;
-    throw new ItemError("invalid_action", message);
-  });
-  checkKeySize(key, table.name);
-  return key;
-}
-
-function valuesOf(table: TargetTable, row: Fields): Record<string, Cell> {
-  const values: Record<string, Cell> = {};
-  for (const column of table.columns.values()) {
-    const value = row[column.property];
-    if (value === undefined) continue;
-    if (value === null && column.definition.notNull) {
-      throw new ItemError("constraint", `NOT NULL constraint failed: ${table.name}.${column.name}`);
-    }
-    values[column.name] = toCell(column, value);
-  }
-  return values;
-}
+type UntypedTarget = Record<WriteAction["kind"], (row: Fields, more?: Fields) => Action> & {
+  [TABLE]: TargetTable;
+  replace(scope: Fields, rows: readonly Fields[], more?: Fields): Action;
+};
 
 function versionOf(
   table: TargetTable,
   kind: VersionKind | undefined,
   value: unknown,
-): typeof NO_VERSION {
+): EncodedVersion {
   if (kind !== undefined) return encodeVersion(kind, value);
   if (value === undefined) return NO_VERSION;
   const message = `A write to ${table.name} has a version. Declare its kind in target().`;
@@ -153,7 +150,13 @@ function checkAmounts(action: WriteAction): WriteAction {
   throw new ItemError("invalid_action", message);
 }
 
-function checkVersion(table: TargetTable, version: VersionKind | undefined): void {
+function checkOptions(
+  table: TargetTable,
+  { version, merge = "rows" }: { version?: VersionKind; merge?: string },
+): void {
+  demand(["rows", "columns"].includes(merge), '`merge` must be "rows" or "columns".');
+  demand(table.stamp || !table.mergesColumns, needsStamp(table, "`merge`"));
+  demand(table.stamp || !table.scope, needsStamp(table, "`scope`"));
   if (version === undefined) return;
   if (!table.stamp) throw new ConfigError(needsStamp(table, "A version"));
   const kinds = [version].flat();

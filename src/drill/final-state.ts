@@ -1,7 +1,7 @@
 import { readKeys, readRows } from "../admin/rows/inspect-rows.ts";
 import { type RowKey, showCell, showRowId } from "../admin/rows/show-rows.ts";
 import { canonicalJson } from "../base/json.ts";
-import { ABSENT } from "../engine/rules/row-change.ts";
+import { ABSENT } from "../engine/rules/row-state.ts";
 import { type Cell, rowId } from "../formats/row-id.ts";
 import type { Database } from "../platform/database.ts";
 import { type Cause, causeOfOrderDependence } from "./causes.ts";

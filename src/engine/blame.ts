@@ -1,11 +1,12 @@
 import { MAX_D1_VALUE_BYTES } from "../base/limits.ts";
-import { everyAction, isWrite } from "../define/actions.ts";
+import { changesTable, everyAction, isWrite, type WriteAction } from "../define/actions.ts";
 import { type Rejection, rejection } from "../formats/outcomes.ts";
 import { rowId } from "../formats/row-id.ts";
 import { classify, type Database, isOutage, reasonOf } from "../platform/database.ts";
 import { qualified, type Search, searchesFor, type WriteGroup } from "./constraint-searches.ts";
 import { isSameName, type KnownRules, type TableRules } from "./rules/constraints.ts";
 import type { Decision, Entry } from "./rules/plan.ts";
+import { cascades } from "./rules/related-rows.ts";
 import type { Write } from "./rules/runs.ts";
 import { selectTableRules } from "./sql/constraints.ts";
 
@@ -29,7 +30,7 @@ export async function blame(
   const { error, entries, decisions } = refusal;
   const only = entries.length === 1 ? entries[0] : undefined;
   const actions = entries.flatMap(({ evaluation }) => everyAction(evaluation.actions));
-  const tables = [...new Set(actions.filter(isWrite).map(({ table }) => table.name))];
+  const tables = [...new Set(actions.filter(changesTable).map(({ table }) => table.name))];
   if (classify(error) === "too_large") return new Map(only && [[only, tooLarge(tables)]]);
 
   if (tables.some((name) => !known.has(name.toLowerCase()))) {
@@ -39,13 +40,26 @@ export async function blame(
   const message = reasonOf(error);
   const written = tables.flatMap((name) => known.get(name.toLowerCase()) ?? []);
   // A trigger may change any row of any table, so that what a search finds proves nothing.
-  // Nor can it follow a row that two targets name by different keys.
-  const keys = new Set(actions.filter(isWrite).map(({ table }) => table.rowIdPrefix));
+  // Nor can it follow a row that two targets name by different keys, or a delete that cascades.
+  const keys = new Set(actions.filter(changesTable).map(({ table }) => table.rowIdPrefix));
   const isSure =
-    only || (keys.size === tables.length && written.every(({ isOpaque }) => !isOpaque));
+    only ||
+    (keys.size === tables.length &&
+      written.every(({ isOpaque }) => !isOpaque) &&
+      !mayCascade(decisions));
   const blamed = isSure ? await search(db, message, decisions, known) : new Map<Entry, Rejection>();
   if (!only || blamed.size > 0) return blamed;
   return new Map([[only, rejection("constraint", explain(message, written, known))]]);
+}
+
+/** Whether the chunk deletes a row from a table that its other writes refer to, with a cascade. */
+function mayCascade(decisions: readonly Decision[]): boolean {
+  const writes = decisions.flatMap(({ writes }) => writes);
+  const deleted = writes.filter(({ kind, wasPresent }) => kind === "remove" && wasPresent);
+  const parents = new Set(deleted.map(({ action }) => action.table.name));
+  return writes.some(({ action }) =>
+    action.table.references.some((one) => cascades(one) && parents.has(one.parent.name)),
+  );
 }
 
 async function search(
@@ -55,9 +69,7 @@ async function search(
   known: KnownRules,
 ): Promise<Map<Entry, Rejection>> {
   // Also those that the plan left out, since they may run once the culprits are rejected.
-  const all = decisions
-    .flatMap(({ entry }) => everyAction(entry.evaluation.actions))
-    .filter(isWrite);
+  const all = decisions.flatMap(writesOf);
   const searches = groupsOf(decisions.flatMap(({ writes }) => writes)).flatMap((group) => {
     const rules = known.get(group[0].action.table.name.toLowerCase());
     return rules ? searchesFor(message, group, rules, all) : [];
@@ -86,10 +98,8 @@ function certainOf(
   decisions: readonly Decision[],
   found: ReadonlyMap<Write, Search>,
 ): Map<Entry, Rejection> {
-  const rowsOf = ({ entry }: Decision): string[] =>
-    everyAction(entry.evaluation.actions)
-      .filter(isWrite)
-      .map(({ table, key }) => rowId(table, key));
+  const rowsOf = (decision: Decision): string[] =>
+    writesOf(decision).map(({ table, key }) => rowId(table, key));
   // An item that waited may run at any point once the culprits are out.
   const changed = new Set(decisions.filter(({ hasWaited }) => hasWaited).flatMap(rowsOf));
   const blamed = new Map<Entry, Rejection>();
@@ -115,6 +125,16 @@ function certainOf(
     }
   }
   return blamed;
+}
+
+/** The writes that an item asks for, and the deletes that its `replace` came to. */
+function writesOf({ entry, writes, tombstones }: Decision): WriteAction[] {
+  const isCleared = ({ kind, rowId }: Write): boolean =>
+    kind === "remove" && !tombstones.some((tombstone) => tombstone.rowId === rowId);
+  const cleared = tombstones.some(({ isMark }) => isMark) ? writes.filter(isCleared) : [];
+  return everyAction(entry.evaluation.actions)
+    .filter(isWrite)
+    .concat(cleared.map(({ action }) => action));
 }
 
 function groupsOf(writes: readonly Write[]): WriteGroup[] {

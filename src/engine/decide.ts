@@ -1,7 +1,8 @@
 import type { Statement } from "../platform/database.ts";
 import type { Context } from "./context.ts";
 import type { KnownRules } from "./rules/constraints.ts";
-import { type Decision, type Entry, plan, type Snapshot } from "./rules/plan.ts";
+import { type Decision, type Entry, emptySnapshot, type Snapshot } from "./rules/decision.ts";
+import { plan } from "./rules/plan.ts";
 import { readSnapshot } from "./sql/snapshot.ts";
 
 export interface Decided {
@@ -15,10 +16,10 @@ export interface Decided {
 /** What these items would do to today's tables. It writes nothing. */
 export async function decide(
   context: Context,
-  entries: readonly Entry[],
+  given: readonly Entry[],
   known?: KnownRules,
 ): Promise<Decided> {
-  const { snapshot, guards } = await readSnapshot(context.db, entries, known);
+  const { entries, snapshot, guards } = await readSnapshot(context, given, known);
   const foundNone = snapshot.rows.size === 0;
   const decisions = plan(entries, { snapshot, config: context.config });
   return {
@@ -36,16 +37,20 @@ export function decideAsNew({ config }: Context, entries: readonly Entry[]): Dec
   const [first] =
     entries.find(({ evaluation }) => evaluation.actions.length > 0)?.evaluation.actions ?? [];
   const table = first && "table" in first ? first.table : undefined;
+  // The insert can guard only its own row: not a scope's mark, a parent or a lookup.
+  if (table?.scope || table?.references.length) return undefined;
   const arePlain = entries.every(
     ({ evaluation: { event, actions } }) =>
       !event &&
       actions.every(
         (action) =>
-          (action.kind === "upsert" || action.kind === "insert") && action.table === table,
+          (action.kind === "upsert" || action.kind === "insert") &&
+          action.table === table &&
+          !action.lookups,
       ),
   );
   if (!arePlain) return undefined;
-  const snapshot: Snapshot = { rows: new Map(), events: new Map(), businessKeys: new Map() };
+  const snapshot = emptySnapshot();
   const decisions = plan(entries, { snapshot, config });
   return areDistinct(decisions, snapshot)
     ? { decisions, guards: [], newRows: "presumed" }

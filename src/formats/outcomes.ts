@@ -29,6 +29,7 @@ export const REJECTION_CODES = [
   "constraint",
   "too_large",
   "wait_expired",
+  "parent_deleted",
 ] as const;
 
 export type RejectionCode = (typeof REJECTION_CODES)[number];

@@ -154,9 +154,14 @@ type Failure = "lost_race" | "constraint" | "too_large" | "too_much_work" | "tra
 /** Sluice's own refusal of a call that would hold D1's one thread for too long. */
 export const TOO_MANY_STATEMENTS = "The transaction has too many statements.";
 
+/** The same for a read. */
+export const TOO_MANY_ROWS =
+  "The scopes that these items replace have too many rows to read at once.";
+
 /** What is said of a call that does too much at once. The remedy is a smaller call. */
 const TOO_MUCH_WORK = [
   new RegExp(TOO_MANY_STATEMENTS),
+  new RegExp(TOO_MANY_ROWS),
   /exceeded its (?:CPU time|memory) limit/,
   /storage operation exceeded timeout/,
   /limited to 32MiB/,

@@ -45,14 +45,14 @@ export async function evaluateAgain(
 /** What a rebuild of these items would do to today's tables. It writes nothing. */
 export async function decideRebuild(
   context: Context,
-  entries: readonly Entry[],
+  given: readonly Entry[],
   known?: KnownRules,
 ): Promise<Decided & { forget: Statement }> {
+  const { entries, snapshot, guards } = await readSnapshot(context, given, known);
   const rowIds = entries
     .flatMap(({ evaluation }) => everyAction(evaluation.actions))
     .filter(isWrite)
     .map(({ table, key }) => rowId(table, key));
-  const { snapshot, guards } = await readSnapshot(context.db, entries, known);
   // After the snapshot, so that a row which it found gone has its tombstone here.
   const [found, removals] = await context.db.batch([
     selectAddedTo(rowIds),

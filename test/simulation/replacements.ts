@@ -4,9 +4,9 @@ import { writeRows } from "../../src/engine/sql/write-rows.ts";
 
 const NO_GUARD = sql`SELECT 1`;
 
-export const changeRow = (original) => (action, row, place) => {
-  const change = original(action, row, place);
-  if (change.outcome !== "stale") return change;
+export const changeRow = (original) => (action, row, place, mark) => {
+  const change = original(action, row, place, mark);
+  if (change?.outcome !== "stale") return change;
   return original(action, { ...row, stamps: {}, tombstones: {} }, place);
 };
 

@@ -3,7 +3,7 @@ import { parseJson } from "../../base/json.ts";
 import { MAX_D1_VALUE_BYTES } from "../../base/limits.ts";
 import type { WriteAction } from "../../define/actions.ts";
 import type { TargetColumn, TargetTable } from "../../define/target-table.ts";
-import type { RowState } from "../../engine/rules/row-change.ts";
+import type { RowState } from "../../engine/rules/row-state.ts";
 import { cellsOf, lookUpRows, stored } from "../../engine/sql/read-rows.ts";
 import type { Cell } from "../../formats/row-id.ts";
 import { NO_VERSION } from "../../formats/version.ts";
@@ -38,7 +38,7 @@ export async function readRows(
       const values = [...table.columns.keys()].map((name) => [name, String(cells?.[name] ?? "")]);
       return { kind: "upsert", table, key, values: Object.fromEntries(values), ...NO_VERSION };
     };
-    return lookUpRows(table, wanted.map(naming), leastChars);
+    return lookUpRows(table, wanted.map(naming), { leastChars });
   });
   const found = await db.batch(lookups.map(({ select }) => select()));
   const rows = new Map<string, RowState>();

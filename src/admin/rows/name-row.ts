@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { ok, type Result, refuse, shorten } from "../../base/errors.ts";
-import { type TargetColumn, type TargetTable, toCell } from "../../define/target-table.ts";
+import type { TargetColumn, TargetTable } from "../../define/target-table.ts";
+import { toCell } from "../../define/to-cell.ts";
 import { instant } from "../../define/values/instant.ts";
 import type { Context } from "../../engine/context.ts";
 import { isSameName } from "../../engine/rules/constraints.ts";
-import { ABSENT, type RowState } from "../../engine/rules/row-change.ts";
+import { ABSENT, type RowState } from "../../engine/rules/row-state.ts";
 import { type Cell, rowId } from "../../formats/row-id.ts";
 import { readRows, selectAnyValue } from "./inspect-rows.ts";
 

@@ -3,7 +3,7 @@ import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { TargetTable } from "../../define/target-table.ts";
 import type { Context } from "../../engine/context.ts";
 import type { Expectation } from "../../engine/rules/expectation.ts";
-import { ABSENT, isSameCell, type RowState } from "../../engine/rules/row-change.ts";
+import { ABSENT, isSameCell, type RowState } from "../../engine/rules/row-state.ts";
 import { rowId } from "../../formats/row-id.ts";
 import { INSERTED, versionOf } from "../../formats/stamp.ts";
 import { type Bound, readKeys, readRows } from "../rows/inspect-rows.ts";

@@ -3,8 +3,9 @@ import type { Config } from "../../define/config.ts";
 import type { TargetTable } from "../../define/target-table.ts";
 import type { Rejection } from "../../formats/outcomes.ts";
 import { type Cell, rowId } from "../../formats/row-id.ts";
-import { type Decision, type Entry, plan, type Snapshot } from "./plan.ts";
-import { ABSENT, type RowState } from "./row-change.ts";
+import { type Decision, type Entry, emptySnapshot, type Snapshot } from "./decision.ts";
+import { plan } from "./plan.ts";
+import { ABSENT, type RowState } from "./row-state.ts";
 
 /** A row that an export names. */
 interface ExpectedRow {
@@ -31,7 +32,7 @@ export class Expectation {
   readonly rejected: (Rejection & { index: number })[] = [];
   /** The ledger keys of the events that took effect, by item. */
   readonly eventKeys = new Map<number, string>();
-  readonly #snapshot: Snapshot = { rows: new Map(), events: new Map(), businessKeys: new Map() };
+  readonly #snapshot: Snapshot = emptySnapshot();
   readonly #config: Config;
 
   constructor(config: Config) {

@@ -1,8 +1,8 @@
 import { type Action, GUARDED_BY, isWrite, type WriteAction } from "../../define/actions.ts";
 import { rowId } from "../../formats/row-id.ts";
-import { placeOf, stampOf } from "../../formats/stamp.ts";
+import { isReceivedAfter, newestOf, stampOf } from "../../formats/stamp.ts";
 import type { Entry, Snapshot } from "./plan.ts";
-import { ABSENT } from "./row-change.ts";
+import { ABSENT } from "./row-state.ts";
 
 export interface Tombstone {
   rowId: string;
@@ -23,28 +23,34 @@ interface RowHistory {
  * however often they run.
  */
 export function forRebuild(entry: Entry, snapshot: Snapshot, history: RowHistory): Entry {
-  const keep = (action: Action): WriteAction[] => {
+  const keep = (action: Action): Action[] => {
     if (action.kind === "once") {
       const first = snapshot.businessKeys.get(action.key);
       const isOwn = first?.requestId === entry.requestId && first.itemIndex === entry.itemIndex;
       return isOwn ? action.actions.flatMap(keep) : [];
     }
-    if (!isWrite(action) || GUARDED_BY[action.kind] !== "stamp") return [];
-
+    if (action.kind === "replace") return [{ ...action, rows: action.rows.flatMap(keepWrite) }];
+    return isWrite(action) && GUARDED_BY[action.kind] === "stamp" ? keepWrite(action) : [];
+  };
+  const keepWrite = (action: WriteAction): WriteAction[] => {
     const id = rowId(action.table, action.key);
     const row = snapshot.rows.get(id) ?? ABSENT;
     const column = action.table.stamp?.name ?? "";
     const stamp = stampOf(action.version, entry);
+    const wroteLast = newestOf(row.stamps[column] ?? "") === stamp;
     // A later `remove` through another target deleted the row. It left no tombstone for this
-    // target's stamp column, so this write would bring the row back.
+    // target's stamp column, so this write would bring the row back. The versions of two
+    // targets do not compare, so later means by receipt.
     const isRemovedSince = history.tombstones
       .get(id)
-      ?.some((tombstone) => tombstone.stampColumn !== column && isLater(tombstone, entry));
-    if (isRemovedSince && row.stamps[column] !== stamp) return [];
+      ?.some(
+        (tombstone) => tombstone.stampColumn !== column && isReceivedAfter(tombstone.stamp, entry),
+      );
+    if (isRemovedSince && !wroteLast) return [];
     if (!row.present) return [action];
     // An `insert` or `add` has made the row again since this `remove`. A rebuild does not repeat
     // those, so it must not repeat the `remove` either.
-    const isPutBack = row.tombstones[column] === stamp && row.stamps[column] !== stamp;
+    const isPutBack = row.tombstones[column] === stamp && !wroteLast;
     if (isPutBack) return [];
     if (!history.addedTo.has(id)) return [action];
     if (action.kind === "remove") return [];
@@ -53,11 +59,6 @@ export function forRebuild(entry: Entry, snapshot: Snapshot, history: RowHistory
   };
   const actions = entry.evaluation.actions.flatMap(keep);
   return { ...entry, evaluation: { ...entry.evaluation, actions } };
-}
-
-/** By receipt, since the versions of two targets do not compare. */
-function isLater({ stamp }: Tombstone, entry: Entry): boolean {
-  return stampOf("", placeOf(stamp) ?? entry) > stampOf("", entry);
 }
 
 function isNumber(cell: unknown): boolean {

@@ -1,94 +1,94 @@
 import type { WriteAction } from "../../define/actions.ts";
 import { ItemError } from "../../formats/outcomes.ts";
-import type { Cell } from "../../formats/row-id.ts";
-import { INSERTED, type Place, stampOf, versionOf } from "../../formats/stamp.ts";
+import type { StoredCell } from "../../formats/row-id.ts";
+import {
+  INSERTED,
+  isReceivedAfter,
+  laterOf,
+  newestOf,
+  type Place,
+  stampOf,
+  versionOf,
+} from "../../formats/stamp.ts";
+import { fillColumns, firstStamps, mergeColumns, outliveDelete } from "./merge-columns.ts";
+import { ABSENT, holds, type RowChange, type RowState, untouched, written } from "./row-state.ts";
 
-/** A row as read, or as the items before this one in the chunk will leave it. */
-export interface RowState {
-  present: boolean;
-  /** Those that were read or written, by column. */
-  cells: Readonly<Record<string, Cell | bigint>>;
-  /** By stamp column: each target on a table has its own order. */
-  stamps: Readonly<Record<string, string | null>>;
-  tombstones: Readonly<Record<string, string | null>>;
-  /** Some item waits for it. */
-  awaited: boolean;
-}
-
-export const ABSENT: RowState = {
-  present: false,
-  cells: {},
-  stamps: {},
-  tombstones: {},
-  awaited: false,
-};
-
-/** One row's part in a statement. */
-export interface RowWrite {
-  /** That of the action, except that an `add` to an absent row is an `insert`. */
-  kind: WriteAction["kind"];
-  action: WriteAction;
-  stamp: string | null;
-}
-
-type RowChange =
-  | { outcome: "waiting" }
-  | {
-      outcome: "applied" | "unchanged" | "stale";
-      /** The row had other content at an equal version, so receipt order decided. */
-      tie: boolean;
-      write: RowWrite | null;
-      after: RowState;
-    };
-
-const WAITING: RowChange = { outcome: "waiting" };
-
-/** What one action does to one row. These are the ordering rules. */
-export function changeRow(action: WriteAction, row: RowState, place: Place): RowChange {
+/**
+ * What one action does to one row, or null if it must wait for the row. These are the ordering rules.
+ * `mark` is the stamp of the newest `replace` or snapshot of the row's scope, if there is one.
+ */
+export function changeRow(
+  action: WriteAction,
+  row: RowState,
+  place: Place,
+  mark = "",
+): RowChange | null {
   if (action.kind === "add") return add(action, row);
-  if (action.kind === "insert") return insert(action, row, place);
-
   const column = action.table.stamp?.name ?? "";
-  const stamp = stampOf(action.version, place);
   const tombstone = row.tombstones[column] ?? "";
-  const written = row.stamps[column] ?? "";
-  // biome-ignore lint/complexity/useMathMinMax: stamps are text
-  const newest = written > tombstone ? written : tombstone;
-  const differs = action.kind === "remove" ? row.present : !row.present || !holds(row, action);
-  const tie =
-    differs && action.version !== "" && stamp !== newest && action.version === versionOf(newest);
+  const deleted = laterOf(tombstone, mark);
+  if (action.kind === "insert") return insert(action, row, place, deleted);
 
+  const stamp = stampOf(action.version, place);
+  const stored = newestOf(row.stamps[column] ?? "");
+  if (action.table.mergesColumns && row.present) {
+    // A mark has not deleted a row that is as new as itself.
+    const floor = stored < mark ? deleted : tombstone;
+    if (action.kind !== "remove") return mergeColumns(action, row, stamp, floor);
+    if (stamp < stored) return outliveDelete(action, row, stamp, floor);
+  }
+
+  const newest = laterOf(stored, deleted);
+  const tie =
+    action.version !== "" &&
+    stamp !== newest &&
+    action.version === versionOf(newest) &&
+    (action.kind === "remove" ? row.present : !holds(row, action));
   // An equal stamp is this same item: its own earlier action, or its first run before a rebuild.
-  if (stamp < newest) return { outcome: "stale", tie, write: null, after: row };
-  const write: RowWrite = { kind: action.kind, action, stamp };
+  if (stamp < newest) return untouched("stale", row, tie);
   if (action.kind === "remove") {
     const after = { ...ABSENT, tombstones: { ...row.tombstones, [column]: stamp } };
-    return { outcome: differs || !tombstone ? "applied" : "unchanged", tie, write, after };
+    const outcome = row.present || !tombstone ? "applied" : "unchanged";
+    return { outcome, tie, write: { kind: "remove", action, stamp }, after };
   }
   if (action.kind === "update" && !row.present) {
-    return stamp === tombstone ? untouched("stale", row) : WAITING;
+    return stamp === deleted ? untouched("stale", row) : null;
   }
-  // Equal values still advance the stamp. Otherwise, if A, B and A were sent and B was processed
-  // last, B would win.
-  return { outcome: differs ? "applied" : "unchanged", tie, write, after: withWrite(row, write) };
+  const write = { kind: action.kind, action, stamp: firstStamps(action, stamp, deleted) };
+  return written(row, write, tie);
 }
 
-function insert(action: WriteAction, row: RowState, place: Place): RowChange {
+function insert(action: WriteAction, row: RowState, place: Place, deleted: string): RowChange {
   if (row.present) return untouched("unchanged", row);
-  const column = action.table.stamp?.name;
-  if (column && stampOf("", place) < (row.tombstones[column] ?? "")) return untouched("stale", row);
-  const stamp = column ? stampOf(INSERTED, place) : null;
-  const write: RowWrite = { kind: "insert", action, stamp };
-  return { outcome: "applied", tie: false, write, after: withWrite(row, write) };
+  if (stampOf("", place) < deleted) return untouched("stale", row);
+  const stamp = action.table.stamp ? firstStamps(action, stampOf(INSERTED, place), deleted) : null;
+  return written(row, { kind: "insert", action, stamp });
 }
 
-function add(action: WriteAction, row: RowState): RowChange {
+/**
+ * An `insert` that has waited, and finds its row made. If items that were received after it did
+ * that, it takes the place that it would have had without the wait. Where it cannot tell, or would
+ * undo an `add`, other content shows as a tie.
+ */
+export function insertAfterWait(action: WriteAction, row: RowState, place: Place): RowChange {
+  const column = action.table.stamp?.name ?? "";
+  const stored = row.stamps[column] ?? "";
+  const wasDeleted = stampOf("", place) < (row.tombstones[column] ?? "");
+  if (wasDeleted || (stored && !isReceivedAfter(stored, place))) return untouched("unchanged", row);
+  if (!stored || !row.hasNoAdds) return untouched("unchanged", row, !holds(row, action));
+
+  const stamp = stampOf(INSERTED, place);
+  if (action.table.mergesColumns) return fillColumns(action, row, stamp, place);
+  if (!stored.startsWith(INSERTED)) return untouched("unchanged", row);
+  return written(row, { kind: "update", action: { ...action, kind: "update" }, stamp });
+}
+
+function add(action: WriteAction, row: RowState): RowChange | null {
   if (!row.present) {
     const columns = [...action.table.columns.values()];
     // Making the row would mean inventing what its other required columns hold.
-    if (columns.some(({ name, required }) => required && !(name in action.values))) return WAITING;
-    const write: RowWrite = { kind: "insert", action, stamp: null };
-    return { outcome: "applied", tie: false, write, after: withWrite(row, write) };
+    if (columns.some(({ name, required }) => required && !(name in action.values))) return null;
+    return written(row, { kind: "insert", action, stamp: null });
   }
   const amounts = Object.entries(action.values);
   if (amounts.every(([, amount]) => amount === 0)) return untouched("unchanged", row);
@@ -96,7 +96,7 @@ function add(action: WriteAction, row: RowState): RowChange {
     name,
     sumOf(action, name, row.cells[name], Number(amount)),
   ]);
-  const after = { ...row, cells: { ...row.cells, ...Object.fromEntries(sums) } };
+  const after = { ...row, cells: { ...row.cells, ...Object.fromEntries(sums) }, hasNoAdds: false };
   return { outcome: "applied", tie: false, write: { kind: "add", action, stamp: null }, after };
 }
 
@@ -104,7 +104,7 @@ function add(action: WriteAction, row: RowState): RowChange {
 function sumOf(
   { table }: WriteAction,
   name: string,
-  stored: Cell | bigint | undefined,
+  stored: StoredCell | undefined,
   amount: number,
 ): number | bigint {
   const isInteger = table.columns.get(name)?.isInteger;
@@ -115,37 +115,4 @@ function sumOf(
   const range = isInteger ? "a 64-bit integer" : "a real number";
   const message = `Adding ${amount} would take ${table.name}.${name} past the range of ${range}.`;
   throw new ItemError("invalid_action", message);
-}
-
-function untouched(outcome: "unchanged" | "stale", row: RowState): RowChange {
-  return { outcome, tie: false, write: null, after: row };
-}
-
-function withWrite(row: RowState, { action, stamp }: RowWrite): RowState {
-  const column = action.table.stamp?.name;
-  return {
-    present: true,
-    cells: row.present ? { ...row.cells, ...action.values } : action.values,
-    stamps: column ? { ...row.stamps, [column]: stamp } : row.stamps,
-    tombstones: row.tombstones,
-    awaited: false,
-  };
-}
-
-function holds(row: RowState, { values }: WriteAction): boolean {
-  return Object.entries(values).every(([name, cell]) => isSameCell(row.cells[name], cell));
-}
-
-/**
- * By digits where the types differ, as a column's affinity may have changed the type.
- * Half of a surrogate pair is stored as U+FFFD.
- */
-export function isSameCell(stored: Cell | bigint | undefined, cell: Cell): boolean {
-  if (stored === cell) return true;
-  return (
-    stored !== undefined &&
-    stored !== null &&
-    cell !== null &&
-    String(stored).toWellFormed() === String(cell).toWellFormed()
-  );
 }

@@ -1,21 +1,22 @@
-import { GUARDED_BY, type WriteAction } from "../../define/actions.ts";
+import { GUARDED_BY, type TableAction } from "../../define/actions.ts";
 import type { TargetTable } from "../../define/target-table.ts";
 import { ItemError } from "../../formats/outcomes.ts";
 import { placeOf, versionOf } from "../../formats/stamp.ts";
-import type { RowState } from "./row-change.ts";
+import type { RowState } from "./row-state.ts";
 
 export const VERSION_REMEDY =
   "Restore the `version` that the target had, or give it a new stamp column, in which the next " +
   "write to each row wins however old it is.";
 
-/** Rejects a write whose version cannot be compared with the one in its row's stamp or tombstone. */
+/** Rejects a write whose version cannot be compared with the one in its row's stamp, tombstone or mark. */
 export function checkVersionKind(
-  { kind, table, version }: WriteAction,
+  { kind, table, version }: TableAction,
   row: RowState,
+  mark: string,
   targets: readonly TargetTable[],
 ): void {
   if (GUARDED_BY[kind] !== "stamp" || !table.stamp) return;
-  for (const stamp of [row.stamps[table.stamp.name], row.tombstones[table.stamp.name]]) {
+  for (const stamp of [row.stamps[table.stamp.name], row.tombstones[table.stamp.name], mark]) {
     const fault = stamp && versionMismatch(table, kindsOf(version), stamp, targets);
     if (fault) throw new ItemError("version_mismatch", `${fault} ${VERSION_REMEDY}`);
   }

@@ -7,7 +7,7 @@ import { insertLedgerEntries } from "./ledger.ts";
 import { insertDeliveries } from "./owed-calls.ts";
 import { pointersToQueued, type RequeuedRequest } from "./requeue.ts";
 import { saveTombstonesAndWriters } from "./tombstones.ts";
-import { wakeWaitersOf } from "./waiters.ts";
+import { wakeWaitersIn, wakeWaitersOf } from "./waiters.ts";
 import { writeNewRows, writeRows } from "./write-rows.ts";
 
 interface Commit extends Decided {
@@ -42,7 +42,17 @@ export async function commit(
   const outbox = unlessEmpty(calls, (rows) => insertDeliveries(rows, now));
   const rowIds = rowsToWake(decisions);
   // Waking comes last: it may requeue a request that this very transaction saves as waiting.
-  const wake = rowIds.length > 0 ? wakeWaitersOf(rowIds, now) : [];
+  const marks = decisions.flatMap(({ tombstones }) => tombstones).filter(({ isMark }) => isMark);
+  const wake = [
+    ...(rowIds.length > 0 ? wakeWaitersOf(rowIds, now) : []),
+    ...[...Map.groupBy(marks, ({ table }) => table)].flatMap(([table, own]) =>
+      wakeWaitersIn(
+        table,
+        own.map(({ rowId }) => rowId),
+        now,
+      ),
+    ),
+  ];
 
   let durationMs = 0;
   const results = await db.batch([...writes, ...outbox, ...wake], (ms) => {
@@ -60,8 +70,13 @@ export async function commit(
 /** One transaction wakes only some of a row's waiters. Those then wake the next as they finish. */
 function rowsToWake(decisions: readonly Decision[]): string[] {
   const rowIds = new Set<string>();
-  for (const { entry, writes, waitsFor, rejection } of decisions) {
-    for (const { rowId, wakes } of writes) if (wakes) rowIds.add(rowId);
+  for (const { entry, writes, waitsFor, runsNextTurn, rejection } of decisions) {
+    for (const { rowId, otherIds, wakes } of writes) {
+      if (wakes) rowIds.add(rowId);
+      // The snapshot does not say who waits under another key.
+      for (const id of otherIds) rowIds.add(id);
+    }
+    if (waitsFor && runsNextTurn) rowIds.add(waitsFor);
     const isPastWait = waitsFor !== entry.waitedFor && rejection?.code !== "wait_expired";
     if (entry.waitedFor && isPastWait) rowIds.add(entry.waitedFor);
   }

@@ -1,10 +1,13 @@
 import { type SQL, sql } from "drizzle-orm";
 import { parseJson } from "../../base/json.ts";
+import { MAX_KEY_BYTES } from "../../base/limits.ts";
 import type { WriteAction } from "../../define/actions.ts";
-import type { TargetColumn, TargetTable } from "../../define/target-table.ts";
+import type { KeyColumns, TargetTable } from "../../define/target-table.ts";
 import { type Cell, type RowName, rowId } from "../../formats/row-id.ts";
+import { INSERTED } from "../../formats/stamp.ts";
 import { abortIf, each, type Statement } from "../../platform/database.ts";
-import { ABSENT, type RowState } from "../rules/row-change.ts";
+import type { NamedRow } from "../rules/planned-rows.ts";
+import { ABSENT, type RowState } from "../rules/row-state.ts";
 
 /** D1 allows a function 32 arguments, so a wide row is read as several arrays. */
 const MAX_FUNCTION_ARGUMENTS = 32;
@@ -30,8 +33,8 @@ type RowOrder = [
 interface RowLookup {
   /** Returns only the keys that have a row, a tombstone or a waiter. */
   select(): Statement<FoundRow>;
-  /** Puts what was found into a snapshot's rows. */
-  merge(found: readonly FoundRow[], rows: Map<string, RowState>): void;
+  /** Puts what was found into a snapshot's rows, and returns those. */
+  merge(found: readonly FoundRow[], rows: Map<string, RowState>): NamedRow[];
   /**
    * Looks again, inside the transaction that writes, and aborts it unless it finds the same. So
    * two consumers that plan for one row cannot both commit, and no waiter misses its wake-up.
@@ -42,14 +45,15 @@ interface RowLookup {
 /**
  * Each row is read once, however many actions name it. Of a long stored value, only so much is read
  * as shows that it differs from the actions' own, and no less than `leastChars`. So a read is about
- * as large as the write that follows it, whatever the table holds.
+ * as large as the write that follows it, whatever the table holds. The columns in `asKeys` are read
+ * too, as far as a key may be long.
  */
 export function lookUpRows(
   table: TargetTable,
   actions: readonly WriteAction[],
-  leastChars = LEAST_CELL_CHARS,
+  { leastChars = LEAST_CELL_CHARS, asKeys = [] }: { leastChars?: number; asKeys?: string[] } = {},
 ): RowLookup {
-  const columns = new Set<string>();
+  const columns = new Set(asKeys);
   for (const { values } of actions) for (const name in values) columns.add(name);
   const byRow = [...Map.groupBy(actions, ({ key }) => JSON.stringify(key)).values()];
   const keys = byRow.map(([action]) => action?.key ?? []);
@@ -58,7 +62,10 @@ export function lookUpRows(
   return {
     select() {
       const longest = (ofRow: readonly WriteAction[], name: string): number =>
-        ofRow.reduce((most, { values }) => Math.max(most, String(values[name]).length), leastChars);
+        ofRow.reduce(
+          (most, { values }) => Math.max(most, String(values[name]).length),
+          asKeys.includes(name) ? MAX_KEY_BYTES : leastChars,
+        );
       const sized = byRow.map((ofRow, at) => [
         keys[at],
         ...[...columns].map((name) => longest(ofRow, name)),
@@ -74,12 +81,15 @@ export function lookUpRows(
     },
 
     merge(found, rows) {
+      const named: NamedRow[] = [];
       const stampColumn = table.stamp?.name ?? "";
       for (const { order, cells } of found) {
         const [position, present, stamp, tombstone, awaited] = JSON.parse(order) as RowOrder;
         const values = (parseJson(cells) as Cell[][]).flat();
         const read = Object.fromEntries([...columns].map((name, at) => [name, values[at] ?? null]));
-        const id = rowId(table, keys[position] ?? []);
+        const key = keys[position] ?? [];
+        const id = rowId(table, key);
+        named.push({ id, table, key });
         const known = rows.get(id) ?? ABSENT;
         rows.set(id, {
           present: present === 1,
@@ -89,6 +99,7 @@ export function lookUpRows(
           awaited: awaited === 1,
         });
       }
+      return named;
     },
 
     guard: (found) =>
@@ -139,7 +150,7 @@ function joinRows(table: TargetTable, keys: SQL): { order: SQL; clauses: SQL } {
 }
 
 /** A cell, or the start of one that is sure to have more characters than `chars`. */
-function cut(cell: SQL, chars: SQL): SQL {
+export function cut(cell: SQL, chars: SQL): SQL {
   return sql`iif(octet_length(${cell}) > 4 * ${chars}, substr(${cell}, 1, ${chars} + 1), ${cell})`;
 }
 
@@ -173,7 +184,7 @@ export function cellAt(alias: string, position: number, isBlob = false): SQL {
 }
 
 /** Matches the table aliased `stored` to `json_each` rows that start with their key. */
-export function hasKey({ key }: TargetTable, alias: string): SQL {
+export function hasKey({ key }: KeyColumns, alias: string): SQL {
   const matches = key.map(
     ({ name, affinity }, at) => sql`${stored(name)} = ${cellAt(alias, at, affinity === "blob")}`,
   );
@@ -192,6 +203,11 @@ export function selectPresent(
 }
 
 /** The plan has compared stamps already, but cannot see two keys that a collation makes one. */
-export function isNotNewer({ name }: TargetColumn, stamp: SQL): SQL {
-  return sql`coalesce(${stored(name)}, '') <= (${stamp})`;
+export function isNotNewer({ stamp: column, mergesColumns }: TargetTable, stamp: SQL): SQL {
+  const own = stored(column?.name ?? "");
+  const newest = mergesColumns
+    ? sql`substr(${stamp}, 1, instr((${stamp}) || ' ', ' ') - 1)`
+    : stamp;
+  // `~` sorts above the list of columns that may follow an equal stamp.
+  return sql`(coalesce(${own}, '') <= (${newest}) || '~' OR ${own} GLOB ${sql.raw(`'${INSERTED}*'`)})`;
 }

@@ -1,5 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import { MAX_KEY_BYTES } from "../../base/limits.ts";
+import type { TargetTable } from "../../define/target-table.ts";
 import { each, type Statement } from "../../platform/database.ts";
 import { type RequeuedRequest, requeue } from "./requeue.ts";
 
@@ -22,6 +23,35 @@ export function wakeWaitersOf(rowIds: readonly string[], now: number): Wake {
       LIMIT ${Math.ceil(MAX_WOKEN / rowIds.length)}
     )`;
   return wake(first, now, false);
+}
+
+/** The waiters of one table that a transaction looks through. Any others learn at their deadline. */
+const MAX_SEARCHED = 10_000;
+
+/**
+ * Wakes the items that wait for a row in these scopes, since the scope's new mark may make them stale.
+ * A row's id shows its scope only if that is part of the key.
+ */
+export function wakeWaitersIn(
+  table: TargetTable,
+  scopeIds: readonly string[],
+  now: number,
+): Wake | [] {
+  const positions = table.scope?.key.map((column) => table.key.indexOf(column)) ?? [];
+  if (positions.includes(-1)) return [];
+  const cells = positions.map((at) => sql.raw(`waits_for -> '$[2][${at}]'`));
+  const scopeId = sql`${table.scope?.rowIdPrefix} || json_array(${sql.join(cells, sql`, `)}) || ']'`;
+  const inScopes = sql`
+    SELECT request_seq, item_index
+    FROM (
+      SELECT request_seq, item_index, waits_for
+      FROM sluice_items
+      WHERE checked_at IS NOT NULL AND waits_for BETWEEN ${table.rowIdPrefix} AND ${`${table.rowIdPrefix}]`}
+      LIMIT ${MAX_SEARCHED}
+    )
+    WHERE ${scopeId} IN (SELECT value FROM ${each(scopeIds)})
+    LIMIT ${MAX_WOKEN}`;
+  return wake(inScopes, now, false);
 }
 
 /** Ends the waits with a deadline before `before`. The items run once more, and may then fail. */

@@ -1,5 +1,6 @@
 import { is, SQL, sql } from "drizzle-orm";
-import { type TargetColumn, toCell } from "../../define/target-table.ts";
+import type { TargetColumn } from "../../define/target-table.ts";
+import { toCell } from "../../define/to-cell.ts";
 import type { Cell } from "../../formats/row-id.ts";
 import {
   abortAt,
@@ -115,7 +116,7 @@ function overwrite(run: Run): SQL {
   return sql`
     ON CONFLICT (${list(table.key.map(nameOf))})
     DO UPDATE SET ${list([...changes, ...onUpdate(run)])}
-    WHERE ${isNotNewer(table.stamp, sql`excluded.${nameOf(table.stamp)}`)}`;
+    WHERE ${isNotNewer(table, sql`excluded.${nameOf(table.stamp)}`)}`;
 }
 
 function updateRows(run: Run): Statement {
@@ -148,7 +149,7 @@ function isGivenRow(run: Run): SQL {
   const matches = hasKey(table, "given");
   if (!table.stamp || run.kind === "add") return matches;
   const stamp = cellAt("given", givenColumns(run).length - 1);
-  return sql`${matches} AND ${isNotNewer(table.stamp, stamp)}`;
+  return sql`${matches} AND ${isNotNewer(table, stamp)}`;
 }
 
 /** The key, the values and, unless it adds, the stamp: the order of `cellsOf`. */

@@ -1,0 +1,33 @@
+import type { ReplaceAction, WriteAction } from "../../define/actions.ts";
+import { rowId } from "../../formats/row-id.ts";
+import { isOlderThanMark, newestOf } from "../../formats/stamp.ts";
+import type { PlannedRows } from "./planned-rows.ts";
+
+/**
+ * The removes that take out of a scope what a `replace` does not list. `stamp` is the replace's, and
+ * `isWrittenLater` tells the rows that its item goes on to write.
+ */
+export function removesFor(
+  action: ReplaceAction,
+  scopeId: string,
+  stamp: string,
+  rows: PlannedRows,
+  isWrittenLater: (rowId: string) => boolean,
+): WriteAction[] {
+  const { table, version, versionTimeMs } = action;
+  const listed = new Set(action.rows.map(({ key }) => rowId(table, key)));
+  // Rows from before the mark were deleted when it was set. Any there now came without a stamp.
+  const isNew =
+    rows.before().markOf(table, scopeId) < stamp && rows.markOf(table, scopeId) <= stamp;
+  const isAffected = (id: string): boolean => {
+    const stored = newestOf(rows.get(id).stamps[table.stamp?.name ?? ""] ?? "");
+    if (stored === stamp) return !isWrittenLater(id);
+    // A newer row stays, but loses its older columns if they merge.
+    return isOlderThanMark(stored, stamp) ? isNew : table.mergesColumns && stored > stamp;
+  };
+  return rows
+    .within(table.scope, scopeId)
+    .filter((row) => row.table.rowIdPrefix === table.rowIdPrefix)
+    .filter(({ id }) => !listed.has(id) && isAffected(id))
+    .map(({ key }) => ({ kind: "remove", table, key, values: {}, version, versionTimeMs }));
+}

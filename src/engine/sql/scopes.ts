@@ -1,0 +1,80 @@
+import { type SQL, sql } from "drizzle-orm";
+import { MAX_KEY_BYTES } from "../../base/limits.ts";
+import { MAX_SCOPE_ROWS } from "../../define/make-writes.ts";
+import type { TargetTable } from "../../define/target-table.ts";
+import { asCell, type Cell, rowId, type StoredCell } from "../../formats/row-id.ts";
+import { each } from "../../platform/database.ts";
+import { addToGroups, type RowSnapshot } from "../rules/planned-rows.ts";
+import { ABSENT } from "../rules/row-state.ts";
+import { type GuardedRead, guardedRead } from "./guarded-read.ts";
+import { cellAt, cellsOf, cut, stored } from "./read-rows.ts";
+
+/** Its guard keeps a write from slipping in behind a newer `replace` of its scope. */
+export function readMarks(
+  table: TargetTable,
+  scopeIds: readonly string[],
+  { rows }: Pick<RowSnapshot, "rows">,
+): GuardedRead {
+  const column = table.stamp?.name ?? "";
+  return guardedRead<[position: number, stamp: string]>(
+    sql`json_array(wanted.key, mark.stamp)`,
+    sql`
+      FROM ${each(scopeIds)} AS wanted
+      CROSS JOIN sluice_tombstones AS mark ON mark.row_id = wanted.value AND mark.stamp_column = ${column}`,
+    (lines) => {
+      for (const [position, stamp] of lines) {
+        const id = scopeIds[position] ?? "";
+        const known = rows.get(id) ?? ABSENT;
+        rows.set(id, { ...known, tombstones: { ...known.tombstones, [column]: stamp } });
+      }
+    },
+  );
+}
+
+/** Matches the table aliased `stored` to `json_each` rows that hold the cells of a scope. */
+export function isInScope({ scope }: TargetTable, alias: string): SQL {
+  const matches = (scope?.key ?? []).map(
+    ({ name, affinity }, at) => sql`${stored(name)} = ${cellAt(alias, at, affinity === "blob")}`,
+  );
+  return sql.join([sql`true`, ...matches], sql` AND `);
+}
+
+/**
+ * The keys and stamps of the rows in some scopes, with the cells of `columns`. Its guard keeps a
+ * `replace` from missing a row that was written since.
+ */
+export function readScopeRows(
+  table: TargetTable,
+  scopes: readonly (readonly Cell[])[],
+  columns: readonly string[],
+  snapshot: RowSnapshot,
+): GuardedRead {
+  const stampColumn = table.stamp?.name ?? "";
+  const keyCells = table.key.map(({ name }) => stored(name));
+  const otherCells = columns.map((name) => cut(stored(name), sql.raw(String(MAX_KEY_BYTES))));
+  return guardedRead<[stamp: string | null, cells: StoredCell[][]]>(
+    sql`json_array(${stored(stampColumn)}, ${cellsOf([...keyCells, ...otherCells])})`,
+    sql`
+      FROM ${each(scopes)} AS wanted
+      CROSS JOIN ${sql.identifier(table.name)} AS stored ON ${isInScope(table, "wanted")}
+      LIMIT ${MAX_SCOPE_ROWS + 1}`,
+    (lines) => {
+      if (lines.length > MAX_SCOPE_ROWS) snapshot.unread.add(table);
+      for (const [stamp, nested] of lines) {
+        const values = nested.flat();
+        const key = values.splice(0, keyCells.length).map(asCell);
+        const id = rowId(table, key);
+        const known = snapshot.rows.get(id) ?? ABSENT;
+        const read = Object.fromEntries(columns.map((name, at) => [name, values[at] ?? null]));
+        const state = {
+          ...known,
+          present: true,
+          cells: { ...read, ...known.cells },
+          stamps: { ...known.stamps, [stampColumn]: stamp },
+        };
+        snapshot.rows.set(id, state);
+        addToGroups(snapshot, { id, table, key }, state);
+      }
+    },
+  );
+}
