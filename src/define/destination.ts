@@ -1,18 +1,20 @@
 import { demand } from "../base/errors.ts";
-import { stringifyJson } from "../base/json.ts";
-import { MAX_IDENTIFIER_CHARS } from "../base/limits.ts";
-import { MINUTE_MS, SECOND_MS } from "../base/time.ts";
-import { ItemError } from "../formats/outcomes.ts";
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../base/time.ts";
+import type { Method } from "../formats/delivery.ts";
 import type { Action } from "./actions.ts";
+import { type SendOptions, sendAction } from "./send-action.ts";
 
-/** An invocation may wait on six connections. A seventh would queue, with its timeout running. */
-export const MAX_OPEN_CALLS = 6;
+/**
+ * An invocation may wait on six connections, and a seventh would queue with its timeout running.
+ * A consumer keeps one for the destinations that its batch does not name.
+ */
+export const CALLS_PER_CONSUMER = 5;
 
-/** One connection is kept for the other destinations. */
-const MAX_CONCURRENCY = MAX_OPEN_CALLS - 1;
+/** Ten consumers, which is the `max_concurrency` of wrangler.toml. */
+export const MAX_CONCURRENCY = 10 * CALLS_PER_CONSUMER;
 
-/** A body shares one bound value of D1 with the others of its transaction. */
-const MAX_SEND_BYTES = 256 * 1024;
+/** Outlasts an outage over a long weekend. */
+const MAX_AGE_HOURS = 72;
 
 /** A hanging call keeps a consumer, and delays the discovery of a crash, for this long. */
 const MAX_TIMEOUT_SECONDS = 120;
@@ -39,15 +41,12 @@ interface DestinationOptions {
   retryMinutes?: readonly number[];
   /** `stop` leaves a call that may have arrived to an operator. Default `retry`. */
   ifUnknown?: "retry" | "stop";
-  /** Calls in flight at once, from 1 to 5. Default 5. */
+  /** Calls in flight at once, from 1 to 50. Each five take a queue consumer. Default 5. */
   concurrency?: number;
-}
-
-export interface SendOptions {
-  /** Tells a second send to one destination from the first. It joins the key: never change it. */
-  name?: string;
-  /** Whether to call even if a newer event has overtaken this one. Default `keep`. */
-  ifStale?: "keep" | "drop";
+  /** The most calls to start in a second, evenly spaced. It may be a fraction. Default: no limit. */
+  callsPerSecond?: number;
+  /** A delivery that still fails this long after its first attempt is dead. Default 72. */
+  maxAgeHours?: number;
 }
 
 export interface Destination<Body = unknown> {
@@ -62,7 +61,11 @@ export interface Destination<Body = unknown> {
   retryDelaysMs: readonly number[];
   ifUnknown: "retry" | "stop";
   concurrency: number;
-  /** Owes the destination a POST of this body as JSON. Only for an event, or inside `once`. */
+  callsPerSecond: number;
+  maxAgeMs: number;
+  /** Owes the destination a call with no body. */
+  send(body: undefined, options: SendOptions & { method: Method }): Action;
+  /** Owes the destination a call, by default a POST of JSON. Only for an event, or inside `once`. */
   send(body: Body, options?: SendOptions): Action;
 }
 
@@ -81,7 +84,9 @@ export function destination<Body = unknown>(options: DestinationOptions): Destin
     timeoutSeconds = 10,
     retryMinutes = RETRY_MINUTES,
     ifUnknown = "retry",
-    concurrency = MAX_CONCURRENCY,
+    concurrency = CALLS_PER_CONSUMER,
+    callsPerSecond = Number.POSITIVE_INFINITY,
+    maxAgeHours = defaultMaxAgeHours(retryMinutes),
   } = options;
   const variables = [url, ...(secret === null ? [] : [secret]), ...Object.values(headers)];
   // The message must not quote the value, which may be a secret pasted in by mistake.
@@ -110,6 +115,9 @@ export function destination<Body = unknown>(options: DestinationOptions): Destin
     Number.isInteger(concurrency) && concurrency >= 1 && concurrency <= MAX_CONCURRENCY,
     `\`concurrency\` must be a whole number from 1 to ${MAX_CONCURRENCY}.`,
   );
+  for (const [option, value] of Object.entries({ callsPerSecond, maxAgeHours })) {
+    demand(typeof value === "number" && value > 0, `\`${option}\` must be a number above 0.`);
+  }
   const made: Destination<Body> = {
     kind: "destination",
     url,
@@ -120,35 +128,15 @@ export function destination<Body = unknown>(options: DestinationOptions): Destin
     retryDelaysMs: retryMinutes.map((minutes) => minutes * MINUTE_MS),
     ifUnknown,
     concurrency,
-    send: (body, sendOptions = {}) => sendAction(made, body, sendOptions),
+    callsPerSecond,
+    maxAgeMs: maxAgeHours * HOUR_MS,
+    send: (body: unknown, sendOptions: SendOptions = {}) => sendAction(made, body, sendOptions),
   };
   return made;
 }
 
-function sendAction(destination: Destination, body: unknown, options: SendOptions): Action {
-  const { name = null, ifStale = "keep" } = options;
-  if (name !== null && (typeof name !== "string" || !name || name.length > MAX_IDENTIFIER_CHARS)) {
-    const rule = `The name of a send must be text of 1 to ${MAX_IDENTIFIER_CHARS} characters.`;
-    throw new ItemError("invalid_action", rule);
-  }
-  if (ifStale !== "keep" && ifStale !== "drop") {
-    throw new ItemError("invalid_action", "The ifStale of a send must be keep or drop.");
-  }
-  return { kind: "send", destination, body: serialise(body), name, ifStale };
-}
-
-function serialise(body: unknown): string {
-  let text: string | undefined;
-  try {
-    text = stringifyJson(body);
-  } catch {
-    // It holds a cycle, and is rejected below like anything else that JSON cannot express.
-  }
-  if (text === undefined || body instanceof Promise) {
-    throw new ItemError("invalid_action", "The body of a send must be a JSON value.");
-  }
-  if (new TextEncoder().encode(text).length > MAX_SEND_BYTES) {
-    throw new ItemError("too_large", `The body of a send may be ${MAX_SEND_BYTES} bytes at most.`);
-  }
-  return text;
+/** The default never cuts a long retry schedule short. */
+function defaultMaxAgeHours(retryMinutes: readonly number[]): number {
+  const scheduleMs = retryMinutes.reduce((sum, minutes) => sum + minutes * MINUTE_MS, 0);
+  return Math.max(MAX_AGE_HOURS, (2 * scheduleMs) / HOUR_MS);
 }

@@ -1,16 +1,62 @@
+import { MAX_IDENTIFIER_CHARS } from "../base/limits.ts";
+import type { CallContent } from "../formats/delivery.ts";
+import { ItemError } from "../formats/outcomes.ts";
+import type { Action } from "./actions.ts";
+import { type CallOptions, callContent, type Scalar, textOf } from "./call-content.ts";
 import type { Destination } from "./destination.ts";
 
-export interface SendAction {
+export interface SendOptions extends CallOptions {
+  /** Tells a second send to one destination from the first. It joins the key: never change it. */
+  name?: string;
+  /** Calls with one order key go one at a time, in the order in which they were committed. */
+  orderKey?: Scalar;
+  /** Whether to call even if a newer event has overtaken this one. Default `keep`. */
+  ifStale?: "keep" | "drop";
+  /** For `drop`: the one write that decides if the call is stale. Default: all of the item's. */
+  about?: Action;
+}
+
+export interface SendAction extends CallContent {
   kind: "send";
   destination: Destination;
-  /** JSON text: the very bytes of every call. */
-  body: string;
   /** Tells two sends to one destination apart. */
   name: string | null;
+  orderKey: string | null;
   ifStale: "keep" | "drop";
+  about: Action | null;
+}
+
+export function sendAction(
+  destination: Destination,
+  body: unknown,
+  options: SendOptions,
+): SendAction {
+  const { name = null, ifStale = "keep", about = null } = options;
+  if (name !== null && (typeof name !== "string" || !name || name.length > MAX_IDENTIFIER_CHARS)) {
+    const rule = `The name of a send must be text of 1 to ${MAX_IDENTIFIER_CHARS} characters.`;
+    throw new ItemError("invalid_action", rule);
+  }
+  if (ifStale !== "keep" && ifStale !== "drop") {
+    throw new ItemError("invalid_action", "The ifStale of a send must be keep or drop.");
+  }
+  if (about !== null && ifStale !== "drop") {
+    throw new ItemError("invalid_action", 'The about of a send needs ifStale: "drop".');
+  }
+  const orderKey = options.orderKey === undefined ? null : orderKeyOf(options.orderKey);
+  const content = callContent(body, options);
+  return { kind: "send", destination, name, orderKey, ifStale, about, ...content };
+}
+
+function orderKeyOf(value: unknown): string {
+  const text = textOf(value);
+  // A blank key would put unrelated calls into one line.
+  if (text && text.length <= MAX_IDENTIFIER_CHARS) return text;
+  const rule = `a number, or text of 1 to ${MAX_IDENTIFIER_CHARS} characters`;
+  throw new ItemError("invalid_action", `The orderKey of a send must be ${rule}.`);
 }
 
 /** A send's part in the fingerprint of a `once`. Those are stored, so a plain send's never changes. */
-export function effectOfSend({ kind, name, body }: SendAction): unknown[] {
-  return [kind, name, body];
+export function effectOfSend({ kind, name, body, method, path, format }: SendAction): unknown[] {
+  const isPlain = method === "POST" && path === null && format === "json";
+  return isPlain ? [kind, name, body] : [kind, name, body, method, path, format];
 }

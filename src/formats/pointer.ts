@@ -12,6 +12,9 @@ export const pointerSchema = z.object({
 
 export type Pointer = z.infer<typeof pointerSchema>;
 
+/** A delivery's pointer with this generation asks for a turn for its destination, and is never void. */
+export const ANY_GENERATION = -1;
+
 /** How long a message has to arrive. Under a minute, so the sweep resends within two cron ticks. */
 export const MESSAGE_GRACE_MS = 45 * SECOND_MS;
 

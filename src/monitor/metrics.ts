@@ -71,11 +71,13 @@ function destinationFamilies({ at, destinations }: Status): Family[] {
   return [
     ["destination_lag_seconds", "How long the oldest delivery has been owed.", lags],
     ["destination_backlog", "Unfinished deliveries.", each((d) => d.backlog)],
+    ["destination_blocked", "Deliveries behind another of their key.", each((d) => d.blocked)],
     ["destination_dead_letters", "Dead and unknown deliveries.", each((d) => d.deadLetters)],
     ["destination_paused", "1 while paused.", each((d) => Number(d.paused))],
     ["destination_held", "1 while paused, unset or backed off.", each((d) => (d.held ? 1 : 0))],
     ["destination_last_delivery_age_seconds", "Time since a call succeeded.", silences],
     ["destination_delivered_total", "Calls that succeeded.", each((d) => d.totals.delivered)],
+    ["destination_dropped_total", "Replaced while they waited.", each((d) => d.totals.dropped)],
     ["destination_attempts_total", "Calls made.", each((d) => d.totals.attempts)],
     ["destination_retries_total", "Calls that were a repeat.", each((d) => d.totals.retries)],
     ["destination_retry_ratio", "Share of recent calls repeated.", each((d) => d.shares.retry)],

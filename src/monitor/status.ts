@@ -56,11 +56,13 @@ const sourceStatusSchema = z.object({
 const destinationStatusSchema = z.object({
   ...subjectFields,
   held: holdSchema.nullable().describe("Why it is not being called."),
+  blocked: z.int().describe("Deliveries that wait for an earlier one of their order key."),
   lastAttemptAt: z.iso.datetime().nullable(),
   lastDeliveredAt: z.iso.datetime().nullable(),
   totals: z
     .object({
       delivered: z.int(),
+      dropped: z.int().describe("Waiting deliveries that a newer one replaced."),
       attempts: z.int(),
       retries: z.int().describe("Calls that were not a delivery's first."),
     })
@@ -165,13 +167,14 @@ function destinationStatus(
   destination: WithLag<DestinationGauges>,
   recent: Totals,
 ): DestinationStatus {
-  const { delivered = 0, attempts = 0, retries = 0 } = destination.totals;
+  const { delivered = 0, dropped = 0, attempts = 0, retries = 0 } = destination.totals;
   return {
     ...subjectStatus(context, destination),
     held: destination.held,
+    blocked: destination.blocked,
     lastAttemptAt: isoTime(destination.lastAttemptAt),
     lastDeliveredAt: isoTime(destination.lastDeliveredAt),
-    totals: { delivered, attempts, retries },
+    totals: { delivered, dropped, attempts, retries },
     shares: { retry: share(retriesIn(recent)), error: share(failedCallsIn(recent)) },
   };
 }

@@ -1,4 +1,5 @@
 import { DAY_MS, isoTime, MINUTE_MS } from "../base/time.ts";
+import { callContent } from "../define/call-content.ts";
 import type { Context } from "../engine/context.ts";
 import { insertDeliveries, type NewDelivery } from "../engine/sql/owed-calls.ts";
 import type { Alert } from "../formats/monitor.ts";
@@ -102,17 +103,22 @@ async function announceAlerts(
   ];
   return {
     alerts: firing.map((alert) => (isToSend(alert) ? { ...alert, sent: true } : alert)),
-    deliveries: bodies.map((body) => {
-      return { key: `alert_${context.newId()}`, destination, name: null, body, origin: null };
-    }),
+    deliveries: bodies.map((body) => ({
+      ...callContent(body, {}),
+      key: `alert_${context.newId()}`,
+      destination,
+      name: null,
+      orderKey: null,
+      origin: null,
+    })),
   };
 }
 
 /** Slack shows `text`. The rest is for programs, which need `at` as calls are unordered. */
-function bodyOf(state: "firing" | "recovered", alert: Alert, now: number): string {
+function bodyOf(state: "firing" | "recovered", alert: Alert, now: number): object {
   const { rule, subject, summary, firedAt } = alert;
-  return JSON.stringify({
+  return {
     text: `[Sluice] ${state.toUpperCase()}: ${rule}. ${summary}`,
     alert: { state, rule, subject, summary, firedAt: isoTime(firedAt), at: isoTime(now) },
-  });
+  };
 }

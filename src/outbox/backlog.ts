@@ -1,67 +1,101 @@
-import { sql } from "drizzle-orm";
-import { MAX_OPEN_CALLS } from "../define/destination.ts";
-import { abortIf, type Database, type Statement } from "../platform/database.ts";
-import {
-  DELIVERY,
-  DELIVERY_WITH_BODY,
-  type DeliveryWithBody,
-  type StoredDelivery,
-} from "./deliveries.ts";
+import { type SQL, sql } from "drizzle-orm";
+import { CALLS_PER_CONSUMER, type Destination, MAX_CONCURRENCY } from "../define/destination.ts";
+import { ANY_GENERATION, type Pointer, pointerTo } from "../formats/pointer.ts";
+import type { Database, Statement } from "../platform/database.ts";
+import type { StoredDelivery } from "./deliveries.ts";
 import { type DestinationState, selectDestinationStates, stateIn } from "./destinations.ts";
+import { BOOK_AHEAD_MS, limitsOf } from "./rules/limits.ts";
 
-/** The few deliveries of a destination's backlog that decide its next round, however long it is. */
+type Entry = Pick<StoredDelivery, "key" | "revision" | "notBefore" | "orderKey" | "topic">;
+
+/** The few deliveries of a destination's backlog that decide what happens next, however long it is. */
 export interface Backlog extends DestinationState {
-  /** The round in flight. A destination has one at most. */
-  sending: StoredDelivery[];
-  /** The next to go, soonest first. The retries among them may not be due yet. */
-  next: StoredDelivery[];
-  /** The newest that has never been tried. */
-  newest: StoredDelivery | undefined;
+  /** In flight, at any consumer. */
+  sending: Entry[];
+  /** The next to go: the oldest that are queued, then the soonest retries, which may not be due. */
+  next: Entry[];
+  /** The newest that is queued, if any. */
+  newest: Entry[];
 }
+
+type Part = "sending" | "next" | "newest";
+
+type BacklogStatements = [
+  Statement<Entry & { part: Part }>,
+  ...ReturnType<typeof selectDestinationStates>,
+];
 
 export async function readBacklog(db: Database, destination: string): Promise<Backlog> {
-  const [sending, queued, retrying, [newest], ...states] = await db.batch([
-    selectByAge(destination, "sending", "ASC", MAX_OPEN_CALLS),
-    selectByAge(destination, "queued", "ASC", MAX_OPEN_CALLS),
-    selectNextRetries(destination),
-    selectByAge(destination, "queued", "DESC", 1),
-    ...selectDestinationStates(destination),
-  ]);
-  const dueAt = (delivery: StoredDelivery): number => delivery.notBefore ?? delivery.createdAt;
-  const next = [...queued, ...retrying].sort((a, b) => dueAt(a) - dueAt(b));
-  return { ...stateIn(states, destination), sending, next: next.slice(0, MAX_OPEN_CALLS), newest };
+  return backlogIn(await db.batch(selectBacklog(destination)), destination);
 }
 
-function selectByAge(
+/** `backlogIn` reads the result. */
+export function selectBacklog(destination: string): BacklogStatements {
+  const part = (name: Part, clauses: SQL): SQL => sql`
+    SELECT * FROM (
+      SELECT
+        ${name} AS part, key, generation AS revision, not_before AS notBefore,
+        order_key AS orderKey, topic
+      ${clauses}
+    )`;
+  const parts = [
+    part("sending", sql`${inFlight(destination)} LIMIT ${MAX_CONCURRENCY}`),
+    part("next", queued(destination, "ASC", CALLS_PER_CONSUMER)),
+    part("next", retries(destination, Number.MAX_SAFE_INTEGER, CALLS_PER_CONSUMER)),
+    part("newest", queued(destination, "DESC", 1)),
+  ];
+  const entries = sql.join(parts, sql` UNION ALL `) as BacklogStatements[0];
+  return [entries, ...selectDestinationStates(destination)];
+}
+
+export function backlogIn(
+  [entries, ...states]: [(Entry & { part: Part })[], ...Parameters<typeof stateIn>[0]],
   destination: string,
-  status: "queued" | "sending",
-  order: "ASC" | "DESC",
-  limit: number,
-): Statement<StoredDelivery> {
-  return DELIVERY.select(sql`
-    FROM sluice_deliveries
-    WHERE destination = ${destination} AND status = ${status}
+): Backlog {
+  const { sending = [], next = [], newest = [] } = Object.groupBy(entries, ({ part }) => part);
+  return { ...stateIn(states, destination), sending, next, newest };
+}
+
+// These three give a statement's clauses, from FROM on.
+
+export function inFlight(destination: string): SQL {
+  return sql`
+    FROM sluice_deliveries INDEXED BY sluice_deliveries_status
+    WHERE destination = ${destination} AND status = 'sending'`;
+}
+
+export function queued(destination: string, order: "ASC" | "DESC", limit: number): SQL {
+  return sql`
+    FROM sluice_deliveries INDEXED BY sluice_deliveries_status
+    WHERE destination = ${destination} AND status = 'queued' AND blocked = 0
     ORDER BY created_at ${sql.raw(order)}, seq ${sql.raw(order)}
-    LIMIT ${limit}`);
+    LIMIT ${limit}`;
 }
 
-function selectNextRetries(destination: string): Statement<StoredDelivery> {
-  return DELIVERY.select(sql`
+export function retries(destination: string, dueBy: number, limit: number): SQL {
+  return sql`
     FROM sluice_deliveries INDEXED BY sluice_deliveries_retry
-    WHERE destination = ${destination} AND status = 'retrying'
+    WHERE destination = ${destination} AND status = 'retrying' AND not_before <= ${dueBy}
+      AND NOT blocked
     ORDER BY not_before, seq
-    LIMIT ${MAX_OPEN_CALLS}`);
+    LIMIT ${limit}`;
 }
 
-/** Keeps a destination to one round at a time, whatever the number of consumers. */
-export function abortIfSending(destination: string): Statement {
-  return abortIf(sql`EXISTS (
-    SELECT 1 FROM sluice_deliveries WHERE destination = ${destination} AND status = 'sending'
-  )`);
-}
-
-export function selectClaimed(destination: string, claim: string): Statement<DeliveryWithBody> {
-  return DELIVERY_WITH_BODY.select(sql`
-    FROM sluice_deliveries
-    WHERE destination = ${destination} AND status = 'sending' AND claim = ${claim}`);
+/**
+ * The message that would start a backlog's next call, and how long it has to wait. Null if there is
+ * none to make, or no room: the consumers that have calls in flight then carry on by themselves.
+ */
+export function nextCall(
+  backlog: Backlog,
+  destination: Destination,
+  now: number,
+): { pointer: Pointer; waitMs: number } | null {
+  const [first] = backlog.next.toSorted((a, b) => (a.notBefore ?? 0) - (b.notBefore ?? 0));
+  const limits = limitsOf(destination, backlog.breaker, now);
+  if (!first || backlog.paused || backlog.sending.length >= limits.inFlight) return null;
+  const bookableAt = limits.gapMs > 0 ? (backlog.nextCallAt ?? 0) - BOOK_AHEAD_MS : 0;
+  const waitMs = Math.max(first.notBefore ?? 0, backlog.breaker.notBefore, bookableAt, now) - now;
+  // A message that waits is void once its delivery has changed, so that such messages do not pile up.
+  const generation = waitMs > 0 ? first.revision : ANY_GENERATION;
+  return { pointer: pointerTo("delivery", { id: first.key, generation }), waitMs };
 }

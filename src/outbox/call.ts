@@ -2,20 +2,31 @@ import { messageOf, ok, type Result, refuse, shorten } from "../base/errors.ts";
 import { MAX_MESSAGE_CHARS } from "../base/limits.ts";
 import { retryAfterMs } from "../base/retry-after.ts";
 import { SECOND_MS } from "../base/time.ts";
+import { secretNames } from "../define/auth.ts";
 import type { Destination } from "../define/destination.ts";
 import type { Context } from "../engine/context.ts";
+import type { BodyFormat, CallContent } from "../formats/delivery.ts";
 import { signStandardWebhook } from "../senders/standard-webhooks.ts";
 import type { Reply } from "./rules/reply.ts";
 
 /** Shorter values are not redacted, since they would match ordinary words. */
 const MIN_SECRET_CHARS = 8;
 
+const CONTENT_TYPES: Record<BodyFormat, string | null> = {
+  json: "application/json",
+  form: "application/x-www-form-urlencoded",
+  none: null,
+};
+
+type Outgoing = CallContent & { key: string };
+
 /** A destination with the values of its variables. It is never stored or logged. */
 export interface Endpoint {
   name: string;
   destination: Destination;
   url: string;
-  secret: string | null;
+  /** None if unsigned, and two during a rotation. */
+  secrets: string[];
   headers: Record<string, string>;
 }
 
@@ -39,30 +50,32 @@ export async function findEndpoint(context: Context, name: string): Promise<Resu
     if (/[^ -~]/.test(read(variable))) return held(`${variable} must be one line of ASCII.`);
     headers[header] = read(variable);
   }
-  const secret = destination.secret && read(destination.secret);
-  try {
-    if (secret) await signStandardWebhook(secret, "", 0, "");
-  } catch {
-    return held(`${destination.secret} must be a Standard Webhooks secret: whsec_, then base64.`);
+  const signers = destination.secret === null ? [] : secretNames(destination.secret).filter(read);
+  for (const variable of signers) {
+    try {
+      await signStandardWebhook(read(variable), "", 0, "");
+    } catch {
+      return held(`${variable} must be a Standard Webhooks secret: whsec_, then base64.`);
+    }
   }
-  return ok({ name, destination, url: url.href, secret, headers });
+  return ok({ name, destination, url: url.href, secrets: signers.map(read), headers });
 }
 
 /** Makes one call. It never throws, and the timeout covers the reading of the answer too. */
 export async function callDestination(
   context: Context,
   endpoint: Endpoint,
-  delivery: { key: string; body: string },
+  delivery: Outgoing,
 ): Promise<Reply> {
   const { timeoutMs } = endpoint.destination;
   const startedAt = context.now();
   const timeout = new AbortController();
   const cancelTimer = context.startTimer(timeoutMs, () => timeout.abort());
   try {
-    const request = new Request(endpoint.url, {
-      method: "POST",
+    const request = new Request(urlOf(endpoint, delivery), {
+      method: delivery.method,
       headers: await headersOf(endpoint, delivery, startedAt),
-      body: delivery.body,
+      body: delivery.format === "none" ? null : delivery.body,
       redirect: "manual",
       signal: timeout.signal,
     });
@@ -87,19 +100,34 @@ export async function callDestination(
   }
 }
 
+/** The call's segments follow the destination's, and its query follows the destination's. */
+function urlOf(endpoint: Endpoint, { path }: Outgoing): URL {
+  const url = new URL(endpoint.url);
+  const [segments, query] = path?.split("?") ?? [];
+  if (segments) url.pathname = withoutEndSlash(url.pathname) + segments;
+  if (query) url.search = url.search ? `${url.search}&${query}` : query;
+  return url;
+}
+
+function withoutEndSlash(pathname: string): string {
+  return pathname.replace(/\/$/, "");
+}
+
 async function headersOf(
-  { secret, headers }: Endpoint,
-  { key, body }: { key: string; body: string },
+  { secrets, headers }: Endpoint,
+  { key, format, body }: Outgoing,
   now: number,
 ): Promise<Headers> {
-  const all = new Headers({ "content-type": "application/json", "user-agent": "Sluice" });
+  const all = new Headers({ "user-agent": "Sluice" });
+  if (CONTENT_TYPES[format]) all.set("content-type", CONTENT_TYPES[format]);
   for (const [name, value] of Object.entries(headers)) all.set(name, value);
   all.set("idempotency-key", key);
-  if (secret === null) return all;
+  if (secrets.length === 0) return all;
   const timestamp = Math.floor(now / SECOND_MS);
   all.set("webhook-id", key);
   all.set("webhook-timestamp", String(timestamp));
-  all.set("webhook-signature", await signStandardWebhook(secret, key, timestamp, body));
+  const signatures = secrets.map((secret) => signStandardWebhook(secret, key, timestamp, body));
+  all.set("webhook-signature", (await Promise.all(signatures)).join(" "));
   return all;
 }
 
@@ -118,11 +146,13 @@ async function startOf({ body }: Response, signal: AbortSignal): Promise<string>
 }
 
 /** An answer or error may echo a credential, and senders can read it in their receipts. */
-function redact({ url, secret, headers }: Endpoint, text: string): string {
+function redact({ url, secrets, headers }: Endpoint, text: string): string {
   const tokens = Object.values(headers).map((value) => value.slice(value.lastIndexOf(" ") + 1));
   const { pathname, search } = new URL(url);
-  const secrets = [url, pathname + search, secret ?? "", ...tokens].filter(
+  // A call's own path and query may stand between the parts of the URL.
+  const parts = [url, pathname + search, withoutEndSlash(pathname), search.slice(1)];
+  const hidden = [...parts, ...secrets, ...tokens].filter(
     ({ length }) => length >= MIN_SECRET_CHARS,
   );
-  return shorten(secrets.reduce((rest, value) => rest.replaceAll(value, "[redacted]"), text));
+  return shorten(hidden.reduce((rest, value) => rest.replaceAll(value, "[redacted]"), text));
 }

@@ -1,58 +1,72 @@
 import { messageOf } from "../base/errors.ts";
-import { MINUTE_MS, SECOND_MS } from "../base/time.ts";
-import { MAX_OPEN_CALLS } from "../define/destination.ts";
+import { MINUTE_MS } from "../base/time.ts";
+import { CALLS_PER_CONSUMER } from "../define/destination.ts";
 import type { Context } from "../engine/context.ts";
-import { ACK, type Pointer, type Verdict } from "../formats/pointer.ts";
+import { ACK, ANY_GENERATION, type Pointer, type Verdict } from "../formats/pointer.ts";
 import { Budget } from "../platform/budget.ts";
 import { dispatch } from "../platform/dispatch.ts";
-import { readBacklog } from "./backlog.ts";
+import { nextCall, readBacklog } from "./backlog.ts";
 import { findEndpoint } from "./call.ts";
 import { selectDestinationsOf } from "./deliveries.ts";
+import { advanceOrder } from "./order.ts";
 import { recoverBacklog } from "./record-calls.ts";
-import { takeDeliveryTurn } from "./turn.ts";
-import { nextRound, wakeDestination } from "./wake.ts";
+import { DeliveryTurn, LOOK_AGAIN_MS } from "./turn.ts";
+import { wakeDestination } from "./wake.ts";
+import { isPendingAfter } from "./window.ts";
 
-/** How often a consumer that waits for a slow answer checks the other destinations. */
-const CHECK_OTHERS_MS = SECOND_MS;
-
-/** For the messages of a turn that D1 failed: long enough for a round's lease to run out. */
+/** For the messages of a turn that D1 failed: long enough for a usual lease to run out. */
 const RETRY: Verdict = { kind: "retry", delayMs: MINUTE_MS };
 
 /**
  * Deliveries wait in D1, in one backlog for each destination. A message for the front of a backlog
- * starts a turn, which calls in rounds and ends by sending a message for the new front. Any other
- * message is acked with no work, so one destination's backlog never holds up another's.
+ * starts a turn, which ends by sending a message for the new front. Any other message starts no
+ * call, so one destination's backlog never holds up another's.
  */
 export async function deliver(context: Context, pointers: readonly Pointer[]): Promise<Verdict[]> {
-  const rows = await context.db.all(selectDestinationsOf(pointers.map(({ id }) => id)));
-  const names = new Map(rows.map(({ key, destination }) => [key, destination]));
+  const names = await destinationsOf(context, pointers);
   const known = pointers.filter(({ id }) => names.has(id));
   const groups = [...Map.groupBy(known, ({ id }) => names.get(id) as string)];
 
-  // Each destination has connections of its own. Those that get none go to another consumer.
-  const served = groups.slice(0, MAX_OPEN_CALLS);
-  const connections = Math.floor(MAX_OPEN_CALLS / served.length);
-  const passedOn = groups.slice(MAX_OPEN_CALLS).flatMap(([, group]) => group);
+  // The destinations share this consumer's connections. Those that get none go to another consumer.
+  const served = new Map(groups.slice(0, CALLS_PER_CONSUMER));
+  const connections = (): number => Math.floor(CALLS_PER_CONSUMER / served.size);
+  const passedOn = groups.slice(CALLS_PER_CONSUMER).flatMap(([, group]) => group);
   const failed = await dispatch(context, passedOn);
 
-  await Promise.all(
-    served.map(async ([name, group]) => {
+  const turns = Promise.all(
+    [...served].map(async ([name, group]) => {
       try {
         await serve(context, name, group, connections);
       } catch (error) {
         logFailure(context, name, error);
         failed.push(...group);
       }
+      served.delete(name);
     }),
   );
+  await Promise.all([turns, serveOthers(context, served, turns)]);
   return pointers.map((pointer) => (failed.includes(pointer) ? RETRY : ACK));
+}
+
+/**
+ * The destination of each delivery, by its key. What a delivery replaces is dropped here, when its
+ * message comes, or it would stay blocked until the older one's next attempt.
+ */
+async function destinationsOf(
+  context: Context,
+  pointers: readonly Pointer[],
+): Promise<Map<string, string>> {
+  const rows = await context.db.all(selectDestinationsOf(pointers.map(({ id }) => id)));
+  const replacing = rows.filter(({ topic }) => topic !== null);
+  await context.db.batch(advanceOrder(replacing, context.now()));
+  return new Map(rows.map(({ key, destination }) => [key, destination]));
 }
 
 async function serve(
   context: Context,
   name: string,
   pointers: readonly Pointer[],
-  connections: number,
+  connections: () => number,
 ): Promise<void> {
   const found = await findEndpoint(context, name);
   if (!found.ok) {
@@ -61,55 +75,40 @@ async function serve(
   }
   const endpoint = found.value;
   const { crashed, ...backlog } = await recoverBacklog(context, name, endpoint.destination);
-  const isForFront = backlog.next.some(({ key, revision }) =>
-    pointers.some((pointer) => pointer.id === key && pointer.generation === revision),
-  );
-  if (!isForFront && crashed === 0) return;
-  if (connections === 1) return takeDeliveryTurn(context, { endpoint, backlog, connections });
-
-  // Queues may start no second consumer while this one waits for a slow answer, so this one keeps
-  // a connection free and serves the other destinations with it.
-  let servingOthers = Promise.resolve();
-  const onCalls = (answers: Promise<unknown>): void => {
-    servingOthers = servingOthers.then(() => serveOthers(context, name, answers));
-  };
-  try {
-    await takeDeliveryTurn(context, { endpoint, backlog, connections: connections - 1, onCalls });
-  } finally {
-    await servingOthers;
-  }
+  const isForFront = ({ id, generation }: Pointer): boolean =>
+    generation === ANY_GENERATION ||
+    backlog.next.some(({ key, revision }) => id === key && generation === revision);
+  if (crashed === 0 && !pointers.some(isForFront)) return;
+  const budget = new Budget(context, "deliveries");
+  await new DeliveryTurn(context, { endpoint, backlog, budget, connections }).run();
 }
 
-/** Gives the other destinations turns until the answers are in. It never throws. */
+/**
+ * Queues may start no second consumer while this one is busy, so this one serves the other
+ * destinations through its sixth connection until its own turns end. It never throws.
+ */
 async function serveOthers(
   context: Context,
-  own: string,
-  answers: Promise<unknown>,
+  served: ReadonlyMap<string, unknown>,
+  turns: Promise<unknown>,
 ): Promise<void> {
-  const others = [...context.config.destinations.keys()].filter((name) => name !== own);
-  const budget = new Budget(context, "otherDestinations");
-  while (others.length > 0 && (await isPendingAfter(context, answers, CHECK_OTHERS_MS))) {
-    for (const name of others) {
-      if (budget.isSpent()) return;
-      await serveIfDue(context, name).catch((error) => logFailure(context, name, error));
+  const names = [...context.config.destinations.keys()];
+  while (names.length > 1 && (await isPendingAfter(context, turns, LOOK_AGAIN_MS))) {
+    for (const name of names.filter((other) => !served.has(other))) {
+      const budget = new Budget(context, "otherDestinations");
+      if (budget.isSpent() || served.size === 0) return;
+      await serveIfDue(context, name, budget).catch((error) => logFailure(context, name, error));
     }
   }
 }
 
-async function serveIfDue(context: Context, name: string): Promise<void> {
+async function serveIfDue(context: Context, name: string, budget: Budget): Promise<void> {
   const found = await findEndpoint(context, name);
   if (!found.ok) return;
+  const endpoint = found.value;
   const backlog = await readBacklog(context.db, name);
-  if (nextRound(backlog, context.now())?.waitMs !== 0) return;
-  await takeDeliveryTurn(context, { endpoint: found.value, backlog, connections: 1 });
-}
-
-function isPendingAfter(context: Context, work: Promise<unknown>, ms: number): Promise<boolean> {
-  const { promise, resolve } = Promise.withResolvers<boolean>();
-  const cancelTimer = context.startTimer(ms, () => resolve(true));
-  const settled = (): void => resolve(false);
-  work.then(settled, settled);
-  return promise.finally(cancelTimer);
+  if (nextCall(backlog, endpoint.destination, context.now())?.waitMs !== 0) return;
+  await new DeliveryTurn(context, { endpoint, backlog, budget, connections: () => 1 }).run();
 }
 
 function logFailure(context: Context, destination: string, error: unknown): void {
@@ -124,8 +123,7 @@ export async function deadLetterDeliveries(
   context: Context,
   pointers: readonly Pointer[],
 ): Promise<Verdict[]> {
-  const rows = await context.db.all(selectDestinationsOf(pointers.map(({ id }) => id)));
-  for (const name of new Set(rows.map(({ destination }) => destination))) {
+  for (const name of new Set((await destinationsOf(context, pointers)).values())) {
     const counts = await wakeDestination(context, name);
     context.log({ event: "delivery_messages_dead_lettered", destination: name, ...counts });
   }

@@ -1,13 +1,19 @@
 import { sql } from "drizzle-orm";
+import { HOUR_MS } from "../base/time.ts";
 import { type Columns, columnsExcept, columnsOf, type RowOf } from "../platform/columns.ts";
 import { abortIf, each, type Statement } from "../platform/database.ts";
 import { subtractDeadLetters } from "../platform/dead-letter-counts.ts";
 import { deliveries } from "../platform/schema/deliveries.ts";
+import { unblockNext } from "./order.ts";
+import { TURNED_AWAY_STATUSES } from "./rules/reply.ts";
 import type { DeliveryChange } from "./rules/state.ts";
 
+/** A dead letter that is older may have been dealt with by hand, so Sluice does not revive it. */
+const MAX_REVIVED_AGE_MS = HOUR_MS;
+
 /** Without the body, which may be large. */
-export const DELIVERY = columnsExcept(deliveries, ["body", "claim"]);
-export const DELIVERY_WITH_BODY = columnsExcept(deliveries, ["claim"]);
+export const DELIVERY = columnsExcept(deliveries, ["body", "claim", "topicColumns"]);
+export const DELIVERY_WITH_BODY = columnsExcept(deliveries, ["claim", "topicColumns"]);
 
 export type StoredDelivery = RowOf<typeof DELIVERY>;
 export type DeliveryWithBody = RowOf<typeof DELIVERY_WITH_BODY>;
@@ -17,14 +23,13 @@ const REF = columnsOf(deliveries, ["key", "revision"]);
 const CHANGE: Columns<Omit<DeliveryChange, "revision">> = columnsOf(deliveries, [
   "key",
   "status",
-  "claim",
   "notBefore",
   "finishedAt",
   "attempts",
   "failures",
 ]);
 
-/** The one way to change deliveries. It rolls back its batch if any has changed since it was read. */
+/** Stores the changes. It rolls back its batch if any has changed since it was read. */
 export function saveDeliveries(changes: readonly DeliveryChange[]): [Statement, Statement] {
   const guard = abortIf(sql`EXISTS (
     SELECT 1
@@ -36,7 +41,10 @@ export function saveDeliveries(changes: readonly DeliveryChange[]): [Statement, 
     SET
       generation = generation + 1,
       status = ${CHANGE.cell("status")},
-      claim = ${CHANGE.cell("claim")},
+      claim = NULL,
+      replaced_by = NULL,
+      blocked = blocked AND ${CHANGE.cell("finishedAt")} IS NULL,
+      first_tried_at = iif(${CHANGE.cell("failures")} IS 0, NULL, first_tried_at),
       not_before = ${CHANGE.cell("notBefore")},
       finished_at = ${CHANGE.cell("finishedAt")},
       attempts = coalesce(${CHANGE.cell("attempts")}, attempts),
@@ -48,18 +56,48 @@ export function saveDeliveries(changes: readonly DeliveryChange[]): [Statement, 
 
 /** `saveDeliveries` for an operator's changes, each of which may resolve a dead letter. */
 export function saveRepairs(changes: readonly DeliveryChange[]): Statement[] {
-  const chosen = sql`key IN (SELECT value FROM ${each(changes.map(({ key }) => key))})`;
+  const keys = changes.map(({ key }) => key);
+  const chosen = sql`key IN (SELECT value FROM ${each(keys)})`;
   return [
     subtractDeadLetters("dead_deliveries", chosen),
     subtractDeadLetters("unknown_deliveries", chosen),
     ...saveDeliveries(changes),
+    unblockNext(keys),
   ];
+}
+
+/** For when the breaker opens: the first deliveries to be turned away were not at fault after all. */
+export function reviveTurnedAway(keys: readonly string[], now: number): Statement[] {
+  const chosen = sql`key IN (SELECT value FROM ${each(keys)})
+    AND status = 'dead'
+    AND finished_at >= ${now - MAX_REVIVED_AGE_MS}
+    AND attempts ->> '$[#-1].status' IN ${TURNED_AWAY_STATUSES}`;
+  const revive = sql`
+    UPDATE sluice_deliveries
+    SET generation = generation + 1, status = 'retrying', not_before = ${now}, finished_at = NULL
+    WHERE ${chosen}`;
+  return [subtractDeadLetters("dead_deliveries", chosen), revive];
+}
+
+/** Makes up to `limit` retries due at once, and returns them. */
+export function bringForward(destination: string, now: number, limit: number): Statement {
+  return sql`
+    UPDATE sluice_deliveries
+    SET generation = generation + 1, not_before = ${now}
+    WHERE seq IN (
+      SELECT seq
+      FROM sluice_deliveries INDEXED BY sluice_deliveries_retry
+      WHERE destination = ${destination} AND status = 'retrying' AND not_before > ${now}
+      ORDER BY not_before
+      LIMIT ${limit}
+    )
+    RETURNING key AS id, generation`;
 }
 
 export function selectDestinationsOf(
   keys: readonly string[],
-): Statement<Pick<StoredDelivery, "key" | "destination">> {
-  return columnsOf(deliveries, ["key", "destination"]).select(sql`
+): Statement<Pick<StoredDelivery, "key" | "destination" | "orderKey" | "topic">> {
+  return columnsOf(deliveries, ["key", "destination", "orderKey", "topic"]).select(sql`
     FROM sluice_deliveries
     WHERE key IN (SELECT value FROM ${each(keys)})`);
 }

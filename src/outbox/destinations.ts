@@ -24,6 +24,8 @@ const DESTINATION = columnsExcept(destinations);
 export interface DestinationState {
   paused: boolean;
   breaker: CircuitBreaker;
+  lastDeliveredAt: number | null;
+  nextCallAt: number | null;
 }
 
 type StoredDestination = RowOf<typeof DESTINATION>;
@@ -40,19 +42,37 @@ export function stateIn(
   [paused, called]: [{ name: string }[], StoredDestination[]],
   name: string,
 ): DestinationState {
-  return {
-    paused: paused.some((row) => row.name === name),
-    breaker: called.find((row) => row.name === name)?.breaker ?? CLOSED,
-  };
+  const {
+    breaker = CLOSED,
+    lastDeliveredAt = null,
+    nextCallAt = null,
+  } = called.find((row) => row.name === name) ?? {};
+  return { paused: paused.some((row) => row.name === name), breaker, lastDeliveredAt, nextCallAt };
 }
 
-/** A null `lastDeliveredAt` keeps the stored one. */
-export function saveDestination(destination: StoredDestination): Statement {
+/** Whether the stored breaker has neither opened nor closed since it was read as `breaker`. */
+export function isStill(breaker: CircuitBreaker): SQL {
+  return sql`health ->> 'downSince' IS ${breaker.downSince}`;
+}
+
+/**
+ * Notes some answers. Several consumers may call one destination, and one that has not seen the
+ * breaker open or close leaves it as it is. A null `lastDeliveredAt` keeps the stored one.
+ */
+export function saveDestination(
+  destination: Omit<StoredDestination, "nextCallAt">,
+  before: CircuitBreaker,
+): Statement {
   const changes = sql`DO UPDATE SET
-    health = excluded.health,
+    health = iif(${isStill(before)}, excluded.health, health),
     last_attempt_at = excluded.last_attempt_at,
     last_delivered_at = coalesce(excluded.last_delivered_at, last_delivered_at)`;
   return DESTINATION.insert([destination], changes);
+}
+
+/** Ends a back-off with no probe or ramp, on an operator's word. */
+export function closeBreaker(name: string): Statement {
+  return sql`UPDATE sluice_destinations SET health = ${JSON.stringify(CLOSED)} WHERE name = ${name}`;
 }
 
 /** Lets the next probe go at once, for an operator who has just repaired the destination. */

@@ -1,19 +1,16 @@
-import { SECOND_MS } from "../base/time.ts";
+import { sql } from "drizzle-orm";
 import type { Destination } from "../define/destination.ts";
 import type { Context } from "../engine/context.ts";
 import type { CircuitBreaker, DeliveryStatus } from "../formats/delivery.ts";
 import { addToCounters } from "../platform/counters.ts";
 import { classify, type Statement } from "../platform/database.ts";
 import { addDeadLetters } from "../platform/dead-letter-counts.ts";
-import { type Backlog, readBacklog } from "./backlog.ts";
-import { type StoredDelivery, saveDeliveries } from "./deliveries.ts";
-import { saveDestination } from "./destinations.ts";
-import { breakerAfter } from "./rules/circuit-breaker.ts";
+import { type Backlog, inFlight, readBacklog } from "./backlog.ts";
+import { DELIVERY, reviveTurnedAway, type StoredDelivery, saveDeliveries } from "./deliveries.ts";
+import { type DestinationState, saveDestination } from "./destinations.ts";
+import { breakerAfter, isInDoubt, judge } from "./rules/circuit-breaker.ts";
 import type { Reply } from "./rules/reply.ts";
 import { answered } from "./rules/state.ts";
-
-/** An answer that goes unrecorded costs a repeated call or an operator's time, so D1 gets more tries. */
-const RECORD_PAUSES_MS = [0, SECOND_MS];
 
 /** Stands in for the answer to a call whose lease has expired. */
 const CRASH: Reply = {
@@ -27,23 +24,41 @@ const CRASH: Reply = {
 export interface Call {
   delivery: StoredDelivery;
   reply: Reply;
+  /** It was started while the breaker was open. */
+  isProbe: boolean;
 }
 
-interface Round {
+interface Answers {
   name: string;
   destination: Destination;
-  /** As it was when the round was claimed. Nothing else changes it while a round is in flight. */
-  breaker: CircuitBreaker;
+  state: DestinationState;
   calls: readonly Call[];
+  /** The consumer has no other call to the destination in flight. */
+  isLast: boolean;
 }
 
-/** Commits a round's outcomes, its counts and the circuit breaker, exactly once. */
-export async function recordCalls(context: Context, round: Round): Promise<void> {
-  const { name, destination, breaker, calls } = round;
+interface CallRecord {
+  /** They commit once, and roll their batch back if a call's lease has been lost. */
+  statements: Statement[];
+  breaker: CircuitBreaker;
+  /** To call when they have committed. */
+  log(): void;
+}
+
+/** What to store of some answers: the deliveries' next states, their counts and the breaker. */
+export function recordOf(context: Context, answers: Answers): CallRecord {
+  const { name, destination, state, calls, isLast } = answers;
+  const before = state.breaker;
+  if (calls.length === 0) return { statements: [], breaker: before, log() {} };
   const now = context.now();
-  const isProbe = breaker.downSince !== null;
-  const states = calls.map(({ delivery, reply }) =>
-    answered(delivery, { reply, destination, isProbe, now, random: context.random() }),
+  const judged = calls.map((call) => {
+    const { key, attempts } = call.delivery;
+    return { ...call, key, meaning: judge(call, attempts.at(-2), state, now) };
+  });
+  const breaker = breakerAfter(before, judged, { now, isLast });
+  const shared = { destination, isInDoubt: isInDoubt(breaker), now };
+  const states = judged.map((call) =>
+    answered(call.delivery, { ...call, ...shared, random: context.random() }),
   );
   const count = (wanted: DeliveryStatus): number =>
     states.filter(({ status }) => status === wanted).length;
@@ -54,53 +69,52 @@ export async function recordCalls(context: Context, round: Round): Promise<void>
     dead: count("dead"),
     unknown: count("unknown"),
   };
-  const replies = calls.map(({ delivery, reply }) => ({ key: delivery.key, reply }));
-  const after = breakerAfter(breaker, replies, now);
   const lastDeliveredAt = counts.delivered > 0 ? now : null;
-  await commit(context, [
+  const [wasDown, isDown] = [before.downSince !== null, breaker.downSince !== null];
+  const statements = [
     ...saveDeliveries(states),
-    saveDestination({ name, breaker: after, lastAttemptAt: now, lastDeliveredAt }),
+    saveDestination({ name, breaker, lastAttemptAt: now, lastDeliveredAt }, before),
     addToCounters({ kind: "destination", name }, counts),
     ...addDeadLetters("dead_deliveries", name, counts.dead),
     ...addDeadLetters("unknown_deliveries", name, counts.unknown),
-  ]);
+    ...(isDown && before.suspects.length > 0 ? reviveTurnedAway(before.suspects, now) : []),
+  ];
 
-  for (const { key, status, attempts } of states) {
-    const { number: attempt, status: replyStatus, durationMs } = attempts.at(-1) ?? {};
-    const outcome = { status, attempt, replyStatus, durationMs };
-    const entry = { event: "delivery_attempted", destination: name, key, ...outcome };
-    context.logItem(entry, status === "delivered" ? "routine" : "failure");
-  }
-  if (isProbe !== (after.downSince !== null)) {
-    context.log({ event: isProbe ? "destination_up" : "destination_down", destination: name });
-  }
-}
-
-async function commit(context: Context, statements: readonly Statement[]): Promise<void> {
-  for (let tries = 0; ; tries++) {
-    try {
-      await context.db.batch(statements);
-      return;
-    } catch (error) {
-      // Already recorded: an earlier try committed and then threw, or the lease expired.
-      if (classify(error) === "lost_race") return;
-      const pauseMs = RECORD_PAUSES_MS[tries];
-      if (pauseMs === undefined) throw error;
-      if (pauseMs > 0) await context.sleep(pauseMs);
+  const log = (): void => {
+    for (const { key, status, attempts } of states) {
+      const { number: attempt, status: replyStatus, durationMs } = attempts.at(-1) ?? {};
+      const outcome = { status, attempt, replyStatus, durationMs };
+      const entry = { event: "delivery_attempted", destination: name, key, ...outcome };
+      context.logItem(entry, status === "delivered" ? "routine" : "failure");
     }
-  }
+    if (wasDown === isDown) return;
+    context.log({ event: isDown ? "destination_down" : "destination_up", destination: name });
+  };
+  return { statements, breaker, log };
 }
 
-/** Reads a destination's backlog. A round whose lease has expired is first recorded as crashed. */
+/** Reads a destination's backlog. Calls whose lease has expired are first recorded as crashed. */
 export async function recoverBacklog(
   context: Context,
   name: string,
   destination: Destination,
 ): Promise<Backlog & { crashed: number }> {
-  const backlog = await readBacklog(context.db, name);
-  const hasCrashed = backlog.sending.some(({ notBefore }) => (notBefore ?? 0) <= context.now());
-  if (!hasCrashed) return { ...backlog, crashed: 0 };
-  const calls = backlog.sending.map((delivery) => ({ delivery, reply: CRASH }));
-  await recordCalls(context, { name, destination, breaker: backlog.breaker, calls });
-  return { ...(await readBacklog(context.db, name)), crashed: calls.length };
+  const { db } = context;
+  const state = await readBacklog(db, name);
+  const now = context.now();
+  if (state.sending.every(({ notBefore }) => (notBefore ?? 0) > now)) {
+    return { ...state, crashed: 0 };
+  }
+  const expired = await db.all(DELIVERY.select(sql`${inFlight(name)} AND not_before <= ${now}`));
+  const isProbe = state.breaker.downSince !== null;
+  const calls = expired.map((delivery) => ({ delivery, reply: CRASH, isProbe }));
+  const record = recordOf(context, { name, destination, state, calls, isLast: false });
+  try {
+    await db.batch(record.statements);
+    record.log();
+  } catch (error) {
+    // Another consumer has recorded them, or their own has after all.
+    if (classify(error) !== "lost_race") throw error;
+  }
+  return { ...(await readBacklog(db, name)), crashed: calls.length };
 }

@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { isoTime } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
-import { DELIVERY_STATUSES } from "../formats/delivery.ts";
+import { BODY_FORMATS, DELIVERY_STATUSES, METHODS } from "../formats/delivery.ts";
 import { findEndpoint } from "./call.ts";
 import { type StoredDelivery, selectDeliveriesOfRequest } from "./deliveries.ts";
 import { type DestinationState, selectDestinationStates, stateIn } from "./destinations.ts";
+import { selectBlockers } from "./order.ts";
 
 /** In one receipt or trace. Each may carry twenty replies. */
 export const MAX_SHOWN_DELIVERIES = 100;
@@ -20,7 +21,19 @@ export const deliverySchema = z.object({
   key: z.string().describe("The Idempotency-Key of every call."),
   destination: z.string(),
   name: z.string().nullable(),
+  method: z.enum(METHODS),
+  path: z.string().nullable().describe("The path and query that follow the destination's URL."),
+  format: z.enum(BODY_FORMATS).describe("Of the body."),
+  orderKey: z.string().nullable(),
   status: z.enum(DELIVERY_STATUSES),
+  blockedBy: z
+    .object({ key: z.string(), status: z.enum(DELIVERY_STATUSES) })
+    .nullable()
+    .describe("The earlier delivery of its order key that has to finish first."),
+  replacedBy: z
+    .string()
+    .nullable()
+    .describe("The key of the newer delivery for which Sluice dropped it. It is `discarded`."),
   source: z.string().nullable(),
   requestId: z.string().nullable().describe("Null for an alert."),
   index: z.int().nullable().describe("The position of the item that asked for the call."),
@@ -57,20 +70,31 @@ export async function showDeliveries(
 ): Promise<Delivery[]> {
   const names = new Set(rows.filter(isWaiting).map(({ destination }) => destination));
   const holds = new Map<string, Hold | null>();
+  const blockers = new Map<string, Delivery["blockedBy"]>();
   if (names.size > 0) {
-    const states = await context.db.batch(selectDestinationStates());
+    const [found, ...states] = await context.db.batch([
+      selectBlockers(rows.filter(({ blocked }) => blocked).map(({ key }) => key)),
+      ...selectDestinationStates(),
+    ]);
+    for (const { blockedKey, ...blocker } of found) blockers.set(blockedKey, blocker);
     for (const name of names) holds.set(name, await holdOf(context, name, stateIn(states, name)));
   }
   return rows.map((row) => ({
     key: row.key,
     destination: row.destination,
     name: row.name,
+    method: row.method,
+    path: row.path,
+    format: row.format,
+    orderKey: row.orderKey,
     status: row.status,
+    blockedBy: blockers.get(row.key) ?? null,
+    replacedBy: row.replacedBy,
     source: row.source,
     requestId: row.requestId,
     index: row.itemIndex,
     createdAt: isoTime(row.createdAt),
-    nextAttemptAt: row.status === "retrying" ? isoTime(row.notBefore) : null,
+    nextAttemptAt: row.status === "retrying" && !row.blocked ? isoTime(row.notBefore) : null,
     finishedAt: isoTime(row.finishedAt),
     held: isWaiting(row) ? (holds.get(row.destination) ?? null) : null,
     attempts: row.attempts.map((attempt) => ({ ...attempt, at: isoTime(attempt.at) })),

@@ -1,85 +1,102 @@
+import { SECOND_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
-import { Budget } from "../platform/budget.ts";
-import { classify } from "../platform/database.ts";
+import type { Budget } from "../platform/budget.ts";
 import { dispatch } from "../platform/dispatch.ts";
-import { abortIfSending, type Backlog, readBacklog, selectClaimed } from "./backlog.ts";
-import { callDestination, type Endpoint } from "./call.ts";
-import { type DeliveryWithBody, type StoredDelivery, saveDeliveries } from "./deliveries.ts";
-import { recordCalls } from "./record-calls.ts";
-import { allowedCalls } from "./rules/circuit-breaker.ts";
-import { started } from "./rules/state.ts";
-import { nextRound } from "./wake.ts";
+import { type Backlog, nextCall, readBacklog } from "./backlog.ts";
+import type { Endpoint } from "./call.ts";
+import type { Call } from "./record-calls.ts";
+import { takeStep } from "./step.ts";
+import { CallWindow, isPendingAfter } from "./window.ts";
 
-interface DeliveryTurn {
+/** How often a consumer that waits for a slow answer looks for other work. */
+export const LOOK_AGAIN_MS = SECOND_MS;
+
+interface TurnOptions {
   endpoint: Endpoint;
   backlog: Backlog;
-  connections: number;
-  /** Called as each round's calls go out, with a promise of their answers. */
-  onCalls?(answers: Promise<unknown>): void;
+  budget: Budget;
+  /** How many connections it may use now. Its calls to D1 go through one that is free. */
+  connections(): number;
 }
 
-/** Calls one destination in rounds, then sends the message that starts its next turn. */
-export async function takeDeliveryTurn(context: Context, turn: DeliveryTurn): Promise<void> {
-  const { name, destination } = turn.endpoint;
-  const budget = new Budget(context, "deliveries");
-  const width = Math.min(turn.connections, destination.concurrency);
-  let { backlog } = turn;
-  while (!budget.isSpent()) {
-    const due = dueIn(backlog, width, context.now());
-    if (due.length === 0) break;
-    await runRound(context, { ...turn, backlog }, due);
-    budget.spend(1);
-    // Read again after recording: other consumers acked new deliveries' messages during the round.
-    backlog = await readBacklog(context.db, name);
+/** One consumer's spell of calls to one destination. Each answer makes room for the next call. */
+export class DeliveryTurn {
+  readonly #context: Context;
+  readonly #options: TurnOptions;
+  readonly #window: CallWindow;
+  #backlog: Backlog;
+  /** Answers that D1 failed to take. They go again with the next. */
+  #unrecorded: Call[] = [];
+  /** After D1 has failed it, a turn starts no more calls. */
+  #failure: { error: unknown } | null = null;
+  readonly #helpAskedWhen = new Set<"full" | "ending">();
+
+  constructor(context: Context, options: TurnOptions) {
+    this.#context = context;
+    this.#options = options;
+    this.#window = new CallWindow(context, options.endpoint);
+    this.#backlog = options.backlog;
   }
-  const next = nextRound(backlog, context.now());
-  if (next) await dispatch(context, [next.pointer], next.waitMs);
-}
 
-function dueIn(backlog: Backlog, width: number, now: number): StoredDelivery[] {
-  if (nextRound(backlog, now)?.waitMs !== 0) return [];
-  // Probe with the newest delivery. If the receiver is up and only fails on the oldest ones, a
-  // probe with one of those would keep the breaker open.
-  if (backlog.breaker.downSince !== null && backlog.newest) return [backlog.newest];
-  const due = backlog.next.filter(({ notBefore }) => (notBefore ?? 0) <= now);
-  return due.slice(0, Math.min(width, allowedCalls(backlog.breaker, now)));
-}
+  /** Calls until nothing is due or the budget is spent, then sends the message for the next turn. */
+  async run(): Promise<void> {
+    const window = this.#window;
+    for (;;) {
+      const isDue = this.#nextCall()?.waitMs === 0;
+      const hasStep = window.hasAnswers || (isDue && this.#room() > 0);
+      if (!hasStep && window.size === 0) break;
+      try {
+        await (hasStep ? this.#step() : this.#wait());
+      } catch (error) {
+        this.#failure = { error };
+      }
+    }
+    if (this.#failure) throw this.#failure.error;
+    const next = this.#nextCall();
+    if (next) await dispatch(this.#context, [next.pointer], next.waitMs);
+  }
 
-async function runRound(
-  context: Context,
-  { endpoint, backlog, onCalls }: DeliveryTurn,
-  due: readonly StoredDelivery[],
-): Promise<void> {
-  const claimed = await claim(context, endpoint, due);
-  if (claimed.length === 0) return;
-  const calls = Promise.all(
-    claimed.map(async (delivery) => ({
-      delivery,
-      reply: await callDestination(context, endpoint, delivery),
-    })),
-  );
-  onCalls?.(calls);
-  const { name, destination } = endpoint;
-  await recordCalls(context, { name, destination, breaker: backlog.breaker, calls: await calls });
-}
+  #nextCall(): ReturnType<typeof nextCall> {
+    return nextCall(this.#backlog, this.#options.endpoint.destination, this.#context.now());
+  }
 
-/** Leases all of `due`, or none if another consumer or an operator came first. */
-async function claim(
-  context: Context,
-  { name, destination }: Endpoint,
-  due: readonly StoredDelivery[],
-): Promise<DeliveryWithBody[]> {
-  const claimId = context.newId();
-  const lease = { destination, claim: claimId, now: context.now() };
-  const states = due.map((delivery) => started(delivery, lease));
-  return context.db
-    .batch([abortIfSending(name), ...saveDeliveries(states), selectClaimed(name, claimId)])
-    .then(([, , , claimed]) => claimed)
-    .catch(async (error) => {
-      if (classify(error) === "lost_race") return [];
-      // The claim may have committed. If so, make the calls, or they would be recorded as crashed.
-      const claimed = await context.db.all(selectClaimed(name, claimId));
-      if (claimed.length === 0) throw error;
-      return claimed;
+  #room(): number {
+    const { budget, connections } = this.#options;
+    return this.#failure || budget.isSpent() ? 0 : Math.max(connections() - this.#window.size, 0);
+  }
+
+  async #step(): Promise<void> {
+    this.#unrecorded.push(...this.#window.takeAnswers());
+    const { claimed, backlog } = await takeStep(this.#context, {
+      endpoint: this.#options.endpoint,
+      backlog: this.#backlog,
+      calls: this.#unrecorded,
+      isLast: this.#window.size === 0,
+      count: this.#room(),
     });
+    this.#unrecorded = [];
+    this.#backlog = backlog;
+    this.#options.budget.spend(claimed.length);
+    // Before the calls start, while a connection is still free for the queue.
+    await this.#askForHelp(claimed.length);
+    this.#window.start(claimed, backlog);
+  }
+
+  /** Sends for another consumer if the destination has room for calls that this turn cannot make. */
+  async #askForHelp(starting: number): Promise<void> {
+    const when = this.#options.budget.isSpent() ? "ending" : "full";
+    const next = this.#nextCall();
+    const isBusy = this.#window.size + starting > 0 && this.#room() <= starting;
+    if (!isBusy || next?.waitMs !== 0 || this.#helpAskedWhen.has(when)) return;
+    this.#helpAskedWhen.add(when);
+    await dispatch(this.#context, [next.pointer]);
+  }
+
+  /** Until an answer comes. With a connection free, a call that hangs must not hold up new work. */
+  async #wait(): Promise<void> {
+    const answer = this.#window.nextAnswer();
+    if (this.#room() === 0) return answer;
+    if (!(await isPendingAfter(this.#context, answer, LOOK_AGAIN_MS))) return;
+    this.#backlog = await readBacklog(this.#context.db, this.#options.endpoint.name);
+  }
 }

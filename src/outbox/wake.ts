@@ -1,25 +1,11 @@
 import type { Context } from "../engine/context.ts";
-import { type Pointer, pointerTo } from "../formats/pointer.ts";
 import { dispatch } from "../platform/dispatch.ts";
-import type { Backlog } from "./backlog.ts";
+import { nextCall } from "./backlog.ts";
 import { findEndpoint } from "./call.ts";
 import { recoverBacklog } from "./record-calls.ts";
 
-/** The message that would start a backlog's next round, and how long it has to wait. */
-export function nextRound(
-  backlog: Backlog,
-  now: number,
-): { pointer: Pointer; waitMs: number } | null {
-  const [first] = backlog.next;
-  if (!first || backlog.paused || backlog.sending.length > 0) return null;
-  return {
-    pointer: pointerTo("delivery", { id: first.key, generation: first.revision }),
-    waitMs: Math.max(first.notBefore ?? 0, backlog.breaker.notBefore, now) - now,
-  };
-}
-
 /**
- * Gets a destination going again if it has a call due and none in flight. One message does that
+ * Gets a destination going again if it has a call due and room for it. One message does that
  * for any backlog, and a needless one does nothing, so this is safe at any time.
  */
 export async function wakeDestination(
@@ -29,11 +15,11 @@ export async function wakeDestination(
   const destination = context.config.destinations.get(name);
   if (!destination) return { crashed: 0, woken: 0 };
   const { crashed, ...backlog } = await recoverBacklog(context, name, destination);
-  const round = nextRound(backlog, context.now());
-  if (!round || round.waitMs > 0 || !(await findEndpoint(context, name)).ok) {
+  const next = nextCall(backlog, destination, context.now());
+  if (!next || next.waitMs > 0 || !(await findEndpoint(context, name)).ok) {
     return { crashed, woken: 0 };
   }
-  const unsent = await dispatch(context, [round.pointer]);
+  const unsent = await dispatch(context, [next.pointer]);
   return { crashed, woken: 1 - unsent.length };
 }
 

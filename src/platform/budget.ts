@@ -22,10 +22,10 @@ const ALLOWANCES = {
   requests: { calls: 600, ms: MAX_MS, steps: MAX_ITEMS_PER_INVOCATION },
   /** A step is an item. Replays run after the requests of their queue batch, on the calls left. */
   replays: { calls: MAX_CALLS, ms: MAX_MS, steps: 10_000 },
-  /** A step is a round of calls. A slow destination soon goes to the back of the queue. */
-  deliveries: { calls: MAX_CALLS, ms: 5 * SECOND_MS, steps: 25 },
-  /** Turns for other destinations while one is slow. It leaves the turns under way enough calls. */
-  otherDestinations: { calls: MAX_CALLS / 2, ms: Infinity, steps: Infinity },
+  /** A step is a call to a destination. Each new turn idles its connections for about a second. */
+  deliveries: { calls: MAX_CALLS, ms: 20 * SECOND_MS, steps: 500 },
+  /** A turn for a destination that the batch does not name. The next such one waits for it. */
+  otherDestinations: { calls: MAX_CALLS, ms: 5 * SECOND_MS, steps: 25 },
   /** A step is a transaction, for each kind of row that is pruned. */
   retention: { calls: MAX_CALLS, ms: Infinity, steps: 100 },
   /** An operator's change to a group of dead letters, within the free plan's 50 calls. */

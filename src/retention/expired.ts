@@ -163,7 +163,8 @@ export function selectOldDeliveryRanges(cutoff: number): Statement<DeliveryRange
     WHERE EXISTS (
       SELECT 1
       FROM sluice_deliveries
-      WHERE destination = known.name AND status = finished.value AND created_at <= ${cutoff}
+      WHERE destination = known.name AND status = finished.value AND blocked = 0
+        AND created_at <= ${cutoff}
     )`;
 }
 
@@ -176,7 +177,7 @@ export function selectOldDeliveries(
   const rows = sql`
     SELECT created_at AS at, seq, finished_at >= ${cutoff} AS isKept
     FROM sluice_deliveries INDEXED BY sluice_deliveries_status
-    WHERE destination = ${destination} AND status = ${status}`;
+    WHERE destination = ${destination} AND status = ${status} AND blocked = 0`;
   return pageOf(rows, from, cutoff, limit);
 }
 

@@ -147,6 +147,22 @@ describe("a call", () => {
     );
   });
 
+  test("is signed with the previous secret too, while that is set", async () => {
+    const { sluice, ...orders } = await startOrders();
+    const previous = `whsec_${btoa("the key before the rotation")}`;
+    for (const value of [previous, undefined]) {
+      sluice.env.SIGNING_SECRET_PREVIOUS = value;
+      await orders.place();
+      await sluice.drain();
+    }
+    const signed = ({ key, body }, secret) => new Webhook(secret).sign(key, new Date(START), body);
+    const [during, after] = orders.calls;
+    expect(orders.calls.map(({ headers }) => headers.get("webhook-signature"))).toEqual([
+      `${signed(during, SIGNING_SECRET)} ${signed(during, previous)}`,
+      signed(after, SIGNING_SECRET),
+    ]);
+  });
+
   test("may be unsigned, and carries credentials that no receipt or log repeats", async () => {
     const unsigned = { secret: undefined, unsigned: true, headers: { Authorization: "AUTH" } };
     const orders = await startOrders(unsigned);
@@ -236,12 +252,102 @@ describe("a call", () => {
   });
 });
 
+describe("a call's address and body", () => {
+  /** Makes one event's call, and returns it with the event's receipt. */
+  async function call(makeSend, url = "https://api.test/v1/") {
+    const api = destination({ url: "API_URL", unsigned: true });
+    const events = source({
+      auth: bearer("INGEST_TOKEN"),
+      schema: z.object({ id: z.int() }),
+      event: { id: "id" },
+      handle: () => makeSend(api),
+    });
+    const app = { sources: { events }, destinations: { api } };
+    const sluice = await startSluice(app, { secrets: { API_URL: url } });
+    const calls = [];
+    sluice.outbound = async (request) => {
+      const body = request.body && new TextDecoder().decode(await request.arrayBuffer());
+      const { method, url, headers } = request;
+      calls.push({ method, url, type: headers.get("content-type"), body });
+      return new Response(`Done: ${request.url}`);
+    };
+    return { receipt: await sluice.ingest("events", { id: 1 }), calls };
+  }
+
+  test("take a method, a path, a query, a form, or no body", async () => {
+    const { calls, receipt } = await call((api) => [
+      api.send({ a: 1 }, { name: "json", method: "PUT", path: ["orders", 7, 2n ** 63n] }),
+      api.send({ to: "a&b=c é", n: [1, 2], no: null }, { name: "form", format: "form" }),
+      api.send(undefined, { name: "get", method: "GET", query: { all: true, no: undefined } }),
+      api.send(undefined, { name: "empty", method: "POST", path: ["ping"] }),
+    ]);
+    expect(calls.map(Object.values)).toEqual([
+      ["PUT", "https://api.test/v1/orders/7/9223372036854775808", "application/json", '{"a":1}'],
+      [
+        "POST",
+        "https://api.test/v1/",
+        "application/x-www-form-urlencoded",
+        "to=a%26b%3Dc+%C3%A9&n=1&n=2",
+      ],
+      ["GET", "https://api.test/v1/?all=true", null, null],
+      ["POST", "https://api.test/v1/ping", null, null],
+    ]);
+    expect(receipt.deliveries[2]).toMatchObject({
+      method: "GET",
+      path: "?all=true",
+      format: "none",
+    });
+  });
+
+  test("keep data as text in its own segment and field", async () => {
+    const ids = ["../x", "a/b?c#d", "%2e%2e", ".%2E", "..\\..\\x", "//other.test", "@other.test"];
+    ids.push("...", ".\t.", " ..", "a\r\nb", "&token=1", "cut \ud83d");
+    const { calls } = await call(
+      (api) => ids.map((id) => api.send(1, { name: id, path: [id, "end"], query: { [id]: id } })),
+      "https://api.test/v1?token=kept",
+    );
+    const seen = calls.map(({ url }) => {
+      const { host, pathname, searchParams } = new URL(url);
+      return [host, ...pathname.split("/").map(decodeURIComponent), ...searchParams];
+    });
+    const texts = ids.map((id) => id.toWellFormed());
+    expect(seen).toEqual(
+      texts.map((id) => ["api.test", "", "v1", id, "end", ["token", "kept"], [id, id]]),
+    );
+  });
+
+  test("do not show the URL's secrets where a reply repeats them around a path", async () => {
+    const url = "https://api.test/hook-secret/?token=query-secret";
+    const { receipt } = await call((api) => api.send(1, { path: ["7"] }), url);
+    expect(receipt.deliveries[0].attempts[0].reply).toBe(
+      "Done: https://api.test[redacted]/7?[redacted]",
+    );
+  });
+
+  test.each([
+    ...["", ".", "..", null, Number.NaN, {}].map((id) => [1, { path: ["a", id] }, "path[1]"]),
+    [1, { path: "/orders/7" }, "a list of segments"],
+    [1, { path: ["é".repeat(2000)] }, "8000 bytes"],
+    [1, { method: "put" }, "one of POST"],
+    [{}, { method: "GET" }, "undefined for a GET"],
+    [1, { query: new URLSearchParams("a=1") }, "a plain object"],
+    [{ a: { b: 1 } }, { format: "form" }, "flat"],
+    [null, { format: "form" }, "a plain object"],
+    [1, { orderKey: "" }, "orderKey"],
+    [1, { orderKey: null }, "orderKey"],
+    [1, { about: {} }, 'needs ifStale: "drop"'],
+  ])("are refused for %j with %j", (body, options, message) => {
+    expect(() => destination({ url: "U", secret: "S" }).send(body, options)).toThrow(message);
+  });
+});
+
 describe("a destination", () => {
   test.each([
     ["SHOP_URL", undefined, "SHOP_URL is not set."],
     ["SHOP_URL", "shop.test/orders", "SHOP_URL must be an http or https URL"],
     ["SIGNING_SECRET", "", "SIGNING_SECRET is not set."],
     ["SIGNING_SECRET", "not base64!", "SIGNING_SECRET must be a Standard Webhooks secret"],
+    ["SIGNING_SECRET_PREVIOUS", "not base64!", "SIGNING_SECRET_PREVIOUS must be a Standard"],
   ])("with %s = %j holds its deliveries and says so", async (variable, value, detail) => {
     const { sluice, ...orders } = await startOrders();
     const proper = sluice.env[variable];
@@ -256,7 +362,7 @@ describe("a destination", () => {
     expect(await orders.shown()).toMatchObject([{ status: "delivered", held: null }]);
   });
 
-  test("that is paused gets no further round until it is resumed", async () => {
+  test("that is paused gets no further call until it is resumed", async () => {
     const orders = await startOrders({ concurrency: 1 });
     const { db } = orders.sluice.context();
     const shop = { kind: "destination", name: "shop" };
@@ -281,7 +387,9 @@ describe("a destination", () => {
     [{ url: "U", secret: "S", headers: { "Idempotency-Key": "K" } }, /sets the header/],
     [{ url: "U", secret: "S", timeoutSeconds: 0 }, /timeoutSeconds/],
     [{ url: "U", secret: "S", retryMinutes: [Number.NaN] }, /retryMinutes/],
-    [{ url: "U", secret: "S", concurrency: 6 }, /concurrency/],
+    [{ url: "U", secret: "S", concurrency: 51 }, /concurrency/],
+    [{ url: "U", secret: "S", callsPerSecond: 0 }, /callsPerSecond/],
+    [{ url: "U", secret: "S", maxAgeHours: "3" }, /maxAgeHours/],
   ])("is refused at start-up for %j", (options, message) => {
     expect(() => destination(options)).toThrow(message);
   });

@@ -11,13 +11,15 @@ import { saveDeliveries } from "../../src/outbox/deliveries.ts";
 import { canRepair, discarded, markedDelivered, resent } from "../../src/outbox/rules/state.ts";
 import { sweepDeliveries } from "../../src/outbox/wake.ts";
 import { prune } from "../../src/retention/prune.ts";
-import { failing, holding } from "../support/bindings.ts";
-import { updates, writes } from "../support/calls.ts";
+import { Clock } from "../simulation/clock.ts";
+import { failing, holding, passThrough } from "../support/bindings.ts";
+import { inserts, updates, writes } from "../support/calls.ts";
 import { START } from "../support/harness.ts";
+import { REASON, refusal } from "../support/operator.ts";
 import { startOrders, status } from "../support/orders.ts";
 import { DELIVERIES } from "../support/queues.ts";
 
-const RECORD = writes("sluice_destinations");
+const RECORD = writes("sluice_counters");
 const CLAIM = (call) => updates("sluice_deliveries")(call) && !RECORD(call);
 
 /** Starts a consumer that stops at the matching D1 call, as if it had crashed, until `resume`. */
@@ -60,6 +62,19 @@ describe("crashes and races", () => {
     expect(orders.calls).toHaveLength(1);
   });
 
+  test("five good calls that go unrecorded do not back off the destination", async () => {
+    const { sluice, ...orders } = await startOrders();
+    await orders.place(5);
+    sluice.intercept = failing(RECORD, { times: Number.POSITIVE_INFINITY });
+    await sluice.drain();
+    sluice.intercept = passThrough;
+    await sluice.runFor(MINUTE_MS);
+    expect(await orders.shown()).toMatchObject(Array(5).fill({ status: "retrying", held: null }));
+    await orders.place();
+    await sluice.drain();
+    expect(await orders.statuses()).toEqual({ retrying: 5, delivered: 1 });
+  });
+
   test.each([
     ["claim", "before", CLAIM],
     ["claim", "after", CLAIM],
@@ -86,7 +101,8 @@ describe("crashes and races", () => {
     const messages = sluice.queues.take();
     await Promise.all([1, 2, 3].map(() => sluice.consume(messages.toReversed())));
     await sluice.consume(messages);
-    expect(inFlight).toEqual(Array(12).fill(2));
+    expect(inFlight).toHaveLength(12);
+    expect(Math.max(...inFlight)).toBe(2);
     expect(await orders.statuses()).toEqual({ delivered: 12 });
   });
 
@@ -100,7 +116,7 @@ describe("crashes and races", () => {
   });
 
   test("a delivery whose message comes during another's call needs no sweep", async () => {
-    const { sluice, ...orders } = await startOrders();
+    const { sluice, ...orders } = await startOrders({ concurrency: 1 });
     await orders.place();
     const resume = await stallAt(sluice, RECORD);
     await orders.place();
@@ -169,9 +185,9 @@ describe("outages", () => {
 
     await orders.follow(10 * MINUTE_MS);
     expect(await orders.statuses()).toEqual({ delivered: 60 });
-    const bySecond = Map.groupBy(orders.calls.slice(failed), ({ at }) => at);
-    const rates = [...bySecond.values()].map(({ length }) => length);
-    expect(rates).toEqual([1, 2, 3].flatMap((rate) => Array(10).fill(rate)));
+    // One call a second, and one more every ten seconds: 10 + 20 + 30 calls.
+    const resumed = orders.calls.slice(failed);
+    expect((resumed.at(-1).at - resumed[0].at) / 1000).toBeCloseTo(30, -0.5);
   });
 
   test("a 401 holds the backlog until the credential is put right", async () => {
@@ -208,6 +224,162 @@ describe("outages", () => {
     await orders.place(31);
     await orders.follow(15_000);
     expect(await orders.statuses()).toMatchObject({ delivered: 1 });
+  });
+});
+
+describe("refusals", () => {
+  const idOf = ({ body }) => Number(body.match(/\d+/)[0]);
+
+  test.each([403, 404, 405, 410])("%i for every call keeps the whole backlog", async (code) => {
+    const orders = await startOrders();
+    orders.answer = () => status(code);
+    await orders.place(30);
+    await orders.follow(10 * MINUTE_MS);
+    expect(orders.calls.length).toBeLessThan(15);
+    expect(await orders.statuses()).not.toHaveProperty("dead");
+    expect((await orders.shown())[0].held.detail).toContain(`It answered ${code}.`);
+
+    orders.answer = () => status(200);
+    await orders.follow(10 * MINUTE_MS);
+    expect(await orders.statuses()).toEqual({ delivered: 30 });
+  });
+
+  test("that come one by one take back the dead letters which they began with", async () => {
+    const orders = await startOrders({ concurrency: 1 });
+    orders.answer = () => status(404);
+    await orders.place(5);
+    await orders.sluice.drain();
+    expect(await orders.statuses()).toEqual({ retrying: 3, queued: 2 });
+  });
+
+  test.each([
+    ["one", [7]],
+    ["a run of", [4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14]],
+  ])("of %s missing records among good ones are theirs alone", async (_what, missing) => {
+    const orders = await startOrders({ concurrency: 1 });
+    orders.answer = (call) => status(missing.includes(idOf(call)) ? 404 : 200);
+    await orders.place(20);
+    await orders.follow(2 * MINUTE_MS);
+    const dead = missing.length;
+    expect(await orders.statuses()).toEqual({ dead, delivered: 20 - dead });
+  });
+
+  test("three deliveries that always fail pass for an outage only until they are too old", async () => {
+    const orders = await startOrders({ maxAgeHours: 2 });
+    orders.answer = () => status(500);
+    await orders.place(3);
+    await orders.follow(7 * DAY_MS);
+    expect(await orders.statuses()).toEqual({ dead: 3 });
+    expect(orders.calls.length).toBeLessThan(2 * 12 + 12);
+
+    // A resend starts its age afresh.
+    const [{ key }] = await orders.shown();
+    await orders.sluice.admin(`/v1/admin/deliveries/${key}/resend`, REASON);
+    await orders.sluice.drain();
+    expect(await orders.statuses()).toEqual({ dead: 2, retrying: 1 });
+  });
+
+  test("the time before a delivery's first attempt is no part of its age", async () => {
+    const orders = await startOrders();
+    orders.answer = () => status(500);
+    await orders.place();
+    orders.sluice.advance(7 * DAY_MS);
+    await orders.sluice.drain();
+    expect(await orders.statuses()).toEqual({ retrying: 1 });
+  });
+});
+
+describe("try now", () => {
+  const TRY_NOW = "/v1/admin/try-now";
+
+  test("ends a back-off, and brings retrying deliveries forward", async () => {
+    const orders = await startOrders();
+    const { sluice } = orders;
+    const shop = { ...REASON, kind: "destination", name: "shop" };
+    orders.answer = () => status(429, { "retry-after": "3600" });
+    await orders.place(12);
+    await sluice.drain();
+    orders.answer = () => status(200);
+
+    expect(await sluice.admin(TRY_NOW, shop)).toMatchObject({ broughtForward: 5, hasMore: false });
+    await sluice.drain();
+    expect(await orders.statuses()).toEqual({ delivered: 12 });
+    expect(sluice.now).toBe(START);
+    expect((await sluice.admin("/v1/admin/audit")).entries).toMatchObject([{ action: "try_now" }]);
+
+    expect(await refusal(sluice, TRY_NOW, { ...shop, name: "shpo" })).toBe("404 not_found");
+    await sluice.admin("/v1/admin/pause", shop);
+    expect(await refusal(sluice, TRY_NOW, shop)).toBe("409 conflict");
+  });
+
+  test("brings retrying requests forward, and their old messages do nothing", async () => {
+    const { sluice, ...orders } = await startOrders();
+    sluice.intercept = failing(inserts("sluice_events"));
+    const requestId = await orders.place();
+    expect(await sluice.receipt(requestId)).toMatchObject({ status: "retrying" });
+
+    const tried = await sluice.admin(TRY_NOW, { ...REASON, kind: "source", name: "orders" });
+    await sluice.drain();
+    expect(tried.broughtForward).toBe(1);
+    expect(await sluice.receipt(requestId)).toMatchObject({ status: "succeeded" });
+    await orders.follow(HOUR_MS);
+    expect((await sluice.receipt(requestId)).attempts).toHaveLength(2);
+  });
+});
+
+describe("the window", () => {
+  /**
+   * Runs a backlog on a clock that moves only when all code waits, with a consumer for each message
+   * and 30 ms for each call to D1. Returns the calls' start times, and the most that were in flight.
+   */
+  async function runBacklog(options, count, delayMsOf) {
+    const orders = await startOrders(options);
+    const { sluice } = orders;
+    await orders.place(count);
+    const clock = new Clock();
+    Object.assign(sluice.platform, { sleep: clock.sleep, startTimer: clock.startTimer });
+    sluice.deploy(sluice.options);
+    sluice.intercept = (_call, proceed) => clock.callAfter(30, proceed);
+    let [open, mostOpen, answered] = [0, 0, 0];
+    orders.answer = async () => {
+      mostOpen = Math.max(mostOpen, ++open);
+      await clock.sleep(delayMsOf(orders.calls.length));
+      [open, answered] = [open - 1, answered + 1];
+      return status(200);
+    };
+    await clock.run(sluice, async () => {
+      const consumers = [];
+      while (answered < count) {
+        consumers.push(sluice.consume());
+        await clock.sleep(100);
+      }
+      await Promise.all(consumers);
+    });
+    expect(await orders.statuses()).toEqual({ delivered: count });
+    return { starts: orders.calls.map(({ at }) => at - START), mostOpen };
+  }
+
+  test("slides past a slow call", async () => {
+    const { starts, mostOpen } = await runBacklog({}, 30, (call) => (call === 1 ? 3000 : 200));
+    expect(mostOpen).toBe(5);
+    expect(starts.at(-1)).toBeLessThan(3000);
+  });
+
+  test("takes as many consumers as its concurrency needs, and never exceeds that", async () => {
+    const { starts, mostOpen } = await runBacklog({ concurrency: 18 }, 70, () => 1000);
+    expect(mostOpen).toBe(18);
+    expect(starts).toHaveLength(70);
+  });
+
+  test.each([
+    [20, 60],
+    [0.5, 3],
+  ])("keeps to %f calls a second across consumers", async (callsPerSecond, count) => {
+    const { starts } = await runBacklog({ concurrency: 20, callsPerSecond }, count, () => 400);
+    const gapMs = 1000 / callsPerSecond;
+    // A call may start late by as long as its claim took, and never early.
+    for (const [n, at] of starts.entries()) expect(at - starts[0]).toBeGreaterThan(n * gapMs - 100);
+    expect(starts.at(-1) - starts[0]).toBeLessThan(1.3 * count * gapMs);
   });
 });
 
@@ -252,8 +424,9 @@ describe("isolation", () => {
     await orders.place(1, ["mail"]);
     for (let batch = 0; batch < 5; batch++) await orders.sluice.consume();
     const position = orders.calls.findIndex(({ url }) => url.includes("mail"));
-    expect(position).toBeGreaterThanOrEqual(5);
-    expect(position).toBeLessThanOrEqual(5 + 2);
+    // A turn lasts 20 seconds.
+    expect(position).toBeGreaterThanOrEqual(20);
+    expect(position).toBeLessThanOrEqual(20 + 5);
   });
 
   test("the fullest batch stays within the D1 calls of an invocation", async () => {

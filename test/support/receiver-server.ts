@@ -14,28 +14,28 @@ const SECRET = `whsec_${btoa("the loopback receiver's signing key")}`;
 
 /**
  * Serves a receiver on loopback for the tests in workerd, which cannot listen on a socket.
- * `/flaky` verifies and notes each call, then fails at random; `/calls` hands over the notes.
+ * `/flaky/NAME` verifies and notes each call, then fails at random. `/calls/NAME` hands over the
+ * notes. Each name has its own notes and its own sequence of faults.
  */
 export default async function setUp(project: TestProject): Promise<() => void> {
-  const calls: object[] = [];
-  let seed = 1;
-  const random = (): number => {
-    seed = (seed * 48_271) % 2_147_483_647;
-    return seed / 2_147_483_647;
-  };
+  const receivers = new Map<string, { calls: object[]; random(): number }>();
 
   const server = createServer(async (request, response) => {
     const body = await text(request).catch(() => null);
     if (body === null) return;
-    if (request.url === "/calls") return response.end(JSON.stringify(calls.splice(0)));
+    const [, route, name = ""] = request.url.split("/");
+    if (!receivers.has(name)) receivers.set(name, { calls: [], random: seeded() });
+    const { calls, random } = receivers.get(name);
+    if (route === "calls") return response.end(JSON.stringify(calls.splice(0)));
     if (request.url === "/redirect") return response.writeHead(302, { location: "/login" }).end();
     if (request.url === "/endless") return answerEndlessly(response);
-    if (request.url !== "/flaky") return response.end("Please sign in.");
+    if (route !== "flaky") return response.end("Please sign in.");
 
     const roll = random();
     const fate = roll < 0.015 ? "hang" : roll < 0.03 ? "reset" : roll < 0.2 ? "fail" : "accept";
     const key = request.headers["idempotency-key"];
-    calls.push({ key, body, fate, verified: isVerified(request, body) });
+    const { method, url } = request;
+    calls.push({ key, method, url, body, fate, verified: isVerified(request, body) });
     if (fate === "reset") request.socket.resetAndDestroy();
     else if (fate !== "hang") response.writeHead(fate === "fail" ? 500 : 200).end();
   });
@@ -43,6 +43,14 @@ export default async function setUp(project: TestProject): Promise<() => void> {
   const { port } = server.address() as AddressInfo;
   project.provide("receiver", { origin: `http://127.0.0.1:${port}`, secret: SECRET });
   return () => server.close().closeAllConnections();
+}
+
+function seeded(): () => number {
+  let seed = 1;
+  return () => {
+    seed = (seed * 48_271) % 2_147_483_647;
+    return seed / 2_147_483_647;
+  };
 }
 
 /** The library checks the timestamp against `Date.now`, so it is lent the clock of the test. */

@@ -21,6 +21,7 @@ export const AUDIT_ACTIONS = [
   "reset_stamp",
   "pause",
   "resume",
+  "try_now",
 ] as const;
 
 export const NEEDS_REASON = "Every change needs a reason, which goes into the audit log.";

@@ -4,6 +4,7 @@ import type { Context } from "../../engine/context.ts";
 import { abortIfDue, discardItems, discardRequests, selectItem } from "../../inbox/repairs.ts";
 import { saveRepairs } from "../../outbox/deliveries.ts";
 import { discarded } from "../../outbox/rules/state.ts";
+import { wakeDestination } from "../../outbox/wake.ts";
 import type { Statement } from "../../platform/database.ts";
 import { type Change, changeSchema, commitChange } from "../audit/change.ts";
 import { periodFields } from "../page.ts";
@@ -83,6 +84,8 @@ export async function discardGroup(
     details: { kind, cause },
     statements: (rows) => discards(kind, rows, context.now()),
   });
+  // The deliveries that the discarded ones blocked can go now.
+  if (kind === "delivery") await wakeDestination(context, group.name);
   return ok({ discarded: changed, hasMore });
 }
 

@@ -45,7 +45,7 @@ interface DeliveryFilter {
   limit: number;
 }
 
-/** Newest first. It reads at most a page for each destination and status, and merges those. */
+/** Newest first. It reads at most two pages for each destination and status, and merges those. */
 export function selectDeliveries(filter: DeliveryFilter): Statement<StoredDelivery> {
   const { destination, statuses = DELIVERY_STATUSES, from = 0, limit } = filter;
   const { to = Number.MAX_SAFE_INTEGER, after } = filter;
@@ -58,11 +58,13 @@ export function selectDeliveries(filter: DeliveryFilter): Statement<StoredDelive
       SELECT found.seq
       FROM ${names} AS listed
       CROSS JOIN ${each(statuses)} AS wanted
+      CROSS JOIN (SELECT 0 AS value UNION ALL SELECT 1) AS flag
       CROSS JOIN sluice_deliveries AS found ON found.seq IN (
         SELECT seq
         FROM sluice_deliveries
         WHERE destination = listed.name
           AND status = wanted.value
+          AND blocked = flag.value
           AND created_at BETWEEN ${from} AND ${end.createdAt}
           AND (created_at < ${end.createdAt} OR seq < ${end.seq})
         ORDER BY created_at DESC, seq DESC

@@ -1,7 +1,9 @@
 import { type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
+import { FINISHED_DELIVERY_STATUSES } from "../../formats/delivery.ts";
 import { saveRepairs } from "../../outbox/deliveries.ts";
 import { probeNow } from "../../outbox/destinations.ts";
+import { rejoinOrder, selectLater } from "../../outbox/order.ts";
 import { canRepair, discarded, markedDelivered, resent } from "../../outbox/rules/state.ts";
 import { wakeDestination } from "../../outbox/wake.ts";
 import { type Change, commitChange } from "../audit/change.ts";
@@ -26,11 +28,20 @@ export async function repairDelivery(
   if (!canRepair(repair, status)) {
     return refuse("conflict", `The delivery is ${status}, so it cannot be ${done}.`);
   }
+  const rejoins =
+    delivery.orderKey !== null &&
+    FINISHED_DELIVERY_STATUSES.some((finished) => finished === status);
+  const later = rejoins && (await context.db.first(selectLater(key)));
+  if (later) {
+    const cause = `Delivery ${later.key} follows it under its order key, so it would be out of order.`;
+    return refuse("conflict", `${cause} Only the last delivery of a key can be resent.`);
+  }
   const committed = await commitChange(
     context,
     { ...change, action, subject: `delivery ${key}`, details: { destination, was: status } },
     [
       ...saveRepairs([next(delivery, context.now())]),
+      ...(rejoins ? rejoinOrder(key) : []),
       ...(repair === "resend" ? [probeNow(destination)] : []),
     ],
   );

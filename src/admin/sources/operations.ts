@@ -3,6 +3,7 @@ import { status, statusSchema } from "../../monitor/status.ts";
 import { operation } from "../operation.ts";
 import { describeSources, sourcesSchema } from "./describe-sources.ts";
 import { pause, pauseSchema, pauseStateSchema, resume } from "./pause.ts";
+import { triedSchema, tryNow } from "./try-now.ts";
 
 export const SOURCE_OPERATIONS = [
   operation("GET /v1/admin/status", {
@@ -31,5 +32,12 @@ export const SOURCE_OPERATIONS = [
     body: pauseSchema,
     answer: [pauseStateSchema, "How it now stands."],
     run: resume,
+  }),
+  operation("POST /v1/admin/try-now", {
+    name: "tryNow",
+    summary: "End a back-off, and bring retrying requests or deliveries forward",
+    body: pauseSchema,
+    answer: [triedSchema, "How many are now due."],
+    run: tryNow,
   }),
 ];

@@ -10,7 +10,7 @@ import { deletePause, insertPause, selectPaused } from "../../platform/pauses.ts
 import { type Change, changeSchema, commitChange } from "../audit/change.ts";
 import { nameSchema } from "../page.ts";
 
-const subjectFields = { kind: z.enum(["source", "destination"]), name: nameSchema };
+export const subjectFields = { kind: z.enum(["source", "destination"]), name: nameSchema };
 
 export const pauseSchema = changeSchema.extend(subjectFields);
 export const pauseStateSchema = z.object({ ...subjectFields, paused: z.boolean() });
@@ -49,7 +49,10 @@ async function commitSwitch(
 }
 
 /** A paused name counts as known even after it has left the code, so that it can be resumed. */
-async function checkKnown({ config, db }: Context, { kind, name }: Subject): Promise<Result<null>> {
+export async function checkKnown(
+  { config, db }: Context,
+  { kind, name }: Subject,
+): Promise<Result<null>> {
   const known = [...(kind === "source" ? config.sources : config.destinations).keys()];
   if (known.includes(name)) return ok(null);
   if ((await db.all(selectPaused(kind))).some((paused) => paused.name === name)) return ok(null);

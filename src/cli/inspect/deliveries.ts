@@ -36,8 +36,13 @@ export function deliveryRow(delivery: Delivery): Record<string, Cell> {
     delivery: delivery.key,
     destination: delivery.destination,
     status: delivery.status,
-    latest: delivery.held?.detail ?? (lastCall && answerOf(lastCall)),
+    latest: orderNote(delivery) ?? delivery.held?.detail ?? (lastCall && answerOf(lastCall)),
   };
+}
+
+function orderNote({ blockedBy, replacedBy }: Delivery): string | undefined {
+  if (replacedBy) return `Dropped for the newer ${replacedBy}.`;
+  return blockedBy ? `Blocked by ${blockedBy.key}, which is ${blockedBy.status}.` : undefined;
 }
 
 function show(delivery: AnswerOf<"GET /v1/admin/deliveries/{key}">): void {
@@ -46,13 +51,16 @@ function show(delivery: AnswerOf<"GET /v1/admin/deliveries/{key}">): void {
     Delivery: delivery.key,
     Destination: delivery.destination,
     Name: delivery.name,
+    Call: [delivery.method, delivery.path].filter(Boolean).join(" "),
+    "Order key": delivery.orderKey,
     Status: delivery.status,
+    Order: orderNote(delivery),
     Held: delivery.held?.detail,
     Request: requestId && `${requestId} item ${index}`,
     Created: moment(delivery.createdAt),
     Finished: moment(delivery.finishedAt),
     "Next call": moment(delivery.nextAttemptAt),
-    Body: delivery.body,
+    Body: delivery.format === "none" ? null : delivery.body,
   });
   printSection(
     delivery.attempts.map((call) => ({

@@ -51,6 +51,7 @@ function show(url: string, status: Status): void {
     destinations.map((destination) => ({
       destination: destination.name,
       ...workOf(destination),
+      blocked: destination.blocked,
       errors: percent(destination.shares.error),
       "last delivered": ago(destination.lastDeliveredAt),
     })),

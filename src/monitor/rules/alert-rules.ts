@@ -139,17 +139,22 @@ function stuck(trend: Trend): Level {
 function lag(trend: Trend, { lagMinutes }: AlertThresholds): Level {
   const { lagMs, backlog, held } = trend;
   const hold = held ? ` It is ${held.code.replace("_", " ")}.` : "";
+  const behind = `${titleOf(trend)} is ${minutes(lagMs)} behind; the backlog is ${backlog}.`;
   return {
     value: held?.code === "paused" ? 0 : lagMs,
     threshold: lagMinutes * MINUTE_MS,
-    summary: `${titleOf(trend)} is ${minutes(lagMs)} behind; the backlog is ${backlog}.${hold}`,
+    summary: behind + hold + blockedNote(trend),
   };
 }
 
 function deadLetters(trend: Trend, thresholds: AlertThresholds): Level {
   const value = trend.deadLetters;
-  const summary = `${titleOf(trend)} has ${counted(value, "dead letter")}.`;
+  const summary = `${titleOf(trend)} has ${counted(value, "dead letter")}.${blockedNote(trend)}`;
   return { value, threshold: thresholds.deadLetters, summary };
+}
+
+function blockedNote({ blocked }: Trend): string {
+  return blocked ? ` Order keys block ${counted(blocked, "call")}.` : "";
 }
 
 function flagged({ name, flagged: value }: Trend, thresholds: AlertThresholds): Level {

@@ -20,6 +20,8 @@ export interface Gauges extends Subject {
   held: { code: "paused" | "not_configured" | "backed_off" } | null;
   /** Unfinished requests or deliveries. */
   backlog: number;
+  /** Those of a destination's that wait for an earlier delivery of their order key. */
+  blocked?: number;
   deadLetters: number;
   /** When the oldest of them arrived, leaving out requests that only wait for a row. */
   oldestAt: number | null;

@@ -52,10 +52,12 @@ export function selectSourceGauges(names: readonly string[]): Statement<SourceGa
 export interface DestinationGaugeRow {
   name: string;
   backlog: number;
+  /** The part of the backlog that waits for an earlier delivery of its order key. */
+  blocked: number;
   dead: number;
   unknown: number;
   oldestOpenAt: number | null;
-  /** The creation of the oldest delivery that is queued or sending. */
+  /** The creation of the oldest delivery that is sending, or queued and not blocked. */
   oldestReadyAt: number | null;
   nextRetryAt: number | null;
   lastAttemptAt: number | null;
@@ -66,22 +68,23 @@ export interface DestinationGaugeRow {
 export function selectDestinationGauges(
   configured: readonly string[],
 ): Statement<DestinationGaugeRow> {
-  const having = (statuses: SQL): SQL => sql`
-    FROM sluice_deliveries
-    WHERE destination = listed.name AND status IN (${statuses})`;
-  const open = having(sql`'queued', 'sending', 'retrying'`);
+  const having = (statuses: SQL, blocked: SQL): SQL => sql`
+    FROM sluice_deliveries INDEXED BY sluice_deliveries_status
+    WHERE destination = listed.name AND status IN (${statuses}) AND blocked IN (${blocked})`;
+  const open = having(sql`'queued', 'sending', 'retrying'`, sql`0, 1`);
   return sql`
     SELECT
       listed.name,
       (SELECT count(*) ${open}) AS backlog,
+      (SELECT count(*) ${having(sql`'queued', 'retrying'`, sql`1`)}) AS blocked,
       ${countDeadLetters("dead_deliveries", sql`listed.name`)} AS dead,
       ${countDeadLetters("unknown_deliveries", sql`listed.name`)} AS unknown,
       (SELECT min(created_at) ${open}) AS oldestOpenAt,
-      (SELECT min(created_at) ${having(sql`'queued', 'sending'`)}) AS oldestReadyAt,
+      (SELECT min(created_at) ${having(sql`'queued', 'sending'`, sql`0`)}) AS oldestReadyAt,
       (
         SELECT min(not_before)
         FROM sluice_deliveries INDEXED BY sluice_deliveries_retry
-        WHERE destination = listed.name AND status = 'retrying'
+        WHERE destination = listed.name AND status = 'retrying' AND NOT blocked
       ) AS nextRetryAt,
       called.last_attempt_at AS lastAttemptAt,
       called.last_delivered_at AS lastDeliveredAt

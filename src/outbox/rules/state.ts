@@ -1,15 +1,10 @@
-import { SECOND_MS } from "../../base/time.ts";
 import type { Destination } from "../../define/destination.ts";
 import type { DeliveryAttempt, DeliveryStatus } from "../../formats/delivery.ts";
-import { isUnknown, meaningOf, type Reply } from "./reply.ts";
+import type { JudgedCall } from "./circuit-breaker.ts";
+import { isUnknown } from "./reply.ts";
 
-// Every change of a delivery's status is a function here. `saveDeliveries` stores the result.
-
-/** A lease lasts this much longer than the call's timeout, which leaves time to record the answer. */
-const RECORD_GRACE_MS = 45 * SECOND_MS;
-
-/** The newest attempts that a delivery remembers. Probes and resends have no other bound. */
-const KEPT_ATTEMPTS = 20;
+// Changes of a delivery's status are functions here, and `saveDeliveries` stores the result. Those
+// that choose their own rows are SQL: `claimDue`, `dropReplaced`, `reviveTurnedAway`, `bringForward`.
 
 /** The share by which a back-off may be cut, so that calls which failed together retry apart. */
 const JITTER = 0.2;
@@ -23,9 +18,7 @@ export interface DeliveryRef {
 /** A delivery's next state. `attempts` and `failures` keep their stored values if left out. */
 export interface DeliveryChange extends DeliveryRef {
   status: DeliveryStatus;
-  /** The round that holds the lease, while it is `sending`. */
-  claim: string | null;
-  /** When the lease ends (`sending`), or the next attempt may start (`retrying`). */
+  /** When the next attempt may start. */
   notBefore: number | null;
   finishedAt: number | null;
   attempts?: DeliveryAttempt[];
@@ -33,25 +26,16 @@ export interface DeliveryChange extends DeliveryRef {
   failures?: number;
 }
 
-type Attempted = DeliveryRef & { attempts: DeliveryAttempt[]; failures: number };
-
-/** Takes a lease. The attempt is stored before the call, since a crash reaches no `catch`. */
-export function started(
-  delivery: Attempted,
-  { destination, claim, now }: { destination: Destination; claim: string; now: number },
-): DeliveryChange {
-  const number = (delivery.attempts.at(-1)?.number ?? 0) + 1;
-  const attempt = { number, at: now, status: null, durationMs: null, reply: null, error: null };
-  const attempts = [...delivery.attempts, attempt].slice(-KEPT_ATTEMPTS);
-  const leaseEndsAt = now + destination.timeoutMs + RECORD_GRACE_MS;
-  return { ...open(delivery, "sending", leaseEndsAt), claim, attempts };
+interface Attempted extends DeliveryRef {
+  attempts: DeliveryAttempt[];
+  failures: number;
+  firstTriedAt: number | null;
 }
 
-interface CallOutcome {
-  reply: Reply;
+interface CallOutcome extends JudgedCall {
   destination: Destination;
-  /** The circuit breaker was open, so a failure does not use up one of the delivery's retries. */
-  isProbe: boolean;
+  /** The destination is down or may be, with this answer counted. */
+  isInDoubt: boolean;
   now: number;
   /** From 0 to 1. */
   random: number;
@@ -70,13 +54,17 @@ export function answered(
 }
 
 function afterReply(delivery: Attempted, outcome: CallOutcome): DeliveryChange {
-  const { reply, destination, isProbe, now, random } = outcome;
+  const { reply, meaning, destination, isProbe, isInDoubt, now, random } = outcome;
   const retryIn = (backOffMs: number): DeliveryChange =>
-    open(delivery, "retrying", now + Math.max(Math.round(backOffMs), reply.retryAfterMs));
-  const meaning = meaningOf(reply);
+    retrying(delivery, now + Math.max(Math.round(backOffMs), reply.retryAfterMs));
   if (meaning === "delivered") return ended(delivery, "delivered", now);
   if (meaning === "refused") return ended(delivery, "dead", now);
   if (isUnknown(reply) && destination.ifUnknown === "stop") return ended(delivery, "unknown", now);
+  if (now - (delivery.firstTriedAt ?? now) >= destination.maxAgeMs) {
+    return ended(delivery, "dead", now);
+  }
+  // What is the destination's fault uses up none of the delivery's retries.
+  if (meaning === "turned_away") return isInDoubt ? retryIn(0) : ended(delivery, "dead", now);
   if (isProbe && meaning !== "in_progress") return retryIn(0);
   const backOffMs = destination.retryDelaysMs[delivery.failures];
   if (backOffMs === undefined) return ended(delivery, "dead", now);
@@ -94,9 +82,9 @@ export function canRepair(repair: keyof typeof REPAIRABLE, status: DeliveryStatu
   return REPAIRABLE[repair].some((allowed) => allowed === status);
 }
 
-/** The same key and bytes, with a fresh retry schedule. */
+/** The same key and bytes, with a fresh retry schedule and age. */
 export function resent(delivery: DeliveryRef, now: number): DeliveryChange {
-  return { ...open(delivery, "retrying", now), failures: 0 };
+  return { ...retrying(delivery, now), failures: 0 };
 }
 
 export function markedDelivered(delivery: DeliveryRef, now: number): DeliveryChange {
@@ -107,10 +95,10 @@ export function discarded(delivery: DeliveryRef, now: number): DeliveryChange {
   return ended(delivery, "discarded", now);
 }
 
-function open({ key, revision }: DeliveryRef, status: DeliveryStatus, at: number): DeliveryChange {
-  return { key, revision, status, claim: null, notBefore: at, finishedAt: null };
+function retrying({ key, revision }: DeliveryRef, at: number): DeliveryChange {
+  return { key, revision, status: "retrying", notBefore: at, finishedAt: null };
 }
 
 function ended({ key, revision }: DeliveryRef, status: DeliveryStatus, at: number): DeliveryChange {
-  return { key, revision, status, claim: null, notBefore: null, finishedAt: at };
+  return { key, revision, status, notBefore: null, finishedAt: at };
 }
