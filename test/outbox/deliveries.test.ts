@@ -255,7 +255,7 @@ describe("a call", () => {
 describe("a call's address and body", () => {
   /** Makes one event's call, and returns it with the event's receipt. */
   async function call(makeSend, url = "https://api.test/v1/") {
-    const api = destination({ url: "API_URL", unsigned: true });
+    const api = destination({ url: "API_URL", unsigned: true, concurrency: 1 });
     const events = source({
       auth: bearer("INGEST_TOKEN"),
       schema: z.object({ id: z.int() }),

@@ -32,7 +32,7 @@ export default async function setUp(project: TestProject): Promise<() => void> {
     if (route !== "flaky") return response.end("Please sign in.");
 
     const roll = random();
-    const fate = roll < 0.015 ? "hang" : roll < 0.03 ? "reset" : roll < 0.2 ? "fail" : "accept";
+    const fate = roll < 0.015 ? "hang" : roll < 0.06 ? "reset" : roll < 0.2 ? "fail" : "accept";
     const key = request.headers["idempotency-key"];
     const { method, url } = request;
     calls.push({ key, method, url, body, fate, verified: isVerified(request, body) });
