@@ -18,7 +18,28 @@ function workerFor(env) {
   return worker;
 }
 
+/** With `RELAY_URL`, each batch of deliveries comes back as a request, and so as its own invocation. */
 export default withModel({
-  fetch: (request, env, execution) => workerFor(env).fetch(request, env, execution),
-  queue: (batch, env, execution) => workerFor(env).queue(batch, env, execution),
+  async fetch(request, env, execution) {
+    if (!request.url.endsWith("/bench/consume"))
+      return workerFor(env).fetch(request, env, execution);
+    const { queue, bodies } = await request.json();
+    let retries = 0;
+    const messages = bodies.map((body) => ({
+      body,
+      attempts: 1,
+      ack() {},
+      retry: () => retries++,
+    }));
+    await workerFor(env).queue({ queue, messages }, env, execution);
+    return Response.json({ retries });
+  },
+  async queue(batch, env, execution) {
+    const { queue, messages } = batch;
+    if (!env.RELAY_URL || queue !== "sluice-deliveries") {
+      return workerFor(env).queue(batch, env, execution);
+    }
+    const body = JSON.stringify({ queue, bodies: messages.map((message) => message.body) });
+    await fetch(env.RELAY_URL, { method: "POST", body });
+  },
 });

@@ -22,7 +22,7 @@ const ALLOWANCES = {
   requests: { calls: 600, ms: MAX_MS, steps: MAX_ITEMS_PER_INVOCATION },
   /** A step is an item. Replays run after the requests of their queue batch, on the calls left. */
   replays: { calls: MAX_CALLS, ms: MAX_MS, steps: 10_000 },
-  /** A step is a call to a destination. Each new turn idles its connections for about a second. */
+  /** A step is a call to a destination. Connections idle between turns, so turns are long. */
   deliveries: { calls: MAX_CALLS, ms: 20 * SECOND_MS, steps: 500 },
   /** A turn for a destination that the batch does not name. The next such one waits for it. */
   otherDestinations: { calls: MAX_CALLS, ms: 5 * SECOND_MS, steps: 25 },

@@ -63,7 +63,9 @@ describe.each(Object.entries(dumps))("what was stored as %s", (_name, dump) => {
   test("finishes the work that was under way", async () => {
     const sluice = await upgrade();
     const calls = [];
+    const forms = [];
     sluice.outbound = async (request) => {
+      forms.push([request.method, request.url, request.headers.get("content-type")]);
       calls.push({ key: request.headers.get("idempotency-key"), body: await request.text() });
       return new Response("ok");
     };
@@ -81,5 +83,6 @@ describe.each(Object.entries(dumps))("what was stored as %s", (_name, dump) => {
     expect(await sluice.receipt(idOf("waiting"))).toMatchObject({ status: "succeeded" });
     expect(await sluice.receipt(idOf("dead"))).toMatchObject({ counts: { applied: 1, stale: 1 } });
     expect(calls).toEqual([dump.calls[0]]);
+    expect(forms).toEqual([["POST", new URL(SECRETS.ACCOUNTING_URL).href, "application/json"]]);
   });
 });
