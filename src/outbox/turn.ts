@@ -29,7 +29,7 @@ export class DeliveryTurn {
   #unrecorded: Call[] = [];
   /** After D1 has failed it, a turn starts no more calls. */
   #failure: { error: unknown } | null = null;
-  readonly #helpAskedWhen = new Set<"full" | "ending">();
+  readonly #helpAsked = new Set<"full" | "ending">();
 
   constructor(context: Context, options: TurnOptions) {
     this.#context = context;
@@ -78,25 +78,23 @@ export class DeliveryTurn {
     this.#backlog = backlog;
     this.#options.budget.spend(claimed.length);
     // Before the calls start, while a connection is still free for the queue.
-    await this.#askForHelp(claimed.length);
+    if (claimed.length > 0 && claimed.length >= this.#room()) await this.#askForHelp("full");
     this.#window.start(claimed, backlog);
   }
 
   /** Sends for another consumer if the destination has room for calls that this turn cannot make. */
-  async #askForHelp(starting: number): Promise<void> {
-    const when = this.#options.budget.isSpent() ? "ending" : "full";
+  async #askForHelp(because: "full" | "ending"): Promise<void> {
     const next = this.#nextCall();
-    const isBusy = this.#window.size + starting > 0 && this.#room() <= starting;
-    if (!isBusy || next?.waitMs !== 0 || this.#helpAskedWhen.has(when)) return;
-    this.#helpAskedWhen.add(when);
+    if (next?.waitMs !== 0 || this.#helpAsked.has(because)) return;
+    this.#helpAsked.add(because);
     await dispatch(this.#context, [next.pointer]);
   }
 
-  /** Until an answer comes. With a connection free, a call that hangs must not hold up new work. */
+  /** Until an answer comes, or a second passes: a call that hangs must not hold up other work. */
   async #wait(): Promise<void> {
-    const answer = this.#window.nextAnswer();
-    if (this.#room() === 0) return answer;
-    if (!(await isPendingAfter(this.#context, answer, LOOK_AGAIN_MS))) return;
-    this.#backlog = await readBacklog(this.#context.db, this.#options.endpoint.name);
+    const { budget, endpoint } = this.#options;
+    if (!(await isPendingAfter(this.#context, this.#window.nextAnswer(), LOOK_AGAIN_MS))) return;
+    if (this.#room() > 0) this.#backlog = await readBacklog(this.#context.db, endpoint.name);
+    else if (budget.isSpent()) await this.#askForHelp("ending");
   }
 }

@@ -365,6 +365,12 @@ describe("the window", () => {
     expect(starts.at(-1)).toBeLessThan(3000);
   });
 
+  test("goes on in a new turn while a call of the last one hangs", async () => {
+    const delayMsOf = (call) => (call === 20 ? 30_000 : 4000);
+    const { starts } = await runBacklog({ timeoutSeconds: 60 }, 32, delayMsOf);
+    expect(starts.at(-1)).toBeLessThan(starts[19] + 30_000);
+  });
+
   test("takes as many consumers as its concurrency needs, and never exceeds that", async () => {
     const { starts, mostOpen } = await runBacklog({ concurrency: 18 }, 70, () => 1000);
     expect(mostOpen).toBe(18);

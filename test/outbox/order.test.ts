@@ -5,11 +5,13 @@ import { DAY_MS, HOUR_MS, MINUTE_MS } from "../../src/base/time.ts";
 import { prune } from "../../src/retention/prune.ts";
 import { bearer, destination, once, source, target } from "../../src/sluice.ts";
 import { Random } from "../simulation/random.ts";
-import { holding } from "../support/bindings.ts";
+import { failing, holding, passThrough } from "../support/bindings.ts";
 import { updates } from "../support/calls.ts";
 import { START, startSluice } from "../support/harness.ts";
 import { deadLetterGroups, REASON, refusal } from "../support/operator.ts";
 import { hang, status } from "../support/orders.ts";
+
+const STEP = updates("sluice_deliveries");
 
 const rows = target(purchases, { key: ["id"], version: "integer" });
 const rowOf = (id, status) => ({ id, status, customerId: "c", amountMinor: 1 });
@@ -81,8 +83,14 @@ describe("against a receiver on loopback that fails, hangs and resets", () => {
     const { sluice } = await startCrm(handle, {}, { timeoutSeconds: 0.1, concurrency: 15 });
     sluice.env.CRM_URL = `${origin}/flaky/${ifStale}`;
     sluice.outbound = (request) => fetch(request);
+    const random = new Random(17);
+    // D1 fails some claims and records too, before or after they commit.
+    sluice.intercept = (call, proceed) => {
+      const when = random.pick(["before", "after"]);
+      return (random.chance(0.15) ? failing(STEP, { when }) : passThrough)(call, proceed);
+    };
     const ids = Array.from({ length: 50 }, (_, n) => `o${n}`);
-    const events = new Random(17).shuffled(
+    const events = random.shuffled(
       ids.flatMap((id) => [1, 2, 3, 4].map((version) => ({ id, version, status: `${version}` }))),
     );
     const owed = () => sluice.sql("SELECT 1 FROM sluice_deliveries WHERE finished_at IS NULL");
@@ -174,7 +182,7 @@ describe("an order key", () => {
   test("is kept by a consumer that stalls past its lease before it calls", async () => {
     const crm = await startCrm(ORDERED);
     await crm.commit("a1", "a2");
-    const stall = holding(updates("sluice_deliveries"));
+    const stall = holding(STEP);
     crm.sluice.intercept = async (call, proceed) => {
       const result = await proceed();
       return stall.intercept(call, async () => result);
