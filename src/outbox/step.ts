@@ -31,31 +31,42 @@ interface Stepped {
 /** Records some answers, claims the next deliveries and reads the backlog, in one call to D1. */
 export async function takeStep(context: Context, step: Step): Promise<Stepped> {
   const claimId = context.newId();
+  try {
+    return await commitStep(context, step, claimId);
+  } catch (error) {
+    // It may have committed, so further tries claim no more, and only look for this claim.
+    const stepped = await repeatStep(context, { ...step, count: 0 }, claimId, error);
+    // A turn that went on from here would ask a failing D1 for the same claim at full speed.
+    if (step.calls.length === 0 && stepped.claimed.length === 0) throw error;
+    return stepped;
+  }
+}
+
+async function repeatStep(
+  context: Context,
+  step: Step,
+  claimId: string,
+  firstError: unknown,
+): Promise<Stepped> {
   const pausesMs = [...RECORD_PAUSES_MS];
   let rest = step;
-  let failure: unknown;
+  let failure = firstError;
   for (;;) {
+    if (classify(failure) === "lost_race") {
+      const held = await stillHeld(context, rest);
+      if (held.calls.length === rest.calls.length) throw failure;
+      rest = held;
+    } else {
+      const pauseMs = pausesMs.shift();
+      if (pauseMs === undefined) throw failure;
+      if (pauseMs > 0) await context.sleep(pauseMs);
+    }
     try {
-      const stepped = await commitStep(context, rest, claimId);
-      const hasAchievedNothing = step.calls.length === 0 && stepped.claimed.length === 0;
-      if (failure === undefined || !hasAchievedNothing) return stepped;
-      break;
+      return await commitStep(context, rest, claimId);
     } catch (error) {
       failure = error;
     }
-    // The failed try may have committed, so a further one claims no more and only looks for its claim.
-    rest = { ...rest, count: 0 };
-    if (classify(failure) === "lost_race") {
-      const held = await stillHeld(context, rest);
-      if (held.calls.length === rest.calls.length) break;
-      rest = held;
-      continue;
-    }
-    const pauseMs = pausesMs.shift();
-    if (pauseMs === undefined) break;
-    if (pauseMs > 0) await context.sleep(pauseMs);
   }
-  throw failure;
 }
 
 async function commitStep(context: Context, step: Step, id: string): Promise<Stepped> {
