@@ -17,9 +17,9 @@ const MAX_RETRIES = 60;
  * Posts every body over a fixed number of connections, each as fast as it is answered. After a 503
  * it waits as `Retry-After` says and posts again, all of which counts towards the latency.
  */
-export async function burst(url: URL, bodies: readonly Buffer[]) {
+export async function burst(url: URL, bodies: readonly Buffer[], contentType = "application/json") {
   const agent = new Agent({ keepAlive: true, maxSockets: CONNECTIONS });
-  const headers = { authorization: `Bearer ${TOKEN}`, "content-type": "application/json" };
+  const headers = { authorization: `Bearer ${TOKEN}`, "content-type": contentType };
   const post = (body) =>
     new Promise((resolve) => {
       request(url, { method: "POST", agent, headers }, (response) => {

@@ -39,7 +39,7 @@ export async function run(worker, workload: Workload) {
   const goal = (await count(workload.progress)) + workload.items;
   const start = performance.now();
   const url = new URL(`/v1/ingest/${workload.source}`, worker.url);
-  const { latenciesMs, errors, retries } = await burst(url, workload.bodies);
+  const { latenciesMs, errors, retries } = await burst(url, workload.bodies, workload.contentType);
   const acceptSeconds = (performance.now() - start) / 1000;
   if (errors > 0) throw new Error(`${errors} requests were not accepted.`);
   await until(async () => (await count(workload.progress)) >= goal);

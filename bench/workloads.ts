@@ -2,6 +2,8 @@
 export interface Workload {
   source: string;
   bodies: Buffer[];
+  /** Default: JSON. */
+  contentType?: string;
   items: number;
   /** Counts the stored items cheaply, to be polled. */
   progress: string;

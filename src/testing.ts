@@ -1,68 +1,188 @@
+import type { FullDelivery } from "./admin/deliveries/list-deliveries.ts";
+import { MINUTE_MS } from "./base/time.ts";
+import type { Auth } from "./define/auth.ts";
+import { resolveBasePath } from "./define/config.ts";
 import type { Pointer } from "./formats/pointer.ts";
 import type { Receipt } from "./inbox/receipt.ts";
+import type { Platform } from "./platform/invocation.ts";
 import { MemoryQueues } from "./platform/memory-queues.ts";
-import type { SluiceWorker } from "./worker/worker.ts";
+import { PLATFORM } from "./worker/context.ts";
 
-interface TestRequest {
-  source: string;
-  /** Text and bytes are sent as they are, so that they can be signed. Anything else goes as JSON. */
-  body: unknown;
-  /** What the source's `auth` asks for, and any other header. */
-  headers?: Record<string, string>;
-  /** The ingest queue's name, for a Worker that routes on it. Default `sluice-ingest`. */
+/** What `createWorker` returns, or your own Worker around it. Its `env` may have any type. */
+interface Handlers {
+  fetch(request: Request, env: object, execution: ExecutionContext): Response | Promise<Response>;
+  queue(batch: MessageBatch, env: object, execution: ExecutionContext): unknown;
+  scheduled?(controller: ScheduledController, env: object, execution: ExecutionContext): unknown;
+}
+
+interface TestOptions {
+  /** Answers the calls to destinations. Without it, none is made, and deliveries stay owed. */
+  fetch?(request: Request): Response | Promise<Response>;
+  /** The Worker's option of that name. */
+  basePath?: string;
+  /** The name on every batch of messages, for a Worker that routes on it. Default `sluice-ingest`. */
   queue?: string;
 }
 
+interface TestRequest {
+  source: string;
+  /** Text, bytes, `URLSearchParams` and `FormData` are sent as they are. Anything else goes as JSON. */
+  body: unknown;
+  headers?: Record<string, string>;
+  /** Signs the request, or adds its token, with the secret in `env`. Pass the source's `auth`. */
+  auth?: Auth;
+  /** The source's option of that name, if its scheme signs the URL. */
+  publicUrl?: string;
+}
+
+type TestReceipt = Omit<Receipt, "deliveries"> & { deliveries: FullDelivery[] };
+
 const ORIGIN = "https://sluice.test";
 
+/** The most times that `advance` fires the cron, so that a day passes in a second or two. */
+const MAX_TICKS = 60;
+
 /**
- * Posts a body to your Worker, runs the queue consumer until nothing is due, and returns the
- * receipt. The database is the real one in `env`. No destination is called: the receipt lists
- * the deliveries that are owed. Throws if the Worker refuses the request.
+ * Your Worker on the real database in `env`, with queues and a clock that the test controls.
  *
  * @example
- * const headers = { authorization: `Bearer ${env.INGEST_TOKEN}` };
- * const receipt = await ingest(worker, env, { source: "readings", headers, body: [reading] });
+ * const sluice = new TestWorker(worker, env, { fetch: () => new Response(null, { status: 503 }) });
+ * const { requestId } = await sluice.ingest({ source: "orders", auth: orders.auth, body: order });
+ * await sluice.advance(60 * 60_000);
+ * const { deliveries } = await sluice.receipt(requestId);
+ */
+export class TestWorker {
+  readonly #worker: Handlers;
+  readonly #env: Record<string, unknown>;
+  readonly #baseUrl: string;
+  /** Its clock stands still between calls to `advance`, so a slow test finds no retry due. */
+  readonly #queues = new MemoryQueues(() => this.#advancedMs);
+  #advancedMs = 0;
+
+  constructor(worker: Handlers, env: object, options: TestOptions = {}) {
+    const { fetch: answer, basePath, queue = "sluice-ingest" } = options;
+    const kinds = ["request", "backlog", "replay", ...(answer ? ["delivery"] : [])];
+    const producer = this.#queues.producer<Pointer>(queue, ({ kind }) => kinds.includes(kind));
+    const platform: Partial<Platform> = {
+      now: () => this.#now(),
+      fetch: async (request) => answer?.(request) ?? Response.error(),
+    };
+    this.#worker = worker;
+    this.#baseUrl = ORIGIN + resolveBasePath(basePath);
+    // A signed source has no token that could read its receipts.
+    const own = { ADMIN_TOKEN: crypto.randomUUID(), [PLATFORM]: platform };
+    this.#env = { ...divertQueues(env, producer), ...own };
+  }
+
+  /** Posts a body, runs all that is due, and returns the receipt. Throws if it is refused. */
+  async ingest(request: TestRequest): Promise<TestReceipt> {
+    const response = await this.post(request);
+    if (!response.ok) throw await failure(`/v1/ingest/${request.source}`, response);
+    const requestId = response.headers.get("location")?.split("/").at(-1);
+    if (!requestId) throw new Error("The request was answered as a handshake, and not stored.");
+    return this.receipt(requestId);
+  }
+
+  /** Posts a body, runs all that is due, and returns the answer that the sender would get. */
+  async post({ source, body, headers, auth, publicUrl }: TestRequest): Promise<Response> {
+    const url = new URL(`${this.#baseUrl}/v1/ingest/${source}`);
+    const sent = await encode(body, headers);
+    if (auth && auth.scheme !== "open") {
+      const [name = ""] = auth.secrets;
+      const secret = this.#env[name];
+      if (!auth.sign) throw new Error("This scheme has no `sign`. Pass its headers yourself.");
+      if (typeof secret !== "string") throw new Error(`env has no secret ${name} to sign with.`);
+      const request = { ...sent, url: publicUrl ?? url.href, now: this.#now() };
+      const proof = await auth.sign(request, secret.trim());
+      for (const header of Object.entries(proof.headers ?? {})) sent.headers.set(...header);
+      url.search = String(new URLSearchParams(proof.query));
+    }
+    const response = await this.#fetch(new Request(url, sent));
+    await this.#drain();
+    return response;
+  }
+
+  /** A request's receipt as it now stands, with the body of each delivery. */
+  async receipt(requestId: string): Promise<TestReceipt> {
+    const receipt = await this.#read<Receipt>(`/v1/requests/${requestId}`);
+    const deliveries = receipt.deliveries.map(({ key }) =>
+      this.#read<FullDelivery>(`/v1/admin/deliveries/${key}`),
+    );
+    return { ...receipt, deliveries: await Promise.all(deliveries) };
+  }
+
+  /** Moves the clock on. Retries run as they fall due, and so does the cron. */
+  async advance(ms: number): Promise<void> {
+    if (!Number.isFinite(ms) || ms < 0) throw new Error("advance() takes milliseconds, from 0 up.");
+    const end = this.#advancedMs + Math.ceil(ms);
+    const stepMs = Math.max(MINUTE_MS, Math.ceil(ms / MAX_TICKS));
+    while (this.#advancedMs < end) {
+      const tickAt = Math.min(this.#advancedMs + stepMs, end);
+      while (this.#advancedMs < tickAt) {
+        const dueAt = this.#queues.messages.map(({ visibleAt }) => visibleAt);
+        this.#advancedMs = Math.max(this.#advancedMs, Math.min(tickAt, ...dueAt));
+        await this.#drain();
+      }
+      const controller = { cron: "* * * * *", scheduledTime: this.#now(), noRetry() {} };
+      await invoke((execution) => this.#worker.scheduled?.(controller, this.#env, execution));
+      await this.#drain();
+    }
+  }
+
+  #now(): number {
+    return Date.now() + this.#advancedMs;
+  }
+
+  async #drain(): Promise<void> {
+    while (this.#queues.ready().length > 0) {
+      const batch = this.#queues.batchOf(this.#queues.take());
+      await invoke((execution) => this.#worker.queue(batch, this.#env, execution));
+    }
+  }
+
+  #fetch(request: Request): Promise<Response> {
+    return invoke((execution) => this.#worker.fetch(request, this.#env, execution));
+  }
+
+  async #read<Answer>(path: string): Promise<Answer> {
+    const headers = { authorization: `Bearer ${this.#env.ADMIN_TOKEN}` };
+    const response = await this.#fetch(new Request(this.#baseUrl + path, { headers }));
+    if (!response.ok) throw await failure(path, response);
+    return response.json();
+  }
+}
+
+/**
+ * Posts one body to a new `TestWorker`, and returns the receipt.
+ *
+ * @example
+ * const auth = bearer("INGEST_TOKEN");
+ * const receipt = await ingest(worker, env, { source: "readings", auth, body: [reading] });
  */
 export async function ingest(
-  worker: Pick<SluiceWorker, "fetch" | "queue">,
+  worker: Handlers,
   env: object,
-  { source, body, headers, queue = "sluice-ingest" }: TestRequest,
-): Promise<Receipt> {
-  // The clock stands still, so a retry is never due: the receipt says `retrying`, and why.
-  const now = Date.now();
-  const queues = new MemoryQueues(() => now);
-  const producer = queues.producer<Pointer>(queue, ({ kind }) => kind === "request");
-  // A signed source has no token that could read its receipts.
-  const adminToken = crypto.randomUUID();
-  const testEnv = { ...divertQueues(env, producer), ADMIN_TOKEN: adminToken };
-  const call = async (path: string, init: RequestInit): Promise<Receipt> => {
-    const request = new Request(ORIGIN + path, init);
-    const response = await invoke((execution) => worker.fetch(request, testEnv, execution));
-    if (response.ok) return response.json();
-    throw new Error(`${path} answered ${response.status}: ${await response.text()}`);
-  };
-
-  const { requestId } = await call(`/v1/ingest/${source}`, {
-    method: "POST",
-    headers: withContentType(headers),
-    body: isRaw(body) ? body : JSON.stringify(body),
-  });
-  while (queues.ready().length > 0) {
-    const batch = queues.batchOf(queues.take());
-    await invoke((execution) => worker.queue(batch, testEnv, execution));
-  }
-  return call(`/v1/requests/${requestId}`, { headers: { authorization: `Bearer ${adminToken}` } });
+  request: TestRequest & TestOptions,
+): Promise<TestReceipt> {
+  return new TestWorker(worker, env, request).ingest(request);
 }
 
-function isRaw(body: unknown): body is string | ArrayBuffer | ArrayBufferView {
-  return typeof body === "string" || body instanceof ArrayBuffer || ArrayBuffer.isView(body);
+async function failure(path: string, response: Response): Promise<Error> {
+  return new Error(`${path} answered ${response.status}: ${await response.text()}`);
 }
 
-function withContentType(given: TestRequest["headers"]): Headers {
+/** The bytes and headers of a POST. A form's boundary is chosen here, ahead of any signature. */
+async function encode(
+  body: unknown,
+  given: TestRequest["headers"],
+): Promise<{ method: string; headers: Headers; body: Uint8Array }> {
+  const isForm = body instanceof URLSearchParams || body instanceof FormData;
+  const isRaw = typeof body === "string" || body instanceof ArrayBuffer || ArrayBuffer.isView(body);
+  const encoded = new Response(isForm || isRaw ? body : JSON.stringify(body));
   const headers = new Headers(given);
-  if (!headers.has("content-type")) headers.set("content-type", "application/json");
-  return headers;
+  const contentType = (isForm && encoded.headers.get("content-type")) || "application/json";
+  if (!headers.has("content-type")) headers.set("content-type", contentType);
+  return { method: "POST", headers, body: new Uint8Array(await encoded.arrayBuffer()) };
 }
 
 /** A copy of `env` with `producer` in place of each queue, so that nothing is really sent. */
@@ -77,11 +197,11 @@ function divertQueues(env: object, producer: object): object {
 
 /** Calls a handler, and waits also for what it passed to `waitUntil`. */
 async function invoke<Value>(
-  handler: (execution: ExecutionContext) => Promise<Value>,
+  handler: (execution: ExecutionContext) => Value | Promise<Value>,
 ): Promise<Value> {
   const deferred: Promise<unknown>[] = [];
   const waitUntil = (work: Promise<unknown>): void => void deferred.push(work);
-  const value = await handler({ waitUntil } as ExecutionContext);
+  const value = await handler({ waitUntil, passThroughOnException() {} } as ExecutionContext);
   for (const work of deferred) await work;
   return value;
 }

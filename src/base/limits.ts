@@ -4,6 +4,9 @@ export const MAX_BODY_BYTES = 10 * 1024 * 1024;
 /** Items in one request. A stamp has room for six digits of position. */
 export const MAX_ITEMS = 100_000;
 
+/** The fields of a form, or the columns of CSV. A request's row records how each is read. */
+export const MAX_FIELDS = 1000;
+
 /** Nesting in a body. Deeper input would overflow the stack of a recursive schema. */
 export const MAX_DEPTH = 64;
 

@@ -59,8 +59,8 @@ const formLimit = bodyLimit({
 
 const requireOperator: MiddlewareHandler<ConsoleEnv> = async (c, next) => {
   if (c.var.operator) return next();
-  const { pathname, search } = new URL(c.req.url);
-  return c.redirect(link("/sign-in", { next: pathname + search }), 303);
+  const { search } = new URL(c.req.url);
+  return c.redirect(link("/sign-in", { next: c.req.path + search }), 303);
 };
 
 /** The pages under /console. */

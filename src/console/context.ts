@@ -36,3 +36,8 @@ function withoutBlanks(fields: Record<string, unknown>): Fields {
   );
   return Object.fromEntries(given);
 }
+
+/** The URL under which all of Sluice's routes are, for a page to show. */
+export function baseUrlOf(c: PageContext): string {
+  return new URL(c.req.url).origin + c.env.context.config.basePath;
+}

@@ -1,8 +1,9 @@
-import { itemSchemaOf } from "../admin/sources/describe-sources.ts";
 import { isRecord, memberAt } from "../base/json.ts";
+import type { TokenPlace } from "../define/auth.ts";
 import { currentVersion } from "../define/schema-version.ts";
-import type { Selector } from "../define/selector.ts";
+import { type Selector, stepsTo } from "../define/selector.ts";
 import type { Source } from "../define/source.ts";
+import { itemSchemaOf } from "../payload/fields.ts";
 
 /** The part of JSON Schema that an example is made from. */
 interface Shape {
@@ -51,8 +52,16 @@ export function exampleOf(source: Source): Example {
   supply(example, schemaVersion?.from, schemaVersion && currentVersion(schemaVersion));
   if (cloudEvents) example.item.specversion = "1.0";
   if (!source.items || Object.keys(example.envelope).length === 0) return example;
-  put(example.envelope, source.items, [example.item]);
-  return { ...example, item: example.envelope };
+  const path = stepsTo(source.items);
+  return { ...example, item: enclosed(example.item, example.envelope, path) as Example["item"] };
+}
+
+/** The body whose one item has this envelope. A `*` in the path is a list of one element. */
+function enclosed(item: unknown, envelope: unknown, [name, ...rest]: readonly string[]): unknown {
+  if (name === undefined) return [item];
+  if (name === "*") return [enclosed(item, envelope, rest)];
+  const members = isRecord(envelope) ? envelope : {};
+  return { ...members, [name]: enclosed(item, members[name], rest) };
 }
 
 function shapedLike(shape: Shape): unknown {
@@ -94,15 +103,27 @@ function put(object: Record<string, unknown>, path: string, value: unknown): voi
   }
 }
 
-export function curlCommand(url: string, tokenName: string | null, example: Example): string {
+export function curlCommand(
+  url: string,
+  tokenName: string | null,
+  example: Example,
+  place?: TokenPlace,
+): string {
   const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
   const lines = [
     `curl -i ${quoted(url)}`,
-    ...(tokenName ? [`-H "Authorization: Bearer $${tokenName}"`] : []),
+    ...(tokenName ? [tokenOption(`$${tokenName}`, place)] : []),
     ...headerLines(example).map((line) => `-H ${quoted(line)}`),
     `-d ${quoted(JSON.stringify(example.item))}`,
   ];
   return lines.join(" \\\n  ");
+}
+
+function tokenOption(token: string, place: TokenPlace | undefined): string {
+  if (!place) return `-H "Authorization: Bearer ${token}"`;
+  if (place.in === "basic") return `-u "${token}"`;
+  if (place.in === "query") return `--url-query "${place.name}=${token}"`;
+  return `-H "${place.name}: ${token}"`;
 }
 
 export function headerLines({ headers }: Example): string[] {

@@ -1,45 +1,63 @@
 import { timingSafeEqual } from "hono/utils/buffer";
-import { ConfigError, ok, type Result, refuse } from "../base/errors.ts";
+import { ConfigError, type Refusal, type Result } from "../base/errors.ts";
 import type { EventOptions } from "./selector.ts";
 
 /** A request as it arrived. */
-interface Presented {
+export interface Presented {
+  method: string;
+  /** The URL that the sender called: the source's `publicUrl`, if it has one, with the query. */
+  url: string;
   headers: Headers;
-  /** The bytes as sent, before inflating. Empty unless the scheme is `signature`. */
+  /** The bytes as sent, before inflating. For `verify`, empty unless the scheme is `signature`. */
   body: Uint8Array;
   /** Epoch milliseconds. */
   now: number;
 }
 
+/** Sluice gives every member. A scheme that wraps another need not pass on the method and URL. */
+export type Verifiable = Omit<Presented, "method" | "url"> & Partial<Presented>;
+
+/** The answer to a handshake. It is plain text or JSON, so an echoed challenge is never a page. */
+export type Answer = ({ text: string } | { json: unknown }) & { headers?: Record<string, string> };
+
+/** Where a sender puts a token that is not a bearer token. */
+export type TokenPlace = { in: "basic" } | { in: "header" | "query"; name: string };
+
+/** What a sender adds to a request to prove who it is. */
+export interface Proof {
+  headers?: Record<string, string>;
+  query?: Record<string, string>;
+}
+
 /** How a source knows its sender. A preset is a function that returns one of these. */
 export interface Auth {
-  scheme: "bearer" | "signature" | "open";
+  /** Only a `signature` is checked after the body is read. */
+  scheme: "bearer" | "token" | "signature" | "open";
   /** Names of Worker secrets. The first is required; a second is set during a rotation. */
   secrets: readonly string[];
   /** Headers to keep with the request. */
   headers?: readonly string[];
   /** Where this provider puts an event's id and type. */
   event?: EventOptions;
-  /** Runs once for each secret that is set, until one passes. */
-  verify(request: Presented, secret: string): Promise<Result<void>>;
-}
-
-interface AuthInput extends Presented {
-  secret(name: string): string | undefined;
-}
-
-export async function authenticate(auth: Auth, input: AuthInput): Promise<Result<void>> {
-  if (auth.scheme === "open") return ok(undefined);
-  const { headers, body, now } = input;
-  let firstRefusal: Result<void> | undefined;
-  for (const name of auth.secrets) {
-    const secret = input.secret(name)?.trim();
-    if (!secret) continue;
-    const verdict = await auth.verify({ headers, body, now }, secret);
-    if (verdict.ok) return verdict;
-    firstRefusal ??= verdict;
-  }
-  return firstRefusal ?? refuse("not_configured", `The secret ${auth.secrets[0]} is not set.`);
+  /** Runs once for each secret that is set, until one passes. If it throws, the answer is 503. */
+  verify(request: Verifiable, secret: string): Promise<Result<void>>;
+  /** Signs as the sender does, for `sluice-d1/testing`. */
+  sign?(request: Presented, secret: string): Promise<Proof>;
+  /** For OpenAPI, the console and `sluice send`. */
+  tokenPlace?: TokenPlace;
+  /** The `WWW-Authenticate` header of a 401. Default: the name of the scheme. */
+  challenge?: string;
+  /**
+   * Answers a request that only tests the URL, and returns undefined for any other. It sees a POST
+   * once `verify` has passed it, and a GET, HEAD or OPTIONS unverified.
+   */
+  handshake?(request: Presented, secret: string): Promise<Answer | Refusal | undefined>;
+  /** The secrets that `handshake` gets for a GET, HEAD or OPTIONS. Default: `secrets`. */
+  handshakeSecrets?: readonly string[];
+  /** The default of the source's `successStatus`. */
+  successStatus?: 200 | 202;
+  /** The body of the answer to a stored request. Default: its `requestId`, as JSON. */
+  reply?: { contentType: string; body: string };
 }
 
 /** Compares in constant time. Hashing first would hide only the length, and slow each request. */

@@ -11,6 +11,8 @@ export interface WorkerOptions {
   sources: Record<string, Source>;
   /** By name. Delivery keys derive from it, so never rename one. */
   destinations?: Record<string, Destination>;
+  /** A prefix for every route, such as `/sluice`. */
+  basePath?: string;
   /** Binding names in wrangler.toml, if not `DB`, `INGEST_QUEUE` and `DELIVERY_QUEUE`. */
   bindings?: Partial<Config["bindings"]>;
   /** Smaller chunks and longer pauses leave more of the database to other programs. */
@@ -24,6 +26,8 @@ export interface Config {
   destinations: ReadonlyMap<string, Destination>;
   /** The targets of all its sources. */
   targets: readonly TargetTable[];
+  /** Empty, or a path with no slash at its end. */
+  basePath: string;
   bindings: { database: string; ingestQueue: string; deliveryQueue: string };
   processing: {
     /** The most items in one transaction. Default 10,000, and fewer where D1 takes long. */
@@ -65,6 +69,7 @@ export function resolveConfig(options: WorkerOptions): Config {
     targets: listed.includes(undefined)
       ? everyTarget
       : [...new Set(listed.flatMap((own) => own ?? []))],
+    basePath: resolveBasePath(options.basePath),
     bindings: {
       database: "DB",
       ingestQueue: "INGEST_QUEUE",
@@ -75,6 +80,14 @@ export function resolveConfig(options: WorkerOptions): Config {
     retention: resolveRetention(options.retention),
     alerts: resolveAlerts(options.alerts, destinations),
   };
+}
+
+export function resolveBasePath(given = ""): string {
+  const basePath = given.replace(/\/$/, "");
+  if (/^(?:\/[\w~-][\w.~-]*)*$/.test(basePath)) return basePath;
+  throw new ConfigError(
+    'basePath must be a path such as "/sluice", of letters, digits and "-_.~".',
+  );
 }
 
 function named<Entry extends { kind: string }>(

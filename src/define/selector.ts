@@ -4,7 +4,10 @@ import { isRecord, memberAt } from "../base/json.ts";
 export interface ItemContext {
   /** The request's kept headers, by lower-case name. */
   headers: Readonly<Record<string, string>>;
-  /** The object around the list, with the list emptied. Undefined if there was none. */
+  /**
+   * The object around the list, with the list emptied. Each outer list of a nested path is replaced
+   * by its element that holds the item. Undefined if there was none.
+   */
   envelope: Readonly<Record<string, unknown>> | undefined;
 }
 
@@ -32,6 +35,11 @@ export interface EventOptions {
   types?: readonly string[];
   /** Fields that may differ between copies of one event, such as a retry count. */
   volatile?: readonly Field[];
+}
+
+/** The steps of a source's `items`, up to the innermost list. A `*` steps into each element. */
+export function stepsTo(listPath: string): string[] {
+  return listPath.replace(/\.\*$/, "").split(".");
 }
 
 export function select(

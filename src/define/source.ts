@@ -8,6 +8,13 @@ import type { EventOptions, Field, ItemContext } from "./selector.ts";
 import { TABLE, type Target } from "./target.ts";
 import type { TargetTable } from "./target-table.ts";
 
+export interface CsvOptions {
+  /** The header of each field whose column has another name: `{ deviceId: "Sensor" }`. */
+  columns?: Readonly<Record<string, string>>;
+  /** Numbers are written as `21,5`. */
+  decimalComma?: boolean;
+}
+
 interface SourceOptions<Schema extends z.ZodType> {
   auth: Auth;
   schema: Schema;
@@ -15,8 +22,13 @@ interface SourceOptions<Schema extends z.ZodType> {
   handle(item: z.output<Schema>, context: ItemContext): Actions;
   /** The targets that `handle` writes. Default: any that the program has made. */
   targets?: readonly Pick<Target<never, never, never>, "insert">[];
-  /** The dotted path of the list inside an envelope, such as `records`. */
+  /** The dotted path of the list inside an envelope, such as `records` or `entry.*.changes.*`. */
   items?: string;
+  csv?: CsvOptions;
+  /** The origins whose pages may post from a browser, or `"*"` for any. */
+  cors?: "*" | readonly string[];
+  /** The URL that the sender calls, where a proxy changes it and the sender signs it. */
+  publicUrl?: string;
   /** Makes each item an event, which takes effect once however often it comes. */
   event?: EventOptions;
   /** Reads bodies as CloudEvents 1.0. Each item is then an event in its structured form. */
@@ -24,7 +36,7 @@ interface SourceOptions<Schema extends z.ZodType> {
   schemaVersion?: SchemaVersionOptions;
   /** Headers to keep for the handler, besides those that `auth` and selectors name. */
   headers?: readonly string[];
-  /** For senders that take only 200 for success. Default 202. */
+  /** For senders that take only 200 for success. Default 202, or as `auth` says. */
   successStatus?: 200 | 202;
   /** How long an item waits for its row before it becomes a dead letter. Default 24. */
   waitHours?: number;
@@ -63,7 +75,12 @@ const CREDENTIAL_HEADER = /authorization|cookie|signature|hmac|secret|password|t
  * });
  */
 export function source<Schema extends z.ZodType>(options: SourceOptions<Schema>): Source {
-  const { waitHours = 24, successStatus = 202, targets, ...rest } = options;
+  const {
+    waitHours = 24,
+    successStatus = options.auth?.successStatus ?? 202,
+    targets,
+    ...rest
+  } = options;
   demand(options.auth?.verify, 'A source needs `auth`, such as bearer("TOKEN"), or else open().');
   demand(options.schema?.safeParse, "A source needs `schema`: a zod schema of one item.");
   demand(typeof options.handle === "function", "A source needs `handle`: item in, actions out.");
@@ -72,6 +89,8 @@ export function source<Schema extends z.ZodType>(options: SourceOptions<Schema>)
   demand([200, 202].includes(successStatus), "`successStatus` must be 200 or 202.");
   demand(!(options.cloudEvents && options.items), "CloudEvents have no envelope: drop `items`.");
   checkSchemaVersion(options.schemaVersion);
+  demand(options.items !== "*", "A bare array needs no `items`: drop it.");
+  checkUrls(options);
   const event = eventOf(options);
   const fields = fieldsOf({ ...options, event });
   demand(
@@ -89,6 +108,17 @@ export function source<Schema extends z.ZodType>(options: SourceOptions<Schema>)
     successStatus,
     waitMs: waitHours * HOUR_MS,
   };
+}
+
+function checkUrls({ cors = [], publicUrl }: SourceOptions<z.ZodType>): void {
+  demand(
+    cors === "*" || (Array.isArray(cors) && cors.every((it) => URL.parse(it)?.origin === it)),
+    '`cors` must be "*", or a list of origins such as "https://example.com", with no final slash.',
+  );
+  demand(
+    publicUrl === undefined || (/^https?:\/\/[^?#]+$/.test(publicUrl) && URL.canParse(publicUrl)),
+    "`publicUrl` must be the whole URL that the sender calls, without its query.",
+  );
 }
 
 function tableOf(target: object): TargetTable {
@@ -124,9 +154,15 @@ function keptHeaders(
   for (const name of names) {
     demand(/^[\w-]+$/.test(name), `"${name}" is not a header name.`);
     demand(
-      !CREDENTIAL_HEADER.test(name),
+      !CREDENTIAL_HEADER.test(name) && !holdsToken(name, auth),
       `Sluice stores no credentials: drop the header "${name}".`,
     );
   }
   return [...new Set(names)];
+}
+
+function holdsToken(header: string, { tokenPlace }: Auth): boolean {
+  if (tokenPlace?.in === "header") return header === tokenPlace.name.toLowerCase();
+  // Proxies and browsers copy the URL into headers such as these.
+  return tokenPlace?.in === "query" && /ur[il]$|referer|original-path|query/.test(header);
 }

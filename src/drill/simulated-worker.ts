@@ -61,7 +61,7 @@ export class SimulatedWorker {
     const result =
       source && (await receive(this.context(), new GroupCommit(), { name, source, request }));
     if (!result?.ok) throw new Error(`A part of the sample was refused. ${result?.detail}`);
-    this.#requestIds.push(result.value.requestId);
+    if ("requestId" in result.value) this.#requestIds.push(result.value.requestId);
     await this.#finishDeferred();
   }
 

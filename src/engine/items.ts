@@ -1,8 +1,10 @@
 import { lazyMember } from "../base/json.ts";
+import { rememberLast } from "../base/remember-last.ts";
 import type { ItemContext } from "../define/selector.ts";
 import type { Source } from "../define/source.ts";
 import type { Outcome } from "../formats/outcomes.ts";
 import type { Place } from "../formats/stamp.ts";
+import type { PayloadItem } from "../payload/items.ts";
 import type { PayloadReader } from "../payload/reader.ts";
 import { EventContext } from "./rules/context-reads.ts";
 import { type Evaluation, evaluate, type RequestContext } from "./rules/evaluate.ts";
@@ -15,6 +17,8 @@ const MAX_CHUNK_CHARS = 500_000;
 const ITEMS_PER_PAUSE = 100;
 
 const NOTHING: Evaluation = { event: null, actions: [], rejection: null };
+
+const GONE: PayloadItem = { text: "", start: 0 };
 
 /** A request, or a body that is only tried, as far as the engine knows it. */
 export interface Origin {
@@ -31,7 +35,8 @@ export interface OpenRequest {
   /** Undefined if it has left the configuration. */
   source: Source | undefined;
   payload: PayloadReader;
-  context: RequestContext;
+  /** What the items within one envelope share. */
+  contextOf(envelope: PayloadItem["envelope"]): RequestContext;
   /** The number of the attempt that is under way, or 0 outside one. */
   attempt: number;
 }
@@ -44,16 +49,13 @@ export function openRequest(
 ): OpenRequest {
   const present = Object.entries(origin.headers).filter(([, value]) => value !== null);
   const headers = Object.fromEntries(present) as Record<string, string>;
-  const itemContext: ItemContext = { headers, envelope: undefined };
-  lazyMember(itemContext, "envelope", () => payload.envelope());
-  const eventContext = new EventContext(itemContext, source?.event?.volatile);
-  const context = {
-    itemContext,
-    eventContext,
-    isList: payload.isList,
-    receivedAt: origin.receivedAt,
-  };
-  return { origin, source, payload, context, attempt };
+  const contextOf = rememberLast((envelope: PayloadItem["envelope"]): RequestContext => {
+    const itemContext: ItemContext = { headers, envelope: undefined };
+    lazyMember(itemContext, "envelope", () => envelope?.());
+    const eventContext = new EventContext(itemContext, source?.event?.volatile);
+    return { itemContext, eventContext, isList: payload.isList, receivedAt: origin.receivedAt };
+  });
+  return { origin, source, payload, contextOf, attempt };
 }
 
 /** An item to evaluate, with what is on record about it. */
@@ -88,15 +90,16 @@ export async function evaluateItems(
   let charsLeft = maxChars;
   for (const [requestSeq, items] of Map.groupBy(wanted, ({ requestSeq }) => requestSeq)) {
     const open = requests.get(requestSeq);
-    const texts = await open?.payload.read(
+    const read = await open?.payload.read(
       items.map(({ itemIndex }) => itemIndex),
       charsLeft,
     );
     for (const [position, item] of items.entries()) {
-      if (charsLeft <= 0 || position === texts?.length) return entries;
-      const text = item.edit ?? texts?.[position] ?? "";
-      charsLeft -= text.length;
-      entries.push(entryOf(open, item, text, now));
+      if (charsLeft <= 0 || position === read?.length) return entries;
+      const own = read?.[position] ?? GONE;
+      const content = item.edit ? { ...own, text: item.edit, fault: undefined } : own;
+      charsLeft -= content.text.length;
+      entries.push(entryOf(open, item, content, now));
       if (pause && entries.length % ITEMS_PER_PAUSE === 0) await pause();
     }
   }
@@ -106,7 +109,7 @@ export async function evaluateItems(
 function entryOf(
   open: OpenRequest | undefined,
   item: WantedItem,
-  text: string,
+  content: PayloadItem,
   now: number,
 ): Entry {
   const {
@@ -117,7 +120,7 @@ function entryOf(
   } = item;
   const evaluation =
     open?.source && !item.isSkipped
-      ? evaluate(open.source, text, itemIndex, open.context)
+      ? evaluate(open.source, content, itemIndex, open.contextOf(content.envelope))
       : NOTHING;
   return {
     source: open?.origin.source ?? "",

@@ -12,16 +12,54 @@ export interface Attempt {
   error: string | null;
 }
 
+/** How the text of a CSV column or a form field becomes a member of an item. */
+export interface Column {
+  /** The member's name. */
+  name: string;
+  /** Default: text. A `decimal` is text that holds a number. */
+  type?: "number" | "decimal" | "boolean" | "json";
+  /** The member is a list of values of that type. */
+  isList?: true;
+  /** An empty cell is null. Otherwise it is absent. */
+  emptyIsNull?: true;
+}
+
+export interface Dialect {
+  delimiter: string;
+  /** A row that ends in CRLF is read with "\n". */
+  newline: "\n" | "\r";
+}
+
+export interface CsvLayout extends Dialect {
+  kind: "csv";
+  /** The rows above the header that are not empty. */
+  titleRows: number;
+  /** Null for a column with no header, which is not read. */
+  columns: (Column | null)[];
+  decimalComma?: true;
+}
+
 /**
  * How a payload splits into items. It is stored with the request, so that an item keeps its index
- * whatever the source's options later become.
+ * and its text whatever the source's options later become.
  */
 export type Layout = (
   | { kind: "one" }
   | { kind: "lines" }
+  /** Objects that follow each other, and are not one to a line. */
+  | { kind: "sequence" }
   /** `path` leads through the envelope. It is empty for a bare array. */
   | { kind: "list"; path: string[] }
-) & { cloudEvents?: true };
+  /** The first path leads to a list, and each further one from an element to a list within it. */
+  | { kind: "nested"; paths: string[][] }
+  | CsvLayout
+  /** One item. `columns` has the fields that are not plain text. */
+  | { kind: "form"; columns: Column[] }
+) & {
+  cloudEvents?: true;
+  /** The payload is a multipart form. Unless the kind is `form`, it describes the form's file. */
+  boundary?: string;
+};
 
 export function isFinal(status: RequestStatus): boolean {
   return FINAL_STATUSES.some((final) => final === status);

@@ -1,6 +1,13 @@
+import { stepsTo } from "../define/selector.ts";
 import type { Source } from "../define/source.ts";
+import { FORM, MULTIPART } from "./media-type.ts";
 
 export type JsonSchema = Record<string, unknown>;
+
+const FILE_FORM: JsonSchema = {
+  type: "object",
+  properties: { file: { type: "string", format: "binary", description: "JSON, NDJSON or CSV." } },
+};
 
 /** The bodies that a source takes, by media type, for /openapi.json. `item` describes one item. */
 export function acceptedBodies(
@@ -14,13 +21,17 @@ export function acceptedBodies(
       "application/cloudevents-batch+json": { schema: list },
     };
   }
-  const envelope = source.items?.split(".").reduceRight(asMember, list);
+  const envelope = source.items && stepsTo(source.items).reduceRight(asMember, list);
   return {
     "application/json": { schema: { anyOf: [item, list, ...(envelope ? [envelope] : [])] } },
     "application/x-ndjson": { schema: { type: "string", description: "One item on each line." } },
+    "text/csv": { schema: { type: "string", description: "A header, and one item in each row." } },
+    [FORM]: { schema: item },
+    [MULTIPART]: { schema: { anyOf: [item, FILE_FORM] } },
   };
 }
 
 function asMember(schema: JsonSchema, name: string): JsonSchema {
+  if (name === "*") return { type: "array", items: schema };
   return { type: "object", required: [name], properties: { [name]: schema } };
 }

@@ -1,10 +1,19 @@
 import { ok, type Refusal, type Result, refuse } from "../base/errors.ts";
 import { MAX_DEPTH, MAX_ITEMS } from "../base/limits.ts";
-import type { Payload } from "./layouts.ts";
+import { stepsTo } from "../define/selector.ts";
+import type { Payload } from "./items.ts";
+import { nestedItems, TooManyItems } from "./json-items.ts";
 import type { Syntax } from "./media-type.ts";
-import { type Fault, itemText, scanJson, scanLines } from "./scan.ts";
+import { type Fault, itemText, scanJson, scanLines, scanSequence } from "./scan.ts";
 
-const ACCEPTED = "Send a JSON object, a JSON array, or NDJSON as application/x-ndjson.";
+export const ACCEPTED =
+  "Send a JSON object or array as application/json, NDJSON as application/x-ndjson, CSV as " +
+  "text/csv, or a form.";
+
+export const TOO_MANY_ITEMS = refuse(
+  "too_many_items",
+  `The body is over the limit of ${MAX_ITEMS.toLocaleString("en-US")} items. Send smaller requests.`,
+);
 
 /** Common mistakes, by the text at the place of the fault. */
 const COMMON_MISTAKES: readonly [RegExp, string][] = [
@@ -22,12 +31,14 @@ export function layOut(text: string, syntax: Syntax, listPath?: string): Result<
     if (syntax === "ndjson") return ok({ text, layout: { kind: "lines" }, itemCount: 0 });
     return refuse("invalid_json", `The body is empty. ${ACCEPTED}`);
   }
-  const path = opener === "[" ? [] : listPath?.split(".");
+  const paths = pathsOf(listPath, opener);
+  const [path] = paths;
   const scan = scanJson(text, path);
   if (!scan.ok) return layOutLines(text, syntax, scan);
   if (scan.found === "other") {
-    return refuse("invalid_body", `\`${listPath}\` must be an array of items.`);
+    return refuse("invalid_body", `\`${path?.join(".")}\` must be an array of items.`);
   }
+  if (scan.found && paths.length > 1) return layOutNested(text, paths);
   if (scan.found && path) {
     return ok({ text, layout: { kind: "list", path }, itemCount: scan.found.starts.length });
   }
@@ -35,7 +46,29 @@ export function layOut(text: string, syntax: Syntax, listPath?: string): Result<
   return refuse("invalid_body", `The body is a bare JSON value. ${ACCEPTED}`);
 }
 
-/** A text that is not one JSON value is either NDJSON or broken JSON. */
+/** `entry.*.changes.*` is two paths. A bare array holds the items, unless the first path is empty. */
+function pathsOf(listPath: string | undefined, opener: string): string[][] {
+  if (listPath === undefined) return opener === "[" ? [[]] : [];
+  const paths: string[][] = [[]];
+  for (const step of stepsTo(listPath)) {
+    if (step === "*") paths.push([]);
+    else paths.at(-1)?.push(step);
+  }
+  if (opener !== "[") return paths.filter((path, position) => position > 0 || path.length > 0);
+  return paths[0]?.length === 0 ? paths : [[]];
+}
+
+function layOutNested(text: string, paths: string[][]): Result<Payload> {
+  try {
+    const itemCount = nestedItems(text, paths)?.count ?? 0;
+    if (itemCount <= MAX_ITEMS) return ok({ text, layout: { kind: "nested", paths }, itemCount });
+  } catch (error) {
+    if (!(error instanceof TooManyItems)) throw error;
+  }
+  return TOO_MANY_ITEMS;
+}
+
+/** A text that is not one JSON value is NDJSON, a sequence of objects, or broken JSON. */
 function layOutLines(text: string, syntax: Syntax, fault: Fault): Result<Payload> {
   if (fault.reason === "too_deep" || fault.reason === "too_many_items") {
     return refuseFault(text, fault);
@@ -49,8 +82,15 @@ function layOutLines(text: string, syntax: Syntax, fault: Fault): Result<Payload
     if (!scan.ok && scan.reason === "too_deep") return refuseFault(line, scan);
     isObject.push(scan.ok && line.startsWith("{"));
   }
-  if (!readsAsLines(isObject, syntax)) return refuseFault(text, fault);
-  if (itemCount > MAX_ITEMS) return refuseFault(text, { ...fault, reason: "too_many_items" });
+  const mayBeSequence = fault.reason === "trailing_text" && isObject.includes(false);
+  const sequence = mayBeSequence ? scanSequence(text) : undefined;
+  if (sequence?.ok) {
+    return ok({ text, layout: { kind: "sequence" }, itemCount: sequence.found.starts.length });
+  }
+  if (!readsAsLines(isObject, syntax)) {
+    return refuseFault(text, sequence && sequence.at > fault.at ? sequence : fault);
+  }
+  if (itemCount > MAX_ITEMS) return TOO_MANY_ITEMS;
   return ok({ text, layout: { kind: "lines" }, itemCount });
 }
 
@@ -70,10 +110,7 @@ export function refuseFault(text: string, { reason, at }: Fault): Refusal {
   if (reason === "too_deep") {
     return refuse("too_deep", `The body is nested deeper than the limit of ${MAX_DEPTH} levels.`);
   }
-  if (reason === "too_many_items") {
-    const limit = MAX_ITEMS.toLocaleString("en-US");
-    return refuse(reason, `The body is over the limit of ${limit} items. Send smaller requests.`);
-  }
+  if (reason === "too_many_items") return TOO_MANY_ITEMS;
   const cause = causeOf(text, reason, at);
   return refuse("invalid_json", `The body is not valid JSON at ${placeOf(text, at)}: ${cause}`);
 }
@@ -82,10 +119,7 @@ function causeOf(text: string, reason: Fault["reason"], at: number): string {
   if (at >= text.length) return "it ends too soon. Was it cut off?";
   if (text[at] === "\0") return "a NUL byte. If it is UTF-16, send charset=utf-16le or UTF-8.";
   if (reason === "trailing_text") {
-    return (
-      "text follows the first value. Send NDJSON as application/x-ndjson, one item a line " +
-      "(curl's -d drops line ends, and --data-binary keeps them)."
-    );
+    return "text follows a whole value. Send NDJSON as application/x-ndjson, one item a line.";
   }
   const rest = text.slice(at);
   const mistake = COMMON_MISTAKES.find(([pattern]) => pattern.test(rest));

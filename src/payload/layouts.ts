@@ -1,35 +1,67 @@
 import type { Layout } from "../formats/request.ts";
-import { type List, scanJson, scanLines } from "./scan.ts";
+import { csvItems } from "./csv-items.ts";
+import { type FormField, formJson, itemHolders, readForm } from "./form.ts";
+import type { Items } from "./items.ts";
+import { bareItems, listItems, nestedItems, oneItem } from "./json-items.ts";
+import { FORM, MULTIPART } from "./media-type.ts";
+import { scanLines, scanSequence } from "./scan.ts";
 
-/** A body as D1 stores it and operators download it. */
-export interface Payload {
-  text: string;
-  layout: Layout;
-  itemCount: number;
+type StoredItems = Omit<Items, "count">;
+
+/** Finds the items of a stored payload. A layout that was released must stay readable. */
+export function itemsOf(text: string, layout: Layout): StoredItems {
+  if (layout.kind === "form") {
+    const item = { text: formJson(fieldsIn(text, layout), layout.columns), start: 0 };
+    return { at: () => item, bodyOf: () => `${item.text}\n` };
+  }
+  if (layout.boundary === undefined) return fileItems(text, layout) ?? mismatch();
+  const fields = fieldsIn(text, layout);
+  const [file = mismatch()] = itemHolders(fields);
+  const items = fileItems(file.value, layout) ?? mismatch();
+  const others = fields.filter((field) => field !== file);
+  // The form's other fields are the envelope, unless the file has one of its own.
+  const envelope = others.length > 0 ? () => JSON.parse(formJson(others, [])) : undefined;
+  return { ...items, at: (index) => ({ envelope, ...items.at(index) }) };
 }
 
-/** What Sluice knows of one kind of stored layout. A released kind must stay readable. */
-interface LayoutKind {
-  contentType: "application/json" | "application/x-ndjson";
-  extension: string;
-  /** Finds the items in a text without parsing them. */
-  locate(text: string, layout: Layout): List;
+function fileItems(
+  text: string,
+  layout: Exclude<Layout, { kind: "form" }>,
+): StoredItems | undefined {
+  switch (layout.kind) {
+    case "one":
+      return oneItem(text);
+    case "lines":
+      return bareItems(text, scanLines(text));
+    case "sequence": {
+      const scan = scanSequence(text);
+      return scan.ok ? bareItems(text, scan.found) : undefined;
+    }
+    case "list":
+      return listItems(text, layout.path);
+    case "nested":
+      return nestedItems(text, layout.paths);
+    case "csv":
+      return csvItems(text, layout);
+  }
 }
 
-const JSON_FILE = { contentType: "application/json", extension: "json" } as const;
+function fieldsIn(text: string, { boundary }: Layout): FormField[] {
+  const fields = readForm(text, boundary);
+  return fields.ok ? fields.value : mismatch();
+}
 
-export const LAYOUTS: Record<Layout["kind"], LayoutKind> = {
-  one: {
-    ...JSON_FILE,
-    locate: ({ length }) => ({ start: 0, end: length, starts: [0], ends: [length] }),
-  },
-  lines: { contentType: "application/x-ndjson", extension: "ndjson", locate: scanLines },
-  list: {
-    ...JSON_FILE,
-    locate(text, layout) {
-      const scan = scanJson(text, "path" in layout ? layout.path : []);
-      if (scan.ok && typeof scan.found === "object") return scan.found;
-      throw new Error("The stored payload does not match its layout.");
-    },
-  },
-};
+function mismatch(): never {
+  throw new Error("The stored payload does not match its layout.");
+}
+
+/** How a payload is downloaded. Posted under this type, it is read the same way again. */
+export function fileTypeOf(layout: Layout): { contentType: string; extension: string } {
+  if (layout.boundary !== undefined) {
+    return { contentType: `${MULTIPART}; boundary="${layout.boundary}"`, extension: "txt" };
+  }
+  if (layout.kind === "form") return { contentType: FORM, extension: "txt" };
+  if (layout.kind === "csv") return { contentType: "text/csv", extension: "csv" };
+  if (layout.kind === "lines") return { contentType: "application/x-ndjson", extension: "ndjson" };
+  return { contentType: "application/json", extension: "json" };
+}

@@ -28,6 +28,11 @@ export function scanJson(text: string, path?: readonly string[]): Scan {
   return new Scanner(text, path).document();
 }
 
+/** Locates the objects of a text that has nothing else in it but white space. */
+export function scanSequence(text: string): { ok: true; found: List } | Fault {
+  return new Scanner(text, undefined).sequence();
+}
+
 /** Where the value of each member lies in a text that is a JSON object. */
 export function scanMembers(text: string): Map<string, Span> {
   const scanner = new Scanner(text, undefined);
@@ -74,6 +79,17 @@ class Scanner {
       this.reason = "trailing_text";
     }
     return { ok: false, reason: this.reason, at: this.at };
+  }
+
+  sequence(): { ok: true; found: List } | Fault {
+    const found: List = { start: 0, end: this.text.length, starts: [], ends: [] };
+    const fault = (reason: Fault["reason"]): Fault => ({ ok: false, reason, at: this.at });
+    while (this.peek() === OPEN_BRACE) {
+      found.starts.push(this.at);
+      if (!this.value(0, false)) return fault(this.reason);
+      if (found.ends.push(this.at) > MAX_ITEMS) return fault("too_many_items");
+    }
+    return this.at === this.text.length ? { ok: true, found } : fault("trailing_text");
   }
 
   private value(depth: number, onPath: boolean): boolean {

@@ -19,15 +19,3 @@ export function decodeText(bytes: Uint8Array, charset: string): Result<string> {
     );
   }
 }
-
-/** The `payload` field of a form. Any other text, such as JSON under curl's default type, stays. */
-export function unwrapForm(text: string): Result<string> {
-  const field = /^\s*[[{]/.test(text) ? undefined : /(?:^|&)payload=([^&]*)/.exec(text)?.[1];
-  if (field === undefined) return ok(text);
-  try {
-    // `URLSearchParams` would replace bad bytes.
-    return ok(decodeURIComponent(field.replaceAll("+", " ")));
-  } catch {
-    return refuse("invalid_body", "The form's `payload` field is not percent-encoded UTF-8.");
-  }
-}

@@ -1,5 +1,6 @@
 import { ok, type Result, refuse } from "../base/errors.ts";
 import { type Auth, isSameSecret, secretNames } from "../define/auth.ts";
+import { proofOf } from "./tokens.ts";
 
 /**
  * Takes `Authorization: Bearer <token>`.
@@ -17,5 +18,6 @@ export function bearer(secret: string, previousSecret?: string): Auth {
       if (await isSameSecret(expected, token)) return ok(undefined);
       return refuse("unauthorized", "The bearer token is wrong.");
     },
+    sign: async (_request, token) => proofOf(undefined, token),
   };
 }

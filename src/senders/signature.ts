@@ -7,21 +7,29 @@ import { isSameSecret } from "../define/auth.ts";
 /** How long a captured request can be sent again. Stripe and Standard Webhooks use the same. */
 const TIMESTAMP_TOLERANCE_SECONDS = 300;
 
+export const MISMATCH = refuse(
+  "unauthorized",
+  "The signature does not match. Check the secret, and sign the bytes exactly as they are sent.",
+);
+
 export interface Signing {
   key: string | Uint8Array;
   /** Text that is signed ahead of the body, such as a timestamp. */
   preamble?: string;
   body: Uint8Array;
+  /** Text that is signed after the body. */
+  trailer?: string;
   encoding: "hex" | "base64";
   hash?: "SHA-1" | "SHA-256" | "SHA-512";
 }
 
 export async function sign(signing: Signing): Promise<string> {
-  const { key, preamble, body, encoding, hash = "SHA-256" } = signing;
+  const { key, preamble = "", body, trailer = "", encoding, hash = "SHA-256" } = signing;
   const keyBytes = typeof key === "string" ? utf8ToBytes(key) : key;
   const algorithm = { name: "HMAC", hash };
   const imported = await crypto.subtle.importKey("raw", keyBytes, algorithm, false, ["sign"]);
-  const message = preamble ? concatBytes(utf8ToBytes(preamble), body) : body;
+  const message =
+    preamble || trailer ? concatBytes(utf8ToBytes(preamble), body, utf8ToBytes(trailer)) : body;
   const mac = await crypto.subtle.sign("HMAC", imported, message);
   return encoding === "hex" ? bytesToHex(new Uint8Array(mac)) : encodeBase64(mac);
 }
@@ -36,17 +44,35 @@ export async function checkSignature(
     const spelled = signing.encoding === "hex" ? signature.toLowerCase() : signature;
     if (await isSameSecret(expected, spelled)) return ok(undefined);
   }
-  return refuse(
-    "unauthorized",
-    "The signature does not match. Check the secret, and sign the bytes exactly as they are sent.",
-  );
+  return MISMATCH;
 }
 
-export function checkTimestamp(epochSeconds: string, now: number): Result<void> {
-  if (!/^\d+$/.test(epochSeconds)) {
-    return refuse("unauthorized", "The signed timestamp must be whole seconds since 1970.");
+/** For a scheme that signs the URL, which a proxy may change. The query may hold a secret. */
+export function blamingUrl(verdict: Result<void>, url: string): Result<void> {
+  if (verdict !== MISMATCH) return verdict;
+  const [checked] = url.split("?");
+  const advice = `If the sender calls another URL than ${checked}, set the source's \`publicUrl\`.`;
+  return refuse("unauthorized", `${MISMATCH.detail} ${advice}`);
+}
+
+export type TimestampUnit = "seconds" | "milliseconds";
+
+const UNIT_MS = { seconds: SECOND_MS, milliseconds: 1 };
+
+export function timestampAt(now: number, unit: TimestampUnit = "seconds"): string {
+  return String(Math.floor(now / UNIT_MS[unit]));
+}
+
+export function checkTimestamp(
+  timestamp: string,
+  now: number,
+  unit: TimestampUnit = "seconds",
+): Result<void> {
+  if (!/^\d+$/.test(timestamp)) {
+    return refuse("unauthorized", `The signed timestamp must be whole ${unit} since 1970.`);
   }
-  const ageSeconds = Math.floor(now / SECOND_MS) - Number(epochSeconds);
+  const age = Number(timestampAt(now, unit)) - Number(timestamp);
+  const ageSeconds = (age * UNIT_MS[unit]) / SECOND_MS;
   if (Math.abs(ageSeconds) <= TIMESTAMP_TOLERANCE_SECONDS) return ok(undefined);
   const side = ageSeconds > 0 ? "old" : "in the future";
   return refuse(

@@ -2,9 +2,22 @@ import { utf8ToBytes } from "@noble/hashes/utils.js";
 import { decodeBase64 } from "hono/utils/encode";
 import { type Result, refuse } from "../base/errors.ts";
 import { type Auth, secretNames } from "../define/auth.ts";
-import { checkSignature, checkTimestamp, labelled, missingHeader, sign } from "./signature.ts";
+import {
+  checkSignature,
+  checkTimestamp,
+  labelled,
+  missingHeader,
+  sign,
+  timestampAt,
+} from "./signature.ts";
 
 const MALFORMED_SECRET = "A Standard Webhooks secret must be base64, after an optional whsec_.";
+
+interface StandardWebhooksOptions {
+  /** The key is the secret's text, not its base64 decoding. */
+  secretAsTyped?: boolean;
+  previousSecret?: string;
+}
 
 /**
  * Takes webhooks signed to the Standard Webhooks specification, under its header names or Svix's.
@@ -12,17 +25,22 @@ const MALFORMED_SECRET = "A Standard Webhooks secret must be base64, after an op
  * @example
  * source({ auth: standardWebhooks("CLERK_WEBHOOK_SECRET"), schema, handle });
  */
-export function standardWebhooks(secret: string, previousSecret?: string): Auth {
+export function standardWebhooks(
+  secret: string,
+  options: string | StandardWebhooksOptions = {},
+): Auth {
+  const { secretAsTyped, previousSecret }: StandardWebhooksOptions =
+    typeof options === "string" ? { previousSecret: options } : options;
+  const keyFrom = secretAsTyped ? utf8ToBytes : keyOf;
   return {
     scheme: "signature",
     secrets: secretNames(secret, previousSecret),
     headers: ["webhook-id", "svix-id"],
     event: { id: (_item, headers) => headers["webhook-id"] ?? headers["svix-id"], type: "type" },
     async verify({ headers, body, now }, secretText): Promise<Result<void>> {
-      const key = keyOf(secretText);
+      const key = keyFrom(secretText);
       if (!key) return refuse("not_configured", MALFORMED_SECRET);
-      // Chosen as the event's id is, so that the id which deduplicates is the one that was signed.
-      const family = headers.has("svix-id") && !headers.has("webhook-id") ? "svix" : "webhook";
+      const family = familyOf(headers);
       const id = headers.get(`${family}-id`);
       if (!id) return missingHeader(`${family}-id`);
       const timestamp = headers.get(`${family}-timestamp`);
@@ -35,20 +53,39 @@ export function standardWebhooks(secret: string, previousSecret?: string): Auth 
       const preamble = `${id}.${timestamp}.`;
       return checkSignature(offered, { key, preamble, body, encoding: "base64" });
     },
+    async sign({ headers, body, now }, secretText) {
+      const family = familyOf(headers);
+      const id = headers.get(`${family}-id`) ?? crypto.randomUUID();
+      const timestamp = timestampAt(now);
+      const signature = await signatureOf(keyFrom(secretText), `${id}.${timestamp}.`, body);
+      const added = Object.entries({ id, timestamp, signature });
+      return { headers: Object.fromEntries(added.map(([name, it]) => [`${family}-${name}`, it])) };
+    },
   };
 }
 
+/** Chosen as the event's id is, so that the id which deduplicates is the one that was signed. */
+function familyOf(headers: Headers): string {
+  return headers.has("svix-id") && !headers.has("webhook-id") ? "svix" : "webhook";
+}
+
 /** The value of a `webhook-signature` header. Throws if the secret is malformed. */
-export async function signStandardWebhook(
+export function signStandardWebhook(
   secret: string,
   id: string,
   timestampSeconds: number,
   body: string,
 ): Promise<string> {
-  const key = keyOf(secret);
+  return signatureOf(keyOf(secret), `${id}.${timestampSeconds}.`, utf8ToBytes(body));
+}
+
+async function signatureOf(
+  key: Uint8Array | undefined,
+  preamble: string,
+  body: Uint8Array,
+): Promise<string> {
   if (!key) throw new Error(MALFORMED_SECRET);
-  const preamble = `${id}.${timestampSeconds}.`;
-  return `v1,${await sign({ key, preamble, body: utf8ToBytes(body), encoding: "base64" })}`;
+  return `v1,${await sign({ key, preamble, body, encoding: "base64" })}`;
 }
 
 function keyOf(secret: string): Uint8Array | undefined {

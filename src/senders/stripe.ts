@@ -1,6 +1,5 @@
-import type { Result } from "../base/errors.ts";
 import { type Auth, secretNames } from "../define/auth.ts";
-import { checkSignature, checkTimestamp, labelled, missingHeader } from "./signature.ts";
+import { hmacInEntries } from "./hmac.ts";
 
 /**
  * Takes Stripe's webhooks. The secret is the endpoint's whole `whsec_…` text.
@@ -10,18 +9,14 @@ import { checkSignature, checkTimestamp, labelled, missingHeader } from "./signa
  */
 export function stripe(secret: string, previousSecret?: string): Auth {
   return {
-    scheme: "signature",
-    secrets: secretNames(secret, previousSecret),
+    ...hmacInEntries(secretNames(secret, previousSecret), {
+      header: "Stripe-Signature",
+      separator: ",",
+      timestampLabel: "t=",
+      signatureLabel: "v1=",
+      joiner: ".",
+    }),
     // `pending_webhooks` counts down between attempts at one event.
     event: { id: "id", type: "type", entity: "data.object.id", volatile: ["pending_webhooks"] },
-    async verify({ headers, body, now }, key): Promise<Result<void>> {
-      const entries = headers.get("stripe-signature")?.split(",");
-      if (!entries) return missingHeader("Stripe-Signature");
-      const [timestamp = ""] = labelled(entries, "t=");
-      const recent = checkTimestamp(timestamp, now);
-      if (!recent.ok) return recent;
-      const preamble = `${timestamp}.`;
-      return checkSignature(labelled(entries, "v1="), { key, preamble, body, encoding: "hex" });
-    },
   };
 }

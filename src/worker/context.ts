@@ -19,6 +19,9 @@ export const workersPlatform: Platform = {
   log: (line) => console.log(JSON.stringify(line)),
 };
 
+/** The key under which `sluice-d1/testing` puts its clock and `fetch` in the `env` that it passes. */
+export const PLATFORM = Symbol.for("sluice.platform");
+
 export function createContext(
   state: WorkerState,
   platform: Platform,
@@ -36,6 +39,7 @@ export function createContext(
   };
   return {
     ...platform,
+    ...(env as { [PLATFORM]?: Partial<Platform> })[PLATFORM],
     ...state,
     db: new Database(binding("database")),
     ingestQueue: binding("ingestQueue"),

@@ -26,7 +26,7 @@ export const problemResponse = {
 export function problem({ code, detail }: Refusal, extra: Record<string, string> = {}): never {
   const [status, title] = REFUSALS[code];
   const headers = new Headers({ "content-type": "application/problem+json", ...extra });
-  if (status === 401) headers.set("www-authenticate", "Bearer");
+  if (status === 401 && !headers.has("www-authenticate")) headers.set("www-authenticate", "Bearer");
   if (status === 503) headers.set("retry-after", String(RETRY_AFTER_SECONDS));
   const body = { type: `urn:sluice:problem:${code}`, title, status, detail, code };
   return new Response(JSON.stringify(body), { status, headers }) as never;

@@ -29,6 +29,9 @@ export const REQUEST_OPERATIONS = [
         content: {
           "application/json": { schema: z.unknown() },
           "application/x-ndjson": { schema: z.string() },
+          "text/csv": { schema: z.string() },
+          "application/x-www-form-urlencoded": { schema: z.string() },
+          "multipart/form-data": { schema: z.string() },
         },
       },
     },

@@ -6,7 +6,7 @@ import { OUTCOMES } from "../../formats/outcomes.ts";
 import { rejectionSchema } from "../../inbox/receipt.ts";
 import { selectAvailability, selectItem } from "../../inbox/repairs.ts";
 import { findRequest, type StoredRequest } from "../../inbox/requests.ts";
-import { LAYOUTS } from "../../payload/layouts.ts";
+import { fileTypeOf } from "../../payload/layouts.ts";
 import type { PayloadReader } from "../../payload/reader.ts";
 import { openPayload, readersOf, selectPayloads } from "../../payload/store.ts";
 
@@ -30,7 +30,11 @@ export const itemSchema = z.object({
   requestId: z.string(),
   source: z.string(),
   index: z.int(),
-  text: z.string().describe("As it was received. Text, so that every digit survives."),
+  text: z
+    .string()
+    .describe(
+      "As it was received, or the JSON that a form or a row of CSV became. Text, so that every digit survives.",
+    ),
   isTruncated: z.boolean().describe("`text` is only its start. The payload has all of it."),
   edit: z.string().nullable().describe("What an operator has put in its place."),
   outcome: z
@@ -47,7 +51,7 @@ export type Item = z.infer<typeof itemSchema>;
 export interface StoredPayload {
   reader: PayloadReader;
   text: string;
-  contentType: "application/json" | "application/x-ndjson";
+  contentType: string;
   fileName: string;
 }
 
@@ -70,7 +74,7 @@ export async function getPayload(
   if (!found.ok) return found;
   const payload = await openPayload(context.db, found.value);
   if (!payload) return PAYLOAD_PRUNED;
-  const { contentType, extension } = LAYOUTS[found.value.layout.kind];
+  const { contentType, extension } = fileTypeOf(found.value.layout);
   return ok({
     reader: payload,
     text: await payload.text(),
@@ -111,7 +115,8 @@ export async function getItem(
   ]);
   const payload = readersOf([found.value], parts).get(seq);
   if (payload === undefined) return PAYLOAD_PRUNED;
-  const [text = ""] = await payload.read([index], MAX_ITEM_TEXT_CHARS);
+  const [item] = await payload.read([index], MAX_ITEM_TEXT_CHARS);
+  const text = item?.text ?? "";
   return ok({
     requestId: id,
     source,

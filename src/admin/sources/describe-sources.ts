@@ -1,6 +1,7 @@
 import { z } from "zod";
-import type { Source } from "../../define/source.ts";
 import type { Context } from "../../engine/context.ts";
+import { headersOf } from "../../payload/csv.ts";
+import { itemSchemaOf } from "../../payload/fields.ts";
 import { distinctTargets } from "../rows/name-row.ts";
 
 const secretSchema = z.object({ name: z.string(), isSet: z.boolean() });
@@ -10,11 +11,19 @@ export const sourcesSchema = z
     sources: z.array(
       z.object({
         name: z.string(),
-        path: z.string(),
-        auth: z.enum(["bearer", "signature", "open"]),
-        secrets: z.array(secretSchema).describe("A second one is set only during a rotation."),
+        path: z.string().describe("Below the Worker's `basePath`."),
+        auth: z.enum(["bearer", "token", "signature", "open"]),
+        tokenPlace: z
+          .union([
+            z.object({ in: z.literal("basic") }),
+            z.object({ in: z.enum(["header", "query"]), name: z.string() }),
+          ])
+          .nullable()
+          .describe("Where a token goes that is not a bearer token."),
+        secrets: z.array(secretSchema).describe("A previous one is set only during a rotation."),
         headers: z.array(z.string()).describe("Those that are kept with a request."),
         items: z.string().nullable().describe("The path of the list inside an envelope."),
+        columns: z.array(z.string()).describe("The names that a header of CSV is matched with."),
         events: z.boolean().describe("Its items are events, each with an id."),
         cloudEvents: z.boolean(),
         itemSchema: z.record(z.string(), z.unknown()).describe("JSON Schema 2020-12."),
@@ -45,9 +54,11 @@ export function describeSources(context: Context): Sources {
       name,
       path: `/v1/ingest/${name}`,
       auth: source.auth.scheme,
-      secrets: secrets(source.auth.secrets),
+      tokenPlace: source.auth.tokenPlace ?? null,
+      secrets: secrets([...source.auth.secrets, ...(source.auth.handshakeSecrets ?? [])]),
       headers: [...source.headers],
       items: source.items ?? null,
+      columns: headersOf(source),
       events: source.event !== undefined,
       cloudEvents: source.cloudEvents === true,
       itemSchema: itemSchemaOf(source),
@@ -63,9 +74,4 @@ export function describeSources(context: Context): Sources {
       columns: [...table.columns.keys()],
     })),
   };
-}
-
-/** Rules that JSON Schema cannot express, such as a refinement, are left out. */
-export function itemSchemaOf({ schema }: Source): Record<string, unknown> {
-  return z.toJSONSchema(schema, { io: "input", unrepresentable: "any" });
 }

@@ -32,6 +32,8 @@ export interface CallOptions {
   /** Text to send as it is, to a route that takes items. */
   body?: string;
   headers?: Record<string, string>;
+  /** Parameters that are not the route's own, such as a token. */
+  query?: Record<string, string>;
   /** Default: the admin token. Null sends none. */
   token?: string | null;
   /** Says that the call is safe to repeat, and worth two minutes of trying. */
@@ -141,19 +143,14 @@ export class Client {
 
   #request(call: Call): Request {
     const { method, path, body, token = this.#requireAdminToken() } = call;
-    // The error that `Request` would throw quotes the token.
-    if (token && /[^ -~]/.test(token))
-      throw new CommandError("The token is not one line of ASCII.");
-    return new Request(this.url + path, {
-      method,
-      body,
-      redirect: "manual",
-      headers: {
-        ...(token && { authorization: `Bearer ${token}` }),
-        ...(body !== undefined && { "content-type": "application/json" }),
-        ...call.headers,
-      },
-    });
+    const headers = new Headers(body === undefined ? {} : { "content-type": "application/json" });
+    const given = { ...(token && { authorization: `Bearer ${token}` }), ...call.headers };
+    for (const [name, value] of Object.entries(given)) {
+      // The error that `Headers` would throw quotes the token.
+      if (/[^ -~]/.test(value)) throw new CommandError("The token is not one line of ASCII.");
+      headers.set(name, value);
+    }
+    return new Request(this.url + path, { method, body, redirect: "manual", headers });
   }
 
   #requireAdminToken(): string {
@@ -196,11 +193,10 @@ function callOf(route: Route, input: object, options: CallOptions): Call {
     // Encoded, so that a value cannot add a segment or a query.
     return encodeURIComponent(value);
   });
-  if (fields.size === 0) return { ...options, method, path };
-  if (method === "POST" && options.body === undefined) {
+  if (fields.size > 0 && method === "POST" && options.body === undefined) {
     return { ...options, method, path, body: stringifyJson(Object.fromEntries(fields)) };
   }
-  const query = new URLSearchParams();
+  const query = new URLSearchParams(options.query);
   for (const [name, value] of fields) {
     for (const each of [value ?? []].flat()) query.append(name, String(each));
   }

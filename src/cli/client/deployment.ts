@@ -28,7 +28,8 @@ export function findDeployment({ url: given, envFile }: DeploymentOptions): Depl
     );
   }
   const isLocal = local !== undefined && (!given || isSameServer(parseUrl(given), local.url));
-  const url = (isLocal ? local.url : parseUrl(address).href).replace(/\/+$/, "");
+  const href = isLocal ? localUrl(local.url, given) : parseUrl(address).href;
+  const url = href.replace(/\/+$/, "");
   if (envFile === undefined) return { url, secrets: isLocal ? local.secrets : {} };
   if (!existsSync(envFile)) throw new CommandError(`There is no file ${envFile}.`);
   return { url, secrets: readEnvFiles([envFile]) };
@@ -46,5 +47,11 @@ function parseUrl(address: string): URL {
 }
 
 function isSameServer(url: URL, localUrl: string): boolean {
-  return LOOPBACK.test(url.hostname) && url.pathname === "/" && url.port === new URL(localUrl).port;
+  return LOOPBACK.test(url.hostname) && url.port === new URL(localUrl).port;
+}
+
+/** The recorded address has the base path that `sluice dev` found. A given one replaces it. */
+function localUrl(recorded: string, given: string | undefined): string {
+  const path = given ? parseUrl(given).pathname : "/";
+  return path === "/" ? recorded : new URL(recorded).origin + path;
 }

@@ -2,8 +2,11 @@ import { createReadStream, createWriteStream, mkdtempSync, rmSync } from "node:f
 import { stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
+import { createGunzip } from "node:zlib";
 import { MAX_BODY_BYTES } from "../../base/limits.ts";
+import { refuseForeign } from "../../payload/foreign.ts";
 import { CommandError } from "../exit.ts";
 
 export interface NumberedLine {
@@ -12,44 +15,57 @@ export interface NumberedLine {
   text: string;
 }
 
-/** A UTF-8 file that can be read many times, each in bounded memory. */
+/** A text file that can be read many times, each in bounded memory. */
 export interface TextFile {
   name: string;
   path: string;
   /** Its size when it was opened. What is appended later is not read. */
   sizeBytes: number;
+  charset: string;
 }
 
 export const LINE_END = /\r\n|\r|\n/;
 
-/** Standard input (`-`) and other pipes can be read only once, so they are copied first. */
-export async function openTextFile(path: string): Promise<TextFile> {
+/**
+ * Standard input (`-`) and other pipes can be read only once, so they are copied first. So is a
+ * `.gz` file, which is unpacked on the way.
+ */
+export async function openTextFile(path: string, charset = "utf-8"): Promise<TextFile> {
   const name = path === "-" ? "standard input" : path;
+  const isPacked = /\.gz$/i.test(path);
   try {
     const stats = path === "-" ? undefined : await stat(path);
-    if (stats?.isFile()) return { name, path, sizeBytes: stats.size };
+    if (stats?.isFile() && !isPacked) return { name, path, sizeBytes: stats.size, charset };
     const folder = mkdtempSync(join(tmpdir(), "sluice-"));
     process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
     process.on("SIGINT", () => process.exit(130));
     const copy = join(folder, "input");
-    await pipeline(stats ? createReadStream(path) : process.stdin, createWriteStream(copy));
-    return { ...(await openTextFile(copy)), name };
+    const input = stats ? createReadStream(path) : process.stdin;
+    await pipeline([input, ...(isPacked ? [createGunzip()] : []), createWriteStream(copy)]);
+    return { ...(await openTextFile(copy, charset)), name };
   } catch (error) {
     throw unreadable(name, error);
   }
 }
 
+/** Refuses a file that is XML, Excel or another format which people often try. */
+export async function refuseForeignFile({ name, path }: TextFile): Promise<void> {
+  const refusal = refuseForeign(await buffer(createReadStream(path, { end: 1000 })));
+  if (refusal) throw new CommandError(`${name}: ${refusal.detail}`);
+}
+
 /** Bad bytes are refused, not replaced: replacing them could turn two keys into one. */
-async function* readChunks({ name, path, sizeBytes }: TextFile): AsyncGenerator<string> {
+export async function* readChunks(file: TextFile): AsyncGenerator<string> {
+  const { name, path, sizeBytes, charset } = file;
   if (sizeBytes === 0) return;
-  const decoder = new TextDecoder("utf-8", { fatal: true });
   try {
+    const decoder = new TextDecoder(charset, { fatal: true });
     for await (const bytes of createReadStream(path, { end: sizeBytes - 1 })) {
       yield decoder.decode(bytes, { stream: true });
     }
     yield decoder.decode();
   } catch (error) {
-    throw unreadable(name, error);
+    throw unreadable(name, error, charset);
   }
 }
 
@@ -87,14 +103,15 @@ export function tooLong({ name }: TextFile, line: number): CommandError {
   return new CommandError(`${name}, line ${line}: the item is over a request's limit of ${limit}.`);
 }
 
-function unreadable(name: string, error: unknown): CommandError {
+function unreadable(name: string, error: unknown, charset = "utf-8"): CommandError {
   const { code, message } = error as NodeJS.ErrnoException;
   if (code === "ENOENT") return new CommandError(`There is no file ${name}.`);
   if (code !== "ERR_ENCODING_INVALID_ENCODED_DATA") {
     return new CommandError(`Cannot read ${name}: ${message}`);
   }
   return new CommandError(
-    `${name} is not UTF-8 text. If it is UTF-16 or Windows-1252, save it as UTF-8 or convert it ` +
-      "with `iconv -f UTF-16 -t UTF-8`. If it is compressed, unpack it.",
+    `${name} is not ${charset.toUpperCase()} text. Save it as UTF-8, or name its encoding, as in ` +
+      "-H 'Content-Type: text/plain; charset=windows-1252' or charset=utf-16le. If it is " +
+      "compressed with gzip, give it a name that ends in .gz.",
   );
 }

@@ -6,6 +6,7 @@ import { readEnvFiles, type Variables } from "../files/env-file.ts";
 import { type DatabaseBinding, findDatabase, migrate } from "../migrate/migrations.ts";
 import { deployedSecretNames, ensureDatabase, ensureQueue, queueNames } from "./account.ts";
 import { settingWarnings, variableWarnings } from "./config-warnings.ts";
+import { findLocalServer } from "./local-server.ts";
 import {
   type Project,
   type ProjectOptions,
@@ -53,7 +54,10 @@ async function deploy(options: DeployOptions): Promise<void> {
     console.log(`Set ${set.join(", ")}. The values are in ${file}: keep it safe.`);
   if (unset.length > 0)
     console.log(`Not set: ${unset.join(", ")}. Use \`npx wrangler secret put NAME\`.`);
-  for (const url of urls) console.log(`Ingest URL: ${url}/v1/ingest/<source>`);
+  // Only a running Worker can tell its `basePath`, so this is what `sluice dev` last found.
+  const basePath = URL.parse(findLocalServer(project.root)?.url ?? "")?.pathname ?? "";
+  const base = basePath.replace(/\/$/, "");
+  for (const url of urls) console.log(`Ingest URL: ${url}${base}/v1/ingest/<source>`);
 }
 
 function plan(project: Project, database: DatabaseBinding): string {

@@ -17,6 +17,7 @@ const CRON_PERIOD_MS = 60_000;
 
 interface DevOptions extends ProjectOptions {
   port?: string;
+  basePath?: string;
   persistTo?: string;
   envFile?: string[];
 }
@@ -25,6 +26,7 @@ export const devCommand = projectCommand("dev")
   .summary("run the Worker on this machine, with its database, queues and cron")
   .description("Runs the Worker on this machine. Other options go to `wrangler dev`.")
   .option("--port <port>", "the port to listen on (default: the first free from 8787)")
+  .option("--base-path <path>", "Sluice's `basePath`, if it is inside a Worker of your own")
   .option("--persist-to <folder>", "where to keep the database (default: .wrangler/state)")
   .option("--env-file <files...>", "take secrets from these files, and generate none")
   .databaseOption()
@@ -34,6 +36,7 @@ export const devCommand = projectCommand("dev")
 
 async function dev(options: DevOptions, wranglerArgs: readonly string[]): Promise<void> {
   whenNpmExits(() => process.kill(process.pid));
+  const basePath = options.basePath?.replace(/^\/?/, "/").replace(/\/$/, "");
   const project = await readProject(options);
   const givenFiles = options.envFile?.map(existingFile);
   const envFiles = givenFiles ?? [prepareLocalSecrets(project)];
@@ -52,11 +55,12 @@ async function dev(options: DevOptions, wranglerArgs: readonly string[]): Promis
   const wrangler = spawnWrangler(project, args, { variables: OFFLINE });
   // Waiting for wrangler to stop means that the port is free by the time this command returns.
   for (const signal of ["SIGINT", "SIGTERM"] as const) process.on(signal, () => wrangler.kill());
-  whenReady(wrangler, async (url) => {
+  whenReady(wrangler, async (origin) => {
+    const url = origin + (basePath || (await findBasePath(origin)));
     recordLocalServer(project.root, url, envFiles);
-    setInterval(() => fireCron(url), CRON_PERIOD_MS).unref();
+    setInterval(() => fireCron(origin), CRON_PERIOD_MS).unref();
     // Local queues die with their process. This first sweep finds what the last run left.
-    await fireCron(url);
+    await fireCron(origin);
     console.log(welcome(project, url, envFiles));
   });
   const [code] = await once(wrangler, "exit");
@@ -81,6 +85,12 @@ function whenReady(wrangler: ChildProcess, callback: (url: string) => void): voi
     const { event, ip, port } = JSON.parse(String(message));
     if (event === "DEV_SERVER_READY") callback(`http://${ip}:${port}`);
   });
+}
+
+/** Sluice answers a path that it does not know with a link to its OpenAPI document. */
+async function findBasePath(origin: string): Promise<string> {
+  const response = await fetch(origin, { method: "HEAD", redirect: "manual" }).catch(() => {});
+  return /^<(\/.*)\/openapi\.json>/.exec(response?.headers.get("link") ?? "")?.[1] ?? "";
 }
 
 async function fireCron(url: string): Promise<void> {

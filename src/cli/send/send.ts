@@ -3,11 +3,11 @@ import { Option } from "commander";
 import { SECOND_MS } from "../../base/time.ts";
 import { isFinal } from "../../formats/request.ts";
 import { CallError, Client, type ClientOptions, clientCommand } from "../client/client.ts";
-import { findSource } from "../client/sources.ts";
-import { CommandError, EXIT } from "../exit.ts";
+import { EXIT } from "../exit.ts";
 import { type Batch, type ItemFile, openItemFile } from "../files/item-file.ts";
 import { counted, note, print, printSection, printTable, report } from "../terminal/output.ts";
 import { withProgress } from "../terminal/progress.ts";
+import { type Endpoint, findEndpoint } from "./endpoint.ts";
 import { type Sent, type SummedReceipt, sumReceipts } from "./summed-receipt.ts";
 
 /** A screenful. */
@@ -15,76 +15,46 @@ const MAX_SHOWN_ERRORS = 20;
 
 interface SendOptions extends ClientOptions {
   source?: string;
+  header?: Record<string, string>;
   label?: string;
   again?: boolean;
   wait: number;
 }
 
-/** The source that a file is sent to, and how to call it. */
-interface Endpoint {
-  source: string;
-  /** Null for an open source. */
-  token: string | null;
-  listPath: string | null;
-}
-
 export const sendCommand = clientCommand("send")
   .summary("send a file to a source, and sum the receipts")
   .description(
-    "Sends NDJSON of any size, or JSON, in file order. After an interruption, run the same " +
+    "Sends NDJSON or CSV of any size, or JSON, in file order. After an interruption, run the same " +
       "command again: what was already accepted is not taken twice.",
   )
-  .argument("<file>", "the file, or - for standard input")
+  .argument("<file>", "the file, which may end in .gz, or - for standard input")
   .sourceOption()
   .addOption(new Option("--again", "send a file anew that was sent before").conflicts("label"))
   .option("--label <text>", "like --again, but only once for each label")
+  .headerOption()
   .waitOption()
   .examples(
     "sluice send march.ndjson --source readings",
     "sluice send march.ndjson --source readings --again",
     "sluice send march.ndjson --source readings --label after-restore",
-    "gunzip -c export.ndjson.gz | sluice send - --source readings --wait 0",
+    "sluice send export.csv.gz --source readings -H 'X-Site: north' --wait 0",
   )
   .action(send);
 
 async function send(filePath: string, options: SendOptions): Promise<void> {
   const client = new Client(options);
-  const endpoint = await findEndpoint(client, options.source);
-  const file = await openItemFile(filePath, endpoint.listPath);
+  const endpoint = await findEndpoint(client, options.source, options.header ?? {});
+  const file = await openItemFile(filePath, endpoint.format, options.header);
   const label = options.again ? randomUUID() : (options.label ?? "");
   if (options.again) note(`To take this send up later, give --label ${label} in place of --again.`);
   const sent = await sendBatches(client, endpoint, file, label);
-  const token = client.adminToken ?? endpoint.token ?? undefined;
-  const sum = await sumReceipts(client, token, sent, options.wait * SECOND_MS);
+  const reader = client.adminToken ? {} : { token: null, headers: endpoint.proof.headers };
+  const sum = await sumReceipts(client, reader, sent, options.wait * SECOND_MS);
   report(options, { source: endpoint.source, ...sum }, show);
 
   const statuses = sum.requests.map(({ status }) => status);
   if (sum.counts.rejected > 0 || statuses.includes("dead")) process.exitCode = EXIT.trouble;
   else if (!statuses.every(isFinal)) process.exitCode = EXIT.unfinished;
-}
-
-async function findEndpoint(client: Client, name: string | undefined): Promise<Endpoint> {
-  const givenToken = process.env.SLUICE_SOURCE_TOKEN?.trim();
-  // A sender has its own token, and no way to ask about the source.
-  if (givenToken && !client.adminToken) {
-    if (!name) throw new CommandError("Name the source with --source.");
-    return { source: name, token: givenToken, listPath: null };
-  }
-  const { name: source, auth, secrets, items: listPath } = await findSource(client, name);
-  if (auth === "open") return { source, token: null, listPath };
-  if (auth === "signature") {
-    throw new CommandError(
-      `${source} takes only requests that its provider has signed. Have the provider deliver ` +
-        "them again, or run stored ones again with `sluice replay`. To load an export, add a " +
-        "source with bearer() and the same handler. To try a file, use `sluice preview`.",
-    );
-  }
-  const secret = secrets[0]?.name ?? "";
-  const token = givenToken || client.secrets[secret];
-  if (token) return { source, token, listPath };
-  throw new CommandError(
-    `No token for ${source}. Set SLUICE_SOURCE_TOKEN, or pass --env-file with a file that has ${secret}.`,
-  );
 }
 
 /** One request at a time, since the order of receipt decides which of two lines wins. */
@@ -125,8 +95,8 @@ function sendBatches(
 
 async function post(
   client: Client,
-  { source, token }: Endpoint,
-  { body, contentType }: Batch,
+  { source, proof }: Endpoint,
+  { body, headers }: Batch,
   key: string,
 ): Promise<Pick<Sent, "requestId" | "repeatIfBefore">> {
   const startedAt = performance.now();
@@ -137,8 +107,9 @@ async function post(
       { source },
       {
         body,
-        token,
-        headers: { "content-type": contentType, "idempotency-key": key },
+        token: null,
+        query: proof.query,
+        headers: { ...proof.headers, ...headers, "idempotency-key": key },
         persist: true,
         onRetry: () => {
           wasRetried = true;

@@ -1,7 +1,8 @@
 import { OUTCOMES } from "../../formats/outcomes.ts";
 import { isFinal } from "../../formats/request.ts";
-import type { Client } from "../client/client.ts";
+import type { CallOptions, Client } from "../client/client.ts";
 import type { Receipt } from "../client/routes.ts";
+import { atFileLine } from "../files/csv-file.ts";
 import { withProgress } from "../terminal/progress.ts";
 
 /** As many as one receipt lists. `sluice dead` has the rest. */
@@ -49,7 +50,7 @@ export interface SummedReceipt {
 /** Waits for every item to have an outcome, but no more than `maxIdleMs` without progress. */
 export async function sumReceipts(
   client: Client,
-  token: string | undefined,
+  reader: Pick<CallOptions, "token" | "headers">,
   all: readonly Sent[],
   maxIdleMs: number,
 ): Promise<SummedReceipt> {
@@ -61,8 +62,8 @@ export async function sumReceipts(
         "GET /v1/requests/{requestId}",
         { requestId },
         {
-          token,
-          headers: keepsWaiting ? { prefer: `wait=${POLL_SECONDS}` } : {},
+          ...reader,
+          headers: { ...reader.headers, ...(keepsWaiting && { prefer: `wait=${POLL_SECONDS}` }) },
           persist: true,
         },
       );
@@ -126,7 +127,10 @@ function addRefusal(sum: SummedReceipt, sent: Sent): void {
 
 function addErrors(sum: SummedReceipt, sent: Sent, errors: Receipt["errors"]): void {
   const { requestId } = sent;
-  const placed = errors.map((error) => ({ line: lineOf(sent, error.index), requestId, ...error }));
+  const placed = errors.map((error) => {
+    const line = lineOf(sent, error.index);
+    return { line, requestId, ...atFileLine(error, line) };
+  });
   sum.errors = [...sum.errors, ...placed].sort((a, b) => a.line - b.line).slice(0, MAX_KEPT_ERRORS);
 }
 

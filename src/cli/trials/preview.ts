@@ -2,6 +2,7 @@ import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { findSource } from "../client/sources.ts";
 import { EXIT } from "../exit.ts";
+import { atFileLine } from "../files/csv-file.ts";
 import { openItemFile } from "../files/item-file.ts";
 import { wholeNumber } from "../terminal/arguments.ts";
 import { counted, note, print, printTable, report } from "../terminal/output.ts";
@@ -21,7 +22,7 @@ export const previewCommand = clientCommand("preview")
     "Runs the start of a file through the deployed schema and handler, against today's rows. " +
       "It needs no signature. Exits with 2 if an item would be rejected.",
   )
-  .argument("<file>", "NDJSON or JSON, or - for standard input")
+  .argument("<file>", "NDJSON, JSON or CSV, or - for standard input")
   .sourceOption()
   .headerOption()
   .option("-n, --limit <items>", "how many items to try, up to 1,000", wholeNumber, 100)
@@ -34,15 +35,18 @@ export const previewCommand = clientCommand("preview")
 async function preview(filePath: string, options: PreviewOptions): Promise<void> {
   const client = new Client(options);
   const source = await findSource(client, options.source);
-  const file = await openItemFile(filePath, source.items);
+  const file = await openItemFile(filePath, source, options.header);
   // One request, because an item's outcome depends on the items before it.
   const batch = await file.head(options.limit || Infinity);
   const answer = await client.call(
     "POST /v1/admin/sources/{source}/preview",
     { source: source.name },
-    { body: batch.body, headers: { "content-type": batch.contentType, ...options.header } },
+    { body: batch.body, headers: batch.headers },
   );
-  const items = answer.items.map((item) => ({ line: batch.items[item.index]?.line, ...item }));
+  const items = answer.items.map((item) => {
+    const line = batch.items[item.index]?.line;
+    return { line, ...item, error: item.error && atFileLine(item.error, line) };
+  });
 
   report(options, { ...answer, items }, () => {
     printTable(

@@ -6,6 +6,7 @@ import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { findSource } from "../client/sources.ts";
 import { CommandError, EXIT } from "../exit.ts";
+import { atFileLine } from "../files/csv-file.ts";
 import { type Batch, type ItemFile, openItemFile } from "../files/item-file.ts";
 import { counted, note, print, printTable, report } from "../terminal/output.ts";
 import { rejectionOf, rowOf } from "../terminal/phrases.ts";
@@ -31,7 +32,7 @@ export const reconcileCommand = clientCommand("reconcile")
     "Runs an export through the deployed schema and handler, and lists the rows that are " +
       "missing, differing or extra. It changes nothing. Exits with 2 if it finds anything.",
   )
-  .argument("<file>", "NDJSON or JSON as the source takes it, or - for standard input")
+  .argument("<file>", "NDJSON, JSON or CSV as the source takes it, or - for standard input")
   .sourceOption()
   .option("--table <table>", "also list this table's rows that the export lacks")
   .option("--from <column=value>", "only rows from this key part on; may be repeated", repeated)
@@ -47,12 +48,13 @@ export const reconcileCommand = clientCommand("reconcile")
 async function reconcile(filePath: string, options: ReconcileOptions): Promise<void> {
   const client = new Client(options);
   const source = await findSource(client, options.source);
-  const batch = await wholeOf(await openItemFile(filePath, source.items));
+  const batch = await wholeOf(await openItemFile(filePath, source, options.header));
   const { resend, ...answer } = await client.call(
     "POST /v1/admin/sources/{source}/reconcile",
     { source: source.name, table: options.table, from: options.from, to: options.to },
-    { body: batch.body, headers: { "content-type": batch.contentType, ...options.header } },
+    { body: batch.body, headers: batch.headers },
   );
+  answer.rejected = answer.rejected.map((it) => atFileLine(it, batch.items[it.index]?.line));
   report(options, answer, () => show(answer, batch));
   if (!answer.clean) process.exitCode = EXIT.trouble;
 

@@ -50,7 +50,8 @@ export function addRequest(pages: Pages): void {
     const isRead = isFinal(status) || sizeBytes <= MAX_REREAD_BYTES;
     const payload = isRead ? await getPayload(context, input.value) : undefined;
     const rejected = receipt.errors.slice(0, REJECTIONS_PER_PAGE).map(({ index }) => index);
-    const texts = payload?.ok ? await payload.value.reader.read(rejected, Infinity) : undefined;
+    const items = payload?.ok ? await payload.value.reader.read(rejected, Infinity) : undefined;
+    const texts = items?.map(({ text }) => text);
     return c.render(
       <Page
         title="Request"

@@ -5,7 +5,7 @@ import { messageOf, type Result, refuse } from "../../base/errors.ts";
 import type { Source } from "../../define/source.ts";
 import { series } from "../../monitor/series.ts";
 import { status } from "../../monitor/status.ts";
-import { formOf, type PageContext, type Pages } from "../context.ts";
+import { baseUrlOf, formOf, type PageContext, type Pages } from "../context.ts";
 import { exampleOf, headerLines } from "../example.ts";
 import { formatNumber, formatShare, words } from "../format.ts";
 import { Card, Code, Copyable, Facts, Figures, Notice } from "../parts/blocks.tsx";
@@ -17,7 +17,12 @@ import { Lag, Secrets, SubjectPage, sourcesOf } from "../parts/subject.tsx";
 import { Reason, RowName } from "../parts/timeline.tsx";
 import { Badge, Count, Outcomes } from "../parts/values.tsx";
 
-const AUTH = { bearer: "A bearer token", signature: "A signature", open: "None: it is open" };
+const AUTH = {
+  bearer: "A bearer token",
+  token: "A token",
+  signature: "A signature",
+  open: "None: it is open",
+};
 
 /** What was typed into the preview box, and what came of it. */
 interface PreviewForm {
@@ -102,7 +107,7 @@ async function showSource(
       )}
       {source && description && (
         <>
-          <Setup description={description} source={source} origin={new URL(c.req.url).origin} />
+          <Setup description={description} source={source} baseUrl={baseUrlOf(c)} />
           <PreviewBox source={source} tried={tried} />
         </>
       )}
@@ -110,19 +115,20 @@ async function showSource(
   );
 }
 
-const Setup: FC<{ description: SourceDescription; source: Source; origin: string }> = (setup) => {
+const Setup: FC<{ description: SourceDescription; source: Source; baseUrl: string }> = (setup) => {
   const { name, path, auth, secrets, headers, items, events, itemSchema } = setup.description;
-  const inUse = secrets.filter(({ isSet }, position) => isSet || position === 0);
+  const required = [setup.source.auth.secrets[0], setup.source.auth.handshakeSecrets?.[0]];
+  const inUse = secrets.filter(({ name, isSet }) => isSet || required.includes(name));
   return (
     <div class="pair">
       <Card title="How to send" padded>
-        <Copyable text={setup.origin + path} />
+        <Copyable text={setup.source.publicUrl ?? setup.baseUrl + path} />
         <Facts
           of={{
             Auth: AUTH[auth],
             Secrets: inUse.length > 0 && <Secrets secrets={inUse} />,
             Items: events ? "Events: each id takes effect once" : "Records with no event id",
-            Envelope: items && <code>{`{"${items}": […]}`}</code>,
+            "Path of the list": items && <code>{items}</code>,
             "Kept headers": headers.length > 0 && <code>{headers.join(", ")}</code>,
           }}
         />

@@ -1,7 +1,7 @@
 import type { FC } from "hono/jsx";
 import { useRequestContext } from "hono/jsx-renderer";
 import type { Source } from "../../define/source.ts";
-import type { ConsoleEnv } from "../context.ts";
+import { baseUrlOf, type ConsoleEnv } from "../context.ts";
 import { curlCommand, exampleOf } from "../example.ts";
 import { Card, Copyable } from "./blocks.tsx";
 import { SubjectLink } from "./values.tsx";
@@ -23,11 +23,11 @@ export const FirstRequest: FC = () => {
 };
 
 export const HowToSend: FC<{ name: string; source: Source }> = ({ name, source }) => {
-  const { origin } = new URL(useRequestContext().req.url);
-  const ingestUrl = `${origin}/v1/ingest/${name}`;
+  const baseUrl = baseUrlOf(useRequestContext<ConsoleEnv>());
+  const ingestUrl = source.publicUrl ?? `${baseUrl}/v1/ingest/${name}`;
   const [secret = null] = source.auth.secrets;
   if (source.auth.scheme === "signature") {
-    const previewUrl = `${origin}/v1/admin/sources/${name}/preview`;
+    const previewUrl = `${baseUrl}/v1/admin/sources/${name}/preview`;
     return (
       <>
         <p>
@@ -40,7 +40,7 @@ export const HowToSend: FC<{ name: string; source: Source }> = ({ name, source }
   }
   return (
     <>
-      <Copyable text={curlCommand(ingestUrl, secret, exampleOf(source))} />
+      <Copyable text={curlCommand(ingestUrl, secret, exampleOf(source), source.auth.tokenPlace)} />
       <p class="muted">
         {secret && (
           <>

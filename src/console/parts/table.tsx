@@ -55,16 +55,17 @@ interface PagerProps {
 
 /** Keeps the filters. Cursors lead only forward, so the way back is to the start. */
 export const Pager: FC<PagerProps> = ({ nextCursor, next = "Older" }) => {
-  const { pathname, searchParams } = new URL(useRequestContext().req.url);
+  const { path, url } = useRequestContext().req;
+  const { searchParams } = new URL(url);
   const isFirst = !searchParams.has("cursor");
   if (isFirst && nextCursor === null) return null;
   for (const name of ["cursor", "done"]) searchParams.delete(name);
-  const first = `${pathname}?${searchParams}`;
+  const first = `${path}?${searchParams}`;
   searchParams.set("cursor", nextCursor ?? "");
   return (
     <nav class="row" aria-label="Pages">
       {!isFirst && <Button href={first}>First page</Button>}
-      {nextCursor !== null && <Button href={`${pathname}?${searchParams}`}>{next}</Button>}
+      {nextCursor !== null && <Button href={`${path}?${searchParams}`}>{next}</Button>}
     </nav>
   );
 };

@@ -25,7 +25,11 @@ const SentDigits = z.core.$constructor<z.ZodUnknown>("SentDigits", (schema, defi
  */
 export function decimal(): z.ZodType<string, unknown> {
   return new SentDigits({ type: "unknown" })
-    .meta({ type: ["string", "number"], description: "A decimal number, kept exactly." })
+    .meta({
+      type: ["string", "number"],
+      format: "decimal",
+      description: "A decimal number, kept exactly.",
+    })
     .transform((input, context) => {
       const isExact = typeof input === "string" || typeof input === "bigint";
       const amount = isExact ? plainDecimal(String(input)) : undefined;

@@ -29,7 +29,7 @@ export interface Evaluation {
   rejection: Rejection | null;
 }
 
-/** What the items of one request share. */
+/** What the items of one request and envelope share. */
 export interface RequestContext {
   itemContext: ItemContext;
   eventContext: EventContext;
@@ -37,13 +37,22 @@ export interface RequestContext {
   receivedAt: number;
 }
 
+/** An item's JSON, and why its row of CSV cannot be read, if it cannot. */
+interface ItemText {
+  text: string;
+  fault?: { message: string; member?: string };
+}
+
 /** Runs the user's code on one item. It reads no table, and whatever it throws rejects the item. */
 export function evaluate(
   source: Source,
-  text: string,
+  { text, fault }: ItemText,
   index: number,
   { itemContext: context, eventContext, isList, receivedAt }: RequestContext,
 ): Evaluation {
+  const pointer = fault?.member === undefined ? null : pointerOf({ path: [fault.member] });
+  const unreadable = fault && rejection("invalid", fault.message, pointer);
+  if (unreadable && pointer === null) return rejected(null, unreadable);
   let raw: unknown;
   try {
     raw = parseJson(text);
@@ -66,6 +75,7 @@ export function evaluate(
         return rejected({ ...event, key }, MISSING_SCOPE);
       }
     }
+    if (unreadable) return rejected(event, unreadable);
     const current = source.schemaVersion ? lift(source.schemaVersion, raw, context) : raw;
     const { result: parsed, rounded } = validate(source.schema, current, text);
     if (!parsed.success) return rejected(event, invalid(parsed.error));

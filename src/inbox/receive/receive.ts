@@ -2,13 +2,15 @@ import { sha256 } from "hono/utils/crypto";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import { isRecord } from "../../base/json.ts";
 import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
+import type { Answer, Presented } from "../../define/auth.ts";
 import type { Source } from "../../define/source.ts";
 import type { Context } from "../../engine/context.ts";
 import { decodeBody } from "../../payload/decode.ts";
-import type { Payload } from "../../payload/layouts.ts";
+import type { Payload } from "../../payload/items.ts";
 import { NO_ROOM, readBody } from "../../payload/read.ts";
 import { type Reservation, SMALL_BYTES } from "../../platform/bytes-in-flight.ts";
-import { authorize } from "../../senders/authorize.ts";
+import { authorize, present } from "../../senders/authorize.ts";
+import { askScheme } from "../../senders/handshake.ts";
 import type { GroupCommit } from "./group-commit.ts";
 import type { KeyHolder, NewRequest } from "./insert-requests.ts";
 import { type Stored, store } from "./store.ts";
@@ -22,18 +24,23 @@ export interface Accepted {
   isRepeat: boolean;
 }
 
+/** A request that only tested the URL, and was not stored. */
+interface Handshake {
+  answer: Answer;
+}
+
 interface Received {
   name: string;
   source: Source;
   request: Request;
 }
 
-/** Checks who sent a request and that it is JSON, and commits it. Schemas run later. */
+/** Checks who sent a request and that it can be read, and commits it. Schemas run later. */
 export function receive(
   context: Context,
   intake: Intake,
   received: Received,
-): Promise<Result<Accepted>> {
+): Promise<Result<Accepted | Handshake>> {
   const room = context.bytesInFlight.reserve(context);
   const receiving = readAndStore(context, intake, received, room).finally(room.release);
   // Others may be waiting on its write, so it must outlive a sender that hangs up.
@@ -46,12 +53,16 @@ async function readRequest(
   context: Context,
   { name, source, request }: Received,
   room: Reservation,
-): Promise<Result<NewRequest>> {
-  const body = await readAuthentic(context, source, request, room);
-  if (!body.ok) return body;
+): Promise<Result<NewRequest | Handshake>> {
+  const authentic = await readAuthentic(context, source, request, room);
+  if (!authentic.ok) return authentic;
+  const { presented, secret } = authentic.value;
+  const answer = await askScheme(source.auth, presented, secret);
+  if (!answer.ok) return answer;
+  if (answer.value) return ok({ answer: answer.value });
   const key = idempotencyKeyOf(request.headers);
   if (!key.ok) return key;
-  const payload = await decodeWithin(room, body.value, request.headers, source);
+  const payload = await decodeWithin(room, presented.body, request.headers, source);
   if (!payload.ok) return payload;
   return ok({
     ...payload.value,
@@ -90,12 +101,14 @@ async function readAndStore(
   intake: Intake,
   received: Received,
   room: Reservation,
-): Promise<Result<Accepted>> {
+): Promise<Result<Accepted | Handshake>> {
   const read = await readRequest(context, received, room);
   if (!read.ok) return read;
   const entry = read.value;
+  if ("answer" in entry) return ok(entry);
+  const sizeBytes = entry.sizeBytes + JSON.stringify([entry.headers, entry.layout]).length;
   // A larger payload is written alone, so that the small ones do not wait for it.
-  const stored = await (entry.sizeBytes + JSON.stringify(entry.headers).length > SMALL_BYTES
+  const stored = await (sizeBytes > SMALL_BYTES
     ? store(context, [entry])
     : intake.join(entry, (entries, onPause) => store(context, entries, onPause), context));
   if (!stored.ok) return stored;
@@ -131,18 +144,18 @@ function differenceFrom(
 /** A token is checked before the body is read; a signature needs the body. */
 async function readAuthentic(
   context: Context,
-  { auth }: Source,
+  { auth, publicUrl }: Source,
   request: Request,
   room: Reservation,
-): Promise<Result<Uint8Array>> {
-  if (auth.scheme !== "signature") {
-    const verdict = await authorize(context, auth, request.headers);
-    return verdict.ok ? readBody(request, room) : verdict;
-  }
+): Promise<Result<{ presented: Presented; secret: string }>> {
+  const head = present(context, request, publicUrl);
+  const early = auth.scheme === "signature" ? undefined : await authorize(context, auth, head);
+  if (early?.ok === false) return early;
   const body = await readBody(request, room);
   if (!body.ok) return body;
-  const verdict = await authorize(context, auth, request.headers, body.value);
-  return verdict.ok ? body : verdict;
+  const presented = { ...head, body: body.value, now: context.now() };
+  const verdict = early ?? (await authorize(context, auth, presented));
+  return verdict.ok ? ok({ presented, secret: verdict.value }) : verdict;
 }
 
 function idempotencyKeyOf(headers: Headers): Result<string | null> {

@@ -24,7 +24,11 @@ const relabel: MiddlewareHandler = (c, next) => {
 /** These schemas are not zod's, so no validator reads the body, and `run` gets it untouched. */
 const RAW_BODY = {
   description: "Any body that the source's ingest URL takes.",
-  content: { "application/json": { schema: {} }, "application/x-ndjson": { schema: {} } },
+  content: {
+    "application/json": { schema: {} },
+    "application/x-ndjson": { schema: {} },
+    "text/csv": { schema: {} },
+  },
 };
 
 export function addAdminRoutes(app: App): void {

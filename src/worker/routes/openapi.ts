@@ -1,10 +1,11 @@
 import type { RouteConfig } from "@hono/zod-openapi";
 import { z } from "zod";
-import { itemSchemaOf } from "../../admin/sources/describe-sources.ts";
 import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
+import type { TokenPlace } from "../../define/auth.ts";
 import type { Config } from "../../define/config.ts";
 import type { Source } from "../../define/source.ts";
 import { acceptedBodies, type JsonSchema } from "../../payload/accepted-bodies.ts";
+import { itemSchemaOf } from "../../payload/fields.ts";
 import { type App, json, tokens } from "../app.ts";
 import { problemResponse } from "../problem.ts";
 import { acceptedSchema } from "./ingest.ts";
@@ -23,7 +24,7 @@ export function addOpenApiRoute(app: App, config: Config): void {
   });
 }
 
-function describeApi(app: App, { sources }: Config): object {
+function describeApi(app: App, { sources, basePath }: Config): object {
   const registry = app.openAPIRegistry;
   for (const [name, description] of Object.entries(SECURITY_SCHEMES)) {
     const scheme = { type: "http", scheme: "bearer", description } as const;
@@ -33,9 +34,22 @@ function describeApi(app: App, { sources }: Config): object {
     const component = `item.${name}`;
     const place = `#/components/schemas/${component}`;
     registry.registerComponent("schemas", component, movedTo(place, itemSchemaOf(source)));
+    const { tokenPlace } = source.auth;
+    if (tokenPlace)
+      registry.registerComponent("securitySchemes", `token.${name}`, schemeAt(tokenPlace));
     registry.registerPath(ingestRoute(name, source, { $ref: place }));
   }
-  return app.getOpenAPI31Document({ openapi: "3.1.0", info: { title: "Sluice", version: "1" } });
+  return app.getOpenAPI31Document({
+    openapi: "3.1.0",
+    info: { title: "Sluice", version: "1" },
+    ...(basePath && { servers: [{ url: basePath }] }),
+  });
+}
+
+function schemeAt(place: TokenPlace) {
+  return place.in === "basic"
+    ? ({ type: "http", scheme: "basic" } as const)
+    : ({ type: "apiKey", ...place } as const);
 }
 
 /** Repoints the `$ref`s of a recursive schema, whose root moves to `place` in the document. */
@@ -46,7 +60,8 @@ function movedTo(place: string, { $schema: _dialect, ...schema }: JsonSchema): J
 }
 
 function ingestRoute(name: string, source: Source, item: JsonSchema): RouteConfig {
-  const { scheme } = source.auth;
+  const { scheme, tokenPlace, reply } = source.auth;
+  const ownToken = tokenPlace ? [{ [`token.${name}`]: [] }] : [];
   const kept = source.headers.map((header) => [header, z.string().optional()]);
   return {
     method: "post",
@@ -56,7 +71,7 @@ function ingestRoute(name: string, source: Source, item: JsonSchema): RouteConfi
     description:
       (scheme === "signature" ? "The sender signs the body. " : "") +
       "Items meet their schema after the answer, so only the receipt shows which were rejected.",
-    security: scheme === "bearer" ? tokens("sourceToken") : [],
+    security: scheme === "bearer" ? tokens("sourceToken") : ownToken,
     request: {
       headers: z.object({
         ...Object.fromEntries(kept),
@@ -67,6 +82,7 @@ function ingestRoute(name: string, source: Source, item: JsonSchema): RouteConfi
     responses: {
       [source.successStatus]: {
         ...json(acceptedSchema, "The request is stored."),
+        ...(reply && { content: { [reply.contentType]: { schema: z.literal(reply.body) } } }),
         headers: z.object({
           location: z.string().describe("The path of the receipt."),
           "idempotent-replayed": z.literal("true").optional(),

@@ -1,6 +1,8 @@
 import { createRoute } from "@hono/zod-openapi";
 import { z } from "zod";
 import { refuse } from "../../base/errors.ts";
+import type { Config } from "../../define/config.ts";
+import type { Source } from "../../define/source.ts";
 import type { Context } from "../../engine/context.ts";
 import {
   awaitFinal,
@@ -10,8 +12,9 @@ import {
   receiptSchema,
 } from "../../inbox/receipt.ts";
 import { findRequest } from "../../inbox/requests.ts";
-import { ADMIN_AUTH, authorize } from "../../senders/authorize.ts";
+import { ADMIN_AUTH, authorize, present } from "../../senders/authorize.ts";
 import { type App, json, tokens } from "../app.ts";
+import { allowBrowsers } from "../cors.ts";
 import { problem, problemResponse } from "../problem.ts";
 
 const route = createRoute({
@@ -39,10 +42,17 @@ const route = createRoute({
   responses: { 200: json(receiptSchema, "The receipt."), ...problemResponse },
 });
 
-export function addReceiptRoute(app: App): void {
+export function addReceiptRoute(app: App, { sources }: Config): void {
+  const withTokens = [...sources.values()].filter(hasToken);
+  if (withTokens.some(({ cors }) => cors)) {
+    app.use(
+      "/v1/requests/*",
+      allowBrowsers("GET", () => withTokens),
+    );
+  }
   app.openapi(route, async (c) => {
     const { context } = c.env;
-    const readable = await readableSources(context, c.req.raw.headers);
+    const readable = await readableSources(context, c.req.raw);
     if (readable !== "all" && readable.length === 0) {
       return problem(refuse("unauthorized", "Send the source's token or the admin token."));
     }
@@ -59,11 +69,16 @@ export function addReceiptRoute(app: App): void {
 }
 
 /** Checked before D1 is read, so a caller with no token costs no query and cannot test ids. */
-async function readableSources(context: Context, headers: Headers): Promise<"all" | string[]> {
-  if ((await authorize(context, ADMIN_AUTH, headers)).ok) return "all";
+async function readableSources(context: Context, request: Request): Promise<"all" | string[]> {
+  const presented = present(context, request);
+  if ((await authorize(context, ADMIN_AUTH, presented)).ok) return "all";
   const names: string[] = [];
-  for (const [name, { auth }] of context.config.sources) {
-    if (auth.scheme === "bearer" && (await authorize(context, auth, headers)).ok) names.push(name);
+  for (const [name, source] of context.config.sources) {
+    if (hasToken(source) && (await authorize(context, source.auth, presented)).ok) names.push(name);
   }
   return names;
+}
+
+function hasToken({ auth }: Source): boolean {
+  return auth.scheme === "bearer" || auth.scheme === "token";
 }

@@ -1,0 +1,46 @@
+import type { Proof } from "../../define/auth.ts";
+import { proofOf } from "../../senders/tokens.ts";
+import type { Client } from "../client/client.ts";
+import { findSource } from "../client/sources.ts";
+import { CommandError } from "../exit.ts";
+import type { SourceFormat } from "../files/item-file.ts";
+
+/** The source that a file is sent to, and how to call it. */
+export interface Endpoint {
+  source: string;
+  format: SourceFormat;
+  /** Its token, in the place where it looks for one. Empty if it needs none. */
+  proof: Proof;
+}
+
+/** `headers` are the user's own, which may hold the token. */
+export async function findEndpoint(
+  client: Client,
+  name: string | undefined,
+  headers: Record<string, string>,
+): Promise<Endpoint> {
+  const givenToken = process.env.SLUICE_SOURCE_TOKEN?.trim();
+  // A sender has its own token, and no way to ask about the source.
+  if (!client.adminToken && (givenToken || Object.keys(headers).length > 0)) {
+    if (!name) throw new CommandError("Name the source with --source.");
+    const proof = givenToken ? proofOf(undefined, givenToken) : { headers };
+    return { source: name, format: {}, proof };
+  }
+  const format = await findSource(client, name);
+  const { name: source, auth, secrets, tokenPlace } = format;
+  if (auth === "signature") {
+    throw new CommandError(
+      `${source} takes only requests that its provider has signed. Have the provider deliver ` +
+        "them again, or run stored ones again with `sluice replay`. To load an export, add a " +
+        "source with bearer() and the same handler. To try a file, use `sluice preview`.",
+    );
+  }
+  const secret = secrets[0]?.name ?? "";
+  const token = givenToken || client.secrets[secret];
+  if (token && auth !== "open")
+    return { source, format, proof: proofOf(tokenPlace ?? undefined, token) };
+  if (auth === "open" || Object.keys(headers).length > 0) return { source, format, proof: {} };
+  throw new CommandError(
+    `No token for ${source}. Set SLUICE_SOURCE_TOKEN, or pass --env-file with a file that has ${secret}.`,
+  );
+}

@@ -1,0 +1,106 @@
+import { ok, type Refusal, type Result, refuse, shorten } from "../base/errors.ts";
+import { MAX_FIELDS, MAX_ITEMS } from "../base/limits.ts";
+import type { Source } from "../define/source.ts";
+import type { CsvLayout } from "../formats/request.ts";
+import { findHeader, HEAD_CHARS, type Header, looseName } from "./csv-header.ts";
+import { describeRowFault, lineFinder, rowsOf } from "./csv-rows.ts";
+import { type Field, fieldsOf } from "./fields.ts";
+import type { Payload } from "./items.ts";
+import { TOO_MANY_ITEMS } from "./lay-out.ts";
+
+const ONE_LINE = "The CSV has no line end. With curl, use --data-binary, because -d drops them.";
+
+/** The names that a source knows columns by. */
+export function headersOf(source: Source): string[] {
+  return fieldsOf(source).flatMap(({ headers }) => headers);
+}
+
+/** Settles how each column is read, and counts the rows. A refusal quotes nothing of the body. */
+export function layOutCsv(text: string, source: Source): Result<Payload> {
+  const header = findHeader(text, headersOf(source));
+  if (!header) return invalid(`The CSV has no header in its first ${HEAD_CHARS} characters.`);
+  if (!/[\r\n]/.test(text)) return invalid(ONE_LINE);
+  const { dialect, titles } = header;
+  const lineOf = lineFinder(text, dialect.newline);
+  const columns = columnsUnder(header, fieldsOf(source), lineOf);
+  if (!columns.ok) return columns;
+
+  let itemCount = -1 - titles.length;
+  for (const row of rowsOf(text, dialect)) {
+    if (row.fault) return invalid(`Line ${lineOf(row.start)} ${describeRowFault(row)}`);
+    if (++itemCount > MAX_ITEMS) return TOO_MANY_ITEMS;
+  }
+  const layout: CsvLayout = {
+    kind: "csv",
+    ...dialect,
+    titleRows: titles.length,
+    columns: columns.value,
+  };
+  if (source.csv?.decimalComma) layout.decimalComma = true;
+  return ok({ text, layout, itemCount });
+}
+
+function columnsUnder(
+  { row, titles, matches }: Header,
+  fields: readonly Field[],
+  lineOf: (at: number) => number,
+): Result<CsvLayout["columns"]> {
+  const line = lineOf(row.start);
+  if (row.fault) return invalid(`Line ${line} ${describeRowFault(row)}`);
+  if (row.cells.length > MAX_FIELDS) {
+    return invalid(`The CSV is over the limit of ${MAX_FIELDS} columns.`);
+  }
+  const found = matchFields(row.cells, fields);
+  const missing = fields.filter((field) => field.isRequired && !found.includes(field));
+  if (missing.length > 0 || (matches === 0 && fields.length > 0)) {
+    const names = shorten(
+      (missing.length > 0 ? missing : fields).map((it) => it.headers[0]).join(", "),
+    );
+    const fault =
+      matches === 0
+        ? `The CSV has no header with any of the columns ${names}.`
+        : `The header, on line ${line}, has no column for ${names}.`;
+    return invalid(`${fault} Name the columns in the file, or map them with \`csv.columns\`.`);
+  }
+
+  const columns = row.cells.map((name, at) => found[at]?.column ?? (name ? { name } : null));
+  const names = columns.map((column) => column?.name);
+  // A repeated column that the schema does not read does no harm.
+  const isRead = (at: number): boolean => (fields.length > 0 ? found[at] : names[at]) !== undefined;
+  const second = names.findIndex((name, at) => isRead(at) && names.indexOf(name) < at);
+  if (second !== -1) {
+    const both = `${names.indexOf(names[second]) + 1} and ${second + 1}`;
+    return invalid(`Columns ${both} of the header, on line ${line}, name one field. Rename one.`);
+  }
+
+  // Sorting a sheet can move its header down, and the rows above it must not be dropped as a title.
+  const least = Math.max(fields.filter(({ isRequired }) => isRequired).length, names.length / 2);
+  const data = titles.find(
+    ({ cells }) => cells.length === names.length && cells.filter(Boolean).length >= least,
+  );
+  if (!data || fields.length === 0) return ok(columns);
+  return invalid(
+    `Line ${lineOf(data.start)} may be data, but the header is below it, on line ${line}. ` +
+      "Move the header up, or remove that line.",
+  );
+}
+
+/** The field of each header. One that `csv.columns` gives comes first, and then an exact name. */
+function matchFields(headers: readonly string[], fields: readonly Field[]): (Field | undefined)[] {
+  const loose = headers.map(looseName);
+  const byName = new Map<string, Field>();
+  const mappedLast = fields.toSorted((a, b) => a.headers.length - b.headers.length);
+  for (const field of mappedLast) {
+    const name = field.headers.map(looseName).find((name) => loose.includes(name));
+    if (name) byName.set(name, field);
+  }
+  return headers.map((header, at) => {
+    const field = byName.get(loose[at] ?? "");
+    if (!field || field.headers.length > 1) return field;
+    return fields.find(({ headers }) => headers[0] === header) ?? field;
+  });
+}
+
+function invalid(detail: string): Refusal {
+  return refuse("invalid_body", detail);
+}
