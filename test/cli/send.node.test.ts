@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { gzipSync } from "node:zlib";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { ndjson, serve, startProject } from "../support/cli.ts";
 
@@ -166,4 +167,69 @@ test("the local server's tokens go to no other server", async () => {
 
   expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("No admin token") });
   expect(seen).toEqual([]);
+});
+
+test("a gzipped CSV file goes in several requests, and each rejection has its line in the file", async () => {
+  const lines = readings("table", 4500).map(({ at, value }) => `table;${at};${value};"a\r\nb"`);
+  lines[4400] = "table;ragged";
+  const text = `Pumps\r\n\r\nDevice ID;At;Value;Label\r\n${lines.join("\r\n")}`;
+  write("table.csv.gz", gzipSync(text));
+
+  const sent = await json("send table.csv.gz -s readings");
+
+  expect(sent).toMatchObject({ code: 2, counts: { received: 4500, applied: 4499 } });
+  expect(sent.requests).toHaveLength(3);
+  expect(sent.errors).toMatchObject([
+    { line: 8804, message: expect.stringMatching(/^Line 8804 has 2 cells/) },
+  ]);
+  expect(await totalsOf("table")).toEqual({ count: 4499, sum: (4499 * 4500) / 2 - 4400 });
+});
+
+test("preview and reconcile read CSV, in the encoding that -H names", async () => {
+  const text = "deviceId\tat\tvalue\nsøndre\t2026-03-01T10:00:00Z\t1\n";
+  write("export.txt", Buffer.from(text, "latin1"));
+  const latin = ["-H", "Content-Type: text/csv; charset=windows-1252"];
+  const [preview, reconciled] = await Promise.all([
+    json("preview export.txt -s readings", ...latin),
+    json("reconcile export.txt -s readings --missing lost.tsv", ...latin),
+  ]);
+  expect(preview.items).toMatchObject([{ line: 2, outcome: "applied" }]);
+  expect(reconciled.counts).toMatchObject({ missing: 1 });
+  await json("send lost.tsv -s readings");
+  expect(await totalsOf("søndre")).toEqual({ count: 1, sum: 1 });
+});
+
+test("a workbook and a missing column are each refused in one message", async () => {
+  write("book.xlsx", Buffer.from("504b0304ff", "hex"));
+  write("narrow.csv", "deviceId,at\na,b\nc,d\n");
+  const before = await requestCount();
+  const [book, narrow] = await Promise.all(
+    ["book.xlsx", "narrow.csv"].map((name) => run(`send ${name} -s readings`)),
+  );
+  expect(book).toMatchObject({ code: 1, stderr: expect.stringContaining("Excel workbook") });
+  expect(narrow).toMatchObject({ code: 1, stderr: expect.stringContaining("no column for value") });
+  expect(await requestCount()).toBe(before);
+});
+
+test("send finds a token's place under a base path, splits nested lists and passes headers on", async () => {
+  const nested = await startProject("test/cli/nested-worker.ts");
+  onTestFinished(nested.stop);
+  const entry = ["a", "b"].map((id) => ({ id, changes: readings(id, 1500) }));
+  entry[1].changes[1400].value = "wrong";
+  nested.write("nested.json", JSON.stringify({ entry }, null, 1));
+  const send = (site) =>
+    nested.json(
+      `send nested.json --url ${nested.worker.url.origin}/inbox`,
+      "-H",
+      `X-Site: ${site}`,
+    );
+
+  await send("north");
+  const sent = await send("south");
+
+  expect(sent).toMatchObject({ counts: { applied: 2999 }, errors: [{ line: 14_511 }] });
+  expect(await nested.rows("SELECT label, count(*) AS n FROM readings GROUP BY 1")).toEqual([
+    { label: "south a", n: 1500 },
+    { label: "south b", n: 1499 },
+  ]);
 });

@@ -411,3 +411,37 @@ describe("an operator", () => {
     expect(sluice.usage.rowsWritten).toBe(0);
   });
 });
+
+test("under `basePath`, every link, form, asset, redirect and cookie stays within it", async () => {
+  const sluice = await startSluice(options, { secrets });
+  await sluice.ingest("readings", [reading(1), ...Array(30).fill({})]);
+  sluice.deploy({ ...options, basePath: "/inbox" });
+
+  const asked = await sluice.fetch("/inbox/console/requests?source=readings");
+  const signedIn = await submit(sluice, asked.headers.get("location"), { token: ADMIN_TOKEN });
+  expect(signedIn.headers.get("location")).toBe("/inbox/console/requests?source=readings");
+  const [cookie, ...attributes] = signedIn.headers.get("set-cookie").split("; ");
+  expect(attributes).toContain("Path=/inbox/console");
+
+  const addresses = new Set(["/inbox/console"]);
+  const kinds = new Set();
+  let everything = "";
+  for (const address of addresses) {
+    const kind = address.replace(/=[^&]*|\d+$/g, "");
+    if (kinds.has(kind) || address.endsWith("/sign-out")) continue;
+    kinds.add(kind);
+    const page = await sluice.fetch(address, { headers: { cookie } });
+    const html = await page.text();
+    expect([200, 400], address).toContain(page.status);
+    everything += html;
+    for (const [, found] of html.matchAll(/(?:href|src|action)="(\/[^"]*)"/g)) {
+      expect(found).not.toContain("&amp;amp;");
+      addresses.add(found.replaceAll("&amp;", "&"));
+    }
+  }
+  expect([...addresses].filter((address) => !address.startsWith("/inbox/console"))).toEqual([]);
+  expect([...addresses].join()).toMatch(/assets\/console\.css.*cursor=/);
+  expect(everything).toContain(`${ORIGIN}/inbox/v1/ingest/readings`);
+  const signedOut = await submit(sluice, "/inbox/console/sign-out", {}, { cookie });
+  expect(signedOut.headers.get("set-cookie")).toContain("Path=/inbox/console");
+});

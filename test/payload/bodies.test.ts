@@ -18,14 +18,26 @@ const ROWS = READINGS.map(({ deviceId, at, ...rest }) => ({
 const ARRAY = JSON.stringify(READINGS);
 const [FIRST, SECOND] = READINGS.map((reading) => JSON.stringify(reading));
 const LINES = `${FIRST}\n${SECOND}\n`;
+const HEADER = "deviceId,at,value,label";
+const ROW_A = 'a,2026-03-01T10:00:00Z,1.5,"café, ""x"" ]} &payload=+%"';
+const ROW_B = "b,2026-03-01T10:01:00Z,-2,";
+const TABLE = `${HEADER}\n${ROW_A}\n${ROW_B}\n`;
+const delimited = (delimiter: string) => TABLE.replace(/,(?! ")/g, delimiter);
 const BOM = "\uFEFF";
 
 const typed = (type: string) => ({ "content-type": type });
 const JSON_TYPE = typed("application/json");
 const NDJSON = typed("application/x-ndjson");
 const CURL = typed("application/x-www-form-urlencoded");
+const CSV = typed("text/csv");
+const MULTIPART = typed("multipart/form-data; boundary=Edge");
 const GZIP = { "content-encoding": "gzip" };
 const DEFLATE = { "content-encoding": "deflate" };
+
+const part = (content: string, type = "application/octet-stream") =>
+  '--Edge\r\nContent-Disposition: form-data; name="file"; filename="f"\r\n' +
+  `Content-Type: ${type}\r\n\r\n${content}\r\n`;
+const upload = (...parts: string[]) => `${parts.join("")}--Edge--\r\n`;
 
 let sluice: Driver;
 const rows = () => sluice.sql("SELECT device_id, at, value, label FROM readings ORDER BY 1, 2");
@@ -53,6 +65,28 @@ test.each([
   ["NDJSON labelled as JSON", LINES, JSON_TYPE],
   ["Windows-1252", Buffer.from(ARRAY, "latin1"), typed("application/json; charset=windows-1252")],
   ["UTF-16", Buffer.from(BOM + LINES, "utf16le"), typed("text/plain; charset=utf-16")],
+  ["objects with no separator", FIRST + SECOND, JSON_TYPE],
+  ["NDJSON that lost its line ends", FIRST + SECOND, CURL],
+  ["indented objects", READINGS.map((it) => JSON.stringify(it, null, 2)).join("\n"), NDJSON],
+  ["CSV", TABLE, CSV],
+  ["CSV under curl's default type", TABLE, CURL],
+  ["CSV that Windows labels as Excel", TABLE, typed("application/vnd.ms-excel")],
+  ["CSV from Excel", `${BOM}sep=;\n${delimited(";")};;;\n`.replaceAll("\n", "\r\n"), CSV],
+  ["CSV with CR", TABLE.replaceAll("\n", "\r"), CSV],
+  ["CSV with mixed line ends", `${HEADER}\r\n${ROW_A}\n${ROW_B}\r\n`, CSV],
+  ["TSV", delimited("\t"), typed("text/tab-separated-values")],
+  [
+    "CSV with a title and empty rows",
+    `Pumps, March\n\n,,,\n${HEADER}\n\n${ROW_A}\n \n${ROW_B}`,
+    {},
+  ],
+  ["CSV with other spellings", TABLE.replace(HEADER, "Device ID, AT ,VALUE,_label"), CSV],
+  ["CSV with padded cells", TABLE.replace("b,", " b , ").replace("1.5", " +1.50 "), CSV],
+  ["CSV with an unnamed index", `,${HEADER}\n0,${ROW_A}\n1,${ROW_B}\n`, CSV],
+  ["gzipped CSV", gzipSync(TABLE), { ...CSV, ...GZIP }],
+  ["an uploaded CSV file", upload(part(BOM + TABLE, "text/csv")), MULTIPART],
+  ["an uploaded file of no type", upload(part(TABLE)), MULTIPART],
+  ["an uploaded NDJSON file", upload(part(LINES)), MULTIPART],
   ["gzip", gzipSync(ARRAY), GZIP],
   ["two gzip files joined", Buffer.concat([gzipSync(`${FIRST}\n`), gzipSync(SECOND)]), GZIP],
   ["deflate", deflateSync(LINES), DEFLATE],
@@ -127,10 +161,51 @@ test.each([
   ["Python's NaN", '{"value": NaN}', JSON_TYPE, "invalid_json", /column 11: NaN/],
   ["a cut-off array", `[\n${FIRST},\n${SECOND}\n`, CURL, "invalid_json", /ends too soon/],
   ["JSON and then other text", `${FIRST}\noops`, JSON_TYPE, "invalid_json", /text follows/],
-  ["NDJSON that lost its line ends", FIRST + SECOND, CURL, "invalid_json", /--data-binary/],
+  ["cut-off objects", FIRST + SECOND.slice(0, -1), CURL, "invalid_json", /ends too soon/],
   ["a bare value", "42", JSON_TYPE, "invalid_body", /JSON object/],
   ["a list that is none", '{"records": {}}', JSON_TYPE, "invalid_body", /`records`/],
-  ["CSV", "a,b\n1,2", typed("text/csv"), "unsupported_media_type", /application\/json/],
+  ["a picture", "GIF89a", typed("image/gif"), "unsupported_media_type", /application\/json/],
+  ["XML", "<a/>", typed("application/xml"), "unsupported_media_type", /is XML.*text\/csv/],
+  ["XML with no type", '<?xml version="1.0"?><a/>', CURL, "unsupported_media_type", /is XML/],
+  ["a workbook", Buffer.from("504b0304ff", "hex"), CSV, "unsupported_media_type", /Excel.*CSV/],
+  ["an old workbook", Buffer.from("d0cf11e0a1", "hex"), {}, "unsupported_media_type", /Excel/],
+  [
+    "an uploaded workbook",
+    upload(part("PK\x03\x04")),
+    MULTIPART,
+    "unsupported_media_type",
+    /Excel/,
+  ],
+  ["two files", upload(part(TABLE), part(TABLE)), MULTIPART, "invalid_body", /several files/],
+  ["a cut-off upload", part(TABLE), MULTIPART, "invalid_body", /cut off/],
+  ["a field too many", "a=1&".repeat(1001), CURL, "too_large", /1000 fields/],
+  [
+    "CSV without a column",
+    "at,deviceId\n1,2",
+    CSV,
+    "invalid_body",
+    /line 1, has no column for value\./,
+  ],
+  [
+    "CSV with no header",
+    `${ROW_A}\n${ROW_B}`,
+    CSV,
+    "invalid_body",
+    /no header.*deviceId, at, value/,
+  ],
+  ["CSV with a column twice", `${HEADER},Value\n`, CSV, "invalid_body", /Columns 3 and 5/],
+  [
+    "CSV with a row above its header",
+    `${ROW_B}\n${TABLE}`,
+    CSV,
+    "invalid_body",
+    /Line 1 may be data/,
+  ],
+  ["CSV with an open quote", `${TABLE}c,"x\n${ROW_B}`, CSV, "invalid_body", /Line 4 has a quoted/],
+  ["CSV that lost its line ends", HEADER + ROW_B, CURL, "invalid_body", /--data-binary/],
+  ["an endless row", TABLE + ",".repeat(5_000_000), CSV, "invalid_body", /Line 4 .* 500,000/],
+  ["a row too many", `${HEADER}\n${"a\n".repeat(MAX_ITEMS + 1)}`, CSV, "too_many_items", /100,000/],
+  ["an object too many", "{}".repeat(MAX_ITEMS + 1), {}, "too_many_items", /100,000/],
   ["an unknown charset", ARRAY, typed("text/plain; charset=x"), "unsupported_media_type", /UTF-8/],
   ["undeclared UTF-16", Buffer.from(BOM + ARRAY, "utf16le"), {}, "invalid_body", /utf-16le/],
   ["unmarked UTF-16", Buffer.from(`${SECOND}\n`, "utf16le"), NDJSON, "invalid_json", /UTF-16/],

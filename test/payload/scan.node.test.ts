@@ -1,7 +1,12 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { z } from "zod";
+import { source } from "../../src/define/source.ts";
+import { layOutCsv } from "../../src/payload/csv.ts";
+import { layOut } from "../../src/payload/lay-out.ts";
 import { readerOf } from "../../src/payload/reader.ts";
 import { scanJson } from "../../src/payload/scan.ts";
+import { bearer } from "../../src/senders/bearer.ts";
 
 function parses(text: string): boolean {
   try {
@@ -14,8 +19,8 @@ function parses(text: string): boolean {
 
 async function open(text: string, path: string[]) {
   const reader = readerOf(text, { kind: "list", path });
-  const texts = await reader.read([...scanJson(text, path).found.starts.keys()], Infinity);
-  return { items: texts.map((item) => JSON.parse(item)), envelope: reader.envelope() };
+  const items = await reader.read([...scanJson(text, path).found.starts.keys()], Infinity);
+  return { items: items.map((item) => JSON.parse(item.text)), envelope: items[0]?.envelope() };
 }
 
 test("the scanner accepts exactly what JSON.parse accepts", () => {
@@ -49,4 +54,50 @@ test("of a repeated key the last wins, however it is spelled", async () => {
     envelope: { records: [], x: { records: [2] } },
   });
   expect(scanJson('{"a": {"b": [1]}, "a": {}}', ["a", "b"])).toEqual({ ok: true });
+});
+
+test("nested lists split as JSON.parse finds them, and a body of some items gives those", async () => {
+  const groups = fc.array(fc.array(fc.jsonValue({ maxDepth: 2 })));
+  const read = async (text) => {
+    const { layout, itemCount } = layOut(text, "json", "entry.*.value.list").value;
+    const reader = readerOf(text, layout);
+    const items = await reader.read([...Array(itemCount).keys()], Infinity);
+    return { reader, found: items.map((item) => [item.envelope(), JSON.parse(item.text)]) };
+  };
+  await fc.assert(
+    fc.asyncProperty(groups, fc.nat(2), async (lists, indent) => {
+      const entry = lists.map((list, id) => ({ value: { list }, id }));
+      const text = JSON.stringify({ entry, page: 1 }, null, indent);
+      const expected = JSON.parse(text).entry.flatMap(({ id, value }) =>
+        value.list.map((item) => [{ page: 1, entry: { id, value: { list: [] } } }, item]),
+      );
+      const { reader, found } = await read(text);
+      expect(found).toEqual(expected);
+      const even = [...expected.keys()].filter((index) => index % 2 === 0);
+      if (even.length === 0) return;
+      expect((await read(await reader.bodyOf(even))).found).toEqual(even.map((at) => expected[at]));
+    }),
+  );
+});
+
+test("rows of CSV come back cell for cell, in any order, however many are parsed at once", async () => {
+  const cell = fc.string({ unit: fc.constantFrom(...'ab ,;"\n\r\té'), minLength: 1 });
+  const table = fc.array(fc.tuple(cell, cell), { minLength: 1 });
+  const schema = z.object({ x: z.string(), y: z.string() });
+  const app = source({ auth: bearer("TOKEN"), schema, handle: () => [] });
+  const endings = fc.constantFrom("\n", "\r\n", "\r");
+  await fc.assert(
+    fc.asyncProperty(table, fc.constantFrom(...",;\t"), endings, async (some, delimiter, end) => {
+      const rows = Array.from({ length: 1100 }, (_, index) => some[index % some.length]);
+      const quoted = (text) => `"${text.replaceAll('"', '""')}"`;
+      const lines = [["x", "y"], ...rows.map((row) => row.map(quoted))];
+      const text = lines.map((line) => line.join(delimiter)).join(end);
+      const { layout, itemCount } = layOutCsv(text, app).value;
+      const reader = readerOf(text, layout);
+      const items = await reader.read([...Array(itemCount).keys(), 3], Infinity);
+      const expected = [...rows, rows[3]].map(([x, y]) => JSON.stringify({ x, y }));
+      expect(items.map((item) => item.text)).toEqual(expected);
+    }),
+    { numRuns: 40 },
+  );
 });

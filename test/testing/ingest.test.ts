@@ -1,8 +1,11 @@
 import { env as bindings } from "cloudflare:workers";
 import { sign } from "@octokit/webhooks-methods";
+import { Hono } from "hono";
 import { beforeAll, expect, test, vi } from "vitest";
+import { z } from "zod";
 import worker from "../../src/index.ts";
-import { ingest } from "../../src/testing.ts";
+import * as sluice from "../../src/sluice.ts";
+import { ingest, TestWorker } from "../../src/testing.ts";
 import { resetDatabase } from "../support/harness.ts";
 
 const queue = { sendBatch: vi.fn() };
@@ -69,4 +72,54 @@ test("a refusal throws with its cause", async () => {
   await expect(ingest(worker, env, { source: "readings", body: [] })).rejects.toThrow(
     /401.*unauthorized/,
   );
+});
+
+test.for([
+  ...["basic", "bearer", "github", "hubspot", "paddle", "shopify", "slack", "square"].map(
+    (name) => [name],
+  ),
+  ...["standardWebhooks", "stripe", "twilio", "urlToken", "zoom"].map((name) => [name]),
+  ["headerToken", "X-Key"],
+  ["meta", "VERIFY_TOKEN"],
+  ["hmac", { header: "X-Signature", timestampHeader: "X-Time", timestampUnit: "milliseconds" }],
+])("JSON and a form are signed for %s, behind Hono and a proxy", async ([name, second]) => {
+  const auth = Reflect.get(sluice, name)("SECRET", second);
+  const publicUrl = "https://example.com/hook";
+  const options = { auth, publicUrl, event: { id: "id" }, schema: z.object({ n: z.int() }) };
+  const hook = sluice.source({ ...options, targets: [], handle: () => [] });
+  const inner = sluice.createWorker({ sources: { hook }, basePath: "/in" });
+  const app = new Hono().all("/in/*", (c) => inner.fetch(c.req.raw, c.env, c.executionCtx));
+  const withSecret = { ...env, SECRET: name === "basic" ? "user:password" : env.ACCOUNTING_SECRET };
+  const hono = { fetch: app.fetch, queue: inner.queue };
+
+  for (const body of [
+    { id: `${name} 1`, n: 1 },
+    new URLSearchParams({ id: `${name} 2`, n: "1" }),
+  ]) {
+    const request = { source: "hook", basePath: "/in", auth, publicUrl, body };
+    expect((await ingest(hono, withSecret, request)).status).toBe("succeeded");
+  }
+});
+
+test("deliveries show their bodies, run against a function, and are retried as the clock moves", async () => {
+  await resetDatabase();
+  const calls = [];
+  const fetch = async (request) =>
+    new Response(null, { status: calls.push(await request.json()) < 3 ? 503 : 200 });
+  const tested = new TestWorker(worker, env, { fetch });
+  const purchase = { schemaVersion: 2, purchaseId: "r", customerId: "c", amountMinor: 500 };
+  const paid = { ...purchase, type: "purchase.status_changed", sequence: 2, status: "paid" };
+  const created = { ...purchase, eventId: "5", type: "purchase.created", sequence: 1 };
+  const post = (body) => tested.ingest({ source: "purchases", headers, body });
+  const booking = { purchaseId: "r", amountMinor: 500 };
+
+  const { requestId, deliveries } = await post([created, { ...paid, eventId: "6" }]);
+  const orphan = await post({ ...paid, eventId: "7", purchaseId: "never" });
+  expect(deliveries).toMatchObject([{ status: "retrying", body: JSON.stringify(booking) }]);
+  expect([calls, orphan.status]).toEqual([[booking], "waiting"]);
+
+  await tested.advance(25 * 3_600_000);
+  expect((await tested.receipt(requestId)).deliveries).toMatchObject([{ status: "delivered" }]);
+  expect(calls).toEqual([booking, booking, booking]);
+  expect((await tested.receipt(orphan.requestId)).errors).toMatchObject([{ code: "wait_expired" }]);
 });

@@ -110,8 +110,7 @@ function unreadable(name: string, error: unknown, charset = "utf-8"): CommandErr
     return new CommandError(`Cannot read ${name}: ${message}`);
   }
   return new CommandError(
-    `${name} is not ${charset.toUpperCase()} text. Save it as UTF-8, or name its encoding, as in ` +
-      "-H 'Content-Type: text/plain; charset=windows-1252' or charset=utf-16le. If it is " +
-      "compressed with gzip, give it a name that ends in .gz.",
+    `${name} is not ${charset.toUpperCase()} text. If it is UTF-16 or Windows-1252, save it as ` +
+      "UTF-8 or convert it with `iconv -f UTF-16 -t UTF-8`. If it is compressed, unpack it.",
   );
 }

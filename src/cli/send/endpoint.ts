@@ -9,6 +9,8 @@ import type { SourceFormat } from "../files/item-file.ts";
 export interface Endpoint {
   source: string;
   format: SourceFormat;
+  /** The headers that it is known to keep. Another value of one makes another send. */
+  keptHeaders: readonly string[];
   /** Its token, in the place where it looks for one. Empty if it needs none. */
   proof: Proof;
 }
@@ -24,7 +26,7 @@ export async function findEndpoint(
   if (!client.adminToken && (givenToken || Object.keys(headers).length > 0)) {
     if (!name) throw new CommandError("Name the source with --source.");
     const proof = givenToken ? proofOf(undefined, givenToken) : { headers };
-    return { source: name, format: {}, proof };
+    return { source: name, format: {}, keptHeaders: [], proof };
   }
   const format = await findSource(client, name);
   const { name: source, auth, secrets, tokenPlace } = format;
@@ -35,11 +37,11 @@ export async function findEndpoint(
         "source with bearer() and the same handler. To try a file, use `sluice preview`.",
     );
   }
+  const found = { source, format, keptHeaders: format.headers.filter((it) => it in headers) };
   const secret = secrets[0]?.name ?? "";
   const token = givenToken || client.secrets[secret];
-  if (token && auth !== "open")
-    return { source, format, proof: proofOf(tokenPlace ?? undefined, token) };
-  if (auth === "open" || Object.keys(headers).length > 0) return { source, format, proof: {} };
+  if (token && auth !== "open") return { ...found, proof: proofOf(tokenPlace ?? undefined, token) };
+  if (auth === "open" || Object.keys(headers).length > 0) return { ...found, proof: {} };
   throw new CommandError(
     `No token for ${source}. Set SLUICE_SOURCE_TOKEN, or pass --env-file with a file that has ${secret}.`,
   );

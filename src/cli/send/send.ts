@@ -71,7 +71,11 @@ function sendBatches(
       const lines = Uint32Array.from(batch.items, ({ line }) => line);
       const firstLine = lines[0] ?? 1;
       // Each key includes the file's digest, so an edited file is sent whole and keeps its order.
-      const key = hash("sha256", JSON.stringify([file.digest, label, itemsSent, batch.body]));
+      const kept = Object.entries(batch.headers).filter(([name]) =>
+        endpoint.keptHeaders.includes(name),
+      );
+      const parts = [file.digest, label, itemsSent, batch.body, ...kept];
+      const key = hash("sha256", JSON.stringify(parts));
       const accepted = await post(client, endpoint, batch, `send-${key}`).catch((error) => {
         if (itemsSent > 0)
           note(
