@@ -53,7 +53,7 @@ function parse(
     fastMode: false,
     step({ data, errors, meta: { cursor: end } }, parser) {
       if (end === slice.length && !isLast) return;
-      const cells = data.map((cell) => unpadded(cell, slice, start, end));
+      const cells = unpadded(data, slice.slice(start, end), delimiter);
       const fault = errors.length > 0 ? "quotes" : undefined;
       if (rows.push({ start: from + start, end: from + end, cells, fault }) === ROWS_PER_PARSE) {
         parser.abort();
@@ -64,12 +64,21 @@ function parse(
   return rows;
 }
 
-/** Space around a cell is padding, as in `a, "b"` or before a line end, unless it is in quotes. */
-function unpadded(cell: string, text: string, start: number, end: number): string {
-  const trimmed = cell.trim();
-  if (trimmed.length === cell.length) return cell;
-  if (text.slice(start, end).includes(`"${cell.replaceAll('"', '""')}"`)) return cell;
-  return /^"(.*)"$/s.exec(trimmed)?.[1]?.replaceAll('""', '"') ?? trimmed;
+/**
+ * Space around a cell is padding, as in `a, "b"` or before a line end, unless it is in quotes. The
+ * parser does not say which cells were quoted, so this follows them through the row's text.
+ */
+function unpadded(cells: readonly string[], row: string, delimiter: string): string[] {
+  let at = 0;
+  return cells.map((cell) => {
+    const isQuoted = row[at] === '"';
+    const written = isQuoted ? `"${cell.replaceAll('"', '""')}"` : cell;
+    at = row.indexOf(delimiter, at + written.length) + 1;
+    if (isQuoted) return cell;
+    const trimmed = cell.trim();
+    const isInQuotes = trimmed.length > 1 && trimmed.startsWith('"') && trimmed.endsWith('"');
+    return isInQuotes ? trimmed.slice(1, -1).replaceAll('""', '"') : trimmed;
+  });
 }
 
 /** A row as it was written, without its line end. */

@@ -17,6 +17,7 @@ export function headersOf(source: Source): string[] {
 
 /** Settles how each column is read, and counts the rows. A refusal quotes nothing of the body. */
 export function layOutCsv(text: string, source: Source): Result<Payload> {
+  if (!/\S/.test(text)) return invalid("The body is empty. CSV needs a header.");
   const header = findHeader(text, headersOf(source));
   if (!header) return invalid(`The CSV has no header in its first ${HEAD_CHARS} characters.`);
   if (!/[\r\n]/.test(text)) return invalid(ONE_LINE);

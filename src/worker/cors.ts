@@ -19,6 +19,8 @@ export function allowBrowsers(
     const isListed =
       origin &&
       sourcesOf(c).some((source) => source?.cors === "*" || source?.cors?.includes(origin));
-    return isListed ? allow(c, next) : next();
+    // Any other OPTIONS may be a sender's handshake.
+    const isOwn = c.req.method !== "OPTIONS" || c.req.header("access-control-request-method");
+    return isListed && isOwn ? allow(c, next) : next();
   };
 }

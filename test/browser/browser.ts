@@ -10,8 +10,8 @@ const variables = {
 };
 
 /** The built Worker with an empty database, and a Chromium to look at it. */
-export async function startConsole() {
-  const worker = await startWorker(await bundle("test/browser/worker.ts"), { variables });
+export async function startConsole(entry = "test/browser/worker.ts") {
+  const worker = await startWorker(await bundle(entry), { variables });
   const browser = await chromium.launch({
     executablePath: process.env.CHROMIUM ?? execSync("command -v chromium").toString().trim(),
   });

@@ -175,3 +175,24 @@ test("a group of dead letters is previewed, retried, and drains", async () => {
   expect(complaints).toEqual([]);
   await expectSoundPages("repaired", [replay, "/replays", "/audit"]);
 });
+
+test("under `basePath`, an operator signs in, previews CSV and signs out", async ({
+  onTestFinished,
+}) => {
+  const prefixed = await startConsole("test/cli/nested-worker.ts");
+  onTestFinished(prefixed.stop);
+  const { page, complaints } = await prefixed.newTab();
+
+  await signIn(page, "/inbox/console/sources/nested");
+  await page.getByLabel("Body").fill("deviceId;at;value\npump;2026-03-01T10:00:00Z;1,5\n");
+  await page.getByLabel("Headers").fill("Content-Type: text/csv");
+  await page.getByRole("button", { name: "Preview" }).click();
+  await page.getByText("decimalComma").waitFor();
+  await page.getByRole("link", { name: "Audit log" }).click();
+  await page.getByRole("button", { name: "Sign out" }).click();
+  await page.getByLabel("Admin token").waitFor();
+
+  expect(new URL(page.url()).pathname).toBe("/inbox/console/sign-in");
+  expect(await page.context().cookies()).toEqual([]);
+  expect(complaints).toEqual([]);
+});

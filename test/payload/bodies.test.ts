@@ -81,7 +81,7 @@ test.each([
     {},
   ],
   ["CSV with other spellings", TABLE.replace(HEADER, "Device ID, AT ,VALUE,_label"), CSV],
-  ["CSV with padded cells", TABLE.replace("b,", " b , ").replace("1.5", " +1.50 "), CSV],
+  ["CSV with padded cells", TABLE.replace("b,", ' "b" , ').replace("1.5", " +1.50 "), CSV],
   ["CSV with an unnamed index", `,${HEADER}\n0,${ROW_A}\n1,${ROW_B}\n`, CSV],
   ["gzipped CSV", gzipSync(TABLE), { ...CSV, ...GZIP }],
   ["an uploaded CSV file", upload(part(BOM + TABLE, "text/csv")), MULTIPART],

@@ -199,7 +199,11 @@ test("a listed origin may post, read a refusal and read its receipt, and no othe
   const preflight = (path, from) =>
     sluice.fetch(path, {
       method: "OPTIONS",
-      headers: { origin: from, "access-control-request-headers": "authorization" },
+      headers: {
+        origin: from,
+        "access-control-request-method": "POST",
+        "access-control-request-headers": "authorization",
+      },
     });
 
   const asked = await preflight(HOOK, origin);
