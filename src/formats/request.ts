@@ -34,7 +34,7 @@ export interface CsvLayout extends Dialect {
   kind: "csv";
   /** The rows above the header that are not empty. */
   titleRows: number;
-  /** Null for a column with no header, which is not read. */
+  /** Null for a column that is not read, such as one with no header. */
   columns: (Column | null)[];
   decimalComma?: true;
 }

@@ -41,7 +41,7 @@ export function findHeader(text: string, knownNames: readonly string[]): Header 
       row,
       titles: rows.slice(0, position),
       matches: row.cells.filter((cell) => names.has(looseName(cell))).length,
-      isFull: usualWidth > 1 && row.cells.filter(Boolean).length > usualWidth / 2,
+      isFull: usualWidth > 1 && row.cells.filter(Boolean).length >= Math.max(2, usualWidth / 2),
     }));
   });
   return candidates.sort(

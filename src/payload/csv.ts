@@ -64,7 +64,12 @@ function columnsUnder(
     return invalid(`${fault} Name the columns in the file, or map them with \`csv.columns\`.`);
   }
 
-  const columns = row.cells.map((name, at) => found[at]?.column ?? (name ? { name } : null));
+  // A column with a field's name is not read if `csv.columns` has given that field another.
+  const isFree = (name: string): boolean =>
+    name !== "" && !found.some((it) => it?.column.name === name);
+  const columns = row.cells.map(
+    (name, at) => found[at]?.column ?? (isFree(name) ? { name } : null),
+  );
   const names = columns.map((column) => column?.name);
   // A repeated column that the schema does not read does no harm.
   const isRead = (at: number): boolean => (fields.length > 0 ? found[at] : names[at]) !== undefined;

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { memberAt } from "../base/json.ts";
+import type { Selector } from "../define/selector.ts";
 import type { Source } from "../define/source.ts";
 import type { Column } from "../formats/request.ts";
 
@@ -46,7 +47,7 @@ function findFields(source: Source): Field[] {
   const selected = [event.id, event.scope, event.type, event.entity, schemaVersion?.from];
   const names = new Set([
     ...objects.flatMap(({ properties = {} }) => Object.keys(properties)),
-    ...selected.filter((selector) => typeof selector === "string"),
+    ...selected.flatMap(memberOf),
     ...Object.keys(columns),
   ]);
   const mapped = new Map(Object.entries(columns));
@@ -60,9 +61,14 @@ function findFields(source: Source): Field[] {
       column: { name, ...readingOf(choices, root), ...(emptyIsNull && { emptyIsNull }) },
       headers: [mapped.get(name) ?? [], name].flat(),
       // A file of an older version has other columns, until `lift` has run.
-      isRequired: isDemanded && !schemaVersion?.lift,
+      isRequired: (isDemanded && !schemaVersion?.lift) || memberOf(event.id).includes(name),
     };
   });
+}
+
+/** The item's own member that a selector reads, if it names one. */
+function memberOf(selector: Selector | undefined): string[] {
+  return typeof selector === "string" ? selector.split(".", 1) : [];
 }
 
 /** Text wins where the schema takes it, so that `00123` stays as it is. */

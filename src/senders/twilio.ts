@@ -1,7 +1,7 @@
 import { sha256 } from "hono/utils/crypto";
 import type { Result } from "../base/errors.ts";
 import { MAX_FIELDS } from "../base/limits.ts";
-import { type Auth, secretNames, type Verifiable } from "../define/auth.ts";
+import { type Auth, type Proof, secretNames, type Verifiable } from "../define/auth.ts";
 import {
   blamingUrl,
   checkSignature,
@@ -45,11 +45,9 @@ export function twilio(secret: string, previousSecret?: string): Auth {
     },
     async sign(request, key) {
       const isJson = request.headers.get("content-type")?.includes("json");
-      const url = new URL(request.url);
-      const query: Record<string, string> = {};
-      if (isJson) query[BODY_HASH] = (await sha256(request.body)) ?? "";
-      for (const [name, value] of Object.entries(query)) url.searchParams.set(name, value);
-      const text = url.href + (isJson ? "" : sortedFields(request.body));
+      const query: Proof["query"] = isJson ? { [BODY_HASH]: `${await sha256(request.body)}` } : {};
+      const text =
+        request.url + (isJson ? `?${new URLSearchParams(query)}` : sortedFields(request.body));
       return { query, headers: { [HEADER]: await sign(signingOf(request, text, key)) } };
     },
     successStatus: 200,
@@ -64,10 +62,11 @@ function signingOf({ headers }: Verifiable, text: string, key: string): Signing 
   return { key, body: new TextEncoder().encode(text), encoding: "base64", hash };
 }
 
-/** Each name and value of a form, in order. Undefined if there are too many to be from Twilio. */
+/** Each name and value of a form, in order. Undefined if it cannot be from Twilio. */
 function sortedFields(body: Uint8Array): string | undefined {
   const text = new TextDecoder().decode(body);
-  if (text.split("&", MAX_FIELDS + 1).length > MAX_FIELDS) return undefined;
+  // An unescaped line end leaves the signature as it is, and could make a value pass for NDJSON.
+  if (/[\r\n]/.test(text) || text.split("&", MAX_FIELDS + 1).length > MAX_FIELDS) return undefined;
   const form = new URLSearchParams(text);
   const sorted = (texts: Iterable<string>): string[] => [...new Set(texts)].sort();
   return sorted(form.keys())

@@ -10,7 +10,7 @@ const nested = source({
   headers: ["x-site"],
   schema: readingSchema,
   handle: (reading, { headers, envelope }) =>
-    rows.upsert({ ...reading, label: `${headers["x-site"]} ${envelope.entry.id}` }),
+    rows.upsert({ ...reading, label: `${headers["x-site"]} ${envelope?.entry.id}` }),
 });
 
 export default createWorker({ sources: { nested }, basePath: "/inbox" });

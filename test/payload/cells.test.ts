@@ -87,11 +87,13 @@ test("a union needs only the columns that all its options need, and a selector f
   const receipt = await sluice.ingest("hook", "Event ID,Type,Sum\ne1,paid,5\ne1,paid,5\n", CSV);
   expect(receipt.counts).toMatchObject({ applied: 1, duplicate: 1 });
   expect(await seen()).toEqual([{ type: "paid", sum: 5 }]);
+  const refused = await sluice.post("hook", "Type,Sum\npaid,5\n", CSV);
+  expect((await refused.json()).detail).toContain("no column for eventId");
 });
 
 test("a mapped header wins over a column with the field's own name", async () => {
   const { sluice, seen } = await start(PRICED, { csv: { columns: { price: "Net (EUR)" } } });
-  await sluice.ingest("hook", "SKU,Price,net (eur)\na,12,10\n", CSV);
+  await sluice.ingest("hook", "SKU,net (eur),price\na,10,12\n", CSV);
   await sluice.ingest("hook", "SKU,Price\nb,12\n", CSV);
   expect(await seen()).toEqual([
     { sku: "a", price: 10 },
@@ -238,4 +240,15 @@ test("an item of a nested list sees the objects around it, and an element with n
     const large = sizes.map((size) => ({ changes: Array(size).fill(0) }));
     expect((await sluice.post("hook", { entry: large })).status).toBe(413);
   }
+});
+
+test("an upload that is sent again under another boundary is a repeat", async () => {
+  const { sluice } = await start(PRICED);
+  const send = (boundary) =>
+    sluice.send(
+      "hook",
+      `--${boundary}\r\nContent-Disposition: form-data; name=sku\r\n\r\na\r\n--${boundary}--`,
+      { "content-type": `multipart/form-data; boundary=${boundary}`, "idempotency-key": "k" },
+    );
+  expect(await send("second")).toBe(await send("first"));
 });

@@ -188,3 +188,9 @@ test("Zoom's challenge is answered as @zoom/rivet 0.4.0 answers it", async () =>
     json: { plainToken: "plain", encryptedToken },
   });
 });
+
+test("a value that Twilio signed cannot be sent again as a line of NDJSON", async () => {
+  const headers = twilioHeader(CALLED, { Body: "\n{}\n" });
+  const passes = async (body) => (await twilio("S").verify(requestOf({ body, headers }), KEY)).ok;
+  expect([await passes("Body=%0A{}%0A"), await passes("Body=\n{}\n")]).toEqual([true, false]);
+});

@@ -71,8 +71,13 @@ async function readRequest(
     receivedAt: context.now(),
     headers: keptHeaders(source, request.headers),
     idempotencyKey: key.value,
-    bodyHash: key.value && (await sha256(payload.value.text)),
+    bodyHash: key.value && (await sha256(contentOf(payload.value))),
   });
+}
+
+/** What a repeat must match. A client chooses a new boundary each time that it sends a form. */
+function contentOf({ text, layout: { boundary } }: Payload): string {
+  return boundary ? text.replaceAll(`--${boundary}`, "--") : text;
 }
 
 /**
