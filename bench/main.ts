@@ -4,16 +4,18 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import { burst } from "./scenarios/burst.ts";
 import { cost } from "./scenarios/cost.ts";
 import { csv } from "./scenarios/csv.ts";
+import { deliveries } from "./scenarios/deliveries.ts";
 import { events } from "./scenarios/events.ts";
 import { heap } from "./scenarios/heap.ts";
 import { large } from "./scenarios/large.ts";
 import { lone } from "./scenarios/lone.ts";
 import { neighbour } from "./scenarios/neighbour.ts";
+import { orders } from "./scenarios/orders.ts";
 import { profile } from "./scenarios/profile.ts";
 import { scale } from "./scenarios/scale.ts";
 import { CONTENDERS, HEADLINE_ROUND_TRIP_MS } from "./settings.ts";
 
-const USUAL = { burst, scale, cost, events, lone, neighbour, large, csv, heap };
+const USUAL = { burst, scale, cost, events, orders, deliveries, lone, neighbour, large, csv, heap };
 const SCENARIOS = { ...USUAL, profile };
 const BURST_ROUND_TRIPS_MS = [HEADLINE_ROUND_TRIP_MS, 0, 120];
 

@@ -12,8 +12,8 @@ export interface Workload {
 }
 
 const START = Date.parse("2026-03-01T00:00:00Z");
-const list = (length, make) => Array.from({ length }, (_, n) => make(n));
-const bodyOf = (items) => Buffer.from(JSON.stringify(items));
+export const list = (length, make) => Array.from({ length }, (_, n) => make(n));
+export const bodyOf = (items) => Buffer.from(JSON.stringify(items));
 
 /** Each request is one device's new readings, a minute apart. */
 export function readings(

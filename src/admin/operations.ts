@@ -5,6 +5,7 @@ import { DOCTOR_OPERATIONS } from "./doctor/operations.ts";
 import { REPLAY_OPERATIONS } from "./replays/operations.ts";
 import { REQUEST_OPERATIONS } from "./requests/operations.ts";
 import { ROW_OPERATIONS } from "./rows/operations.ts";
+import { SNAPSHOT_OPERATIONS } from "./snapshots/operations.ts";
 import { SOURCE_OPERATIONS } from "./sources/operations.ts";
 import { TRACE_OPERATIONS } from "./trace/operations.ts";
 import { TRIAL_OPERATIONS } from "./trials/operations.ts";
@@ -13,6 +14,7 @@ import { TRIAL_OPERATIONS } from "./trials/operations.ts";
 export const OPERATIONS = [
   ...SOURCE_OPERATIONS,
   ...REQUEST_OPERATIONS,
+  ...SNAPSHOT_OPERATIONS,
   ...DEAD_LETTER_OPERATIONS,
   ...DELIVERY_OPERATIONS,
   ...AUDIT_OPERATIONS,

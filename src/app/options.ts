@@ -1,11 +1,19 @@
 import type { WorkerOptions } from "../sluice.ts";
 import { accounting, alerts } from "./destinations.ts";
 import { githubEvents } from "./github.ts";
+import { orderEvents } from "./orders.ts";
+import { catalogue } from "./products.ts";
 import { purchaseEvents } from "./purchases.ts";
 import { hourlyAnalysis } from "./readings.ts";
 
 export const options = {
-  sources: { readings: hourlyAnalysis, purchases: purchaseEvents, github: githubEvents },
+  sources: {
+    readings: hourlyAnalysis,
+    purchases: purchaseEvents,
+    github: githubEvents,
+    products: catalogue,
+    orders: orderEvents,
+  },
   destinations: { accounting, alerts },
   alerts: { destination: alerts },
 } satisfies WorkerOptions;

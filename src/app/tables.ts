@@ -1,4 +1,4 @@
-import { integer, primaryKey, real, sqliteTable, text } from "drizzle-orm/sqlite-core";
+import { index, integer, primaryKey, real, sqliteTable, text } from "drizzle-orm/sqlite-core";
 
 export const readings = sqliteTable(
   "readings",
@@ -38,3 +38,49 @@ export const githubIssues = sqliteTable("github_issues", {
   state: text("state").notNull(),
   stamp: text("stamp"),
 });
+
+export const products = sqliteTable("products", {
+  id: text("id").primaryKey(),
+  sku: text("sku").notNull().unique(),
+  name: text("name").notNull(),
+  stamp: text("stamp"),
+});
+
+export const orders = sqliteTable("orders", {
+  id: text("id").primaryKey(),
+  customerId: text("customer_id").notNull(),
+  email: text("email"),
+  status: text("status").notNull(),
+  note: text("note"),
+  crmId: text("crm_id"),
+  stamp: text("stamp"),
+  crmStamp: text("crm_stamp"),
+});
+
+export const orderLines = sqliteTable(
+  "order_lines",
+  {
+    orderId: text("order_id")
+      .notNull()
+      .references(() => orders.id, { onDelete: "cascade" }),
+    lineId: text("line_id").notNull(),
+    /** No foreign key: a line outlives its product's place in the catalogue. */
+    productId: text("product_id").notNull(),
+    quantity: integer("quantity").notNull(),
+    stamp: text("stamp"),
+  },
+  (table) => [primaryKey({ columns: [table.orderId, table.lineId] })],
+);
+
+export const refunds = sqliteTable(
+  "refunds",
+  {
+    id: text("id").primaryKey(),
+    orderId: text("order_id")
+      .notNull()
+      .references(() => orders.id),
+    amountMinor: integer("amount_minor").notNull(),
+    stamp: text("stamp"),
+  },
+  (table) => [index("refunds_order_id").on(table.orderId)],
+);

@@ -13,6 +13,7 @@ export const REFUSALS = {
   invalid_body: [400, "Body cannot be read"],
   unsupported_media_type: [415, "Unsupported media type"],
   idempotency_key_reused: [422, "Idempotency-Key reused"],
+  split_snapshot: [422, "A snapshot must come whole"],
   invalid_request: [400, "Invalid request"],
   not_found: [404, "Not found"],
   method_not_allowed: [405, "Method not allowed"],

@@ -23,6 +23,11 @@ import { cancelCommand, replaysCommand } from "./repair/replays.ts";
 import { markDeliveredCommand, resendCommand } from "./repair/resend.ts";
 import { resubmitCommand } from "./repair/resubmit.ts";
 import { resetStampCommand, rowCommand } from "./repair/row.ts";
+import {
+  confirmSnapshotCommand,
+  dismissSnapshotCommand,
+  snapshotsCommand,
+} from "./repair/snapshots.ts";
 import { tryNowCommand } from "./repair/try-now.ts";
 import { sendCommand } from "./send/send.ts";
 import { drillCommand } from "./trials/drill.ts";
@@ -51,6 +56,7 @@ program.commandsGroup("Look:");
 program.addCommand(statusCommand);
 program.addCommand(tailCommand);
 program.addCommand(deadCommand);
+program.addCommand(snapshotsCommand);
 program.addCommand(traceCommand);
 program.addCommand(rowCommand);
 program.addCommand(requestsCommand);
@@ -72,6 +78,8 @@ program.addCommand(resubmitCommand);
 program.addCommand(discardCommand);
 program.addCommand(resendCommand);
 program.addCommand(markDeliveredCommand);
+program.addCommand(confirmSnapshotCommand);
+program.addCommand(dismissSnapshotCommand);
 program.addCommand(resetStampCommand);
 
 // Exit quietly when the reader of a pipe closes it early, as `head` does.

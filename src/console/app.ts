@@ -24,6 +24,7 @@ import { addRequest } from "./pages/request.tsx";
 import { addRequests } from "./pages/requests.tsx";
 import { addSearch } from "./pages/search.tsx";
 import { addSignIn } from "./pages/sign-in.tsx";
+import { addSnapshots } from "./pages/snapshots.tsx";
 import { addSource } from "./pages/source.tsx";
 import { showRefusal } from "./parts/refusal.tsx";
 import { operatorOf } from "./session.ts";
@@ -94,6 +95,7 @@ export function createConsole(): Pages {
   addDestination(pages);
   addRequests(pages);
   addRequest(pages);
+  addSnapshots(pages);
   addItem(pages);
   addDeadLetters(pages);
   addDeadLetterChanges(pages);

@@ -136,13 +136,20 @@ export function mapTableActions(
   actions: readonly Action[],
   change: <Some extends TableAction>(action: Some) => Some,
 ): Action[] {
-  return actions.map((action) => {
-    if (action.kind === "once")
-      return { ...action, actions: mapTableActions(action.actions, change) };
-    if (action.kind === "send") return action;
-    if (action.kind !== "replace") return change(action);
-    return { ...change(action), rows: action.rows.map(change) };
-  });
+  // A send's `about` is one of the other actions, and must still be that afterwards.
+  const changed = new Map<Action, Action>();
+  const map = (action: Action): Action => {
+    if (action.kind === "once") return { ...action, actions: action.actions.map(map) };
+    if (action.kind === "send") return { ...action, about: action.about && map(action.about) };
+    const next =
+      changed.get(action) ??
+      (action.kind === "replace"
+        ? { ...change(action), rows: action.rows.map(change) }
+        : change(action));
+    changed.set(action, next);
+    return next;
+  };
+  return actions.map(map);
 }
 
 export function isWrite(action: Action): action is WriteAction {

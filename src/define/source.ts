@@ -5,6 +5,11 @@ import type { Actions } from "./actions.ts";
 import type { Auth } from "./auth.ts";
 import { checkSchemaVersion, type SchemaVersionOptions } from "./schema-version.ts";
 import type { EventOptions, Field, ItemContext } from "./selector.ts";
+import {
+  resolveSnapshot,
+  type SnapshotOptions,
+  type SnapshotSettings,
+} from "./snapshot-options.ts";
 import { TABLE, type Target } from "./target.ts";
 import type { TargetTable } from "./target-table.ts";
 
@@ -34,6 +39,8 @@ interface SourceOptions<Schema extends z.ZodType> {
   /** Reads bodies as CloudEvents 1.0. Each item is then an event in its structured form. */
   cloudEvents?: boolean;
   schemaVersion?: SchemaVersionOptions;
+  /** Each request is the whole content of a scope, so the rows that it lacks are deleted. */
+  snapshot?: SnapshotOptions;
   /** Headers to keep for the handler, besides those that `auth` and selectors name. */
   headers?: readonly string[];
   /** For senders that take only 200 for success. Default 202, or as `auth` says. */
@@ -44,8 +51,10 @@ interface SourceOptions<Schema extends z.ZodType> {
   silentAfterMinutes?: number;
 }
 
-export interface Source extends Omit<SourceOptions<z.ZodType>, "waitHours" | "targets"> {
+export interface Source
+  extends Omit<SourceOptions<z.ZodType>, "waitHours" | "targets" | "snapshot"> {
   kind: "source";
+  snapshot?: SnapshotSettings;
   /** Those of its `targets`, if it lists them. */
   tables: readonly TargetTable[] | undefined;
   headers: readonly string[];
@@ -92,7 +101,13 @@ export function source<Schema extends z.ZodType>(options: SourceOptions<Schema>)
   demand(options.items !== "*", "A bare array needs no `items`: drop it.");
   checkUrls(options);
   const event = eventOf(options);
-  const fields = fieldsOf({ ...options, event });
+  const snapshot =
+    options.snapshot && resolveSnapshot(tableOf(options.snapshot.of), options.snapshot);
+  demand(
+    !(snapshot && event),
+    "A snapshot cannot have `event`: a duplicate's row would count as missing.",
+  );
+  const fields = fieldsOf({ ...options, event }, snapshot);
   demand(
     options.items || !fields.some((field) => "envelope" in field),
     "A selector reads the envelope, and this source has none. Set `items` to the path of its list.",
@@ -104,6 +119,7 @@ export function source<Schema extends z.ZodType>(options: SourceOptions<Schema>)
     kind: "source",
     tables,
     event,
+    snapshot,
     headers,
     successStatus,
     waitMs: waitHours * HOUR_MS,
@@ -122,7 +138,10 @@ function checkUrls({ cors = [], publicUrl }: SourceOptions<z.ZodType>): void {
 }
 
 function tableOf(target: object): TargetTable {
-  demand(target && TABLE in target, "Each of `targets` must be made with target().");
+  demand(
+    target && TABLE in target,
+    "Each of `targets`, and `snapshot.of`, must be made with target().",
+  );
   return (target as { [TABLE]: TargetTable })[TABLE];
 }
 
@@ -137,9 +156,13 @@ function eventOf(options: SourceOptions<z.ZodType>): EventOptions | undefined {
 }
 
 /** The headers and envelope fields that selectors name. */
-function fieldsOf(options: SourceOptions<z.ZodType>): Exclude<Field, string>[] {
+function fieldsOf(
+  options: SourceOptions<z.ZodType>,
+  snapshot?: SnapshotSettings,
+): Exclude<Field, string>[] {
   const { id, scope, type, entity } = options.event ?? {};
-  const selectors = [id, scope, type, entity, options.schemaVersion?.from];
+  const ofSnapshot = snapshot ? [...Object.values(snapshot.scope), ...snapshot.version] : [];
+  const selectors = [id, scope, type, entity, options.schemaVersion?.from, ...ofSnapshot];
   return selectors.filter((selector) => typeof selector === "object");
 }
 

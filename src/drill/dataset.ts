@@ -1,7 +1,15 @@
 import { openTrial, type TrialInput } from "../admin/trials/open-trial.ts";
 import { ok, type Result, refuse } from "../base/errors.ts";
-import { type Action, everyAction, isWrite, type WriteAction } from "../define/actions.ts";
+import {
+  type Action,
+  changesTable,
+  everyAction,
+  isWrite,
+  type WriteAction,
+} from "../define/actions.ts";
+import type { TargetTable } from "../define/target-table.ts";
 import type { Context } from "../engine/context.ts";
+import type { Evaluation } from "../engine/rules/evaluate.ts";
 import type { Rejection } from "../formats/outcomes.ts";
 import { rowId } from "../formats/row-id.ts";
 
@@ -13,74 +21,110 @@ export interface DatasetWrite extends WriteAction {
   isInOnce: boolean;
 }
 
-/** The user's sample file, with each item evaluated. */
-export interface Dataset {
+/** One of the user's files. */
+export interface Sample {
   source: string;
-  itemCount: number;
-  /** The items that ask for something. The others can make no difference. */
-  active: number[];
-  rejected: (Rejection & { index: number })[];
-  /** By row id, in the sample's order. */
-  writes: Map<string, DatasetWrite[]>;
-  /** The bodies of sends that ask to be dropped when stale, and so depend on order by design. */
-  droppable: Set<string>;
-  /** A request with these items. The same items make the same request. */
+  /** A request with these of its items. The same items make the same request. */
   requestOf(indexes: readonly number[]): Promise<Request>;
 }
 
-export async function readDataset(context: Context, input: TrialInput): Promise<Result<Dataset>> {
+/** What a drill may move, repeat and send apart from the rest: one item, or a whole snapshot. */
+export interface Part {
+  sample: Sample;
+  indexes: number[];
+}
+
+/** The user's samples, with each item evaluated. Items are numbered on from one sample to the next. */
+export interface Dataset {
+  sources: string[];
+  itemCount: number;
+  /** They leave out the items that ask for nothing, which can make no difference. */
+  parts: Part[];
+  rejected: (Rejection & { index: number })[];
+  targets: TargetTable[];
+  /** By row id, in the samples' order. */
+  writes: Map<string, DatasetWrite[]>;
+  /** The bodies of sends that ask to be dropped when stale, and so depend on order by design. */
+  droppable: Set<string>;
+}
+
+export async function readDataset(
+  context: Context,
+  inputs: readonly TrialInput[],
+): Promise<Result<Dataset>> {
+  const parts: Part[] = [];
+  const items: Evaluation[] = [];
+  for (const [number, input] of inputs.entries()) {
+    const read = await readSample(context, input, number, MAX_ITEMS - items.length);
+    if (!read.ok) return read;
+    parts.push(...read.value.parts);
+    items.push(...read.value.items);
+  }
+  const actions = items.flatMap((item) => everyAction(item.actions));
+  const writes = items.flatMap((item, index) => writesOf(item.actions, index));
+  const droppable = actions.flatMap((action) =>
+    action.kind === "send" && action.ifStale === "drop" ? action.body : [],
+  );
+  return ok({
+    sources: [...new Set(parts.map(({ sample }) => sample.source))],
+    itemCount: items.length,
+    parts,
+    rejected: items.flatMap(({ rejection }, index) => (rejection ? { index, ...rejection } : [])),
+    targets: [...new Set(actions.filter(changesTable).map(({ table }) => table))],
+    writes: Map.groupBy(writes, ({ table, key }) => rowId(table, key)),
+    droppable: new Set(droppable),
+  });
+}
+
+async function readSample(
+  context: Context,
+  input: TrialInput,
+  number: number,
+  maxItems: number,
+): Promise<Result<{ parts: Part[]; items: Evaluation[] }>> {
+  const settings = context.config.sources.get(input.source.toLowerCase());
   // A file cannot hold an event id that comes in a header, so each request is given one.
-  const id = context.config.sources.get(input.source)?.event?.id;
-  const headersOf = (name: string): Headers => {
+  const id = settings?.event?.id;
+  const headersOf = (name: unknown): Headers => {
     const headers = new Headers(input.request.headers);
-    if (typeof id === "object" && "header" in id) headers.set(id.header, `drill-${name}`);
+    if (typeof id === "object" && "header" in id) headers.set(id.header, `drill-${number}-${name}`);
     return headers;
   };
   const request = new Request(input.request, { headers: headersOf("sample") });
   const trial = await openTrial(context, { ...input, request });
   if (!trial.ok) return trial;
   const { source, itemCount, payload, evaluate } = trial.value;
-  if (itemCount > MAX_ITEMS) {
-    const detail = `A sample may have ${MAX_ITEMS} items, and this has ${itemCount}.`;
-    return refuse("too_many_items", detail);
+  if (itemCount > maxItems) {
+    return refuse("too_many_items", `A drill takes ${MAX_ITEMS} items in all, and these are more.`);
   }
 
-  const entries = await evaluate(0, itemCount);
-  const items = entries.map(({ itemIndex: index, evaluation }) => ({ index, ...evaluation }));
-  const active = items.filter(({ actions }) => actions.length > 0).map(({ index }) => index);
-  const rejected = items.flatMap(({ index, rejection }) =>
-    rejection ? { index, ...rejection } : [],
-  );
-  if (active.length === 0) return refuse("invalid_body", nothingToDrill(rejected[0]));
-  const writes = items.flatMap(({ index, actions }) => writesOf(actions, index));
-  const droppable = items
-    .flatMap(({ actions }) => everyAction(actions))
-    .flatMap((action) => (action.kind === "send" && action.ifStale === "drop" ? action.body : []));
-  return ok({
+  const items = (await evaluate(0, itemCount)).map(({ evaluation }) => evaluation);
+  const active = items.flatMap(({ actions }, index) => (actions.length > 0 ? index : []));
+  if (active.length === 0) return refuse("invalid_body", nothingToDrill(source, items));
+  const sample: Sample = {
     source,
-    itemCount: itemCount,
-    active,
-    rejected,
-    writes: Map.groupBy(writes, ({ table, key }) => rowId(table, key)),
-    droppable: new Set(droppable),
     async requestOf(indexes) {
-      const headers = headersOf(String(indexes[0]));
+      const headers = headersOf(indexes[0]);
       headers.delete("content-length");
       const body = await payload.bodyOf(indexes);
       return new Request(request.url, { method: "POST", headers, body });
     },
-  });
+  };
+  const lists = settings?.snapshot ? [[...items.keys()]] : active.map((index) => [index]);
+  return ok({ parts: lists.map((indexes) => ({ sample, indexes })), items });
 }
 
 function writesOf(actions: readonly Action[], index: number): DatasetWrite[] {
+  const outsideOnce = everyAction(actions.filter(changesTable));
   return everyAction(actions)
     .filter(isWrite)
-    .map((action) => ({ ...action, index, isInOnce: !actions.includes(action) }));
+    .map((action) => ({ ...action, index, isInOnce: !outsideOnce.includes(action) }));
 }
 
-function nothingToDrill(first: Rejection | undefined): string {
+function nothingToDrill(source: string, items: readonly Evaluation[]): string {
+  const first = items.find(({ rejection }) => rejection)?.rejection;
   const reason = first
     ? `The first to be rejected: ${[first.pointer, first.message].filter(Boolean).join(" ")}`
     : "If the source reads an event's type from a header, give that with --header.";
-  return `No item of the sample asks for an action. ${reason}`;
+  return `No item of the sample for ${source} asks for an action. ${reason}`;
 }

@@ -7,7 +7,7 @@ import type { Counts, Outcome } from "../formats/outcomes.ts";
 import type { StoredRequest } from "../inbox/requests.ts";
 import { ownTables, readCatalog } from "../platform/catalog.ts";
 import { CAUSES, type Cause, disagree } from "./causes.ts";
-import { type Dataset, readDataset } from "./dataset.ts";
+import { type Dataset, type Part, readDataset } from "./dataset.ts";
 import { compareStates, type Differences, type FinalState, readFinalState } from "./final-state.ts";
 import { SimulatedWorker } from "./simulated-worker.ts";
 import { copyTables, restoreTables } from "./tables.ts";
@@ -25,10 +25,13 @@ const OTHERS_TABLE = "If another project makes the table, name its folder with -
 
 const NO_EFFECT =
   "No item of the sample changed anything, so the drill would prove nothing. It starts from the " +
-  "tables that your migrations leave: the sample must make the rows that it updates or refers to.";
+  "tables that your migrations leave. Give the rows that it updates or refers to with --seed, or " +
+  "in a sample for the source that makes them.";
 
 export interface DrillReport {
+  /** The first of `sources`. */
   source: string;
+  sources: string[];
   passed: boolean;
   items: number;
   /** The outcomes of the plain run, with which the others are compared. */
@@ -49,17 +52,17 @@ type Run = (
   scenario: (worker: SimulatedWorker) => Promise<void>,
 ) => Promise<FinalState & { counts: Counts }>;
 
-/** Processes a sample in order, then twice, shuffled and with crashes, and compares the results. */
+/** Processes samples in order, then twice, shuffled and with crashes, and compares the results. */
 export async function drill(
   options: WorkerOptions,
   env: Record<string, unknown>,
-  input: TrialInput,
+  inputs: readonly TrialInput[],
 ): Promise<Result<DrillReport>> {
   const context = new SimulatedWorker(options, env).context();
-  const read = await readDataset(context, input);
+  const read = await readDataset(context, inputs);
   if (!read.ok) return read;
   const dataset = read.value;
-  const tables = new Set([...dataset.writes.values()].flat().map(({ table }) => table.name));
+  const tables = new Set(dataset.targets.map(({ name }) => name));
   const fault = (await checkTargets(context)).find((f) => f.remedy && tables.has(f.subject));
   if (fault) {
     return refuse(
@@ -69,24 +72,24 @@ export async function drill(
   }
 
   const run = await prepareRuns(options, env, dataset, [...tables]);
-  const inOrder = (order: readonly number[]) => (worker: SimulatedWorker) =>
-    deliver(worker, dataset, order);
-  const plain = await run(inOrder(dataset.active));
+  const { parts } = dataset;
+  const inOrder = (order: readonly Part[]) => (worker: SimulatedWorker) => deliver(worker, order);
+  const plain = await run(inOrder(parts));
   if (!plain.counts.applied) return refuse("conflict", NO_EFFECT);
   const differ = (state: FinalState, cause?: Cause): Differences =>
     compareStates(dataset, [plain, state], cause);
   // If two plain runs differ, the handler is impure, and order is not the cause.
-  const isPure = isEmpty(differ(await run(inOrder(dataset.active))));
+  const isPure = isEmpty(differ(await run(inOrder(parts))));
 
   const twice = await run(async (worker) => {
-    await deliver(worker, dataset, dataset.active);
-    await deliver(worker, dataset, dataset.active);
+    await deliver(worker, parts);
+    await deliver(worker, parts);
   });
   const shuffled: Differences[] = [];
-  for (const order of ordersOf(dataset.active)) {
+  for (const order of ordersOf(parts)) {
     shuffled.push(differ(await run(inOrder(order)), isPure ? undefined : "impure_handler"));
   }
-  const crashed = await crashAtEachCall(run, dataset);
+  const crashed = await crashAtEachCall(run, parts);
   const drills = [
     summarise("twice", [differ(twice, "impure_handler")]),
     summarise("shuffled", shuffled),
@@ -97,7 +100,8 @@ export async function drill(
   ];
   const causes = drills.flatMap(({ rows, calls }) => [...rows, ...calls].map(({ cause }) => cause));
   return ok({
-    source: dataset.source,
+    source: dataset.sources[0] ?? "",
+    sources: dataset.sources,
     passed: drills.every(({ passed }) => passed),
     items: dataset.itemCount,
     counts: plain.counts,
@@ -109,7 +113,7 @@ export async function drill(
   });
 }
 
-/** Each run starts from the tables as the migrations left them. */
+/** Each run starts from the tables as the migrations and the seed left them. */
 async function prepareRuns(
   options: WorkerOptions,
   env: Record<string, unknown>,
@@ -118,7 +122,9 @@ async function prepareRuns(
 ): Promise<Run> {
   const chunked = {
     ...options,
-    processing: { chunkItems: Math.ceil(dataset.active.length / CHUNKS) },
+    processing: {
+      chunkItems: Math.ceil(dataset.parts.flatMap(({ indexes }) => indexes).length / CHUNKS),
+    },
   };
   const { db } = new SimulatedWorker(options, env).context();
   const names = [...targetTables, ...ownTables().map(({ name }) => name)];
@@ -136,41 +142,50 @@ async function prepareRuns(
   };
 }
 
-async function deliver(
-  worker: SimulatedWorker,
-  dataset: Dataset,
-  order: readonly number[],
-): Promise<void> {
+async function deliver(worker: SimulatedWorker, order: readonly Part[]): Promise<void> {
   const size = Math.ceil(order.length / MAX_REQUESTS);
   for (let start = 0; start < order.length; start += size) {
-    await worker.post(dataset.source, await dataset.requestOf(order.slice(start, start + size)));
+    await post(worker, order.slice(start, start + size));
     await worker.drain();
   }
 }
 
-/** Shuffled by a hash, so that a drill gives the same answer every time. */
-function ordersOf(indexes: readonly number[]): number[][] {
-  const shuffles = Array.from({ length: SHUFFLES }, (_, seed) =>
-    indexes
-      .map((index) => ({ index, rank: fingerprint([seed, index]) }))
-      .sort((a, b) => (a.rank < b.rank ? -1 : 1))
-      .map(({ index }) => index),
-  );
-  return [indexes.toReversed(), ...shuffles];
+/** One request for each sample that has some of these parts. */
+async function post(worker: SimulatedWorker, parts: readonly Part[]): Promise<void> {
+  for (const [sample, own] of Map.groupBy(parts, ({ sample }) => sample)) {
+    await worker.post(sample.source, await sample.requestOf(own.flatMap(({ indexes }) => indexes)));
+  }
 }
 
-/** One run for each call that the consumer makes to D1, with the sample in one request. */
-async function crashAtEachCall(run: Run, dataset: Dataset): Promise<FinalState[]> {
+/** Shuffled by a hash, so that a drill gives the same answer every time. */
+function ordersOf(parts: readonly Part[]): Part[][] {
+  const shuffles = Array.from({ length: SHUFFLES }, (_, seed) =>
+    parts
+      .map((part, position) => ({ part, rank: fingerprint([seed, position]) }))
+      .sort((a, b) => (a.rank < b.rank ? -1 : 1))
+      .map(({ part }) => part),
+  );
+  return [parts.toReversed(), ...shuffles];
+}
+
+/** One run for each call that the consumer makes to D1, with each sample in one request. */
+async function crashAtEachCall(run: Run, parts: readonly Part[]): Promise<FinalState[]> {
+  const samples = [...Map.groupBy(parts, ({ sample }) => sample).values()];
   const states: FinalState[] = [];
-  for (;;) {
-    let hasCrashed = false;
-    const state = await run(async (worker) => {
-      await worker.post(dataset.source, await dataset.requestOf(dataset.active));
-      hasCrashed = await worker.crashAfter(states.length + 1);
-    });
-    if (!hasCrashed) return states;
-    states.push(state);
+  for (const crashing of samples) {
+    for (let calls = 1, hasCrashed = true; hasCrashed; calls++) {
+      const state = await run(async (worker) => {
+        for (const own of samples) {
+          await post(worker, own);
+          if (own === crashing) hasCrashed = await worker.crashAfter(calls);
+          // The next sample follows this one as in the plain run, so only the crash differs.
+          if (own !== samples.at(-1)) await worker.settle();
+        }
+      });
+      if (hasCrashed) states.push(state);
+    }
   }
+  return states;
 }
 
 /** The differences shown are those of the first run that had any. */

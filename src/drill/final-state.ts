@@ -1,8 +1,8 @@
 import { readKeys, readRows } from "../admin/rows/inspect-rows.ts";
-import { type RowKey, showCell, showRowId } from "../admin/rows/show-rows.ts";
+import { type RowKey, showRowId } from "../admin/rows/show-rows.ts";
 import { canonicalJson } from "../base/json.ts";
 import { ABSENT } from "../engine/rules/row-state.ts";
-import { type Cell, rowId } from "../formats/row-id.ts";
+import { asCell, type Cell, rowId } from "../formats/row-id.ts";
 import type { Database } from "../platform/database.ts";
 import { type Cause, causeOfOrderDependence } from "./causes.ts";
 import type { Dataset } from "./dataset.ts";
@@ -46,7 +46,8 @@ export interface Differences {
 export async function readFinalState(db: Database, dataset: Dataset): Promise<FinalState> {
   const rows = new Map<string, Cells>();
   const writesByTarget = Map.groupBy([...dataset.writes.values()].flat(), ({ table }) => table);
-  for (const [table, writes] of writesByTarget) {
+  for (const table of dataset.targets) {
+    const writes = writesByTarget.get(table) ?? [];
     const columns = [...new Set(writes.flatMap(({ values }) => Object.keys(values)))];
     const keys = await readKeys(db, table, [], MAX_TABLE_ROWS);
     const stored = await readRows(
@@ -56,7 +57,7 @@ export async function readFinalState(db: Database, dataset: Dataset): Promise<Fi
     );
     for (const id of keys.map((key) => rowId(table, key))) {
       const { cells } = stored.get(id) ?? ABSENT;
-      const written = Object.fromEntries(columns.map((name) => [name, showCell(cells[name])]));
+      const written = Object.fromEntries(columns.map((name) => [name, asCell(cells[name])]));
       rows.set(id, { ...rows.get(id), ...written });
     }
   }

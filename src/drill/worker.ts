@@ -11,20 +11,31 @@ const workers: WorkerOptions[] = [];
   workers.push((event as CustomEvent<WorkerOptions>).detail);
 });
 
+export interface DrillInput {
+  source: string;
+  body: string;
+  headers: Record<string, string>;
+}
+
 /**
  * The Worker that `sluice drill` runs, which must load before the user's own module. It is never deployed.
- * It takes the sample as the body of `POST /SOURCE`.
+ * It takes a list of `DrillInput` as JSON.
  */
 export default {
   async fetch(request: Request, env: Record<string, unknown>): Promise<Response> {
-    const source = decodeURIComponent(new URL(request.url).pathname.slice(1)).toLowerCase();
-    const options = workers.find(({ sources }) => Object.hasOwn(sources, source)) ?? workers[0];
+    const inputs = (await request.json<DrillInput[]>()).map(({ source, body, headers }) => ({
+      source: source.toLowerCase(),
+      request: new Request(request.url, { method: "POST", body, headers }),
+    }));
+    const hasAll = ({ sources }: WorkerOptions): boolean =>
+      inputs.every(({ source }) => Object.hasOwn(sources, source));
+    const options = workers.find(hasAll) ?? workers[0];
     if (!options) {
       const detail = "Loading the Worker's `main` did not call this package's createWorker().";
       return problem(refuse("not_found", detail));
     }
     try {
-      const report = await drill(options, env, { source, request });
+      const report = await drill(options, env, inputs);
       return report.ok ? Response.json(report.value) : problem(report);
     } catch (error) {
       return problem(refuse("conflict", `The drill could not run. ${messageOf(error)}`));

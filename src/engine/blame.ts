@@ -5,7 +5,7 @@ import { rowId } from "../formats/row-id.ts";
 import { classify, type Database, isOutage, reasonOf } from "../platform/database.ts";
 import { qualified, type Search, searchesFor, type WriteGroup } from "./constraint-searches.ts";
 import { isSameName, type KnownRules, type TableRules } from "./rules/constraints.ts";
-import type { Decision, Entry } from "./rules/plan.ts";
+import type { Decision, Entry } from "./rules/decision.ts";
 import { cascades } from "./rules/related-rows.ts";
 import type { Write } from "./rules/runs.ts";
 import { selectTableRules } from "./sql/constraints.ts";

@@ -7,8 +7,8 @@ import type { Place } from "../formats/stamp.ts";
 import type { PayloadItem } from "../payload/items.ts";
 import type { PayloadReader } from "../payload/reader.ts";
 import { EventContext } from "./rules/context-reads.ts";
+import type { Entry } from "./rules/decision.ts";
 import { type Evaluation, evaluate, type RequestContext } from "./rules/evaluate.ts";
-import type { Entry } from "./rules/plan.ts";
 
 /** Item text in one chunk, which bounds its memory and the size of its call to D1. */
 const MAX_CHUNK_CHARS = 500_000;

@@ -9,8 +9,8 @@ import type { Decided } from "./decide.ts";
 import type { Pace } from "./pace.ts";
 import { countUpToCascade } from "./rules/cascade.ts";
 import type { KnownRules } from "./rules/constraints.ts";
+import type { Entry } from "./rules/decision.ts";
 import { rejected } from "./rules/evaluate.ts";
-import type { Entry } from "./rules/plan.ts";
 import type { Committed } from "./sql/commit.ts";
 
 /** Races lost in a row before a turn gives way. Each one means that another consumer committed. */

@@ -29,6 +29,7 @@ export const ALERT_RULES = [
   "silent",
   "database_size",
   "replay_failed",
+  "held_snapshots",
 ] as const;
 
 /** An alert that is firing. Kept in `sluice_monitor.alerts`. */

@@ -64,3 +64,8 @@ export type Layout = (
 export function isFinal(status: RequestStatus): boolean {
   return FINAL_STATUSES.some((final) => final === status);
 }
+
+/** It has a dead letter, or its snapshot is held. */
+export function needsOperator(status: RequestStatus): boolean {
+  return isFinal(status) && status !== "succeeded";
+}

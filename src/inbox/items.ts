@@ -1,5 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
-import type { Decision } from "../engine/rules/plan.ts";
+import type { Decision } from "../engine/rules/decision.ts";
 import { causeOf, type Rejection } from "../formats/outcomes.ts";
 import type { Place } from "../formats/stamp.ts";
 import { columnsExcept, columnsOf, type RowOf } from "../platform/columns.ts";

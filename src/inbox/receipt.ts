@@ -6,6 +6,7 @@ import { ATTEMPT_OUTCOMES, isFinal, REQUEST_STATUSES } from "../formats/request.
 import { deliveriesOfRequest, deliverySchema } from "../outbox/show-deliveries.ts";
 import { selectRejections } from "./items.ts";
 import { findRequest, type StoredRequest } from "./requests.ts";
+import { showSnapshot, snapshotSchema } from "./snapshot/show.ts";
 import { isOutOfAttempts } from "./state.ts";
 
 /** Errors in one receipt. `errorsAfter` reaches the rest. */
@@ -39,6 +40,7 @@ export const requestSchema = z.object({
   finishedAt: z.iso.datetime().nullable(),
   nextAttemptAt: z.iso.datetime().nullable(),
   counts: z.object({ received: count, ...byOutcome(() => count), pending: count }),
+  snapshot: snapshotSchema.optional().describe("Once a request of a snapshot source has begun."),
   attempts: z.array(
     z.object({
       number: z.int(),
@@ -74,6 +76,7 @@ export function summarise(request: StoredRequest): RequestSummary {
       ...outcomes,
       pending: request.itemCount - request.cursor,
     },
+    ...(request.snapshot && { snapshot: showSnapshot(request.snapshot) }),
     attempts: request.attempts.map((attempt) => ({ ...attempt, at: isoTime(attempt.at) })),
   };
 }

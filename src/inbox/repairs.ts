@@ -112,7 +112,9 @@ export function discardRequests(seqs: readonly number[], now: number): Statement
       WHERE ${isOfRequests} AND (outcome IN ('rejected', 'waiting') OR due = 1)`,
     sql`
       UPDATE sluice_requests
-      SET revision = revision + 1, settled_at = ${now}
+      SET revision = revision + 1,
+          settled_at = ${now},
+          snapshot = json_replace(snapshot, '$.status', 'dismissed')
       WHERE ${isAmong(seqs)}`,
   ];
 }

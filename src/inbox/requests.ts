@@ -15,6 +15,7 @@ const STATE = [
   "notBefore",
   "dueAt",
   "finishedAt",
+  "snapshot",
 ] as const;
 
 const REQUEST = columnsOf(requests, [
@@ -89,7 +90,7 @@ export function guardRevisions(states: readonly RequestState[]): Statement {
     )`);
 }
 
-/** Lets retention prune those of these requests whose rejected items have all been discarded. */
+/** Lets retention prune those of these requests that hold nothing more for an operator to decide. */
 export function settleRequests(seqs: readonly number[], now: number): Statement {
   return sql`
     UPDATE sluice_requests
@@ -97,6 +98,7 @@ export function settleRequests(seqs: readonly number[], now: number): Statement 
     WHERE seq IN (SELECT value FROM ${each(seqs)})
       AND status IN ('partial', 'failed')
       AND settled_at IS NULL
+      AND snapshot ->> 'status' IS NOT 'held'
       AND NOT EXISTS (
         SELECT 1 FROM sluice_items
         WHERE request_seq = seq AND outcome = 'rejected' AND discarded_at IS NULL

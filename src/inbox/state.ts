@@ -2,6 +2,7 @@ import { MINUTE_MS } from "../base/time.ts";
 import type { Counts } from "../formats/outcomes.ts";
 import { MESSAGE_GRACE_MS } from "../formats/pointer.ts";
 import { type Attempt, isFinal, type RequestStatus } from "../formats/request.ts";
+import type { SnapshotState } from "../formats/snapshot.ts";
 
 /** The pauses between attempts. One attempt more than these is the last. */
 export const RETRY_DELAYS_MS = [MINUTE_MS, 5 * MINUTE_MS, 30 * MINUTE_MS] as const;
@@ -37,6 +38,8 @@ export interface RequestState {
   /** When the sweep assumes that its message is lost. Null while no message is needed. */
   dueAt: number | null;
   finishedAt: number | null;
+  /** Null unless its source's requests are snapshots. */
+  snapshot: SnapshotState | null;
 }
 
 /** The state in which every request is stored. The first four members tell them apart. */
@@ -55,6 +58,7 @@ export const NEW_REQUEST: RequestState = {
   notBefore: null,
   dueAt: null,
   finishedAt: null,
+  snapshot: null,
 };
 
 /** Whether a consumer still has something to do for the request. */
@@ -114,10 +118,12 @@ export function yielded<State extends RequestState>(request: State, now: number)
   };
 }
 
-/** Every item has an outcome, if only `waiting`. */
+/** Every item has an outcome, if only `waiting`. A snapshot that is held has not succeeded. */
 export function completed<State extends RequestState>(request: State, now: number): State {
   const { rejected = 0, waiting = 0 } = request.counts;
-  const final = rejected === 0 ? "succeeded" : rejected < request.itemCount ? "partial" : "failed";
+  const isWhole = rejected === 0 && request.snapshot?.status !== "held";
+  const hasFailed = rejected > 0 && rejected === request.itemCount;
+  const final = isWhole ? "succeeded" : hasFailed ? "failed" : "partial";
   return {
     ...request,
     status: waiting > 0 ? "waiting" : final,

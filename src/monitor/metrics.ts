@@ -49,6 +49,7 @@ function sourceFamilies({ at, sources, unknownSourceRefusals }: Status): Family[
     ["source_lag_seconds", "How long the oldest request has been owed.", each((s) => s.lagSeconds)],
     ["source_backlog", "Unfinished requests.", by("status", (s) => s.requests)],
     ["source_dead_letters", "Dead requests and rejected items.", deadLetters],
+    ["source_held_snapshots", "Snapshots whose deletes are held.", each((s) => s.heldSnapshots)],
     ["source_paused", "1 while paused.", each((s) => Number(s.paused))],
     ["source_last_request_age_seconds", "Time since a request was accepted.", silences],
     ["source_items_total", "Items processed.", by("outcome", (s) => s.totals.items)],

@@ -37,6 +37,7 @@ const sourceStatusSchema = z.object({
   requests: z.record(z.enum(OPEN_STATUSES), z.int()).describe("The backlog by status."),
   deadRequests: z.int(),
   rejectedItems: z.int(),
+  heldSnapshots: z.int(),
   lastRequestAt: z.iso.datetime().nullable(),
   totals: z
     .object({
@@ -145,6 +146,7 @@ function sourceStatus(
     requests: { queued, processing, retrying, waiting },
     deadRequests: source.deadRequests,
     rejectedItems: source.rejectedItems,
+    heldSnapshots: source.heldSnapshots,
     lastRequestAt: isoTime(source.lastActivityAt),
     totals: {
       items: itemsIn(totals),

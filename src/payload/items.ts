@@ -23,6 +23,8 @@ export interface PayloadItem {
 /** The items of a text in one layout. They are located at once, and built when asked for. */
 export interface Items {
   count: number;
+  /** What is around the outermost list, even an empty one. */
+  envelope?: () => Envelope;
   at(index: number): PayloadItem;
   /** A body with only these items, in their envelope or under their header. */
   bodyOf(indexes: readonly number[]): string;

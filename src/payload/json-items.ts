@@ -29,6 +29,7 @@ export function listItems(text: string, path: Path): Items | undefined {
   const envelope = (): Envelope => envelopeOf(text, list);
   return {
     count: items.count,
+    envelope,
     at: (index) => ({
       text: itemText(text, list, index),
       start: list.starts[index] ?? 0,
@@ -74,6 +75,7 @@ export function nestedItems(
   const ownerOf = (index: number): number => owners[index] ?? list.starts.length;
   return {
     count: owners.length,
+    envelope: () => outer(null),
     at(index) {
       const position = ownerOf(index);
       const { items, within } = elementAt(position);

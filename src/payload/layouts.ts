@@ -21,7 +21,7 @@ export function itemsOf(text: string, layout: Layout): StoredItems {
   const others = fields.filter((field) => field !== file);
   // The form's other fields are the envelope, unless the file has one of its own.
   const envelope = others.length > 0 ? () => JSON.parse(formJson(others, [])) : undefined;
-  return { ...items, at: (index) => ({ envelope, ...items.at(index) }) };
+  return { envelope, ...items, at: (index) => ({ envelope, ...items.at(index) }) };
 }
 
 function fileItems(

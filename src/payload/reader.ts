@@ -1,6 +1,6 @@
 import type { Layout } from "../formats/request.ts";
 import { canonicalCloudEvent } from "./cloud-event.ts";
-import type { PayloadItem } from "./items.ts";
+import type { Items, PayloadItem } from "./items.ts";
 import { itemsOf } from "./layouts.ts";
 
 /**
@@ -10,6 +10,7 @@ import { itemsOf } from "./layouts.ts";
 export interface PayloadReader {
   /** False for one object, and for the fields of a form. */
   isList: boolean;
+  envelope: Items["envelope"];
   /** These items, up to the one that passes `maxChars`. */
   read(indexes: readonly number[], maxChars: number): Promise<PayloadItem[]>;
   /** The payload as it was stored. */
@@ -23,6 +24,7 @@ export function readerOf(text: string, layout: Layout): PayloadReader {
   const items = itemsOf(text, layout);
   return {
     isList: layout.kind !== "one" && layout.kind !== "form",
+    envelope: items.envelope,
     async read(indexes, maxChars) {
       const read: PayloadItem[] = [];
       let chars = 0;

@@ -13,13 +13,14 @@ interface StoredColumn {
   type: string;
   notNull: 0 | 1;
   hasDefault: 0 | 1;
-  isPrimary: 0 | 1;
+  /** Its place in the primary key, from 1, or 0. */
+  keyPosition: number;
 }
 
 interface StoredIndex {
   name: string;
-  /** Unique, and over all rows. */
-  isKey: 0 | 1;
+  isUnique: 0 | 1;
+  isPartial: 0 | 1;
   /** JSON: its columns' names. */
   columns: string;
 }
@@ -52,14 +53,14 @@ export async function readCatalog(db: Database, names: readonly string[]): Promi
 
 function selectColumns(table: string): Statement<StoredColumn> {
   return sql`
-    SELECT name, type, "notnull" AS "notNull", dflt_value IS NOT NULL AS hasDefault, pk > 0 AS isPrimary
+    SELECT name, type, "notnull" AS "notNull", dflt_value IS NOT NULL AS hasDefault, pk AS keyPosition
     FROM pragma_table_info(${table})`;
 }
 
 function selectIndexes(table: string): Statement<StoredIndex> {
   return sql`
     SELECT
-      list.name, list."unique" AND NOT list.partial AS isKey,
+      list.name, list."unique" AS isUnique, list.partial AS isPartial,
       (SELECT json_group_array(info.name) FROM pragma_index_info(list.name) AS info) AS columns
     FROM pragma_index_list(${table}) AS list`;
 }

@@ -178,6 +178,8 @@ export function classify(error: unknown): Failure {
     return "constraint";
   // Sluice's own JSON is sound, so this is a user's index or generated column refusing a value.
   if (/malformed JSON/.test(message)) return "constraint";
+  // A delete that cascades through a longer chain of rows than D1 allows.
+  if (/too many levels of trigger recursion/.test(message)) return "constraint";
   if (/SQLITE_TOOBIG/.test(message)) return "too_large";
   return TOO_MUCH_WORK.some((pattern) => pattern.test(message)) ? "too_much_work" : "transient";
 }

@@ -1,6 +1,6 @@
 import type { Context } from "../engine/context.ts";
 import type { OpenRequest } from "../engine/items.ts";
-import type { Decision } from "../engine/rules/plan.ts";
+import type { Decision } from "../engine/rules/decision.ts";
 import { commit } from "../engine/sql/commit.ts";
 import { type Chunk, workThrough } from "../engine/work-through.ts";
 import type { Position, Progress } from "../formats/replay.ts";

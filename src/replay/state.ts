@@ -1,4 +1,4 @@
-import type { Decision } from "../engine/rules/plan.ts";
+import type { Decision } from "../engine/rules/decision.ts";
 import {
   type Position,
   type Progress,

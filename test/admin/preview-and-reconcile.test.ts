@@ -59,7 +59,7 @@ describe("a preview", () => {
 
   test("refuses an unknown source, broken JSON and too many items", async () => {
     const sluice = await startSluice();
-    expect((await trial(sluice, "orders/preview", [])).code).toBe("unknown_source");
+    expect((await trial(sluice, "invoices/preview", [])).code).toBe("unknown_source");
     expect((await trial(sluice, "readings/preview", "[{")).code).toBe("invalid_json");
     expect((await trial(sluice, "readings/preview", readings(1001))).code).toBe("too_many_items");
   });

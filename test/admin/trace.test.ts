@@ -139,7 +139,7 @@ describe("a trace", () => {
   test.each([
     ["", 400, "exactly one"],
     ["eventId=a&entity=b", 400, "exactly one"],
-    ["entity=7&source=orders", 404, "readings, purchases"],
+    ["entity=7&source=invoices", 404, "readings, purchases"],
     ["entity=7&cursor=x", 400, "nextCursor"],
   ])("refuses ?%s and says why", async (query, status, cause) => {
     const response = await (await startSluice()).adminFetch(`/v1/admin/trace?${query}`);

@@ -14,7 +14,7 @@ async function drilled(app, source, items, headers = {}) {
   await startThings(app);
   const body = JSON.stringify(items);
   const request = new Request("https://drill.test/", { method: "POST", body, headers });
-  const result = await drill(app, { DB: env.DB }, { source, request });
+  const result = await drill(app, { DB: env.DB }, [{ source, request }]);
   return result.ok ? result.value : result;
 }
 
@@ -103,7 +103,8 @@ test("the drill's Worker finds a source with no reference to the Worker that has
   createWorker(exampleApp);
   createWorker({ sources: { wrapped: app.sources.things } });
 
-  const request = new Request("https://drill.test/wrapped", { method: "POST", body: '{"k":"x"}' });
+  const body = JSON.stringify([{ source: "wrapped", body: '{"k":"x"}', headers: {} }]);
+  const request = new Request("https://drill.test/", { method: "POST", body });
   const response = await drillWorker.fetch(request, { DB: env.DB });
 
   expect(await response.json()).toMatchObject({ source: "wrapped", passed: true });

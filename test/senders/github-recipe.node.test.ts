@@ -2,7 +2,8 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { githubEvents } from "../../src/app/github.ts";
 import { listActions } from "../../src/define/actions.ts";
-import { ABSENT, changeRow } from "../../src/engine/rules/row-change.ts";
+import { changeRow } from "../../src/engine/rules/row-change.ts";
+import { ABSENT } from "../../src/engine/rules/row-state.ts";
 import { stampOf } from "../../src/formats/stamp.ts";
 import { encodeVersion } from "../../src/formats/version.ts";
 

@@ -17,10 +17,10 @@ export const APP_TABLES = [
      id TEXT PRIMARY KEY,
      balance INTEGER NOT NULL CHECK (balance BETWEEN 0 AND ${WALLET_LIMIT})
    )`,
-  "CREATE TABLE orders (id TEXT PRIMARY KEY, note TEXT NOT NULL, stamp TEXT)",
+  "CREATE TABLE baskets (id TEXT PRIMARY KEY, note TEXT NOT NULL, stamp TEXT)",
   `CREATE TABLE lines (
      id TEXT PRIMARY KEY,
-     order_id TEXT NOT NULL REFERENCES orders (id),
+     order_id TEXT NOT NULL REFERENCES baskets (id),
      quantity INTEGER NOT NULL CHECK (quantity > 0),
      stamp TEXT
    )`,
@@ -37,7 +37,7 @@ const wallets = target(
 );
 
 const orders = target(
-  sqliteTable("orders", {
+  sqliteTable("baskets", {
     id: text("id").primaryKey(),
     note: text("note").notNull(),
     stamp: text("stamp"),

@@ -62,7 +62,7 @@ async function checkTables(sluice, model): Promise<void> {
     ...(await actualTables(sluice)),
     readings: await sluice.sql("SELECT device_id deviceId, at, value, label FROM readings"),
     wallets: await sluice.sql("SELECT id, balance FROM wallets"),
-    orders: await sluice.sql("SELECT id, note FROM orders"),
+    orders: await sluice.sql("SELECT id, note FROM baskets"),
     lines: await sluice.sql("SELECT id, order_id orderId, quantity FROM lines"),
   };
   for (const [name, rows] of Object.entries(model.tables)) {

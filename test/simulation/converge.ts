@@ -31,7 +31,7 @@ export async function retryDeadLetters(world: World): Promise<void> {
   await resendDeadDeliveries(world);
   await settle(world);
   // A child may have been retried ahead of its parent, whose request was dead.
-  if (await hasAny(world, "sluice_items WHERE outcome = 'rejected' AND cause LIKE '%orders%'")) {
+  if (await hasAny(world, "sluice_items WHERE outcome = 'rejected' AND cause LIKE '%baskets%'")) {
     await replay(world, "retry", "shop");
     await settle(world);
   }

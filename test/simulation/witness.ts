@@ -48,7 +48,7 @@ export const WITNESS_TABLES = [
     requestId: ofRequest("id"),
     source: ofRequest("source"),
     body: "new.text",
-    ordersAtReceipt: "json((SELECT json_group_array(id) FROM orders))",
+    ordersAtReceipt: "json((SELECT json_group_array(id) FROM baskets))",
   }),
   note("state", "UPDATE OF status, cursor, counts, settled_at ON sluice_requests", {
     requestId: "new.id",

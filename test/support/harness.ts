@@ -40,5 +40,7 @@ export async function resetDatabase(statements: string[] = env.MIGRATIONS) {
 
 /** Neither by itself, nor by a trigger that fires as the tables are emptied. */
 function addsNoRow(sql: string): boolean {
-  return /^\s*(CREATE|ALTER)\b/i.test(sql) && !/\bDELETE\s+ON\b|\bAS\s+SELECT\b/i.test(sql);
+  return (
+    /^\s*(CREATE|ALTER|DROP INDEX)\b/i.test(sql) && !/\bDELETE\s+ON\b|\bAS\s+SELECT\b/i.test(sql)
+  );
 }

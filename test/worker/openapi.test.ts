@@ -12,8 +12,11 @@ const secrets = {
 };
 
 test("the real answers of every route match the OpenAPI document", async () => {
-  const { readings, purchases } = options.sources;
-  const app = { ...options, sources: { readings: { ...readings, successStatus: 200 }, purchases } };
+  const { readings, purchases, products } = options.sources;
+  const app = {
+    ...options,
+    sources: { readings: { ...readings, successStatus: 200 }, purchases, products },
+  };
   const sluice = await startSluice(app, { secrets });
   const document = await sluice.admin("/openapi.json");
   const { operations, faultsOf } = readOpenApi(document);
@@ -87,6 +90,13 @@ async function useEveryRoute(sluice) {
   await change("rows/reset-stamp", { table: "purchases", key: "7" });
   await change("pause", { kind: "source", name: "readings" });
   await change("resume", { kind: "source", name: "readings" });
+  await change("try-now", { kind: "source", name: "readings" });
+  await sluice.admin("/v1/admin/sources/products/preview", []);
+  for (const verb of ["dismiss", "confirm"]) {
+    const held = await sluice.ingest("products", []);
+    await get("snapshots");
+    await change(`snapshots/${held.requestId}/${verb}`);
+  }
   await change("replays", { mode: "rebuild", dryRun: true });
   const { replay } = await change("replays", { mode: "rebuild" });
   await change(`replays/${replay.replayId}/cancel`);

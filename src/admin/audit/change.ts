@@ -19,6 +19,8 @@ export const AUDIT_ACTIONS = [
   "resend",
   "mark_delivered",
   "reset_stamp",
+  "confirm_snapshot",
+  "dismiss_snapshot",
   "pause",
   "resume",
   "try_now",

@@ -47,7 +47,8 @@ export async function checkTargets(context: Context, hasOwnTables = true): Promi
     const mismatch = mismatches.get(table);
     if (mismatch) return [{ ...about, status: "failed", detail: mismatch, remedy: VERSION_REMEDY }];
     if (!faults[at]?.length) {
-      const detail = `Has its columns${table.stamp ? ", stamp column" : ""} and unique index.`;
+      const also = `${table.stamp ? ", stamp column" : ""}${table.scope?.key.length ? ", scope's index" : ""}`;
+      const detail = `Has its columns${also} and unique index.`;
       return [{ ...about, status: "ok", detail, remedy: null }];
     }
     return faults[at].map(({ detail, fix }) => ({
@@ -103,8 +104,8 @@ function faultsOf(
   if (stamp && (stamp.notNull || !/char|clob|text/i.test(stamp.type))) {
     faults.push({ detail: `The stamp column ${stamp.name} is not nullable text.` });
   }
-  for (const { name, notNull, hasDefault, isPrimary } of stored.columns) {
-    if (!notNull || hasDefault || isPrimary || find(known, name)) continue;
+  for (const { name, notNull, hasDefault, keyPosition } of stored.columns) {
+    if (!notNull || hasDefault || keyPosition > 0 || find(known, name)) continue;
     faults.push({ detail: `The column ${name} needs a value, and the Drizzle table lacks it.` });
   }
   const key = table.key.map(({ name }) => name);
@@ -115,18 +116,44 @@ function faultsOf(
       fix: `CREATE UNIQUE INDEX "${table.name}_${key.join("_")}" ON "${table.name}" (${columns})`,
     });
   }
-  return faults;
+  return [...faults, ...scopeFaults(table, stored)];
+}
+
+/** Without an index, each `replace` reads the whole table. With the key in it, a snapshot sorts nothing. */
+function scopeFaults({ name, scope, keyOrder }: TargetTable, stored: StoredTable): Fault[] {
+  const names = scope?.key.map((column) => column.name) ?? [];
+  const leads = (columns: readonly string[]): boolean =>
+    spelled(columns.slice(0, names.length)) === spelled(names);
+  const whole = stored.indexes.filter(({ isPartial }) => !isPartial);
+  const indexes = [primaryKeyOf(stored), ...whole.map((index) => JSON.parse(index.columns))];
+  if (indexes.some(leads) || names.some((column) => !find(stored.columns, column))) return [];
+  const columns = [...new Set([...names, ...keyOrder.map((column) => column.name)])];
+  return [
+    {
+      detail: `No index starts with the scope ${names.join(", ")}.`,
+      fix: `CREATE INDEX "${name}_${names.join("_")}" ON "${name}" ("${columns.join('", "')}")`,
+    },
+  ];
 }
 
 /** The primary key is checked separately, since an INTEGER PRIMARY KEY has no index. */
-function isUnique({ columns, indexes }: StoredTable, key: readonly string[]): boolean {
-  const spelled = (names: readonly string[]): string =>
-    JSON.stringify(names.map((name) => String(name).toLowerCase()).sort());
+function isUnique(stored: StoredTable, key: readonly string[]): boolean {
+  const unique = stored.indexes.filter(({ isUnique, isPartial }) => isUnique && !isPartial);
   const keys: string[][] = [
-    columns.filter(({ isPrimary }) => isPrimary).map(({ name }) => name),
-    ...indexes.filter(({ isKey }) => isKey).map((index) => JSON.parse(index.columns)),
+    primaryKeyOf(stored),
+    ...unique.map((index) => JSON.parse(index.columns)),
   ];
   return keys.map(spelled).includes(spelled(key));
+}
+
+function primaryKeyOf({ columns }: StoredTable): string[] {
+  const key = columns.filter(({ keyPosition }) => keyPosition > 0);
+  return key.sort((a, b) => a.keyPosition - b.keyPosition).map(({ name }) => name);
+}
+
+/** The same for the same columns, in any order and letter case. */
+function spelled(names: readonly string[]): string {
+  return JSON.stringify(names.map((name) => String(name).toLowerCase()).sort());
 }
 
 function find<Named extends { name: string }>(list: Named[], name: string): Named | undefined {

@@ -48,6 +48,11 @@ async function checkSecrets(context: Context): Promise<Finding[]> {
       const detail = `${needed} is not set, so every request is refused.`;
       return { ...about, status: "failed", detail, remedy: howToSet(needed) };
     }
+    const [verifier] = auth.handshakeSecrets ?? [];
+    if (verifier && !auth.handshakeSecrets?.some((secret) => context.secret(secret))) {
+      const detail = `${verifier} is not set, so the sender cannot verify the URL.`;
+      return { ...about, status: "failed", detail, remedy: howToSet(verifier) };
+    }
     const detail = found ? `${found} is set.` : "It is open to anyone, and needs none.";
     return { ...about, status: "ok", detail, remedy: null };
   });

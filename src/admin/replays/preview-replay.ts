@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Context } from "../../engine/context.ts";
 import { decide } from "../../engine/decide.ts";
 import { evaluateItems, itemsBetween, type WantedItem } from "../../engine/items.ts";
-import type { Decision } from "../../engine/rules/plan.ts";
+import type { Decision } from "../../engine/rules/decision.ts";
 import { decideRebuild, evaluateAgain } from "../../replay/decide-rebuild.ts";
 import { type ResolvedScope, selectExtent, selectRetriedItems } from "../../replay/scope.ts";
 import { effectOf } from "../../replay/state.ts";

@@ -3,12 +3,15 @@ import { parseJson } from "../../base/json.ts";
 import { MAX_D1_VALUE_BYTES } from "../../base/limits.ts";
 import type { WriteAction } from "../../define/actions.ts";
 import type { TargetColumn, TargetTable } from "../../define/target-table.ts";
+import type { Tombstone } from "../../engine/rules/rebuild.ts";
+import { scopeIdOf } from "../../engine/rules/related-rows.ts";
 import type { RowState } from "../../engine/rules/row-state.ts";
 import { cellsOf, lookUpRows, stored } from "../../engine/sql/read-rows.ts";
-import type { Cell } from "../../formats/row-id.ts";
+import { isInScope } from "../../engine/sql/scopes.ts";
+import { TOMBSTONE } from "../../engine/sql/tombstones.ts";
+import { asCell, type Cell, type StoredCell } from "../../formats/row-id.ts";
 import { NO_VERSION } from "../../formats/version.ts";
-import type { Database, Statement } from "../../platform/database.ts";
-import { showCell } from "./show-rows.ts";
+import { type Database, each, type Statement } from "../../platform/database.ts";
 
 /** An inclusive limit on one key column. */
 export interface Bound {
@@ -44,6 +47,42 @@ export async function readRows(
   const rows = new Map<string, RowState>();
   for (const [position, lookup] of lookups.entries()) lookup.merge(found[position] ?? [], rows);
   return rows;
+}
+
+/** The marks over a row, by the scopes that its key or its cells put it in. */
+export async function readMarksOver(
+  db: Database,
+  targets: readonly TargetTable[],
+  key: readonly Cell[],
+  { cells }: RowState,
+): Promise<Tombstone[]> {
+  const scopes = targets.flatMap((table) => {
+    const rowId = scopeIdOf({ table, key, values: cells });
+    return rowId ? { rowId, stampColumn: table.stamp?.name ?? "", stamp: "" } : [];
+  });
+  if (scopes.length === 0) return [];
+  return db.all(
+    TOMBSTONE.select(sql`
+      FROM ${TOMBSTONE.given(scopes)}
+      CROSS JOIN sluice_tombstones ON ${TOMBSTONE.matches(["rowId", "stampColumn"])}`),
+  );
+}
+
+/** The keys of the rows in some scopes. */
+export async function readKeysIn(
+  db: Database,
+  table: TargetTable,
+  scopes: readonly (readonly Cell[])[],
+  limit: number,
+): Promise<Cell[][]> {
+  return keysFrom(
+    db,
+    table,
+    sql`
+      FROM ${each(scopes)} AS wanted
+      CROSS JOIN ${sql.identifier(table.name)} AS stored ON ${isInScope(table, "wanted")}
+      LIMIT ${limit}`,
+  );
 }
 
 /** Any one value of a column, to show how its values are spelled. */
@@ -90,12 +129,20 @@ export async function readKeys(
   bounds: readonly Bound[],
   limit: number,
 ): Promise<Cell[][]> {
-  const rows = await db.all<{ cells: string }>(sql`
-    SELECT ${cellsOf(table.key.map(({ name }) => stored(name)))} AS cells
-    FROM ${sql.identifier(table.name)} AS stored
-    WHERE ${sql.join([sql`true`, ...bounds.map(isWithin)], sql` AND `)}
-    LIMIT ${limit}`);
-  return rows.map(({ cells }) => (parseJson(cells) as (Cell | bigint)[][]).flat().map(showCell));
+  return keysFrom(
+    db,
+    table,
+    sql`
+      FROM ${sql.identifier(table.name)} AS stored
+      WHERE ${sql.join([sql`true`, ...bounds.map(isWithin)], sql` AND `)}
+      LIMIT ${limit}`,
+  );
+}
+
+async function keysFrom(db: Database, table: TargetTable, clauses: SQL): Promise<Cell[][]> {
+  const key = cellsOf(table.key.map(({ name }) => stored(name)));
+  const rows = await db.all<{ cells: string }>(sql`SELECT ${key} AS cells ${clauses}`);
+  return rows.map(({ cells }) => (parseJson(cells) as StoredCell[][]).flat().map(asCell));
 }
 
 function isWithin({ column, side, cell }: Bound): SQL {

@@ -5,9 +5,10 @@ import { toCell } from "../../define/to-cell.ts";
 import { instant } from "../../define/values/instant.ts";
 import type { Context } from "../../engine/context.ts";
 import { isSameName } from "../../engine/rules/constraints.ts";
+import type { Tombstone } from "../../engine/rules/rebuild.ts";
 import { ABSENT, type RowState } from "../../engine/rules/row-state.ts";
 import { type Cell, rowId } from "../../formats/row-id.ts";
-import { readRows, selectAnyValue } from "./inspect-rows.ts";
+import { readMarksOver, readRows, selectAnyValue } from "./inspect-rows.ts";
 
 /** One text or several, as a query string gives them. */
 export const keyPartsSchema = z.union([z.string(), z.array(z.string())]);
@@ -29,6 +30,8 @@ interface NamedRow {
   rowId: string;
   /** What is stored now. The row need not exist. */
   state: RowState;
+  /** The marks of the scopes that it is in. */
+  marks: Tombstone[];
 }
 
 export interface KeyPart {
@@ -55,12 +58,15 @@ export async function nameRow(context: Context, input: TypedRowName): Promise<Re
   const rows = await readRows(context.db, targets, [{ key: literal }, { key: respelled.value }]);
   const key = rows.has(rowId(table, literal)) ? literal : respelled.value;
   const id = rowId(table, key);
-  return ok({ table, targets, key, rowId: id, state: rows.get(id) ?? ABSENT });
+  const state = rows.get(id) ?? ABSENT;
+  const marks = await readMarksOver(context.db, targets, key, state);
+  return ok({ table, targets, key, rowId: id, state, marks });
 }
 
-/** Every distinct target. A table has several if they differ in key or stamp column. */
+/** Every distinct target. A table has several if they differ in key, stamp column or scope. */
 export function distinctTargets({ config }: Context): TargetTable[] {
-  const identity = (table: TargetTable): string => table.rowIdPrefix + (table.stamp?.name ?? "");
+  const identity = (table: TargetTable): string =>
+    [table.rowIdPrefix, table.stamp?.name, table.scope?.rowIdPrefix].join();
   return [...new Map(config.targets.map((table) => [identity(table), table])).values()];
 }
 

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { TargetTable } from "../../define/target-table.ts";
 import type { Context } from "../../engine/context.ts";
+import type { Tombstone } from "../../engine/rules/rebuild.ts";
 import { hasKey, stored } from "../../engine/sql/read-rows.ts";
 import { type Cell, rowId } from "../../formats/row-id.ts";
 import { abortIf, each, type Statement } from "../../platform/database.ts";
@@ -19,6 +20,10 @@ export const stampResetSchema = rowKeySchema.extend({
         column: z.string(),
         stamp: z.string().nullable(),
         tombstone: z.string().nullable(),
+        mark: z
+          .string()
+          .nullable()
+          .describe("That of the row's scope, which covers its other rows too."),
       }),
     )
     .describe("What each stamp column held."),
@@ -33,12 +38,14 @@ export async function resetStamp(
 ): Promise<Result<StampReset>> {
   const named = await nameRow(context, { table, key });
   if (!named.ok) return named;
-  const { targets, state, rowId } = named.value;
+  const { targets, state, rowId, marks } = named.value;
   const stamped = targets.flatMap((target) => {
     const column = target.stamp?.name ?? "";
     const stamp = state.stamps[column] ?? null;
     const tombstone = state.tombstones[column] ?? null;
-    return (stamp ?? tombstone) === null ? [] : [{ target, stamps: { column, stamp, tombstone } }];
+    const scope = marks.find(({ stampColumn }) => stampColumn === column);
+    const stamps = { column, stamp, tombstone, mark: scope?.stamp ?? null };
+    return (stamp ?? tombstone ?? stamps.mark) === null ? [] : [{ target, stamps }];
   });
   if (stamped.length === 0) {
     return state.present
@@ -49,7 +56,10 @@ export async function resetStamp(
   const committed = await commitChange(
     context,
     { ...change, action: "reset_stamp", subject: `table ${reset.table}`, details: reset },
-    stamped.flatMap(({ target, stamps }) => clearStamps(target, named.value.key, stamps)),
+    [
+      ...stamped.flatMap(({ target, stamps }) => clearStamps(target, named.value.key, stamps)),
+      ...marks.flatMap(clearMark),
+    ],
   );
   return committed.ok ? ok(reset) : committed;
 }
@@ -78,4 +88,9 @@ function clearStamps(
       WHERE ${hasKey(table, "wanted")}`,
     sql`DELETE ${tombstone}`,
   ];
+}
+
+function clearMark({ rowId, stampColumn, stamp }: Tombstone): Statement[] {
+  const mark = sql`FROM sluice_tombstones WHERE row_id = ${rowId} AND stamp_column = ${stampColumn}`;
+  return [abortIf(sql`EXISTS (SELECT 1 ${mark} AND stamp <> ${stamp})`), sql`DELETE ${mark}`];
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Cell, parseRowId } from "../../formats/row-id.ts";
+import { asCell, type Cell, parseRowId, type StoredCell } from "../../formats/row-id.ts";
 
 export const cellSchema = z
   .union([z.string(), z.number(), z.null()])
@@ -16,10 +16,6 @@ export function showRowId(id: string): RowKey {
   return { table, key: Object.fromEntries(columns.map((name, at) => [name, key[at] ?? null])) };
 }
 
-export function showCell(cell: Cell | bigint | undefined): Cell {
-  return typeof cell === "bigint" ? String(cell) : (cell ?? null);
-}
-
-export function showCells(cells: Readonly<Record<string, Cell | bigint>>): Record<string, Cell> {
-  return Object.fromEntries(Object.entries(cells).map(([name, cell]) => [name, showCell(cell)]));
+export function showCells(cells: Readonly<Record<string, StoredCell>>): Record<string, Cell> {
+  return Object.fromEntries(Object.entries(cells).map(([name, cell]) => [name, asCell(cell)]));
 }

@@ -2,16 +2,24 @@ import { z } from "zod";
 import { ok, type Result } from "../../base/errors.ts";
 import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
-import { placeOf } from "../../formats/stamp.ts";
+import type { Tombstone } from "../../engine/rules/rebuild.ts";
+import type { RowState } from "../../engine/rules/row-state.ts";
+import { parseColumnStamps, placeOf } from "../../formats/stamp.ts";
 import { findRequest, type StoredRequest, selectRequestsAt } from "../../inbox/requests.ts";
 import { selectItemAt, selectWriter } from "../trace/sql.ts";
 import { nameRow, type TypedRowName } from "./name-row.ts";
 import { cellsSchema, rowKeySchema, showCells, showRowId } from "./show-rows.ts";
 
 const writerSchema = z.object({
-  action: z.enum(["write", "remove"]),
+  action: z
+    .enum(["write", "remove"])
+    .describe("For a missing row, a `replace` or snapshot of its scope is a remove."),
   stampColumn: z.string().nullable().describe("Null for a write that leaves no stamp, as `add`."),
   stamp: z.string().nullable(),
+  columns: z
+    .array(z.string())
+    .nullable()
+    .describe("Those that it wrote, if the target merges columns."),
   pruned: z.boolean().describe("Its request is past retention, so little else is known."),
   requestId: z.string().nullable(),
   index: z.int(),
@@ -26,33 +34,33 @@ export const rowTraceSchema = rowKeySchema
     row: cellsSchema.nullable().describe("Its other columns. Null if there is no such row."),
     writers: z
       .array(writerSchema)
-      .describe("The last for each stamp column, and the last that left no stamp. Newest first."),
+      .describe(
+        "The last for each stamp column or merged column, and the last that left no stamp. Newest first.",
+      ),
     awaited: z.boolean().describe("An item is waiting for this row."),
   })
   .meta({ id: "RowTrace" });
 
 export type RowTrace = z.infer<typeof rowTraceSchema>;
 type Writer = z.infer<typeof writerSchema>;
-type Write = Pick<Writer, "action" | "stampColumn" | "stamp">;
+type Write = Pick<Writer, "action" | "stampColumn" | "stamp" | "columns">;
 
 /** Names the requests that last wrote a row, or deleted it. */
 export async function traceRow(context: Context, input: TypedRowName): Promise<Result<RowTrace>> {
   const named = await nameRow(context, input);
   if (!named.ok) return named;
-  const { state, rowId } = named.value;
+  const { state, rowId, marks } = named.value;
 
   const writers: Writer[] = [];
-  const stamps = state.present ? state.stamps : state.tombstones;
-  for (const [stampColumn, stamp] of Object.entries(stamps)) {
-    const place = stamp === null ? null : placeOf(stamp);
-    const write: Write = { action: state.present ? "write" : "remove", stampColumn, stamp };
+  for (const write of state.present ? writesIn(state) : removesOf(state, marks)) {
+    const place = write.stamp === null ? null : placeOf(write.stamp);
     if (!place) continue;
     const request = await context.db.first(selectRequestsAt([place.requestSeq]));
     writers.push(await showWriter(context, write, request, place.itemIndex));
   }
   const unstamped = state.present && (await context.db.first(selectWriter(rowId)));
   if (unstamped) {
-    const write: Write = { action: "write", stampColumn: null, stamp: null };
+    const write: Write = { action: "write", stampColumn: null, stamp: null, columns: null };
     const request = await findRequest(context.db, unstamped.requestId);
     const writer = await showWriter(context, write, request, unstamped.itemIndex);
     writers.push({ ...writer, requestId: unstamped.requestId });
@@ -63,6 +71,23 @@ export async function traceRow(context: Context, input: TypedRowName): Promise<R
     writers: writers.sort((a, b) => (b.receivedAt ?? "").localeCompare(a.receivedAt ?? "")),
     awaited: state.awaited,
   });
+}
+
+function writesIn({ stamps }: RowState): Write[] {
+  return Object.entries(stamps).flatMap(([stampColumn, stored]): Write[] => {
+    const { newest, byColumn } = parseColumnStamps(stored ?? "", []);
+    const byStamp = Map.groupBy(byColumn.keys(), (name) => byColumn.get(name) ?? "");
+    return [...new Set([newest, ...byStamp.keys()])].map((stamp) => {
+      const columns = stored === newest ? null : (byStamp.get(stamp) ?? []);
+      return { action: "write", stampColumn, stamp, columns };
+    });
+  });
+}
+
+function removesOf({ tombstones }: RowState, marks: readonly Tombstone[]): Write[] {
+  return Object.entries(tombstones)
+    .concat(marks.map(({ stampColumn, stamp }) => [stampColumn, stamp]))
+    .map(([stampColumn, stamp]) => ({ action: "remove", stampColumn, stamp, columns: null }));
 }
 
 async function showWriter(

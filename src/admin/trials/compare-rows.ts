@@ -4,11 +4,11 @@ import type { TargetTable } from "../../define/target-table.ts";
 import type { Context } from "../../engine/context.ts";
 import type { Expectation } from "../../engine/rules/expectation.ts";
 import { ABSENT, isSameCell, type RowState } from "../../engine/rules/row-state.ts";
-import { rowId } from "../../formats/row-id.ts";
+import { asCell, parseRowId, rowId } from "../../formats/row-id.ts";
 import { INSERTED, versionOf } from "../../formats/stamp.ts";
-import { type Bound, readKeys, readRows } from "../rows/inspect-rows.ts";
+import { type Bound, readKeys, readKeysIn, readRows } from "../rows/inspect-rows.ts";
 import { cellsOf, checkTimes, keyParts, keyPartsSchema, targetsOf } from "../rows/name-row.ts";
-import { cellSchema, showCell } from "../rows/show-rows.ts";
+import { cellSchema } from "../rows/show-rows.ts";
 
 /** Their keys travel as one bound value, and 25 such reads fit the free plan's 50 calls. */
 export const KEYS_PER_READ = 2000;
@@ -65,11 +65,11 @@ function compare(
   actual: RowState,
 ): Omit<RowMismatch, "rowId" | "items"> | null {
   const columns = Object.entries(expected.present && actual.present ? expected.cells : {})
-    .filter(([column, cell]) => !isSameCell(actual.cells[column], showCell(cell)))
+    .filter(([column, cell]) => !isSameCell(actual.cells[column], asCell(cell)))
     .map(([column, cell]) => ({
       column,
-      expected: showCell(cell),
-      actual: showCell(actual.cells[column]),
+      expected: asCell(cell),
+      actual: asCell(actual.cells[column]),
     }));
   if (expected.present === actual.present && columns.length === 0) return null;
   const kind = columns.length > 0 ? "differing" : expected.present ? "missing" : "extra";
@@ -108,6 +108,22 @@ export async function readRange(context: Context, range: TypedRange): Promise<Re
   const keys = await readKeys(context.db, table, [...from.value, ...to.value], MAX_RANGE_ROWS + 1);
   if (keys.length <= MAX_RANGE_ROWS) return ok(keys.map((key) => rowId(table, key)));
   const detail = `The range holds over ${MAX_RANGE_ROWS} rows. Narrow it with \`from\` and \`to\`.`;
+  return refuse("invalid_request", detail);
+}
+
+/** The ids of the stored rows in these scopes. */
+export async function readScopes(
+  { db }: Context,
+  scopes: ReadonlyMap<string, TargetTable>,
+): Promise<Result<string[]>> {
+  let ids: string[] = [];
+  for (const [table, own] of Map.groupBy(scopes, ([, table]) => table)) {
+    const cells = own.map(([id]) => parseRowId(id).key);
+    const keys = await readKeysIn(db, table, cells, MAX_RANGE_ROWS + 1 - ids.length);
+    ids = ids.concat(keys.map((key) => rowId(table, key)));
+  }
+  if (ids.length <= MAX_RANGE_ROWS) return ok(ids);
+  const detail = `The scopes of this export hold over ${MAX_RANGE_ROWS} rows. Compare fewer at a time.`;
   return refuse("invalid_request", detail);
 }
 

@@ -1,8 +1,11 @@
 import { ok, type Result, refuse } from "../../base/errors.ts";
+import type { SnapshotSettings } from "../../define/snapshot-options.ts";
 import type { Context } from "../../engine/context.ts";
 import { evaluateItems, itemsBetween, openRequest } from "../../engine/items.ts";
-import type { Entry } from "../../engine/rules/plan.ts";
+import type { Entry } from "../../engine/rules/decision.ts";
+import type { SnapshotState } from "../../formats/snapshot.ts";
 import { keptHeaders } from "../../inbox/receive/receive.ts";
+import { newSnapshot } from "../../inbox/snapshot/state.ts";
 import { decodeBody } from "../../payload/decode.ts";
 import { readBody } from "../../payload/read.ts";
 import { type PayloadReader, readerOf } from "../../payload/reader.ts";
@@ -17,10 +20,12 @@ export interface TrialInput {
 }
 
 /** A body that goes through a source's schema and handler, and is not stored. */
-interface Trial {
+export interface Trial {
   source: string;
   itemCount: number;
   payload: PayloadReader;
+  /** As it would begin, if the source's requests are snapshots. */
+  snapshot?: { settings: SnapshotSettings; state: SnapshotState };
   /** Its items from `start` up to `end`. */
   evaluate(start: number, end: number): Promise<Entry[]>;
 }
@@ -47,11 +52,14 @@ export async function openTrial(context: Context, input: TrialInput): Promise<Re
     receivedAt,
     headers: keptHeaders(source, request.headers),
   };
-  const requests = new Map([[TRIAL_SEQ, openRequest(origin, source, payload)]]);
+  const open = openRequest(origin, source, payload);
+  const requests = new Map([[TRIAL_SEQ, open]]);
+  const settings = source.snapshot;
   return ok({
     source: name,
     itemCount,
     payload,
+    snapshot: settings && { settings, state: newSnapshot(settings, open, TRIAL_SEQ) },
     evaluate: (start, end) =>
       evaluateItems(requests, itemsBetween(TRIAL_SEQ, start, end), receivedAt, {
         maxChars: Infinity,

@@ -3,10 +3,12 @@ import { ok, type Result, refuse } from "../../base/errors.ts";
 import { WRITE_KINDS } from "../../define/actions.ts";
 import type { Context } from "../../engine/context.ts";
 import { decide } from "../../engine/decide.ts";
-import type { Decision } from "../../engine/rules/plan.ts";
-import { OUTCOMES } from "../../formats/outcomes.ts";
+import type { Decision } from "../../engine/rules/decision.ts";
+import { OUTCOMES, type Outcome } from "../../formats/outcomes.ts";
 import { rejectionSchema } from "../../inbox/receipt.ts";
+import { snapshotSchema } from "../../inbox/snapshot/show.ts";
 import { cellsSchema, rowKeySchema, showRowId } from "../rows/show-rows.ts";
+import { foreseeSnapshot } from "./foresee-snapshot.ts";
 import { openTrial, type TrialInput } from "./open-trial.ts";
 
 /** They are decided on one read of the tables, and the answer spells out every row. */
@@ -45,6 +47,9 @@ export const previewSchema = z
     source: z.string(),
     counts: z.record(z.enum(["received", ...OUTCOMES]), z.int()),
     items: z.array(previewItemSchema),
+    snapshot: snapshotSchema
+      .optional()
+      .describe("How it would end, if the source's requests are snapshots."),
   })
   .meta({ id: "Preview" });
 
@@ -53,7 +58,7 @@ export type PreviewItem = z.infer<typeof previewItemSchema>;
 
 /**
  * What a body would do if it were processed now. Nothing is written, so what only a write can
- * show is not foreseen: a CHECK, a foreign key, a second unique index, a trigger.
+ * show is not foreseen: a CHECK, a second unique index, a trigger.
  */
 export async function preview(context: Context, input: TrialInput): Promise<Result<Preview>> {
   const trial = await openTrial(context, input);
@@ -64,11 +69,15 @@ export async function preview(context: Context, input: TrialInput): Promise<Resu
     return refuse("too_many_items", `${detail} Send a part of it.`);
   }
   const entries = await evaluate(0, itemCount);
-  const items = (await decide(context, entries)).decisions
-    .map(showDecision)
-    .sort((a, b) => a.index - b.index);
-  const counts = OUTCOMES.map((name) => [name, items.filter((i) => i.outcome === name).length]);
-  return ok({ source, counts: { received: items.length, ...Object.fromEntries(counts) }, items });
+  const { decisions } = await decide(context, entries);
+  const items = decisions.map(showDecision).sort((a, b) => a.index - b.index);
+  const counts = Object.fromEntries(
+    OUTCOMES.map((name) => [name, items.filter((i) => i.outcome === name).length]),
+  ) as Record<Outcome, number>;
+  const snapshot =
+    trial.value.snapshot &&
+    (await foreseeSnapshot(context, trial.value.snapshot, decisions, counts));
+  return ok({ source, counts: { received: items.length, ...counts }, items, snapshot });
 }
 
 function showDecision(decision: Decision): PreviewItem {

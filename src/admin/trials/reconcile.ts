@@ -3,6 +3,7 @@ import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
 import { Expectation } from "../../engine/rules/expectation.ts";
 import { type KeyedEntry, selectBusinessKeys, selectEvents } from "../../engine/sql/ledger.ts";
+import { withLookups } from "../../engine/sql/look-up.ts";
 import { rejectionSchema } from "../../inbox/receipt.ts";
 import type { Statement } from "../../platform/database.ts";
 import { rowKeySchema, showRowId } from "../rows/show-rows.ts";
@@ -12,6 +13,7 @@ import {
   KEYS_PER_READ,
   type RowMismatch,
   readRange,
+  readScopes,
   type TypedRange,
 } from "./compare-rows.ts";
 import { openTrial, type TrialInput } from "./open-trial.ts";
@@ -45,7 +47,9 @@ export const reconciliationSchema = z
     differing: z.array(mismatchSchema.extend({ columns: z.array(differenceSchema) })),
     extra: z
       .array(mismatchSchema)
-      .describe("Removed by the export, or in the range and not in it."),
+      .describe(
+        "Removed by the export, or not in it though in its range, its lists or its snapshot.",
+      ),
     unprocessed: z
       .array(z.object({ index: z.int() }))
       .describe("Items whose `add`, `send` or `once` the ledger does not know."),
@@ -61,7 +65,7 @@ export async function reconcile(
 ): Promise<Result<z.infer<typeof reconciliationSchema>>> {
   const trial = await openTrial(context, input);
   if (!trial.ok) return trial;
-  const { source, itemCount, payload, evaluate } = trial.value;
+  const { source, itemCount, payload, snapshot, evaluate } = trial.value;
   if (itemCount > MAX_EXPORT_ITEMS) {
     return refuse(
       "too_many_items",
@@ -75,13 +79,19 @@ export async function reconcile(
   const expected = new Expectation(context.config);
   for (let start = 0; start < itemCount; start += KEYS_PER_READ) {
     const entries = await evaluate(start, Math.min(start + KEYS_PER_READ, itemCount));
-    for (const entry of entries) expected.add(entry);
+    for (const entry of await withLookups(context.db, entries, () => true)) expected.add(entry);
   }
+  if (snapshot?.state.scopeId) expected.scopes.set(snapshot.state.scopeId, snapshot.settings.table);
+  const inScopes = await readScopes(context, expected.scopes);
+  if (!inScopes.ok) return inScopes;
   const mismatches = await compareRows(context, expected);
-  const unlisted = range.value.filter((id) => !expected.rows.has(id)).map(unlistedRow);
+  const covered = new Set([...range.value, ...inScopes.value]);
+  const unlisted = [...covered].filter((id) => !expected.rows.has(id)).map(unlistedRow);
   const byKind = Object.groupBy([...mismatches, ...unlisted], ({ kind }) => kind);
   const { missing = [], differing = [], extra = [] } = byKind;
-  const { unprocessed, resendable } = await findLost(context, source, expected, mismatches);
+  const { unprocessed, lost } = await findLost(context, source, expected, mismatches);
+  // A part of a snapshot would delete the rest.
+  const resendable = snapshot && lost.length > 0 ? [...Array(itemCount).keys()] : lost;
 
   const found = { missing, differing, extra, unprocessed, rejected: expected.rejected };
   return ok({
@@ -122,7 +132,7 @@ async function findLost(
   source: string,
   { guarded, eventKeys }: Expectation,
   mismatches: readonly RowMismatch[],
-): Promise<{ unprocessed: number[]; resendable: number[] }> {
+): Promise<{ unprocessed: number[]; lost: number[] }> {
   const suspects = mismatches.filter(isMendedBySending).flatMap(({ items }) => items);
   const doubtful = [...suspects, ...guarded.map(({ index }) => index)];
   const events = await readKnown(
@@ -143,10 +153,10 @@ async function findLost(
     )
     .map(({ index }) => index);
   // An event that the ledger knows would only be a duplicate. Its rows need a rebuild.
-  const resendable = [...new Set([...suspects, ...unprocessed])]
+  const lost = [...new Set([...suspects, ...unprocessed])]
     .filter((index) => !events.has(eventKeys.get(index) ?? ""))
     .sort((a, b) => a - b);
-  return { unprocessed, resendable };
+  return { unprocessed, lost };
 }
 
 /** With no version to say which is newer, sending could undo a later write or a later delete. */

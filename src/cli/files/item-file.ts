@@ -40,6 +40,8 @@ export interface ItemFile {
   batches(): AsyncGenerator<Batch>;
   /** As many of the first items as fit one request. */
   head(maxItems?: number): Promise<Batch>;
+  /** All of them as one request. If they do not fit, the error ends in `remedy`. */
+  whole(remedy: string): Promise<Batch>;
 }
 
 /** A file in one format. */
@@ -56,6 +58,7 @@ export interface Contents {
 export interface SourceFormat {
   items?: string | null;
   columns?: readonly string[];
+  snapshot?: boolean;
 }
 
 /**
@@ -96,12 +99,22 @@ export async function openItemFile(
       yield { items, body, headers: { "content-type": contentType, ...headers } };
     }
   }
+  const head = async (maxItems = Infinity): Promise<Batch> =>
+    (await batchesOf(maxItems, Infinity).next()).value;
   return {
     name: file.name,
     itemCount,
     digest: hash.digest("hex"),
     batches: () => batchesOf(BATCH_ITEMS, BATCH_BYTES),
-    head: async (maxItems = Infinity) => (await batchesOf(maxItems, Infinity).next()).value,
+    head,
+    async whole(remedy) {
+      const batch = await head();
+      if (batch.items.length === itemCount) return batch;
+      const limit = `${MAX_BODY_BYTES / 2 ** 20} MiB`;
+      throw new CommandError(
+        `${file.name} is over the limit of ${limit} for one request. ${remedy}`,
+      );
+    },
   };
 }
 

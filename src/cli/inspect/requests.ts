@@ -1,17 +1,17 @@
-import { isFinal, REQUEST_STATUSES } from "../../formats/request.ts";
+import { isFinal, needsOperator, REQUEST_STATUSES } from "../../formats/request.ts";
 import { Client, clientCommand } from "../client/client.ts";
 import { type ListOptions, noteIfCut, printList, readPages } from "../client/pages.ts";
 import type { Receipt } from "../client/routes.ts";
 import { EXIT } from "../exit.ts";
 import { moment, printFields, printSection, report } from "../terminal/output.ts";
-import { outcomesOf } from "../terminal/phrases.ts";
+import { outcomesOf, snapshotOf } from "../terminal/phrases.ts";
 import { deliveryRow } from "./deliveries.ts";
 
 export const requestsCommand = clientCommand("requests")
   .summary("list requests, or show the receipt of one")
   .description(
     "Lists requests, newest first. Given an id it shows the receipt, and exits with 2 if the " +
-      "request is dead or has a rejected item, or with 3 if it is not finished.",
+      "request is dead, or has a rejected item or a held snapshot, or with 3 if it is not finished.",
   )
   .argument("[requestId]")
   .sourceOption("only this source")
@@ -52,7 +52,7 @@ async function showReceipt(requestId: string, options: ListOptions): Promise<voi
   }
   report(options, { ...receipt, errors: errors.slice(0, options.limit) }, show);
   noteIfCut(counts.rejected > options.limit);
-  if (counts.rejected > 0 || status === "dead") process.exitCode = EXIT.trouble;
+  if (counts.rejected > 0 || needsOperator(status)) process.exitCode = EXIT.trouble;
   else if (!isFinal(status)) process.exitCode = EXIT.unfinished;
 }
 
@@ -62,6 +62,7 @@ function show(receipt: Receipt): void {
     Source: receipt.source,
     Status: receipt.status,
     Items: outcomesOf(receipt.counts),
+    Snapshot: receipt.snapshot && snapshotOf(receipt.snapshot, receipt.requestId),
     Received: moment(receipt.receivedAt),
     Finished: moment(receipt.finishedAt),
     "Next attempt": moment(receipt.nextAttemptAt),

@@ -29,22 +29,25 @@ function show({ row, writers, awaited, ...key }: AnswerOf<"GET /v1/admin/trace/r
     Awaited: awaited ? "an item is waiting for it" : null,
   });
   printSection(
-    writers.map(({ action, receivedAt, source, requestId, index, eventId, stampColumn }) => ({
-      last: action,
-      received: moment(receivedAt),
-      source,
-      request: requestId ?? "pruned",
-      item: `${index}`,
-      event: eventId,
-      stamp: stampColumn,
-    })),
+    writers.map(
+      ({ action, receivedAt, source, requestId, index, eventId, stampColumn, columns }) => ({
+        last: action,
+        received: moment(receivedAt),
+        source,
+        request: requestId ?? "pruned",
+        item: `${index}`,
+        event: eventId,
+        stamp: stampColumn,
+        columns: columns?.join(", "),
+      }),
+    ),
   );
 }
 
 export const resetStampCommand = withRowArguments(changeCommand("reset-stamp"))
   .summary("let the next write to a row apply, whatever its version")
   .description(
-    "Clears a row's stamp and tombstone, as when a wrong version has frozen it. The next " +
+    "Clears a row's stamp, its tombstone and its scope's mark, as when a wrong version has frozen it. The next " +
       "write applies even if it is an old one, so have the right one sent at once.",
   )
   .examples('sluice reset-stamp purchases 7 -r "Sent with sequence 9e15"')

@@ -1,11 +1,13 @@
 import { hash, randomUUID } from "node:crypto";
 import { Option } from "commander";
 import { SECOND_MS } from "../../base/time.ts";
-import { isFinal } from "../../formats/request.ts";
+import { isFinal, needsOperator } from "../../formats/request.ts";
+import { SPLIT_HEADER } from "../../formats/snapshot.ts";
 import { CallError, Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import { EXIT } from "../exit.ts";
 import { type Batch, type ItemFile, openItemFile } from "../files/item-file.ts";
 import { counted, note, print, printSection, printTable, report } from "../terminal/output.ts";
+import { snapshotOf } from "../terminal/phrases.ts";
 import { withProgress } from "../terminal/progress.ts";
 import { type Endpoint, findEndpoint } from "./endpoint.ts";
 import { type Sent, type SummedReceipt, sumReceipts } from "./summed-receipt.ts";
@@ -47,14 +49,26 @@ async function send(filePath: string, options: SendOptions): Promise<void> {
   const file = await openItemFile(filePath, endpoint.format, options.header);
   const label = options.again ? randomUUID() : (options.label ?? "");
   if (options.again) note(`To take this send up later, give --label ${label} in place of --again.`);
-  const sent = await sendBatches(client, endpoint, file, label);
+  const sendAll = (isWhole?: boolean): Promise<Sent[]> =>
+    sendBatches(client, endpoint, file, label, isWhole ? asSnapshot(file) : file.batches());
+  // With only a sender's token, it is the refusal of the first part that shows a snapshot.
+  const sent = await sendAll(endpoint.format.snapshot).catch((error) => {
+    if (error instanceof CallError && error.code === "split_snapshot") return sendAll(true);
+    throw error;
+  });
   const reader = client.adminToken ? {} : { token: null, headers: endpoint.proof.headers };
   const sum = await sumReceipts(client, reader, sent, options.wait * SECOND_MS);
   report(options, { source: endpoint.source, ...sum }, show);
 
   const statuses = sum.requests.map(({ status }) => status);
-  if (sum.counts.rejected > 0 || statuses.includes("dead")) process.exitCode = EXIT.trouble;
+  if (statuses.some(needsOperator) || sum.counts.rejected > 0) process.exitCode = EXIT.trouble;
   else if (!statuses.every(isFinal)) process.exitCode = EXIT.unfinished;
+}
+
+async function* asSnapshot(file: ItemFile): AsyncGenerator<Batch> {
+  yield await file.whole(
+    "It is a snapshot, whose parts would delete each other's rows. Use smaller scopes.",
+  );
 }
 
 /** One request at a time, since the order of receipt decides which of two lines wins. */
@@ -63,11 +77,13 @@ function sendBatches(
   endpoint: Endpoint,
   file: ItemFile,
   label: string,
+  batches: AsyncIterable<Batch>,
 ): Promise<Sent[]> {
   return withProgress("Sending items", file.itemCount, async (progress) => {
     const sent: Sent[] = [];
     let itemsSent = 0;
-    for await (const batch of file.batches()) {
+    for await (const batch of batches) {
+      if (batch.items.length < file.itemCount) batch.headers[SPLIT_HEADER] = "true";
       const lines = Uint32Array.from(batch.items, ({ line }) => line);
       const firstLine = lines[0] ?? 1;
       // Each key includes the file's digest, so an edited file is sent whole and keeps its order.
@@ -161,6 +177,10 @@ function show({ source, counts, errors, requests }: SummedReceipt & { source: st
   if (counts.rejected > MAX_SHOWN_ERRORS) {
     const more = counted(counts.rejected - MAX_SHOWN_ERRORS, "more item");
     print(`… and ${more}. See \`sluice dead --source ${source}\`.`);
+  }
+
+  for (const { snapshot, requestId } of requests) {
+    if (snapshot) print("", snapshotOf(snapshot, requestId));
   }
 
   const remark = (some: unknown[], text: string): void => {

@@ -41,6 +41,7 @@ export interface SummedReceipt {
   requests: {
     requestId: string;
     status: Receipt["status"];
+    snapshot?: Receipt["snapshot"];
     firstLine: number;
     lastLine: number;
     alreadySent: boolean;
@@ -100,12 +101,12 @@ function hasRun({ status }: Receipt): boolean {
   return isFinal(status) || status === "waiting";
 }
 
-function progressOf({ counts }: Receipt): number[] {
-  return [counts.pending, counts.waiting];
+function progressOf({ counts, snapshot }: Receipt): unknown[] {
+  return [counts.pending, counts.waiting, snapshot?.rows, snapshot?.deleted];
 }
 
 function addReceipt(sum: SummedReceipt, sent: Sent, receipt: Receipt): void {
-  const { requestId, status } = receipt;
+  const { requestId, status, snapshot } = receipt;
   const alreadySent = Date.parse(receipt.receivedAt) < sent.repeatIfBefore;
   for (const name of COUNT_NAMES) {
     const isPast = alreadySent && !COUNTS_KEPT_FOR_REPEAT.includes(name);
@@ -113,7 +114,7 @@ function addReceipt(sum: SummedReceipt, sent: Sent, receipt: Receipt): void {
   }
   addErrors(sum, sent, receipt.errors);
   const lines = { firstLine: sent.firstLine, lastLine: lineOf(sent, sent.itemCount - 1) };
-  sum.requests.push({ requestId, status, ...lines, alreadySent });
+  sum.requests.push({ requestId, status, snapshot, ...lines, alreadySent });
 }
 
 function addRefusal(sum: SummedReceipt, sent: Sent): void {

@@ -1,5 +1,6 @@
 import { stringifyJson } from "../../base/json.ts";
 import type { AnswerOf, Receipt } from "../client/routes.ts";
+import { counted } from "./output.ts";
 
 export type Delivery = Receipt["deliveries"][number];
 type RowKey = Pick<AnswerOf<"GET /v1/admin/trace/row">, "table" | "key">;
@@ -32,4 +33,17 @@ export function cellsOf(cells: RowKey["key"]): string {
 /** What came of a call. */
 export function answerOf({ status, reply, error }: Delivery["attempts"][number]): string {
   return [status && `HTTP ${status}`, error, reply].filter(Boolean).join(": ") || "no answer yet";
+}
+
+/** What a snapshot has done about the rows that it lacks. Without `requestId`, what it would do. */
+export function snapshotOf(snapshot: NonNullable<Receipt["snapshot"]>, requestId?: string): string {
+  const { status, rows, deleted, hold } = snapshot;
+  if (status === "held") {
+    const remedy = ` Decide with \`sluice confirm-snapshot ${requestId}\` or \`dismiss-snapshot\`.`;
+    return `${hold?.message}${requestId ? remedy : ""}`;
+  }
+  const extent = `${counted(deleted, "row")} of ${rows.toLocaleString("en")}`;
+  return requestId
+    ? `The snapshot is ${status}, and has deleted ${extent}.`
+    : `The snapshot would be ${status}, and delete ${extent}.`;
 }

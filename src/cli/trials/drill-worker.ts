@@ -1,14 +1,17 @@
 import { writeFileSync } from "node:fs";
 import { extname, join } from "node:path";
+import { messageOf } from "../../base/errors.ts";
 // biome-ignore lint/style/noRestrictedImports: a type only. The drill itself runs in workerd.
 import type { DrillReport } from "../../drill/drill.ts";
+// biome-ignore lint/style/noRestrictedImports: a type only
+import type { DrillInput } from "../../drill/worker.ts";
 import { CommandError } from "../exit.ts";
 import { type DatabaseBinding, hasMigrations, OWN_HISTORY } from "../migrate/migrations.ts";
 import { type Project, withScratchFolder } from "../project/project.ts";
 import { OFFLINE } from "../project/wrangler.ts";
 import { plain } from "../terminal/output.ts";
 
-export type { DrillReport };
+export type { DrillInput, DrillReport };
 
 /** TypeScript in a clone and JavaScript in the package, as this file is. */
 const DRILL_WORKER = join(
@@ -19,20 +22,15 @@ const DRILL_WORKER = join(
 /** Wrangler takes one migrations folder per binding, so Sluice's gets a second binding. */
 const OWN_BINDING = "SLUICE_HISTORY";
 
-interface DrillInput {
-  source: string;
-  body: string;
-  headers: Record<string, string>;
-}
-
 /** Runs the drill beside the user's code, on a local database that ends with this call. */
 export async function runDrill(
   project: Project,
   database: DatabaseBinding,
-  { source, body, headers }: DrillInput,
+  inputs: readonly DrillInput[],
+  seed: string | undefined,
 ): Promise<DrillReport> {
   Object.assign(process.env, OFFLINE);
-  const { createTestHarness } = await import("wrangler");
+  const { createTestHarness, unstable_splitSqlQuery } = await import("wrangler");
   return withScratchFolder(project, async (folder) => {
     const main = join(folder, "drill.js");
     const [own, drill] = [project.main, DRILL_WORKER].map((file) => JSON.stringify(file));
@@ -46,8 +44,11 @@ export async function runDrill(
       if (hasMigrations(project, database)) {
         await harness.getWorker().applyD1Migrations(database.binding);
       }
-      const request = { method: "POST", body, headers };
-      const response = await harness.fetch(`/${encodeURIComponent(source)}`, request);
+      if (seed !== undefined) {
+        const env = await harness.getWorker<Record<string, D1Database>>().getEnv();
+        await runSeed(env[database.binding] as D1Database, unstable_splitSqlQuery(seed));
+      }
+      const response = await harness.fetch("/", { method: "POST", body: JSON.stringify(inputs) });
       const answer = await response.json();
       if (response.ok) return answer as DrillReport;
       throw new Error((answer as { detail: string }).detail);
@@ -57,6 +58,14 @@ export async function runDrill(
       await harness.close();
     }
   });
+}
+
+async function runSeed(db: D1Database, statements: readonly string[]): Promise<void> {
+  try {
+    await db.batch(statements.map((statement) => db.prepare(statement)));
+  } catch (error) {
+    throw new Error(`The seed is not SQL that runs after your migrations. ${messageOf(error)}`);
+  }
 }
 
 /** What the user's code needs in order to load. No other binding is given, so none is touched. */

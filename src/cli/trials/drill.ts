@@ -1,13 +1,13 @@
 import { resolve } from "node:path";
 import { stringifyJson } from "../../base/json.ts";
 import { MAX_BODY_BYTES } from "../../base/limits.ts";
-import { EXIT } from "../exit.ts";
+import { CommandError, EXIT } from "../exit.ts";
 import { openTextFile, readText } from "../files/text-file.ts";
 import { findDatabase } from "../migrate/migrations.ts";
 import { type ProjectOptions, projectCommand, readProject } from "../project/project.ts";
 import { counted, print, printHeading, printTable, report } from "../terminal/output.ts";
 import { outcomesOf, rejectionOf, rowOf } from "../terminal/phrases.ts";
-import { type DrillReport, runDrill } from "./drill-worker.ts";
+import { type DrillInput, type DrillReport, runDrill } from "./drill-worker.ts";
 
 type Drill = DrillReport["drills"][number];
 
@@ -23,44 +23,68 @@ const TITLES: Record<Drill["name"], string> = {
 interface DrillOptions extends ProjectOptions {
   header?: Record<string, string>;
   migrations?: string;
+  seed?: string;
   json?: boolean;
 }
 
 export const drillCommand = projectCommand("drill")
   .summary("check that a source survives duplicates, disorder and crashes")
   .description(
-    "Runs a sample through your source on a throwaway local database: plainly, delivered " +
+    "Runs samples through your sources on a throwaway local database: plainly, delivered " +
       "twice, delayed and shuffled, and crashed at each call to D1. It needs no server and " +
       "calls no destination. Exits with 2 if the rows or the calls owed come out otherwise.",
   )
   .argument("<source>", "the source's name")
   .argument("<file>", "up to 1,000 items as the source takes them, or - for standard input")
+  .argument(
+    "[more...]",
+    "further pairs of a source and a file, in the order in which they happened",
+  )
+  .option("--seed <file>", "SQL that inserts the rows from which every run starts")
   .headerOption()
   .databaseOption()
   .option("--migrations <folder>", "make the tables from these migrations, such as another app's")
   .option("--json", "print JSON, for scripts")
   .examples(
     "sluice drill purchases sample.ndjson",
+    "sluice drill products catalogue.csv orders events.ndjson --seed rows.sql",
     "sluice drill github issues.ndjson -H 'X-GitHub-Event: issues'",
   )
-  .action(async (source: string, filePath: string, options: DrillOptions) => {
-    // One character past the limit is enough for the Worker to refuse it.
-    const body = await readText(await openTextFile(filePath), MAX_BODY_BYTES + 1);
+  .action(async (source: string, filePath: string, more: string[], options: DrillOptions) => {
+    if (more.length % 2 > 0)
+      throw new CommandError(`The source ${more.at(-1)} needs a file after it.`);
+    const inputs = [await readSample(source, filePath, options)];
+    for (let at = 0; at < more.length; at += 2) {
+      inputs.push(await readSample(more[at] ?? "", more[at + 1] ?? "", options));
+    }
+    const seed = options.seed && (await readText(await openTextFile(options.seed)));
     const project = await readProject(options);
-    const input = { source, body, headers: options.header ?? {} };
     const database = {
       ...findDatabase(project, options.database),
       ...(options.migrations && { migrations_dir: resolve(options.migrations) }),
     };
-    const answer = await runDrill(project, database, input);
+    const answer = await runDrill(project, database, inputs, seed);
     report(options, answer, show);
     if (!answer.passed) process.exitCode = EXIT.trouble;
   });
 
+async function readSample(
+  source: string,
+  path: string,
+  options: DrillOptions,
+): Promise<DrillInput> {
+  // One character past the limit is enough for the Worker to refuse it.
+  const body = await readText(await openTextFile(path), MAX_BODY_BYTES + 1);
+  return { source, body, headers: options.header ?? {} };
+}
+
 function show(answer: DrillReport): void {
   const { drills, rejected } = answer;
   const sample = `${counted(answer.items, "item")} about ${counted(answer.rows, "row")}`;
-  print(`${answer.source}: ${sample}. Delivered plainly: ${outcomesOf(answer.counts)}.`, "");
+  print(
+    `${answer.sources.join(", ")}: ${sample}. Delivered plainly: ${outcomesOf(answer.counts)}.`,
+    "",
+  );
   printTable(
     drills.map(({ name, runs, passed }) => ({
       drill: TITLES[name],

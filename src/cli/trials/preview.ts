@@ -6,7 +6,7 @@ import { atFileLine } from "../files/csv-file.ts";
 import { openItemFile } from "../files/item-file.ts";
 import { wholeNumber } from "../terminal/arguments.ts";
 import { counted, note, print, printTable, report } from "../terminal/output.ts";
-import { cellsOf, outcomesOf, rejectionOf, rowOf } from "../terminal/phrases.ts";
+import { cellsOf, outcomesOf, rejectionOf, rowOf, snapshotOf } from "../terminal/phrases.ts";
 
 type PreviewItem = AnswerOf<"POST /v1/admin/sources/{source}/preview">["items"][number];
 
@@ -48,7 +48,10 @@ async function preview(filePath: string, options: PreviewOptions): Promise<void>
     return { line, ...item, error: item.error && atFileLine(item.error, line) };
   });
 
-  report(options, { ...answer, items }, () => {
+  // The start of a snapshot lacks the rest, so it says nothing of what the whole would delete.
+  const snapshot = items.length < file.itemCount ? undefined : answer.snapshot;
+
+  report(options, { ...answer, items, snapshot }, () => {
     printTable(
       items.flatMap((item) =>
         effectsOf(item).map((effect, position) => ({
@@ -60,11 +63,13 @@ async function preview(filePath: string, options: PreviewOptions): Promise<void>
       ),
     );
     print("", `Would be ${outcomesOf(answer.counts)}. Nothing was written.`);
+    if (snapshot) print(snapshotOf(snapshot));
   });
   if (items.length < file.itemCount) {
     note(`That is the first ${items.length} of ${counted(file.itemCount, "item")}.`);
+    if (source.snapshot) note("`sluice reconcile` lists, as extra, the rows that it would delete.");
   }
-  if (answer.counts.rejected > 0) process.exitCode = EXIT.trouble;
+  if (answer.counts.rejected > 0 || snapshot?.hold) process.exitCode = EXIT.trouble;
 }
 
 function effectsOf({ error, waitsFor, rows, calls, flagged }: PreviewItem): string[] {

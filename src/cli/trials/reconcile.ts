@@ -1,13 +1,12 @@
 import { writeFile } from "node:fs/promises";
 import { messageOf } from "../../base/errors.ts";
 import { stringifyJson } from "../../base/json.ts";
-import { MAX_BODY_BYTES } from "../../base/limits.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { findSource } from "../client/sources.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { atFileLine } from "../files/csv-file.ts";
-import { type Batch, type ItemFile, openItemFile } from "../files/item-file.ts";
+import { type Batch, openItemFile } from "../files/item-file.ts";
 import { counted, note, print, printTable, report } from "../terminal/output.ts";
 import { rejectionOf, rowOf } from "../terminal/phrases.ts";
 
@@ -48,7 +47,11 @@ export const reconcileCommand = clientCommand("reconcile")
 async function reconcile(filePath: string, options: ReconcileOptions): Promise<void> {
   const client = new Client(options);
   const source = await findSource(client, options.source);
-  const batch = await wholeOf(await openItemFile(filePath, source, options.header));
+  const file = await openItemFile(filePath, source, options.header);
+  // One request, because any item of an export may overrule any other.
+  const batch = await file.whole(
+    "Split it by key, so that all the items about one row stay in one part.",
+  );
   const { resend, ...answer } = await client.call(
     "POST /v1/admin/sources/{source}/reconcile",
     { source: source.name, table: options.table, from: options.from, to: options.to },
@@ -65,16 +68,6 @@ async function reconcile(filePath: string, options: ReconcileOptions): Promise<v
   } else if (resend) {
     note(`Sending ${resendable} again would help. --missing FILE writes them out.`);
   }
-}
-
-/** One request, because any item of an export may overrule any other. */
-async function wholeOf(file: ItemFile): Promise<Batch> {
-  const batch = await file.head();
-  if (batch.items.length === file.itemCount) return batch;
-  throw new CommandError(
-    `${file.name} is over the limit of ${MAX_BODY_BYTES / 2 ** 20} MiB for an export. ` +
-      "Split it by key, so that all the items about one row stay in one part.",
-  );
 }
 
 /** Never over another file: a typing mistake could name the export itself. */

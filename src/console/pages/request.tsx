@@ -23,6 +23,7 @@ import { parse, showRefusal } from "../parts/refusal.tsx";
 import { Pager, Table } from "../parts/table.tsx";
 import { attemptEntry, Reason, Timeline } from "../parts/timeline.tsx";
 import { Ago, Badge, Count, Moment, SubjectLink } from "../parts/values.tsx";
+import { SnapshotCard } from "./snapshots.tsx";
 
 /** These three bound the page, whatever the size of the payload. */
 const SHOWN_PAYLOAD_CHARS = 16_000;
@@ -75,6 +76,7 @@ export function addRequest(pages: Pages): void {
           <Notice tone="quiet">An operator has discarded it, so it will not run again.</Notice>
         )}
         <Counts counts={receipt.counts} />
+        <SnapshotCard request={receipt} />
         <Rejections receipt={receipt} texts={texts} />
         <div class="pair">
           <Card title="Receipt" padded>

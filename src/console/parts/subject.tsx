@@ -70,6 +70,7 @@ function remedyLink({ rule, subject }: Alert): string {
   if (rule === "replay_failed") return link("/replays");
   if (subject === null) return link("");
   if (rule === "dead_letters") return link("/dead-letters", { [subject.kind]: subject.name });
+  if (rule === "held_snapshots") return link("/snapshots", { source: subject.name });
   return subjectLink(subject.kind, subject.name);
 }
 

@@ -1,5 +1,5 @@
+import type { LedgerEntry } from "./decision.ts";
 import type { Evaluation } from "./evaluate.ts";
-import type { LedgerEntry } from "./plan.ts";
 
 /** How an event differs from the first copy with its id, if it does. */
 export function conflictOf(

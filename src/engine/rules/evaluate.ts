@@ -5,13 +5,14 @@ import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
 import { DAY_MS } from "../../base/time.ts";
 import {
   type Action,
+  changesTable,
   everyAction,
-  isWrite,
   listActions,
   needsLedger,
 } from "../../define/actions.ts";
 import { lift } from "../../define/schema-version.ts";
 import type { ItemContext } from "../../define/selector.ts";
+import { checkSnapshotActions } from "../../define/snapshot-options.ts";
 import type { Source } from "../../define/source.ts";
 import { ItemError, type Rejection, rejection } from "../../formats/outcomes.ts";
 import type { ContextReads, EventContext } from "./context-reads.ts";
@@ -83,6 +84,7 @@ export function evaluate(
       ? eventContext.watch((given) => listActions(source.handle(parsed.data, given)), event.reads)
       : listActions(source.handle(parsed.data, context));
     checkTargets(actions, source);
+    if (source.snapshot) checkSnapshotActions(source.snapshot, actions, context);
     checkActions(actions, event !== null, receivedAt);
     refuseRounded(actions, rounded);
     return { event, actions, rejection: null };
@@ -130,7 +132,7 @@ function pointerOf({ path }: { path: readonly PropertyKey[] }): string {
 /** The doctor, the trace and the sweep of waiters would not know a target that is not listed. */
 function checkTargets(actions: readonly Action[], { tables }: Source): void {
   for (const action of tables ? everyAction(actions) : []) {
-    if (!isWrite(action) || tables?.includes(action.table)) continue;
+    if (!changesTable(action) || tables?.includes(action.table)) continue;
     const message = `List the target of ${action.table.name} in the source's \`targets\`.`;
     throw new ItemError("invalid_action", message);
   }
@@ -145,7 +147,7 @@ function checkActions(actions: readonly Action[], isEvent: boolean, receivedAt: 
     );
   }
   for (const action of everyAction(actions)) {
-    if (isWrite(action) && (action.versionTimeMs ?? 0) > receivedAt + MAX_CLOCK_LEAD_MS) {
+    if (changesTable(action) && (action.versionTimeMs ?? 0) > receivedAt + MAX_CLOCK_LEAD_MS) {
       const message = "The version is more than a day after the receipt. Check the sender's clock.";
       throw new ItemError("future_version", message);
     }

@@ -18,8 +18,6 @@ import {
 import { ItemWrites, type MissingRow } from "./item-writes.ts";
 import { type AskedCall, owedCalls } from "./owed-calls.ts";
 
-export type { Decision, Entry, LedgerEntry, Snapshot } from "./decision.ts";
-
 /**
  * Decides the items of one source in turn, each against the snapshot as those before it left it,
  * so that a chunk ends as its items would one by one. The snapshot is changed in place. Decisions

@@ -1,7 +1,7 @@
 import { type Action, GUARDED_BY, isWrite, type WriteAction } from "../../define/actions.ts";
 import { rowId } from "../../formats/row-id.ts";
 import { isReceivedAfter, newestOf, stampOf } from "../../formats/stamp.ts";
-import type { Entry, Snapshot } from "./plan.ts";
+import type { Entry, Snapshot } from "./decision.ts";
 import { ABSENT } from "./row-state.ts";
 
 export interface Tombstone {

@@ -8,7 +8,7 @@ import {
   type KnownRules,
   type TableRules,
 } from "./constraints.ts";
-import type { Decision } from "./plan.ts";
+import type { Decision } from "./decision.ts";
 
 export type Write = Decision["writes"][number];
 

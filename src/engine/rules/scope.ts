@@ -1,4 +1,5 @@
 import type { ReplaceAction, WriteAction } from "../../define/actions.ts";
+import { MAX_SCOPE_ROWS, scopeTooLarge } from "../../define/make-writes.ts";
 import { rowId } from "../../formats/row-id.ts";
 import { isOlderThanMark, newestOf } from "../../formats/stamp.ts";
 import type { PlannedRows } from "./planned-rows.ts";
@@ -25,8 +26,9 @@ export function removesFor(
     // A newer row stays, but loses its older columns if they merge.
     return isOlderThanMark(stored, stamp) ? isNew : table.mergesColumns && stored > stamp;
   };
-  return rows
-    .within(table.scope, scopeId)
+  const inScope = rows.within(table.scope, scopeId);
+  if (inScope.length > MAX_SCOPE_ROWS) throw scopeTooLarge(table);
+  return inScope
     .filter((row) => row.table.rowIdPrefix === table.rowIdPrefix)
     .filter(({ id }) => !listed.has(id) && isAffected(id))
     .map(({ key }) => ({ kind: "remove", table, key, values: {}, version, versionTimeMs }));

@@ -2,7 +2,7 @@ import { type Pointer, pointerTo } from "../../formats/pointer.ts";
 import { type Database, type Statement, unlessEmpty } from "../../platform/database.ts";
 import type { Decided } from "../decide.ts";
 import type { KnownRules } from "../rules/constraints.ts";
-import type { Decision } from "../rules/plan.ts";
+import type { Decision } from "../rules/decision.ts";
 import { insertLedgerEntries } from "./ledger.ts";
 import { insertDeliveries } from "./owed-calls.ts";
 import { pointersToQueued, type RequeuedRequest } from "./requeue.ts";

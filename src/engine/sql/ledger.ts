@@ -3,7 +3,7 @@ import { everyAction, needsLedger } from "../../define/actions.ts";
 import { columnsExcept } from "../../platform/columns.ts";
 import { each, type Statement, unlessEmpty } from "../../platform/database.ts";
 import { businessKeys, events } from "../../platform/schema/ledger.ts";
-import type { Decision, LedgerEntry } from "../rules/plan.ts";
+import type { Decision, LedgerEntry } from "../rules/decision.ts";
 
 export type KeyedEntry = LedgerEntry & { key: string };
 

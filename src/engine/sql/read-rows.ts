@@ -191,15 +191,17 @@ export function hasKey({ key }: KeyColumns, alias: string): SQL {
   return sql.join(matches, sql` AND `);
 }
 
-/** The positions of the rows that exist. */
-export function selectPresent(
-  table: TargetTable,
-  rows: readonly Pick<RowName, "key">[],
-): Statement<{ position: number }> {
+/** The positions of the rows that exist. All have one table and the same columns, which need not be a target's. */
+export function selectPresent(rows: readonly RowName[]): Statement<{ position: number }> {
+  const [{ table = "", columns = [] } = {}] = rows;
+  // An id does not say whether a column holds blobs.
+  const matches = columns.map(
+    (name, at) => sql`${stored(name)} IN (${cellAt("wanted", at)}, ${cellAt("wanted", at, true)})`,
+  );
   return sql`
     SELECT wanted.key AS position
     FROM ${each(rows.map(({ key }) => key))} AS wanted
-    CROSS JOIN ${sql.identifier(table.name)} AS stored ON ${hasKey(table, "wanted")}`;
+    CROSS JOIN ${sql.identifier(table)} AS stored ON ${sql.join(matches, sql` AND `)}`;
 }
 
 /** The plan has compared stamps already, but cannot see two keys that a collation makes one. */

@@ -1,9 +1,8 @@
 import { type SQL, sql } from "drizzle-orm";
 import { MAX_KEY_BYTES } from "../../base/limits.ts";
-import { MAX_SCOPE_ROWS } from "../../define/make-writes.ts";
 import type { TargetTable } from "../../define/target-table.ts";
 import { asCell, type Cell, rowId, type StoredCell } from "../../formats/row-id.ts";
-import { each } from "../../platform/database.ts";
+import { each, type Statement } from "../../platform/database.ts";
 import { addToGroups, type RowSnapshot } from "../rules/planned-rows.ts";
 import { ABSENT } from "../rules/row-state.ts";
 import { type GuardedRead, guardedRead } from "./guarded-read.ts";
@@ -31,12 +30,22 @@ export function readMarks(
   );
 }
 
-/** Matches the table aliased `stored` to `json_each` rows that hold the cells of a scope. */
-export function isInScope({ scope }: TargetTable, alias: string): SQL {
+export function selectMark({ stamp }: TargetTable, scopeId: string): Statement<{ stamp: string }> {
+  return sql`
+    SELECT stamp FROM sluice_tombstones
+    WHERE row_id = ${scopeId} AND stamp_column = ${stamp?.name ?? ""}`;
+}
+
+/**
+ * Matches the table aliased `stored` to `json_each` rows that hold the cells of a scope. A row with a
+ * null in its key is another program's, and no action can name it.
+ */
+export function isInScope({ scope, key }: TargetTable, alias: string): SQL {
   const matches = (scope?.key ?? []).map(
     ({ name, affinity }, at) => sql`${stored(name)} = ${cellAt(alias, at, affinity === "blob")}`,
   );
-  return sql.join([sql`true`, ...matches], sql` AND `);
+  const hasKey = key.map(({ name }) => sql`${stored(name)} IS NOT NULL`);
+  return sql.join([...matches, ...hasKey], sql` AND `);
 }
 
 /**
@@ -47,6 +56,7 @@ export function readScopeRows(
   table: TargetTable,
   scopes: readonly (readonly Cell[])[],
   columns: readonly string[],
+  maxRows: number,
   snapshot: RowSnapshot,
 ): GuardedRead {
   const stampColumn = table.stamp?.name ?? "";
@@ -57,9 +67,9 @@ export function readScopeRows(
     sql`
       FROM ${each(scopes)} AS wanted
       CROSS JOIN ${sql.identifier(table.name)} AS stored ON ${isInScope(table, "wanted")}
-      LIMIT ${MAX_SCOPE_ROWS + 1}`,
+      LIMIT ${maxRows + 1}`,
     (lines) => {
-      if (lines.length > MAX_SCOPE_ROWS) snapshot.unread.add(table);
+      if (lines.length > maxRows) snapshot.unread.add(table);
       for (const [stamp, nested] of lines) {
         const values = nested.flat();
         const key = values.splice(0, keyCells.length).map(asCell);

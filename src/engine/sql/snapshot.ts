@@ -1,36 +1,16 @@
-import {
-  type Action,
-  changesTable,
-  everyAction,
-  isWrite,
-  type LookupCell,
-  mapTableActions,
-  type TableAction,
-  type WriteAction,
-} from "../../define/actions.ts";
-import type { TargetTable } from "../../define/target-table.ts";
-import { rowId } from "../../formats/row-id.ts";
-import { type Database, type Statement, TOO_MANY_ROWS } from "../../platform/database.ts";
+import { everyAction } from "../../define/actions.ts";
+import { MAX_SCOPE_ROWS } from "../../define/make-writes.ts";
+import { type Statement, TOO_MANY_ROWS } from "../../platform/database.ts";
 import type { Context } from "../context.ts";
 import type { KnownRules, TableRules } from "../rules/constraints.ts";
 import { type Entry, emptySnapshot, type Snapshot } from "../rules/decision.ts";
-import { namesRows, withFoundCells } from "../rules/lookups.ts";
-import { addToGroups, PlannedRows } from "../rules/planned-rows.ts";
-import {
-  cellsIn,
-  type NeededRow,
-  relatingColumns,
-  scopeIdOf,
-  scopesOver,
-} from "../rules/related-rows.ts";
-import { ABSENT } from "../rules/row-state.ts";
+import { namesRows } from "../rules/lookups.ts";
+import { PlannedRows } from "../rules/planned-rows.ts";
 import { selectTableRules } from "./constraints.ts";
-import type { GuardedRead } from "./guarded-read.ts";
 import { type KeyedEntry, selectBusinessKeys, selectEvents } from "./ledger.ts";
-import { type Needs, needsOf, parentsOf, readNeededRows } from "./needed-rows.ts";
-import { type FoundRow, lookUpRows } from "./read-rows.ts";
-import { readMarks, readScopeRows } from "./scopes.ts";
-import { readAdds } from "./tombstones.ts";
+import { withLookups } from "./look-up.ts";
+import type { Needs } from "./needed-rows.ts";
+import { planReads } from "./plan-reads.ts";
 
 interface GuardedSnapshot {
   /** The same items, with the lookups that name their rows filled in. */
@@ -53,7 +33,9 @@ export async function readSnapshot(
   const entries = await withLookups(db, given, namesRows);
   const actions = entries.flatMap(({ evaluation }) => everyAction(evaluation.actions));
   const snapshot = emptySnapshot();
-  const { reads, needs } = planReads(entries, actions, config.targets, snapshot);
+  // Only a chunk that is to be committed can be made smaller, so a preview reads more at once.
+  const maxScopeRows = known ? MAX_SCOPE_ROWS : 10 * MAX_SCOPE_ROWS;
+  const { reads, needs } = planReads(entries, actions, config.targets, maxScopeRows, snapshot);
 
   const eventKeys = entries.flatMap(({ evaluation }) => evaluation.event?.key ?? []);
   const businessKeys = actions.flatMap((action) => (action.kind === "once" ? action.key : []));
@@ -81,96 +63,9 @@ export async function readSnapshot(
   const [events, keys] = results.slice(reads.length) as KeyedEntry[][];
   Object.assign(snapshot, { events: byKey(events), businessKeys: byKey(keys) });
   const guards = reads.map(({ merge }, position) => merge(results[position] ?? []));
-  if (snapshot.unread.size > 0 && entries.length > 1) throw new Error(TOO_MANY_ROWS);
+  if (snapshot.unread.size > 0 && known && entries.length > 1) throw new Error(TOO_MANY_ROWS);
   forgetKnownRows(needs, snapshot);
   return { entries, snapshot, guards };
-}
-
-/** The reads of users' tables, in the order in which their results must be merged. */
-function planReads(
-  entries: readonly Entry[],
-  actions: readonly Action[],
-  targets: readonly TargetTable[],
-  snapshot: Snapshot,
-): { reads: GuardedRead[]; needs: Needs[] } {
-  const writes = actions.filter(isWrite);
-  const replaced = actions.flatMap((action) => (action.kind === "replace" ? action : []));
-  const related = writes.filter(
-    ({ table, lookups }) => lookups || table.scope || table.references.length,
-  );
-  const named = [...related, ...replaced];
-  const parents = parentsOf(related);
-  const needs = needsOf([...parents, ...named.flatMap(({ lookups }) => lookups ?? [])]);
-  const keyLike = (table: TargetTable): string[] => {
-    const taken = needs.flatMap(({ from, columns }) =>
-      from.name === table.name ? [...columns] : [],
-    );
-    return [...new Set([...relatingColumns(table), ...taken])];
-  };
-
-  const reads = [
-    ...byTarget(writes).map(([table, own]) => readRows(table, own, keyLike(table), snapshot)),
-    ...byTarget(replaced).map(([table, own]) =>
-      readScopeRows(table, distinctScopes(own), keyLike(table), snapshot),
-    ),
-    ...byTarget(scopesOf(named, parents, needs, targets)).map(([table, own]) =>
-      readMarks(table, [...new Set(own.map(({ id }) => id))], snapshot),
-    ),
-    ...needs.map((some) => readNeededRows(some, snapshot)),
-    ...readAdds(insertsAfterWait(entries), snapshot),
-  ];
-  return { reads, needs };
-}
-
-function readRows(
-  table: TargetTable,
-  writes: readonly WriteAction[],
-  keyLike: readonly string[],
-  snapshot: Snapshot,
-): GuardedRead {
-  const lookedUp = writes.flatMap(({ lookups }) => lookups?.map(({ column }) => column.name) ?? []);
-  const lookup = lookUpRows(table, writes, { asKeys: [...new Set([...keyLike, ...lookedUp])] });
-  return {
-    select: lookup.select(),
-    merge(found) {
-      for (const row of lookup.merge(found as FoundRow[], snapshot.rows)) {
-        addToGroups(snapshot, row, snapshot.rows.get(row.id) ?? ABSENT);
-      }
-      return lookup.guard(found as FoundRow[]);
-    },
-  };
-}
-
-function distinctScopes(scopes: readonly TableAction[]): WriteAction["key"][] {
-  const byId = new Map(scopes.map((scope) => [scopeIdOf(scope), scope]));
-  return [...byId.values()].flatMap((scope) => {
-    const cells = cellsIn(scope, scope.table.scope?.key ?? []);
-    return cells ? [cells] : [];
-  });
-}
-
-/** The scopes whose marks may overrule these writes, or show that their parents are gone. */
-function scopesOf(
-  writes: readonly TableAction[],
-  parents: readonly NeededRow[],
-  needs: readonly Needs[],
-  targets: readonly TargetTable[],
-): { table: TargetTable; id: string }[] {
-  const scoped = targets.filter(
-    ({ scope, rowIdPrefix }) => scope && needs.some(({ from }) => from.rowIdPrefix === rowIdPrefix),
-  );
-  const own = writes.flatMap((write) => {
-    const id = scopeIdOf(write);
-    return id ? { table: write.table, id } : [];
-  });
-  return own.concat(parents.flatMap((parent) => scopesOver(parent, scoped)));
-}
-
-function insertsAfterWait(entries: readonly Entry[]): string[] {
-  return entries
-    .filter(({ waitedFor }) => waitedFor !== null)
-    .flatMap(({ evaluation }) => everyAction(evaluation.actions))
-    .flatMap((action) => (action.kind === "insert" ? rowId(action.table, action.key) : []));
 }
 
 /** A needed row that the chunk also writes must be seen only as the plan changes it. */
@@ -182,41 +77,6 @@ function forgetKnownRows(needs: readonly Needs[], snapshot: Snapshot): void {
       if (isKnown) snapshot.needed.delete(id);
     }
   }
-}
-
-/** The entries with what today's tables give for their lookups, if any of those is `wanted`. */
-export async function withLookups(
-  db: Database,
-  entries: readonly Entry[],
-  wanted: typeof namesRows,
-): Promise<readonly Entry[]> {
-  const only = (action: TableAction): LookupCell[] =>
-    action.lookups?.filter((lookup) => wanted(action, lookup)) ?? [];
-  const lookups: LookupCell[] = [];
-  for (const { evaluation } of entries) {
-    for (const action of everyAction(evaluation.actions)) {
-      if (changesTable(action) && action.lookups) lookups.push(...only(action));
-    }
-  }
-  if (lookups.length === 0) return entries;
-
-  const snapshot = emptySnapshot();
-  const reads = needsOf(lookups).map((needs) => readNeededRows(needs, snapshot));
-  const results = await db.batch(reads.map(({ select }) => select));
-  for (const [position, { merge }] of reads.entries()) merge(results[position] ?? []);
-  const rows = new PlannedRows(snapshot);
-  return entries.map((entry) => {
-    const actions = mapTableActions(entry.evaluation.actions, (write) =>
-      withFoundCells(write, only(write), rows),
-    );
-    return { ...entry, evaluation: { ...entry.evaluation, actions } };
-  });
-}
-
-function byTarget<One extends { table: TargetTable }>(
-  list: readonly One[],
-): [TargetTable, One[]][] {
-  return [...Map.groupBy(list, ({ table }) => table)];
 }
 
 function byKey(entries: readonly KeyedEntry[] = []): Map<string, KeyedEntry> {

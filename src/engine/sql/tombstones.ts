@@ -2,7 +2,7 @@ import { sql } from "drizzle-orm";
 import { columnsExcept, type RowOf } from "../../platform/columns.ts";
 import { each, type Statement, unlessEmpty } from "../../platform/database.ts";
 import { tombstones, writers } from "../../platform/schema/ledger.ts";
-import type { Decision } from "../rules/plan.ts";
+import type { Decision } from "../rules/decision.ts";
 import type { RowSnapshot } from "../rules/planned-rows.ts";
 import { type GuardedRead, guardedRead } from "./guarded-read.ts";
 

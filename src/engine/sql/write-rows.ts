@@ -11,7 +11,7 @@ import {
   TOO_MANY_STATEMENTS,
 } from "../../platform/database.ts";
 import type { KnownRules } from "../rules/constraints.ts";
-import type { Decision } from "../rules/plan.ts";
+import type { Decision } from "../rules/decision.ts";
 import { type Run, runsOf, runsOfNewRows, type Write } from "../rules/runs.ts";
 import { selectBreakingCheck } from "./constraints.ts";
 import { cellAt, hasKey, isNotNewer, stored, wasRemovedOrAwaited } from "./read-rows.ts";

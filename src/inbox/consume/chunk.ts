@@ -5,10 +5,12 @@ import {
   type OpenRequest,
   type WantedItem,
 } from "../../engine/items.ts";
-import type { Decision, Entry } from "../../engine/rules/plan.ts";
+import type { Decision, Entry } from "../../engine/rules/decision.ts";
 import type { Counts, Rejection } from "../../formats/outcomes.ts";
+import type { SnapshotState } from "../../formats/snapshot.ts";
 import type { DueItem } from "../items.ts";
 import type { StoredRequest } from "../requests.ts";
+import { isScanning, itemsAreIn, newSnapshot, rowsAdded } from "../snapshot/state.ts";
 import { completed, leased, yielded } from "../state.ts";
 
 /** A request that a consumer has claimed. */
@@ -85,7 +87,31 @@ export function advanced(
     if (entry.previous) counts[entry.previous] = (counts[entry.previous] ?? 0) - 1;
     counts[outcome] = (counts[outcome] ?? 0) + 1;
   }
-  const request = { ...job.request, cursor, counts, failures: 0 };
+  const snapshot = snapshotAfter(job, decisions);
+  const request = { ...job.request, cursor, counts, snapshot, failures: 0 };
   if (cursor < request.itemCount || dueTaken < job.due.length) return leased(request, now);
-  return job.hasMoreDue ? yielded(request, now) : completed(request, now);
+  if (job.hasMoreDue) return yielded(request, now);
+  return snapshot && !counts.waiting
+    ? withSnapshot(request, itemsAreIn(snapshot), now)
+    : completed(request, now);
+}
+
+/** A request whose items are in goes on until its snapshot has come to an end. */
+export function withSnapshot(
+  request: StoredRequest,
+  snapshot: SnapshotState,
+  now: number,
+): StoredRequest {
+  return (isScanning(snapshot) ? leased : completed)({ ...request, snapshot, failures: 0 }, now);
+}
+
+/** A request is a snapshot if its source says so at its first commit. An earlier batch never becomes one. */
+function snapshotAfter(
+  { request, open }: Job,
+  decisions: readonly Decision[],
+): SnapshotState | null {
+  const settings = open.source?.snapshot;
+  if (!settings || (!request.snapshot && request.cursor > 0)) return request.snapshot;
+  const snapshot = request.snapshot ?? newSnapshot(settings, open, request.seq);
+  return { ...snapshot, added: snapshot.added + rowsAdded(decisions, settings) };
 }

@@ -1,21 +1,29 @@
 import type { Context } from "../../engine/context.ts";
 import type { Decided } from "../../engine/decide.ts";
 import type { KnownRules } from "../../engine/rules/constraints.ts";
-import type { Decision } from "../../engine/rules/plan.ts";
+import type { Decision } from "../../engine/rules/decision.ts";
 import { type Committed, commit } from "../../engine/sql/commit.ts";
+import { pointersToQueued, type RequeuedRequest } from "../../engine/sql/requeue.ts";
 import { pointerTo } from "../../formats/pointer.ts";
 import { isFinal } from "../../formats/request.ts";
 import { addToCounters } from "../../platform/counters.ts";
+import type { Statement } from "../../platform/database.ts";
 import { addDeadLetters } from "../../platform/dead-letter-counts.ts";
 import { saveItems } from "../items.ts";
 import { guardRevisions, type StoredRequest, saveRequests, settleRequests } from "../requests.ts";
-import { advanced, type Slice } from "./chunk.ts";
+import type { SnapshotStep } from "../snapshot/step.ts";
+import { advanced, type Job, type Slice, withSnapshot } from "./chunk.ts";
 import { logAttempt, logEvents } from "./log-work.ts";
+
+/** What a transaction makes of one job. */
+interface Move {
+  job: Job;
+  next: StoredRequest;
+}
 
 /** Commits a chunk with its requests' progress, then moves its jobs on. */
 export async function commitChunk(
   context: Context,
-  source: string,
   slices: readonly Slice[],
   decided: Decided,
   known: KnownRules,
@@ -23,36 +31,63 @@ export async function commitChunk(
   const { decisions, guards } = decided;
   const now = context.now();
   const bySeq = Map.groupBy(decisions, ({ entry }) => entry.requestSeq);
-  const steps = slices.map((slice) => {
+  const moves = slices.map((slice) => {
     const own = bySeq.get(slice.job.request.seq) ?? [];
-    return { slice, own, next: advanced(slice, own, now) };
+    return { ...slice, own, next: advanced(slice, own, now) };
   });
-  const requests = steps.map(({ next }) => next);
-  const withRejections = requests
-    .filter(({ status }) => status === "partial" || status === "failed")
-    .map(({ seq }) => seq);
-
+  const requests = moves.map(({ next }) => next);
   const committed = await commit(context.db, {
     ...decided,
     guards: [guardRevisions(requests), ...guards],
     known,
-    progress: [
-      ...saveItems(decisions, now),
-      saveRequests(requests),
-      ...(withRejections.length > 0 ? [settleRequests(withRejections, now)] : []),
-      addToCounters({ kind: "source", name: source }, tally(decisions, requests)),
-      ...addDeadLetters("rejected_items", source, netRejections(decisions)),
-    ],
+    progress: saveProgress(requests, decisions, now),
     now,
   });
 
   logEvents(context, decisions);
-  for (const { slice, own, next } of steps) {
-    slice.job.request = { ...next, revision: next.revision + 1 };
-    slice.job.due.splice(0, slice.dueTaken);
-    slice.job.firstRejection ??= own.find(({ rejection }) => rejection)?.rejection ?? undefined;
+  for (const { job, own, dueTaken } of moves) {
+    job.due.splice(0, dueTaken);
+    job.firstRejection ??= own.find(({ rejection }) => rejection)?.rejection ?? undefined;
+  }
+  return moveOn(context, moves, committed);
+}
+
+/** The same for one step of a snapshot's scan. */
+export async function commitSnapshotStep(
+  context: Context,
+  job: Job,
+  step: SnapshotStep,
+): Promise<Committed> {
+  const now = context.now();
+  const next = withSnapshot(job.request, step.snapshot, now);
+  const writes = [guardRevisions([next]), ...step.statements, ...saveProgress([next], [], now)];
+  const woken = (await context.db.batchReturning(writes, step.wakes)).flat() as RequeuedRequest[];
+  return moveOn(context, [{ job, next }], { pointers: pointersToQueued(woken), durationMs: 0 });
+}
+
+function saveProgress(
+  requests: readonly StoredRequest[],
+  decisions: readonly Decision[],
+  now: number,
+): Statement[] {
+  const source = requests[0]?.source ?? "";
+  const withRejections = requests
+    .filter(({ status }) => status === "partial" || status === "failed")
+    .map(({ seq }) => seq);
+  return [
+    ...saveItems(decisions, now),
+    saveRequests(requests),
+    ...(withRejections.length > 0 ? [settleRequests(withRejections, now)] : []),
+    addToCounters({ kind: "source", name: source }, tally(decisions, requests)),
+    ...addDeadLetters("rejected_items", source, netRejections(decisions)),
+  ];
+}
+
+function moveOn(context: Context, moves: readonly Move[], committed: Committed): Committed {
+  for (const { job, next } of moves) {
+    job.request = { ...next, revision: next.revision + 1 };
     if (next.status === "queued") committed.pointers.push(pointerTo("request", next));
-    if (next.status !== "processing") logAttempt(context, next, slice.job.firstRejection);
+    if (next.status !== "processing") logAttempt(context, next, job.firstRejection);
   }
   return committed;
 }

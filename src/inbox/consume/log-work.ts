@@ -1,5 +1,5 @@
 import type { Context } from "../../engine/context.ts";
-import type { Decision } from "../../engine/rules/plan.ts";
+import type { Decision } from "../../engine/rules/decision.ts";
 import type { Rejection } from "../../formats/outcomes.ts";
 import { describeRowId } from "../../formats/row-id.ts";
 import { attemptNumber, type RequestState } from "../state.ts";

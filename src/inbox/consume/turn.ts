@@ -4,15 +4,19 @@ import type { Context } from "../../engine/context.ts";
 import { decide, decideAsNew } from "../../engine/decide.ts";
 import { openRequest } from "../../engine/items.ts";
 import { Pace } from "../../engine/pace.ts";
-import { type Work, workThrough } from "../../engine/work-through.ts";
+import { type Chunk, type Work, workThrough } from "../../engine/work-through.ts";
+import type { SnapshotState } from "../../formats/snapshot.ts";
 import { readersOf } from "../../payload/store.ts";
 import type { Budget } from "../../platform/budget.ts";
+import { classify } from "../../platform/database.ts";
 import { type DueItem, selectDueItems } from "../items.ts";
 import { type StoredRequest, selectRequests } from "../requests.ts";
+import { isScanning } from "../snapshot/state.ts";
+import { nextStep, refusedStep } from "../snapshot/step.ts";
 import { attemptNumber, failedTogether, isSameTurn, yielded } from "../state.ts";
 import { type Job, takeChunk } from "./chunk.ts";
 import { type Claim, MAX_DUE_ITEMS } from "./claim.ts";
-import { commitChunk } from "./commit-chunk.ts";
+import { commitChunk, commitSnapshotStep } from "./commit-chunk.ts";
 import { handBack } from "./hand-back.ts";
 
 /**
@@ -48,28 +52,53 @@ export async function takeRequestTurn(
 function workOn(context: Context, all: readonly Job[]): Work {
   const name = all[0]?.request.source ?? "";
   let jobs = all;
+  const inTurn = (): readonly Job[] =>
+    jobs.filter(({ request }) => request.status === "processing");
   return {
     pace: context.paces.get(name) ?? new Pace(),
     // A lone request is read first, so that even a resend of it takes no more than four calls.
     mayGuessFirst: all.length > 1,
-    isDone: () => jobs.length === 0,
-    async take(maxItems) {
-      const slices = await takeChunk(context, jobs, maxItems);
-      const entries = slices.flatMap((slice) => slice.entries);
-      return {
-        entries,
-        decide: async (known, presumesNew) =>
-          (presumesNew && decideAsNew(context, entries)) || decide(context, entries, known),
-        async commit(decided, known) {
-          const committed = await commitChunk(context, name, slices, decided, known);
-          jobs = jobs.filter(({ request }) => request.status === "processing");
-          return committed;
-        },
-      };
+    isDone: () => inTurn().length === 0,
+    take(maxItems) {
+      jobs = inTurn();
+      const [first] = jobs;
+      if (!first?.request.snapshot && !first?.open.source?.snapshot)
+        return itemChunk(context, jobs, maxItems);
+      // Snapshots go one at a time, since a row that one deletes may make room for the next one's.
+      const { snapshot } = first.request;
+      const isDeleting = snapshot && isScanning(snapshot) && first.due.length === 0;
+      return isDeleting
+        ? snapshotChunk(context, first, snapshot)
+        : itemChunk(context, [first], maxItems);
     },
     async refresh() {
       jobs = await refresh(context, jobs);
     },
+  };
+}
+
+async function itemChunk(context: Context, jobs: readonly Job[], maxItems: number): Promise<Chunk> {
+  const slices = await takeChunk(context, jobs, maxItems);
+  const entries = slices.flatMap((slice) => slice.entries);
+  return {
+    entries,
+    decide: async (known, presumesNew) =>
+      (presumesNew && decideAsNew(context, entries)) || decide(context, entries, known),
+    commit: (decided, known) => commitChunk(context, slices, decided, known),
+  };
+}
+
+/** A step of a snapshot's scan has no items, and shares the turn's budget and its handling of races. */
+async function snapshotChunk(context: Context, job: Job, snapshot: SnapshotState): Promise<Chunk> {
+  const step = await nextStep(context, job.request, snapshot, job.open.source?.snapshot);
+  return {
+    entries: [],
+    decide: async () => ({ decisions: [], guards: [] }),
+    commit: () =>
+      commitSnapshotStep(context, job, step).catch((error) => {
+        if (classify(error) !== "constraint") throw error;
+        return commitSnapshotStep(context, job, refusedStep(snapshot, step, error));
+      }),
   };
 }
 

@@ -5,6 +5,7 @@ import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
 import type { Answer, Presented } from "../../define/auth.ts";
 import type { Source } from "../../define/source.ts";
 import type { Context } from "../../engine/context.ts";
+import { SPLIT_HEADER } from "../../formats/snapshot.ts";
 import { decodeBody } from "../../payload/decode.ts";
 import type { Payload } from "../../payload/items.ts";
 import { NO_ROOM, readBody } from "../../payload/read.ts";
@@ -60,6 +61,11 @@ async function readRequest(
   const answer = await askScheme(source.auth, presented, secret);
   if (!answer.ok) return answer;
   if (answer.value) return ok({ answer: answer.value });
+  if (source.snapshot && request.headers.has(SPLIT_HEADER)) {
+    const detail =
+      "Each request of this source deletes the rows that it lacks. Send the file as one.";
+    return refuse("split_snapshot", detail);
+  }
   const key = idempotencyKeyOf(request.headers);
   if (!key.ok) return key;
   const payload = await decodeWithin(room, presented.body, request.headers, source);

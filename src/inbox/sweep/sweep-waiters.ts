@@ -1,8 +1,9 @@
+import { messageOf } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
 import { selectPresent } from "../../engine/sql/read-rows.ts";
 import { pointersToQueued } from "../../engine/sql/requeue.ts";
 import { claimWaiters, expireWaiters, wakeWaitersOf } from "../../engine/sql/waiters.ts";
-import { parseRowId } from "../../formats/row-id.ts";
+import { describeRowId, parseRowId } from "../../formats/row-id.ts";
 import { dispatch } from "../../platform/dispatch.ts";
 import { selectOldestUnprocessed } from "../requests.ts";
 
@@ -26,14 +27,14 @@ export async function sweepWaiters(context: Context): Promise<Record<string, num
   await dispatch(context, pointersToQueued(overdue));
 
   const rowIds = new Set(probed.flatMap(({ waitsFor }) => waitsFor ?? []));
-  const byTable = Map.groupBy(rowIds, (id) =>
-    context.config.targets.find(({ rowIdPrefix }) => id.startsWith(rowIdPrefix)),
-  );
+  const byKey = Map.groupBy(rowIds, describeRowId);
   const found: string[] = [];
-  for (const [table, ids] of byTable) {
-    // With its target gone from the code, a waiter is left to its deadline.
-    if (!table) continue;
-    const present = await db.all(selectPresent(table, ids.map(parseRowId)));
+  for (const ids of byKey.values()) {
+    const present = await db.all(selectPresent(ids.map(parseRowId))).catch((error) => {
+      // With its table or column gone, a waiter is left to its deadline.
+      if (!/no such (table|column)/.test(messageOf(error))) throw error;
+      return [];
+    });
     found.push(...present.flatMap(({ position }) => ids[position] ?? []));
   }
   if (found.length > 0) {

@@ -73,6 +73,7 @@ const SOURCE_RULES: Rules<Trend> = {
   retries,
   refusals,
   silent,
+  held_snapshots: heldSnapshots,
 };
 
 const DEPLOYMENT_RULES: Rules<Deployment> = {
@@ -155,6 +156,11 @@ function deadLetters(trend: Trend, thresholds: AlertThresholds): Level {
 
 function blockedNote({ blocked }: Trend): string {
   return blocked ? ` Order keys block ${counted(blocked, "call")}.` : "";
+}
+
+function heldSnapshots({ name, heldSnapshots: value = 0 }: Trend): Level {
+  const summary = `Source ${name} has ${counted(value, "snapshot")} whose deletes wait for an operator.`;
+  return { value, threshold: 1, summary };
 }
 
 function flagged({ name, flagged: value }: Trend, thresholds: AlertThresholds): Level {

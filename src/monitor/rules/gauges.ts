@@ -23,6 +23,7 @@ export interface Gauges extends Subject {
   /** Those of a destination's that wait for an earlier delivery of their order key. */
   blocked?: number;
   deadLetters: number;
+  heldSnapshots?: number;
   /** When the oldest of them arrived, leaving out requests that only wait for a row. */
   oldestAt: number | null;
   /** When the first of them was, or will be, due for a consumer. */

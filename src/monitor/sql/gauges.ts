@@ -1,6 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import { SUBJECT_KINDS, type Subject } from "../../formats/monitor.ts";
 import { REQUEST_STATUSES } from "../../formats/request.ts";
+import { HELD_SNAPSHOTS } from "../../inbox/snapshot/sql.ts";
 import { KNOWN_DESTINATIONS } from "../../outbox/destinations.ts";
 import { each, type Statement } from "../../platform/database.ts";
 import { countDeadLetters } from "../../platform/dead-letter-counts.ts";
@@ -13,6 +14,7 @@ export interface SourceGaugeRow {
   waiting: number;
   deadRequests: number;
   rejectedItems: number;
+  heldSnapshots: number;
   /** The receipt of the oldest request that is queued or processing. */
   oldestReadyAt: number | null;
   oldestRetryingAt: number | null;
@@ -38,6 +40,7 @@ export function selectSourceGauges(names: readonly string[]): Statement<SourceGa
       (SELECT min(not_before) ${retrying}) AS nextRetryAt,
       ${countDeadLetters("dead_requests", sql`subject.value`)} AS deadRequests,
       ${countDeadLetters("rejected_items", sql`subject.value`)} AS rejectedItems,
+      (SELECT count(*) ${HELD_SNAPSHOTS} AND source = subject.value) AS heldSnapshots,
       (
         SELECT max((
           SELECT max(received_at)

@@ -10,6 +10,7 @@ import {
 } from "drizzle-orm/sqlite-core";
 import { type Counts, OUTCOMES, REJECTION_CODES } from "../../formats/outcomes.ts";
 import { type Attempt, type Layout, REQUEST_STATUSES } from "../../formats/request.ts";
+import type { SnapshotState } from "../../formats/snapshot.ts";
 import { oneOf } from "./checks.ts";
 
 // Times are epoch milliseconds. Every index entry is a billed row, so most indexes are partial.
@@ -45,6 +46,7 @@ export const requests = sqliteTable(
     /** Set once it is final and holds no dead letter. Retention counts from here. */
     settledAt: integer("settled_at"),
     payloadPruned: integer("payload_pruned").notNull().default(0),
+    snapshot: text("snapshot", { mode: "json" }).$type<SnapshotState>(),
   },
   (table) => [
     uniqueIndex("sluice_requests_id").on(table.id),
@@ -56,6 +58,7 @@ export const requests = sqliteTable(
     index("sluice_requests_settled")
       .on(table.payloadPruned, table.settledAt)
       .where(sql`settled_at IS NOT NULL`),
+    index("sluice_requests_held").on(table.source).where(sql`snapshot ->> 'status' = 'held'`),
     check("sluice_requests_known_status", oneOf("status", REQUEST_STATUSES)),
   ],
 );

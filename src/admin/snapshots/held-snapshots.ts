@@ -1,0 +1,98 @@
+import { sql } from "drizzle-orm";
+import { z } from "zod";
+import { ok, type Result, refuse } from "../../base/errors.ts";
+import type { Context } from "../../engine/context.ts";
+import { pointersToQueued, type RequeuedRequest } from "../../engine/sql/requeue.ts";
+import type { SnapshotState } from "../../formats/snapshot.ts";
+import { type RequestSummary, requestSchema, summarise } from "../../inbox/receipt.ts";
+import { abortUnlessReopenable, reopenRequests } from "../../inbox/repairs.ts";
+import { guardRevisions, selectRequestsBy } from "../../inbox/requests.ts";
+import { HELD_SNAPSHOTS, saveSnapshot } from "../../inbox/snapshot/sql.ts";
+import { confirmed, dismissed } from "../../inbox/snapshot/state.ts";
+import { each } from "../../platform/database.ts";
+import { dispatch } from "../../platform/dispatch.ts";
+import { changeSchema, commitChange } from "../audit/change.ts";
+import { nameSchema, pageFields, pageOf, pageSchema, sourcesNamed } from "../page.ts";
+import { requestNamed, requestRefSchema } from "../requests/read-payload.ts";
+
+export const snapshotQuerySchema = z.object({ source: nameSchema.optional(), ...pageFields });
+
+export const snapshotPageSchema = pageSchema({ snapshots: z.array(requestSchema) });
+
+export const snapshotChangeSchema = changeSchema.extend(requestRefSchema.shape);
+
+type SnapshotChange = z.output<typeof snapshotChangeSchema>;
+
+/** Newest first. */
+export async function listHeldSnapshots(
+  context: Context,
+  { source, cursor, limit }: z.output<typeof snapshotQuerySchema>,
+): Promise<Result<z.infer<typeof snapshotPageSchema>>> {
+  const sources = await sourcesNamed(context, source);
+  if (!sources.ok) return sources;
+  const seqs = sql`
+    SELECT seq ${HELD_SNAPSHOTS}
+      AND source IN (SELECT value FROM ${each(sources.value)})
+      AND seq < ${cursor?.[0] ?? Number.MAX_SAFE_INTEGER}
+    ORDER BY seq DESC
+    LIMIT ${limit + 1}`;
+  const found = await context.db.all(
+    selectRequestsBy(sql`WHERE seq IN (${seqs}) ORDER BY seq DESC`),
+  );
+  const { rows, nextCursor } = pageOf(found, limit, ({ seq }) => [seq]);
+  return ok({ snapshots: rows.map(summarise), nextCursor });
+}
+
+/** Lets a held snapshot delete the rows that it lacks. */
+export function confirmSnapshot(
+  context: Context,
+  input: SnapshotChange,
+): Promise<Result<RequestSummary>> {
+  return endHold(context, input, "confirm_snapshot", (snapshot) =>
+    snapshot.hold?.reason === "no_scope"
+      ? refuse("conflict", `It cannot delete, so dismiss it. ${snapshot.hold.message}`)
+      : ok(confirmed(snapshot)),
+  );
+}
+
+/** Ends a hold, and leaves the rows. */
+export function dismissSnapshot(
+  context: Context,
+  input: SnapshotChange,
+): Promise<Result<RequestSummary>> {
+  return endHold(context, input, "dismiss_snapshot", (snapshot) => ok(dismissed(snapshot)));
+}
+
+/** The request is queued again, and its consumer brings it to its new end. */
+async function endHold(
+  context: Context,
+  { requestId, ...change }: SnapshotChange,
+  action: "confirm_snapshot" | "dismiss_snapshot",
+  decide: (held: SnapshotState) => Result<SnapshotState>,
+): Promise<Result<RequestSummary>> {
+  const found = await requestNamed(context, requestId);
+  if (!found.ok) return found;
+  const request = found.value;
+  const { seq, snapshot } = request;
+  if (snapshot?.status !== "held") {
+    const state = snapshot ? `Its snapshot is ${snapshot.status}` : "It is not a snapshot";
+    return refuse("conflict", `Only a held snapshot can be confirmed or dismissed. ${state}.`);
+  }
+  const next = decide(snapshot);
+  if (!next.ok) return next;
+  const details = { hold: snapshot.hold?.reason, lacking: snapshot.lacking };
+  const committed = await commitChange<RequeuedRequest>(
+    context,
+    { ...change, action, subject: `request ${requestId}`, details },
+    [
+      guardRevisions([request]),
+      abortUnlessReopenable([seq]),
+      saveSnapshot(seq, next.value),
+      ...reopenRequests([seq], context.now()),
+    ],
+  );
+  if (!committed.ok) return committed;
+  await dispatch(context, pointersToQueued(committed.value));
+  const reopened = await requestNamed(context, requestId);
+  return reopened.ok ? ok(summarise(reopened.value)) : reopened;
+}

@@ -1,0 +1,66 @@
+import { z } from "zod";
+import { bearer, id, lookup, source, target } from "../sluice.ts";
+import { orderLines, orders, products, refunds } from "./tables.ts";
+
+const orderRows = target(orders, { key: ["id"], version: "integer", merge: "columns" });
+const lineRows = target(orderLines, {
+  key: ["orderId", "lineId"],
+  scope: ["orderId"],
+  version: "integer",
+});
+const refundRows = target(refunds, { key: ["id"] });
+
+const common = { eventId: id(), orderId: id(), customerId: id() };
+const change = { ...common, version: z.union([z.int(), z.bigint()]) };
+
+const orderEvent = z.discriminatedUnion("type", [
+  z.object({
+    type: z.literal("order.saved"),
+    ...change,
+    email: z.string(),
+    status: z.string(),
+    lines: z.array(z.object({ lineId: id(), sku: id(), quantity: z.int() })),
+  }),
+  z.object({
+    type: z.literal("order.patched"),
+    ...change,
+    status: z.string().optional(),
+    note: z.string().nullish(),
+  }),
+  z.object({ type: z.literal("refund.created"), ...common, refundId: id(), amountMinor: z.int() }),
+]);
+
+/** An order with its lines and refunds, from events that may come in any order. */
+export const orderEvents = source({
+  auth: bearer("INGEST_TOKEN"),
+  schema: orderEvent,
+  event: {
+    id: "eventId",
+    type: "type",
+    entity: "orderId",
+    types: ["order.saved", "order.patched", "refund.created"],
+  },
+  targets: [orderRows, lineRows, refundRows],
+  handle(event) {
+    const { orderId, customerId } = event;
+    if (event.type === "refund.created") {
+      return [refundRows.insert({ id: event.refundId, orderId, amountMinor: event.amountMinor })];
+    }
+    const { status, version } = event;
+    if (event.type === "order.patched") {
+      return [orderRows.update({ id: orderId, status, note: event.note }, { version })];
+    }
+    const lines = event.lines.map(({ lineId, sku, quantity }) => ({
+      lineId,
+      quantity,
+      productId: lookup(products, { sku }, "id"),
+    }));
+    return [
+      orderRows.upsert(
+        { id: orderId, customerId, email: event.email, status: event.status },
+        { version },
+      ),
+      lineRows.replace({ orderId }, lines, { version }),
+    ];
+  },
+});

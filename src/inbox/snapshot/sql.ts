@@ -1,0 +1,95 @@
+import { type SQL, sql } from "drizzle-orm";
+import { parseJson } from "../../base/json.ts";
+import type { TargetColumn, TargetTable } from "../../define/target-table.ts";
+import { cellsOf, stored } from "../../engine/sql/read-rows.ts";
+import { asCell, type Cell, parseRowId, type StoredCell } from "../../formats/row-id.ts";
+import type { SnapshotState } from "../../formats/snapshot.ts";
+import { INSERTED } from "../../formats/stamp.ts";
+import { abortIf, type Statement } from "../../platform/database.ts";
+import type { Page } from "./state.ts";
+
+/** The rows of a scope after a key, and the stamp that those which a snapshot lacks are older than. */
+export interface Scan {
+  table: TargetTable;
+  scopeId: string;
+  stamp: string;
+  cursor: readonly Cell[] | null;
+}
+
+export function selectPage(scan: Scan, size: number): Statement<Page> {
+  const columns = orderOf(scan.table).map(({ name }) => stored(name));
+  const inOrder = sql`${rowsOf(scan, null)} ORDER BY ${sql.join(columns, sql`, `)}`;
+  const statement = sql<Page>`
+    SELECT
+      count(*) AS "rows",
+      count(*) FILTER (WHERE isLacking) AS lacking,
+      (SELECT ${cellsOf(columns)} ${inOrder} LIMIT 1 OFFSET ${size - 1}) AS "last"
+    FROM (SELECT ${isLacking(scan)} AS isLacking ${inOrder} LIMIT ${size})`;
+  const decode = (row: unknown): Page => {
+    const { last, ...counts } = row as Omit<Page, "last"> & { last: string | null };
+    return {
+      ...counts,
+      last: last === null ? null : (parseJson(last) as StoredCell[][]).flat().map(asCell),
+    };
+  };
+  return Object.assign(statement, { decode });
+}
+
+/** Aborts unless the page still lacks as many rows, so that the receipt counts what was deleted. */
+export function deleteLacking(scan: Scan, { lacking, last }: Page): Statement[] {
+  const rows = sql`${rowsOf(scan, last)} AND ${isLacking(scan)}`;
+  return [abortIf(sql`(SELECT count(*) ${rows}) <> ${lacking}`), sql`DELETE ${rows}`];
+}
+
+/** FROM and WHERE, for the requests whose snapshot is held. */
+export const HELD_SNAPSHOTS = sql.raw(`
+  FROM sluice_requests INDEXED BY sluice_requests_held
+  WHERE snapshot ->> 'status' = 'held'`);
+
+/** The held snapshots that one with this mark makes needless. */
+export function heldSnapshotsOf(
+  source: string,
+  scopeId: string,
+  stamp: string,
+  limit: number,
+): SQL {
+  return sql`
+    SELECT seq ${HELD_SNAPSHOTS} AND source = ${source}
+      AND snapshot ->> 'scopeId' = ${scopeId} AND snapshot ->> 'stamp' < ${stamp}
+    LIMIT ${limit}`;
+}
+
+export function saveSnapshot(seq: number, snapshot: SnapshotState): Statement {
+  return sql`UPDATE sluice_requests SET snapshot = ${JSON.stringify(snapshot)} WHERE seq = ${seq}`;
+}
+
+/** As `isOlderThanMark`. */
+function isLacking({ table, stamp }: Scan): SQL {
+  return sql`ltrim(coalesce(${stored(table.stamp?.name ?? "")}, ''), ${INSERTED}) < ${stamp}`;
+}
+
+function rowsOf({ table, scopeId, cursor }: Scan, last: readonly Cell[] | null): SQL {
+  const order = orderOf(table);
+  const cells = parseRowId(scopeId).key;
+  const conditions = [
+    ...table.key.map(({ name }) => sql`${stored(name)} IS NOT NULL`),
+    ...(table.scope?.key ?? []).map((column, at) => compare([column], "=", [cells[at] ?? null])),
+    ...(cursor ? [compare(order, ">", cursor)] : []),
+    ...(last ? [compare(order, "<=", last)] : []),
+  ];
+  return sql`FROM ${sql.identifier(table.name)} AS stored WHERE ${sql.join(conditions, sql` AND `)}`;
+}
+
+/** The order in which an index gives a scope's rows. */
+function orderOf({ keyOrder, scope }: TargetTable): readonly TargetColumn[] {
+  const rest = keyOrder.filter((column) => !scope?.key.includes(column));
+  return rest.length > 0 ? rest : keyOrder;
+}
+
+function compare(columns: readonly TargetColumn[], operator: string, cells: readonly Cell[]): SQL {
+  const left = columns.map(({ name }) => stored(name));
+  const right = columns.map(({ affinity }, at) =>
+    affinity === "blob" ? sql`unhex(${cells[at]})` : sql`${cells[at]}`,
+  );
+  return sql`(${sql.join(left, sql`, `)}) ${sql.raw(operator)} (${sql.join(right, sql`, `)})`;
+}
