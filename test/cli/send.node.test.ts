@@ -2,6 +2,8 @@ import { once } from "node:events";
 import { gzipSync } from "node:zlib";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { ndjson, serve, startProject } from "../support/cli.ts";
+import { TOKEN } from "../support/local-worker.ts";
+import { product } from "../support/shop.ts";
 
 const { worker, run, json, launch, write, rows, stop } = await startProject();
 afterAll(stop);
@@ -232,4 +234,25 @@ test("send finds a token's place under a base path, splits nested lists and pass
     { label: "south a", n: 1500 },
     { label: "south b", n: 1499 },
   ]);
+});
+
+test("a snapshot goes as one request, even with only a sender's token, and a hold is decided", async () => {
+  const catalogue = (count) => ndjson(Array.from({ length: count }, (_, n) => product(`p${n}`)));
+  const send = (count) => json(`send ${write("all.ndjson", catalogue(count))} -s products`);
+  write("sender.vars", "");
+
+  expect((await send(2200)).requests).toMatchObject([{ snapshot: { deleted: 0 } }]);
+  const asSender = await json(
+    `send ${write("fewer.ndjson", catalogue(2100))} -s products --url ${worker.url} --env-file sender.vars -H`,
+    `Authorization: Bearer ${TOKEN}`,
+  );
+  expect(asSender).toMatchObject({ code: 0, requests: [{ snapshot: { deleted: 100 } }] });
+
+  const { code, requests } = await send(1);
+  expect([code, requests[0].snapshot.status]).toEqual([2, "held"]);
+  expect((await run("snapshots")).stdout).toContain("lacks 2099 of the 2100 rows");
+  await run(`confirm-snapshot ${requests[0].requestId} -r meant`);
+  await expect
+    .poll(() => rows("SELECT id FROM products LIMIT 2"), { timeout: 30_000 })
+    .toEqual([{ id: "p0" }]);
 });

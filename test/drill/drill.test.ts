@@ -5,16 +5,26 @@ import { drill } from "../../src/drill/drill.ts";
 import drillWorker from "../../src/drill/worker.ts";
 import { createWorker, target } from "../../src/sluice.ts";
 import { changed, created, deleted, reading } from "../support/samples.ts";
+import { patched, product, refund, saved } from "../support/shop.ts";
 import { startThings, things, thingsApp } from "../support/things.ts";
 
 const plain = target(things, { key: ["k"] });
 const versioned = target(things, { key: ["k"], version: "integer" });
 
-async function drilled(app, source, items, headers = {}) {
+function drilled(app, source, items, headers = {}) {
+  return drilledTogether(app, [[source, items]], headers);
+}
+
+async function drilledTogether(app, samples, headers = {}) {
   await startThings(app);
-  const body = JSON.stringify(items);
-  const request = new Request("https://drill.test/", { method: "POST", body, headers });
-  const result = await drill(app, { DB: env.DB }, [{ source, request }]);
+  const inputs = samples.map(([source, items]) => {
+    const body = JSON.stringify(items);
+    return {
+      source,
+      request: new Request("https://drill.test/", { method: "POST", body, headers }),
+    };
+  });
+  const result = await drill(app, { DB: env.DB }, inputs);
   return result.ok ? result.value : result;
 }
 
@@ -32,6 +42,26 @@ test("a sound source passes, crashed at every call and in every order tried", as
   expect(report).toMatchObject({ passed: true, contestedRows: 2, rejected: [{ index: 6 }] });
   expect(report.drills.map(({ name }) => name)).toEqual(["twice", "shuffled", "crashed"]);
   expect(report.drills[2].runs).toBeGreaterThan(3);
+});
+
+test("a shop passes with its catalogue and orders shuffled together", async () => {
+  const report = await drilledTogether(exampleApp, [
+    ["products", [product("a"), product("b")]],
+    [
+      "orders",
+      [
+        saved("7", 1, ["a", "b"]),
+        refund("7", "r", 5),
+        saved("7", 2, ["a"]),
+        patched("7", 3, { note: "x" }),
+      ],
+    ],
+  ]);
+  expect(report).toMatchObject({
+    passed: true,
+    sources: ["products", "orders"],
+    counts: { applied: 6 },
+  });
 });
 
 test("a source with no version fails, with the row, both values and the cause", async () => {
