@@ -1,3 +1,5 @@
+import { rememberLast } from "../base/remember-last.ts";
+
 /**
  * A stamp is ASCII that sorts as text, in JavaScript and SQLite alike:
  *
@@ -28,9 +30,11 @@ const PLACE = new RegExp(`#(\\d{${SEQ_DIGITS}})\\.(\\d{${INDEX_DIGITS}})$`);
 /** Sorts below even `#`. An `insert` names its request and still gives way to any other write. */
 export const INSERTED = "!";
 
+/** The items of a request come together, and padding is slow. */
+const requestPart = rememberLast((seq: number) => `#${String(seq).padStart(SEQ_DIGITS, "0")}.`);
+
 export function stampOf(version: string, { requestSeq, itemIndex }: Place): string {
-  const seq = String(requestSeq).padStart(SEQ_DIGITS, "0");
-  return `${version}#${seq}.${String(itemIndex).padStart(INDEX_DIGITS, "0")}`;
+  return version + requestPart(requestSeq) + String(itemIndex).padStart(INDEX_DIGITS, "0");
 }
 
 /** The stamp itself, out of a stored one that may go on to list its columns. */

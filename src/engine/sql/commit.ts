@@ -42,7 +42,9 @@ export async function commit(
   const outbox = unlessEmpty(calls, (rows) => insertDeliveries(rows, now));
   const rowIds = rowsToWake(decisions);
   // Waking comes last: it may requeue a request that this very transaction saves as waiting.
-  const marks = decisions.flatMap(({ tombstones }) => tombstones).filter(({ isMark }) => isMark);
+  const marks = decisions
+    .filter(({ tombstones }) => tombstones.length > 0)
+    .flatMap(({ tombstones }) => tombstones.filter(({ isMark }) => isMark));
   const wake = [
     ...(rowIds.length > 0 ? wakeWaitersOf(rowIds, now) : []),
     ...[...Map.groupBy(marks, ({ table }) => table)].flatMap(([table, own]) =>

@@ -32,7 +32,7 @@ export function planReads(
   snapshot: Snapshot,
 ): { reads: GuardedRead[]; needs: Needs[] } {
   const writes = actions.filter(isWrite);
-  const replaced = actions.flatMap((action) => (action.kind === "replace" ? action : []));
+  const replaced = actions.filter((action) => action.kind === "replace");
   const related = writes.filter(
     ({ table, lookups }) => lookups || table.scope || table.references.length,
   );
@@ -66,7 +66,9 @@ function readRows(
   keyLike: readonly string[],
   snapshot: Snapshot,
 ): GuardedRead {
-  const lookedUp = writes.flatMap(({ lookups }) => lookups?.map(({ column }) => column.name) ?? []);
+  const lookedUp = writes
+    .filter(({ lookups }) => lookups)
+    .flatMap(({ lookups = [] }) => lookups.map(({ column }) => column.name));
   const lookup = lookUpRows(table, writes, { asKeys: [...new Set([...keyLike, ...lookedUp])] });
   return {
     select: lookup.select(),

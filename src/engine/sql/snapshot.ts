@@ -1,4 +1,4 @@
-import { everyAction } from "../../define/actions.ts";
+import { changesTable, everyAction } from "../../define/actions.ts";
 import { MAX_SCOPE_ROWS } from "../../define/make-writes.ts";
 import { type Statement, TOO_MANY_ROWS } from "../../platform/database.ts";
 import type { Context } from "../context.ts";
@@ -44,7 +44,7 @@ export async function readSnapshot(
       ? [selectEvents(entries[0]?.source ?? "", eventKeys), selectBusinessKeys(businessKeys)]
       : [];
 
-  const tables = new Set(actions.flatMap((action) => ("table" in action ? action.table : [])));
+  const tables = new Set(actions.filter(changesTable).map(({ table }) => table));
   const names = [...tables].map(({ name }) => name);
   const isOneStatement = tables.size === 1 && actions.every(({ kind }) => kind === "upsert");
   const lacksRules =
