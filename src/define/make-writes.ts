@@ -95,6 +95,6 @@ function disagree(column: TargetColumn, row: Fields, scope: Fields): boolean {
 
 export function scopeTooLarge({ name }: TargetTable): ItemError {
   const limit = MAX_SCOPE_ROWS.toLocaleString("en-US");
-  const message = `replace() takes a scope of up to ${limit} rows of ${name}, before and after.`;
+  const message = `An item may replace scopes of up to ${limit} rows of ${name}, before and after.`;
   return new ItemError("too_large", `${message} For more, make the source a snapshot.`);
 }

@@ -60,15 +60,15 @@ export async function workThrough(context: Context, work: Work, budget: Budget):
     again = undefined;
     rejectCulprits(chunk.entries, culprits);
     const size = chunk.entries.length;
-    const sharing = countUpToCascade(chunk.entries);
-    if (sharing < size) {
-      narrowedTo = sharing;
-      continue;
-    }
 
     let decided: Decided | undefined;
     try {
       decided = await chunk.decide(known, mayGuess && pace.wereNew);
+      const sharing = countUpToCascade(chunk.entries, decided.decisions);
+      if (sharing < size) {
+        narrowedTo = sharing;
+        continue;
+      }
       const { pointers, durationMs } = await chunk.commit(decided, known);
       // Not awaited: the lease is running, and the sweep makes up for a send that fails.
       context.defer(dispatch(context, pointers));

@@ -28,12 +28,16 @@ export interface SnapshotState {
   stamp: string | null;
   /** The rows that its items made. */
   added: number;
+  /** Those that other snapshots of its scope made, which were held and have not been superseded. */
+  addedByHeld: number;
   /** The rows of the scope once its items were in, and those of them that it lacks. */
   rows: number;
   lacking: number;
   deleted: number;
   /** The key of the last row that was counted or deleted so far. */
   cursor: Cell[] | null;
+  /** The rows that one step looks at, and so the most that it deletes. */
+  pageRows: number;
   hold: { reason: HoldReason; message: string } | null;
   /** An operator has allowed its deletes. */
   isConfirmed: boolean;

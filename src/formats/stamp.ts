@@ -10,7 +10,7 @@ import { rememberLast } from "../base/remember-last.ts";
  * Stamps are stored in users' tables, so this format is fixed. `#` sorts below every version, so
  * a target that gains one overrides what it wrote before.
  *
- * A target that merges columns follows the row's newest stamp with a space and JSON: the stamp of the
+ * A target that orders columns apart follows the row's newest stamp with a space and JSON: the stamp of the
  * last delete that the row outlived, and the columns that each stamp wrote.
  *
  *     p113,#0000000000042.000000 ["",{"p113,#0000000000042.000000":["note"],"p112,#…":["tags"]}]

@@ -5,7 +5,7 @@ import { evaluateItems, type OpenRequest } from "../engine/items.ts";
 import type { KnownRules } from "../engine/rules/constraints.ts";
 import type { Entry } from "../engine/rules/decision.ts";
 import { plan } from "../engine/rules/plan.ts";
-import { forRebuild } from "../engine/rules/rebuild.ts";
+import { forRebuild, otherScopesOf } from "../engine/rules/rebuild.ts";
 import { readSnapshot } from "../engine/sql/snapshot.ts";
 import { rowId } from "../formats/row-id.ts";
 import { type Place, stampOf } from "../formats/stamp.ts";
@@ -50,20 +50,22 @@ export async function decideRebuild(
   known?: KnownRules,
 ): Promise<Decided & { forget: Statement }> {
   const { entries, snapshot, guards } = await readSnapshot(context, given, known);
-  const rowIds = entries
+  const { targets } = context.config;
+  const writes = entries
     .flatMap(({ evaluation }) => everyAction(evaluation.actions))
-    .filter(isWrite)
-    .map(({ table, key }) => rowId(table, key));
+    .filter(isWrite);
+  const rowIds = writes.map(({ table, key }) => rowId(table, key));
+  const scopeIds = new Set(writes.flatMap((write) => otherScopesOf(write, targets)));
   // After the snapshot, so that a row which it found gone has its tombstone here.
   const [found, removals] = await context.db.batch([
     selectAddedTo(rowIds),
-    selectTombstones(rowIds),
+    selectTombstones([...rowIds, ...scopeIds]),
   ]);
   const addedTo = new Set(found.map(({ rowId }) => rowId));
   const tombstones = Map.groupBy(removals, ({ rowId }) => rowId);
   const forget = forgetAddedTo([...addedTo].filter((id) => !snapshot.rows.get(id)?.present));
   const decisions = plan(
-    entries.map((entry) => forRebuild(entry, snapshot, { addedTo, tombstones })),
+    entries.map((entry) => forRebuild(entry, snapshot, { addedTo, tombstones, targets })),
     { snapshot, config: context.config },
   );
   return { decisions, guards: [...guards, guardAddedTo(rowIds, addedTo.size)], forget };

@@ -40,6 +40,18 @@ const nodes = sqliteTable("nodes", {
   parent: text("parent").references(() => nodes.id),
   stamp: text("stamp"),
 });
+const folders = sqliteTable("folders", {
+  id: text("id").primaryKey(),
+  parent: text("parent").references(() => folders.id, { onDelete: "cascade" }),
+  stamp: text("stamp"),
+});
+const pays = sqliteTable("pays", {
+  id: text("id").primaryKey(),
+  cart: text("cart").references(() => carts.id),
+  a: integer("a"),
+  b: integer("b"),
+  stamp: text("stamp"),
+});
 const stock = sqliteTable("stock", {
   good: integer("good").primaryKey(),
   count: integer("count"),
@@ -47,14 +59,16 @@ const stock = sqliteTable("stock", {
 });
 
 const TABLES = [
-  "CREATE TABLE carts (id text PRIMARY KEY, note text, tags text DEFAULT 'none', stamp text)",
+  "CREATE TABLE carts (id text COLLATE NOCASE PRIMARY KEY, note text, tags text DEFAULT 'none', stamp text)",
   `CREATE TABLE lines (
-     cart text NOT NULL REFERENCES carts ON DELETE CASCADE, id text NOT NULL, size integer,
+     cart text COLLATE NOCASE NOT NULL REFERENCES carts ON DELETE CASCADE, id text NOT NULL, size integer,
      good integer, other text, stamp text, PRIMARY KEY (cart, id)
    )`,
-  "CREATE TABLE extras (cart text, line text, FOREIGN KEY (cart, line) REFERENCES lines ON DELETE CASCADE)",
+  "CREATE TABLE extras (cart text COLLATE NOCASE, line text, FOREIGN KEY (cart, line) REFERENCES lines ON DELETE CASCADE)",
   "CREATE TABLE goods (id integer PRIMARY KEY, code text NOT NULL UNIQUE, name text UNIQUE, stamp text)",
   "CREATE TABLE nodes (id text PRIMARY KEY, tree integer, parent text REFERENCES nodes, stamp text)",
+  "CREATE TABLE folders (id text PRIMARY KEY, parent text REFERENCES folders ON DELETE CASCADE, stamp text)",
+  "CREATE TABLE pays (id text PRIMARY KEY, cart text REFERENCES carts, a integer, b integer, stamp text)",
   "CREATE TABLE stock (good integer PRIMARY KEY, count integer, stamp text)",
 ];
 
@@ -67,6 +81,8 @@ const on = {
   mergedLines: target(lines, { ...lineKey, merge: "columns" }),
   goods: target(goods, { key: ["code"] }),
   nodes: target(nodes, { key: ["id"], scope: ["tree"], version }),
+  folders: target(folders, { key: ["id"], scope: [], version }),
+  pays: target(pays, { key: ["id"] }),
   stock: target(stock, { key: ["good"] }),
 };
 
@@ -181,6 +197,59 @@ describe("replace", () => {
     expect(await column("SELECT count(*) FROM nodes")).toEqual(["1900"]);
   });
 
+  test("moves a listed row off a parent that goes, and refuses a list that keeps it there", async () => {
+    const { run, column } = await start();
+    const tree = (at, rows) => () => on.folders.replace({}, rows, { version: at });
+    await run(tree(1, [{ id: "old" }, { id: "kid", parent: "old" }]), () =>
+      on.folders.upsert({ id: "leaf", parent: "kid" }, { version: 9 }),
+    );
+    const { errors } = await run(
+      tree(2, [{ id: "kid", parent: "old" }]),
+      tree(3, [{ id: "kid", parent: null }]),
+    );
+    expect(errors).toMatchObject([{ index: 0, code: "parent_deleted" }]);
+    expect(await column("SELECT id FROM folders ORDER BY id")).toEqual(["kid", "leaf"]);
+  });
+
+  test("finds its scope and its parent under the table's collation", async () => {
+    const { run, column } = await start();
+    await run(() => [cart("Ann")(), list("ann", 1, ["a", "b"])()]);
+    await run(list("ANN", 2, ["c"]));
+    expect(await column("SELECT id FROM lines")).toEqual(["c"]);
+  });
+
+  test("that is late, and cannot name a row, takes nothing from it", async () => {
+    const rows = target(stock, { key: ["good"], scope: [], version, merge: "columns" });
+    const { run, column } = await start({ targets: [rows] });
+    const listing = (at, good) => () => rows.replace({}, [{ good }], { version: at });
+    await run(
+      () => rows.upsert({ good: 7, count: 1 }, { version: 1 }),
+      listing(3, 7),
+      listing(2, goodOf("gone")),
+    );
+    expect(await column("SELECT good, count FROM stock")).toEqual(["7,1"]);
+  });
+
+  test("is not undone by a rebuild of another target's write", async () => {
+    const rows = target(stock, { key: ["good"], scope: [] });
+    const counts = target(
+      sqliteTable("stock", { good: integer("good").primaryKey(), own: text("own") }),
+      {
+        key: ["good"],
+        stamp: "own",
+      },
+    );
+    const { sluice, run, column } = await start({ targets: [rows, counts] });
+    await sluice.sql("ALTER TABLE stock ADD own text");
+    await run(
+      () => counts.upsert({ good: 7 }),
+      () => rows.replace({}, []),
+    );
+    await run(() => rows.replace({}, []));
+    await replay(sluice, { mode: "rebuild" });
+    expect(await column("SELECT good FROM stock")).toEqual([]);
+  });
+
   test("ends the wait of an older update for a row that it does not list", async () => {
     const { sluice, run } = await start();
     const update = await run(cart("c"), () =>
@@ -221,7 +290,7 @@ describe("replace", () => {
     const { sluice, run, column } = await start();
     const { requestId } = await run(cart("c"), list("c", 9e15, []));
     const trace = await sluice.admin("/v1/admin/trace/row?table=lines&key=cart=c&key=id=a");
-    expect(trace.writers).toMatchObject([{ action: "remove", requestId, index: 1 }]);
+    expect(trace.writers).toMatchObject([{ action: "replace", requestId, index: 1 }]);
 
     await sluice.admin("/v1/admin/rows/reset-stamp", {
       ...REASON,
@@ -386,6 +455,49 @@ describe("a foreign key", () => {
     expect(await column("SELECT item_index FROM sluice_items WHERE tie")).toEqual(["1"]);
   });
 
+  test("writes that waited end as if they had not, whatever has passed them", async () => {
+    const { run, column } = await start();
+    const pay = (does, id, fields) => () => on.pays[does]({ id, ...fields });
+    await run(pay("upsert", "p"));
+    await run(
+      pay("update", "p", { cart: "c", a: 1, b: 1 }),
+      ...["q", "r", "s"].map((id) => pay("insert", id, { cart: "c", a: 1 })),
+    );
+    await run(
+      pay("update", "p", { b: 2 }),
+      pay("insert", "q", { a: 2, b: 2 }),
+      pay("insert", "r", { a: 2 }),
+      pay("update", "r", { b: 3 }),
+      pay("upsert", "s", { b: 3 }),
+    );
+    await run(cart("c"));
+    expect(await column("SELECT id, cart, a, b FROM pays ORDER BY id")).toEqual([
+      "p,c,1,2",
+      "q,c,1,",
+      "r,c,1,3",
+      "s,c,1,3",
+    ]);
+  });
+
+  test("a child that may be newer than its parent's delete is never dropped in silence", async () => {
+    const { sluice, run } = await start();
+    const { requestId } = await run(line("c", "a", 5), () =>
+      on.lines.insert({ cart: "c", id: "b" }),
+    );
+    await run(dropCart("c", 2));
+    expect((await sluice.receipt(requestId)).counts).toMatchObject({ rejected: 2 });
+  });
+
+  test("that a lookup fills from a third table waits too", async () => {
+    const { run, column } = await start();
+    await run(() => on.goods.upsert({ code: "x", name: "c" }));
+    const { status } = await run(() =>
+      on.pays.upsert({ id: "p", cart: lookup(goods, { code: "x" }, "name") }),
+    );
+    await run(cart("c"));
+    expect([status, await column("SELECT cart FROM pays")]).toEqual(["waiting", ["c"]]);
+  });
+
   test("a delete that cascades further than D1 allows is rejected alone", async () => {
     const { sluice, run } = await start();
     await run(cart("c"));
@@ -460,6 +572,14 @@ describe("a lookup", () => {
       named("d", "generated"),
     );
     expect([status, await column(GOODS)]).toEqual(["succeeded", ["a,7", "b,", "c,7", "d,8"]]);
+  });
+
+  test("does not see a row that a cascade in its chunk has taken", async () => {
+    const { run, column } = await start();
+    await run(cart("c"), line("c", "a", 7));
+    const count = lookup(lines, { cart: "c", id: "a" }, "size", { ifMissing: "null" });
+    await run(dropCart("c", 8), () => on.stock.upsert({ good: 1, count }));
+    expect(await column("SELECT good, count FROM stock")).toEqual(["1,"]);
   });
 
   test("may give a key, and says so if its own item would have to come first", async () => {

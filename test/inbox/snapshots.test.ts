@@ -116,6 +116,37 @@ describe("a snapshot", () => {
     expect([await idsIn(sluice), await alertsOf(sluice)]).toEqual(["abc", []]);
   });
 
+  test("with all the wrong ids is held however often it comes, and after a dismissal", async () => {
+    const sluice = await startWith("abcd");
+    const { requestId } = await sluice.ingest("products", products("vwxyz"));
+    const again = await sluice.ingest("products", products("vwxyz"));
+    await sluice.admin(`/v1/admin/snapshots/${requestId}/dismiss`, REASON);
+    const third = await sluice.ingest("products", products("vwxyz"));
+    expect([again, third]).toMatchObject(
+      Array(2).fill({ snapshot: { status: "held", rows: 4, lacking: 4 } }),
+    );
+  });
+
+  test("of a tree is held if a delete would cascade to a row that it has", async () => {
+    const tree = sqliteTable("tree", {
+      id: text("id").primaryKey(),
+      up: text("up").references(() => tree.id, { onDelete: "cascade" }),
+      stamp: text("stamp"),
+    });
+    const rows = target(tree, { key: ["id"], scope: [] });
+    const sluice = await startThings(
+      thingsApp((row) => rows.upsert(row), { snapshot: { of: rows }, targets: [rows] }),
+      [
+        "CREATE TABLE tree (id text PRIMARY KEY, up text REFERENCES tree ON DELETE CASCADE, stamp text)",
+      ],
+    );
+    await sluice.ingest("things", [{ id: "p" }, { id: "k", up: "p" }]);
+    expect((await sluice.ingest("things", [{ id: "k", up: "p" }])).snapshot.hold.reason).toBe(
+      "constraint",
+    );
+    expect(await sluice.sql("SELECT id FROM tree")).toHaveLength(2);
+  });
+
   test("is held, with the cause, if a row cannot be deleted", async () => {
     const sluice = await startWith("abcd");
     await sluice.sql("CREATE TABLE reviews (product text REFERENCES products)");

@@ -12,14 +12,11 @@ import { cellsSchema, rowKeySchema, showCells, showRowId } from "./show-rows.ts"
 
 const writerSchema = z.object({
   action: z
-    .enum(["write", "remove"])
-    .describe("For a missing row, a `replace` or snapshot of its scope is a remove."),
+    .enum(["write", "remove", "replace"])
+    .describe("`replace` is the newest list or snapshot of a missing row's scope."),
   stampColumn: z.string().nullable().describe("Null for a write that leaves no stamp, as `add`."),
   stamp: z.string().nullable(),
-  columns: z
-    .array(z.string())
-    .nullable()
-    .describe("Those that it wrote, if the target merges columns."),
+  columns: z.array(z.string()).nullable().describe("Those that it wrote, if the stamp lists them."),
   pruned: z.boolean().describe("Its request is past retention, so little else is known."),
   requestId: z.string().nullable(),
   index: z.int(),
@@ -85,9 +82,17 @@ function writesIn({ stamps }: RowState): Write[] {
 }
 
 function removesOf({ tombstones }: RowState, marks: readonly Tombstone[]): Write[] {
-  return Object.entries(tombstones)
-    .concat(marks.map(({ stampColumn, stamp }) => [stampColumn, stamp]))
-    .map(([stampColumn, stamp]) => ({ action: "remove", stampColumn, stamp, columns: null }));
+  const removes = Object.entries(tombstones).map(
+    ([stampColumn, stamp]): Write => ({ action: "remove", stampColumn, stamp, columns: null }),
+  );
+  return removes.concat(
+    marks.map(({ stampColumn, stamp }) => ({
+      action: "replace",
+      stampColumn,
+      stamp,
+      columns: null,
+    })),
+  );
 }
 
 async function showWriter(

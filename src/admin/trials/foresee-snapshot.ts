@@ -4,7 +4,7 @@ import type { Decision } from "../../engine/rules/decision.ts";
 import { selectMark } from "../../engine/sql/scopes.ts";
 import type { Counts } from "../../formats/outcomes.ts";
 import { showSnapshot, type snapshotSchema } from "../../inbox/snapshot/show.ts";
-import { selectPage } from "../../inbox/snapshot/sql.ts";
+import { selectAddedByHeld, selectPage } from "../../inbox/snapshot/sql.ts";
 import { counted, pageDeleted, rowsAdded, superseded } from "../../inbox/snapshot/state.ts";
 import type { Trial } from "./open-trial.ts";
 
@@ -14,16 +14,18 @@ const MAX_COUNTED_ROWS = 100_000;
 /** How a snapshot would end, if its items did what they are decided to do. */
 export async function foreseeSnapshot(
   { db }: Context,
-  { settings, state }: NonNullable<Trial["snapshot"]>,
+  { source, settings, state }: NonNullable<Trial["snapshot"]>,
   decisions: readonly Decision[],
   counts: Counts,
 ): Promise<z.infer<typeof snapshotSchema>> {
   const { scopeId, stamp } = state;
   const { table } = settings;
   if (!scopeId || !stamp || counts.waiting) return showSnapshot(state);
-  const [[stored], [mark]] = await db.batch([
-    selectPage({ table, scopeId, stamp, cursor: null }, MAX_COUNTED_ROWS),
+  const scan = { table, scopeId, stamp, cursor: null };
+  const [[stored], [mark], [byHeld]] = await db.batch([
+    selectPage(scan, MAX_COUNTED_ROWS),
     selectMark(table, scopeId),
+    selectAddedByHeld(source, scan),
   ]);
   if (!stored || (mark && mark.stamp > stamp)) return showSnapshot(superseded(state));
 
@@ -38,6 +40,11 @@ export async function foreseeSnapshot(
     rows: stored.rows + added,
     lacking: Math.max(stored.lacking - listed, 0),
   };
-  const judged = counted({ ...state, status: "counting", added }, page, counts, settings);
+  const judged = counted(
+    { ...state, ...byHeld, status: "counting", added },
+    page,
+    counts,
+    settings,
+  );
   return showSnapshot(judged.status === "deleting" ? pageDeleted(judged, page) : judged);
 }

@@ -25,7 +25,7 @@ export interface Trial {
   itemCount: number;
   payload: PayloadReader;
   /** As it would begin, if the source's requests are snapshots. */
-  snapshot?: { settings: SnapshotSettings; state: SnapshotState };
+  snapshot?: { source: string; settings: SnapshotSettings; state: SnapshotState };
   /** Its items from `start` up to `end`. */
   evaluate(start: number, end: number): Promise<Entry[]>;
 }
@@ -59,7 +59,7 @@ export async function openTrial(context: Context, input: TrialInput): Promise<Re
     source: name,
     itemCount,
     payload,
-    snapshot: settings && { settings, state: newSnapshot(settings, open, TRIAL_SEQ) },
+    snapshot: settings && { source: name, settings, state: newSnapshot(settings, open, TRIAL_SEQ) },
     evaluate: (start, end) =>
       evaluateItems(requests, itemsBetween(TRIAL_SEQ, start, end), receivedAt, {
         maxChars: Infinity,

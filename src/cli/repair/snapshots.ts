@@ -31,7 +31,7 @@ export const confirmSnapshotCommand = changeCommand("confirm-snapshot")
     const route = "POST /v1/admin/snapshots/{requestId}/confirm";
     const request = await new Client(options).call(route, { ...changeOf(options), requestId });
     const next = `\`sluice requests ${request.requestId}\` will say how many rows it deleted.`;
-    report(options, request, () => print(`The snapshot is confirmed and queued. ${next}`));
+    report(options, request, () => print(`The snapshot is confirmed, and queued. ${next}`));
   });
 
 export const dismissSnapshotCommand = changeCommand("dismiss-snapshot")

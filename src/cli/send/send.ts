@@ -67,7 +67,7 @@ async function send(filePath: string, options: SendOptions): Promise<void> {
 
 async function* asSnapshot(file: ItemFile): AsyncGenerator<Batch> {
   yield await file.whole(
-    "It is a snapshot, whose parts would delete each other's rows. Use smaller scopes.",
+    "It is a snapshot, whose parts would delete each other's rows. Give its target a `scope` that divides the table, and send a file for each.",
   );
 }
 
@@ -179,8 +179,9 @@ function show({ source, counts, errors, requests }: SummedReceipt & { source: st
     print(`… and ${more}. See \`sluice dead --source ${source}\`.`);
   }
 
-  for (const { snapshot, requestId } of requests) {
-    if (snapshot) print("", snapshotOf(snapshot, requestId));
+  for (const { snapshot, requestId, alreadySent } of requests) {
+    if (snapshot && (!alreadySent || snapshot.status === "held"))
+      print("", snapshotOf(snapshot, requestId));
   }
 
   const remark = (some: unknown[], text: string): void => {

@@ -1,29 +1,38 @@
 import { getTableName } from "drizzle-orm";
 import { getTableConfig, type SQLiteTable } from "drizzle-orm/sqlite-core";
-import { type Action, changesTable, everyAction, isWrite } from "../../define/actions.ts";
-import type { Entry } from "./decision.ts";
+import { everyAction, isWrite } from "../../define/actions.ts";
+import type { KeyColumns } from "../../define/target-table.ts";
+import { stampOf } from "../../formats/stamp.ts";
+import type { Decision, Entry, PlannedWrite } from "./decision.ts";
 import { cascades } from "./related-rows.ts";
 
 /**
- * How many of these items can share a chunk. The plan follows a cascade from a row to its children,
- * but not through rows that it has not read. So if the chunk writes rows that are two or more foreign
- * keys below a delete, that delete must be the last thing in it.
+ * How many of these items can share a chunk. The plan follows a cascade from a row to the children
+ * that the chunk writes, but not through other rows. So a delete must be the last thing in a chunk that
+ * writes rows two or more foreign keys below it, or looks up any below it.
  */
-export function countUpToCascade(entries: readonly Entry[]): number {
-  const deletes = ({ kind }: Action): boolean => kind === "remove" || kind === "replace";
-  if (!entries.some(({ evaluation }) => everyAction(evaluation.actions).some(deletes))) {
-    return entries.length;
-  }
-  const actions = entries.map(({ evaluation }) => everyAction(evaluation.actions));
-  const written = actions
-    .flat()
-    .filter(isWrite)
-    .filter((action) => !deletes(action));
-  const tables = new Set(written.flatMap(({ table }) => table.key[0]?.definition.table ?? []));
-  const distant = ancestorsOf([...tables].flatMap(parentsOf));
-  const cascadesFar = (action: Action): boolean =>
-    deletes(action) && changesTable(action) && distant.has(action.table.name);
-  return actions.findIndex((ofItem) => ofItem.some(cascadesFar)) + 1 || entries.length;
+export function countUpToCascade(
+  entries: readonly Entry[],
+  decisions: readonly Decision[],
+): number {
+  const deletes = ({ kind, wasPresent }: PlannedWrite): boolean => kind === "remove" && wasPresent;
+  if (!decisions.some(({ writes }) => writes.some(deletes))) return entries.length;
+
+  const actions = entries
+    .flatMap(({ evaluation }) => everyAction(evaluation.actions))
+    .filter(isWrite);
+  const written = tablesOf(actions.flatMap(({ kind, table }) => (kind === "remove" ? [] : table)));
+  const lookedUp = tablesOf(actions.flatMap(({ lookups = [] }) => lookups.map(({ from }) => from)));
+  const unseen = ancestorsOf([...written.flatMap(parentsOf), ...lookedUp]);
+  const first = decisions.find(({ writes }) =>
+    writes.some((write) => deletes(write) && unseen.has(write.action.table.name)),
+  );
+  const place = first && stampOf("", first.entry);
+  return entries.findIndex((entry) => stampOf("", entry) === place) + 1 || entries.length;
+}
+
+function tablesOf(keys: readonly KeyColumns[]): SQLiteTable[] {
+  return [...new Set(keys.flatMap(({ key }) => key[0]?.definition.table ?? []))];
 }
 
 /** The tables whose deletes reach this one through one foreign key. */

@@ -1,5 +1,6 @@
 import type { Action, ReplaceAction, TableAction, WriteAction } from "../../define/actions.ts";
 import { scopeTooLarge } from "../../define/make-writes.ts";
+import { ItemError } from "../../formats/outcomes.ts";
 import { rowId } from "../../formats/row-id.ts";
 import { stampOf } from "../../formats/stamp.ts";
 import type { Decision, Planning } from "./decision.ts";
@@ -7,15 +8,15 @@ import { raiseOutcome } from "./decision.ts";
 import { lookUp, type UnmetLookup } from "./lookups.ts";
 import { fateOfOrphan, type MissingParent, missingParents } from "./parents.ts";
 import { PlannedRows } from "./planned-rows.ts";
-import { idsOf, otherIdsOf, scopeIdOf } from "./related-rows.ts";
-import { changeRow, insertAfterWait } from "./row-change.ts";
+import { idsOf, isTree, otherIdsOf, scopeIdOf } from "./related-rows.ts";
+import { changeAfterWait, changeRow } from "./row-change.ts";
 import type { RowChange, RowState } from "./row-state.ts";
 import { removesFor } from "./scope.ts";
 import { type Step, Steps } from "./steps.ts";
 import { checkVersionKind } from "./version-kinds.ts";
 
 /** A row without which an item cannot go on. */
-export type MissingRow = { rowId: string; isPending?: boolean };
+export type MissingRow = { rowId: string; needsCommit?: boolean };
 
 /** Why one step cannot run yet: its own row is missing, or one that it needs. */
 type Obstacle = MissingRow & (UnmetLookup | MissingParent | { isOwn: true });
@@ -53,7 +54,7 @@ export class ItemWrites {
     for (let step = steps.current(); step; step = steps.current()) {
       const obstacle = this.#try(step);
       if (!obstacle) steps.finish();
-      else if ("isOwn" in obstacle || obstacle.isPending) return obstacle;
+      else if ("isOwn" in obstacle || obstacle.needsCommit) return obstacle;
       else if (steps.bringForward(obstacle.rowId)) continue;
       else if (this.#isStaleWithout(obstacle, step)) this.#skipAsStale(step);
       else return obstacle;
@@ -77,10 +78,7 @@ export class ItemWrites {
     const row = this.rows.get(id);
     const mark = this.rows.markOf(action.table, scopeIdOf(action));
     checkVersionKind(action, row, mark, this.#planning.config.targets);
-    const change =
-      this.#hasWaited && action.kind === "insert" && row.present
-        ? insertAfterWait(action, row, entry)
-        : changeRow(action, row, entry, mark);
+    const change = (this.#hasWaited ? changeAfterWait : changeRow)(action, row, entry, mark);
     if (!change) return { rowId: id, isOwn: true };
 
     // Only what is really written needs other rows, so a stale write never waits.
@@ -103,8 +101,9 @@ export class ItemWrites {
     if (action.table.references.length === 0) return undefined;
     return missingParents(action, this.rows).find(
       (parent) =>
-        // Rows that refer to each other are left to SQLite, which may allow that.
+        // Rows that refer to each other, or a collation, are left to SQLite to allow or refuse.
         !this.#steps.isUnderWay(parent.rowId) &&
+        (this.#steps.isPending(parent.rowId) || !this.rows.hasWrittenInOtherCase(parent.rowId)) &&
         (!this.#planning.presumesParents || this.#wasDeleted(parent.rowId)),
     );
   }
@@ -118,8 +117,9 @@ export class ItemWrites {
     if ("of" in step) return false;
     const { entry } = this.#decision;
     if ("reference" in missing) {
+      const item = { place: entry, hasWaited: this.#hasWaited };
       return (
-        fateOfOrphan(step, missing, this.rows, entry, this.#planning.config.targets) === "stale"
+        fateOfOrphan(step, missing, this.rows, item, this.#planning.config.targets) === "stale"
       );
     }
     // Its key is not known, so only its scope can show that it is stale.
@@ -134,7 +134,7 @@ export class ItemWrites {
     this.#steps.finish();
   }
 
-  /** The first part of a `replace`. Its rows are written next, and its mark last. */
+  /** The part of a `replace` that deletes. */
   #clear(action: ReplaceAction): Obstacle | null {
     const { entry } = this.#decision;
     const { table } = action;
@@ -143,13 +143,10 @@ export class ItemWrites {
     if (unmet[0]) return unmet[0];
     const stamp = stampOf(action.version, entry);
     const isWrittenLater = (id: string): boolean => this.#steps.isPending(id);
-    for (const remove of removesFor(
-      action,
-      scopeIdOf(scope) ?? "",
-      stamp,
-      this.rows,
-      isWrittenLater,
-    )) {
+    const removes = removesFor(action, scopeIdOf(scope) ?? "", stamp, this.rows, isWrittenLater);
+    const isPresent = ({ key }: WriteAction): boolean => this.rows.get(rowId(table, key)).present;
+    const kept = removes.length > 0 && isTree(table) ? action.rows.filter(isPresent) : [];
+    for (const remove of removes) {
       const id = rowId(table, remove.key);
       const row = this.rows.get(id);
       checkVersionKind(remove, row, "", this.#planning.config.targets);
@@ -160,7 +157,9 @@ export class ItemWrites {
       this.#record(id, remove, row, { ...change, after });
       if (change.outcome === "applied") raiseOutcome(this.#decision, "applied");
     }
-    return null;
+    if (kept.every(isPresent)) return null;
+    const message = `A list of ${table.name} leaves out the parent of a row that it has.`;
+    throw new ItemError("parent_deleted", message);
   }
 
   #mark(action: ReplaceAction): Obstacle | null {

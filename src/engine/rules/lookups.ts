@@ -1,25 +1,32 @@
 import { MAX_KEY_BYTES } from "../../base/limits.ts";
 import type { LookupCell, TableAction } from "../../define/actions.ts";
 import { checkNullable } from "../../define/make-writes.ts";
+import type { Reference } from "../../define/target-table.ts";
 import { copyCell } from "../../define/to-cell.ts";
 import { ItemError } from "../../formats/outcomes.ts";
 import { asCell, type Cell, rowId } from "../../formats/row-id.ts";
-import { newestOf } from "../../formats/stamp.ts";
 import { columnStampsOf } from "./merge-columns.ts";
 import type { PlannedRows } from "./planned-rows.ts";
-import { cellOf } from "./related-rows.ts";
+import { cellOf, findsParent } from "./related-rows.ts";
 
 /** A lookup that gives no value yet. */
 export interface UnmetLookup {
   lookup: LookupCell;
   rowId: string;
   /** Its row is there, but an earlier item of the chunk must commit before the value can be used. */
-  isPending: boolean;
+  needsCommit: boolean;
 }
 
-/** Whether it decides which rows an action names, and so must be read ahead of those. */
+/** Whether it says which row or scope an action is about. */
 export function namesRows({ table }: TableAction, { column }: LookupCell): boolean {
   return column.isKey || table.scope?.key.includes(column) === true;
+}
+
+/** Whether its value names a row that must be read, and so must be known before that read. */
+export function isReadFirst(action: TableAction, lookup: LookupCell): boolean {
+  const namesParent = (reference: Reference): boolean =>
+    reference.columns.includes(lookup.column) && !findsParent(lookup, reference);
+  return namesRows(action, lookup) || action.table.references.some(namesParent);
 }
 
 /** The action with the cells of the rows that are found. The others stay null. */
@@ -61,13 +68,16 @@ function cellFor(
   lookup: LookupCell,
   rows: PlannedRows,
   stamp: string,
-): Cell | { isPending: boolean } {
+): Cell | { needsCommit: boolean } {
   const { column, take } = lookup;
   const row = rows.find(lookup);
   if (!row) {
     const kept = cellOfFirstRun(action, lookup, rows, stamp);
     if (kept !== undefined) return kept;
-    return lookup.ifMissing === "null" ? null : { isPending: false };
+    if (lookup.ifMissing === "null") return null;
+    // The sweep would find the row and wake the item, which would delete it again.
+    if (rows.before().find(lookup)) throw setByOwnItem(lookup);
+    return { needsCommit: false };
   }
   const found = row(take.name);
   if (String(found).length > MAX_KEY_BYTES) {
@@ -76,13 +86,17 @@ function cellFor(
   }
   const cell = found === undefined ? undefined : copyCell(take, column, found);
   // The rows that the action names were read by the cell that it holds already.
-  const isRead = !namesRows(action, lookup) || cell === cellOf(action, column.name);
+  const isRead = !isReadFirst(action, lookup) || cell === cellOf(action, column.name);
   if (cell !== undefined && isRead) return cell;
   const earlier = rows.before().find(lookup);
-  if (earlier && earlier(take.name) === found) return { isPending: true };
-  throw new ItemError(
+  if (earlier && earlier(take.name) === found) return { needsCommit: true };
+  throw setByOwnItem(lookup);
+}
+
+function setByOwnItem({ column, take }: LookupCell): ItemError {
+  return new ItemError(
     "invalid_action",
-    `${column.label} is looked up in ${take.label}, which this same item sets, too late for that. ` +
+    `${column.label} is looked up in ${take.label}, which this same item changes, too late for that. ` +
       "Give the value itself, or write that row in an earlier item.",
   );
 }
@@ -95,9 +109,7 @@ function cellOfFirstRun(
   stamp: string,
 ): Cell | undefined {
   const row = rows.before().get(rowId(table, key));
-  const writer = table.mergesColumns
-    ? columnStampsOf(table, row).byColumn.get(column.name)
-    : newestOf(row.stamps[table.stamp?.name ?? ""] ?? "");
+  const writer = columnStampsOf(table, row).byColumn.get(column.name);
   return writer === stamp && !column.isKey ? asCell(row.cells[column.name]) : undefined;
 }
 

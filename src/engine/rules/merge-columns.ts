@@ -15,21 +15,34 @@ import {
 } from "../../formats/stamp.ts";
 import { isSameCell, type RowChange, type RowState, untouched, written } from "./row-state.ts";
 
-// The ordering rules for a row that exists, of a target with `merge: "columns"`.
+// The ordering rules for a row whose stamp lists its columns.
+
+/**
+ * Whether a target's stamps say which write set which column. A child's do even if it does not merge,
+ * so that a write which waited for its parent can tell what the writes that passed it have set.
+ */
+export function listsColumns({ mergesColumns, references }: TargetTable): boolean {
+  return mergesColumns || references.length > 0;
+}
 
 export function columnStampsOf(table: TargetTable, row: RowState): ColumnStamps {
   return parseColumnStamps(row.stamps[table.stamp?.name ?? ""] ?? "", table.columns.keys());
 }
 
-/** What a write stores as the stamp of a row that it makes, or overwrites whole. */
-export function firstStamps(
+/** The stamp to store for a write that is its row's newest. */
+export function stampAfter(
   { table, values }: WriteAction,
+  row: RowState,
   stamp: string,
   deleted: string,
 ): string {
-  if (!table.mergesColumns) return stamp;
-  const byColumn = new Map(Object.keys(values).map((name) => [name, stamp]));
-  return formatColumnStamps({ newest: stamp, deleted, byColumn });
+  if (!listsColumns(table)) return stamp;
+  const names = Object.keys(values);
+  // A plain stamp says as much.
+  if (!table.mergesColumns && names.length === table.columns.size) return stamp;
+  const before = row.present ? columnStampsOf(table, row) : { deleted, byColumn: new Map() };
+  for (const name of names) before.byColumn.set(name, stamp);
+  return formatColumnStamps({ ...before, newest: stamp });
 }
 
 /** Sets the columns that no newer write has. `floor` is the newest delete known beside the row. */
@@ -87,20 +100,27 @@ function emptied(column: TargetColumn): [string, Cell][] {
     : [[column.name, toCell(column, value)]];
 }
 
-/** An `insert` that waited sets the columns that only a later `insert` has, or nothing has. */
+/** An `insert` that waited undoes a later `insert`, and sets the columns that no other write has. */
 export function fillColumns(
   action: WriteAction,
   row: RowState,
   stamp: string,
   place: Place,
 ): RowChange {
-  const { newest, deleted, byColumn } = columnStampsOf(action.table, row);
+  const { table, values } = action;
+  const { newest, deleted, byColumn } = columnStampsOf(table, row);
   const cameFirst = [...byColumn.values()].every((other) => isReceivedAfter(other, place));
-  const isOpen = (other = INSERTED): boolean => other.startsWith(INSERTED);
-  const open = Object.entries(action.values).filter(([name]) => isOpen(byColumn.get(name)));
   if (!cameFirst || isReceivedAfter(deleted, place)) return untouched("unchanged", row);
-  for (const [name] of open) byColumn.set(name, stamp);
-  return setting(open, action, row, { newest: isOpen(newest) ? stamp : newest, deleted, byColumn });
+  const isOpen = (other = INSERTED): boolean => other.startsWith(INSERTED);
+  // Only where stamps list columns is it known which of them the later one set.
+  const undone = [...(listsColumns(table) ? table.columns.values() : [])].filter(
+    ({ name }) => byColumn.has(name) && isOpen(byColumn.get(name)) && !(name in values),
+  );
+  const own = Object.entries(values).filter(([name]) => isOpen(byColumn.get(name)));
+  for (const { name } of undone) byColumn.delete(name);
+  for (const [name] of own) byColumn.set(name, stamp);
+  const stamps = { newest: isOpen(newest) ? stamp : newest, deleted, byColumn };
+  return setting([...own, ...undone.flatMap(emptied)], action, row, stamps);
 }
 
 /** As an `update`, since an upsert would have to name every required column. */

@@ -22,22 +22,28 @@ export function missingParents(action: WriteAction, rows: PlannedRows): MissingP
 
 /**
  * What becomes of a write whose parent is missing. If the parent was deleted, the write is stale
- * where, in order of receipt, that delete would have cascaded to it. Otherwise it is rejected, so
- * that it can be retried if the parent is made again.
+ * where that delete is sure to have come after it, and would have cascaded to it. Otherwise it is
+ * rejected, so that it can be retried if the parent is made again.
  */
 export function fateOfOrphan(
   action: WriteAction,
   parent: MissingParent,
   rows: PlannedRows,
-  place: Place,
+  { place, hasWaited }: { place: Place; hasWaited: boolean },
   targets: readonly TargetTable[],
 ): "stale" | "waiting" {
   const tombstones = rows.tombstonesOf(parent.rowId);
-  if (tombstones.length === 0 && !isReplacedSince(action, parent, rows, targets)) return "waiting";
+  const wasDeleted =
+    tombstones.length > 0 ||
+    rows.before().find(parent) ||
+    isReplacedSince(action, parent, rows, targets);
+  if (!wasDeleted) return "waiting";
   const { columns, onDelete } = parent.reference;
-  if (onDelete === "cascade" && tombstones.some((stamp) => isReceivedAfter(stamp, place))) {
-    return "stale";
-  }
+  const cameAfter = (stamp: string): boolean =>
+    isReceivedAfter(stamp, place) &&
+    // With no versions to go by, a child that has waited may belong to the parent's next life.
+    (action.version && versionOf(stamp) ? action.version <= versionOf(stamp) : !hasWaited);
+  if (onDelete === "cascade" && tombstones.some(cameAfter)) return "stale";
   const names = columns.map(({ label }) => label).join(", ");
   const cells = parent.key.map((cell) => JSON.stringify(cell).slice(0, 100)).join(", ");
   const message = `${names} is ${cells}, and that row of ${parent.from.name} was deleted.`;

@@ -134,12 +134,12 @@ function enterInLedger(decision: Decision, { events, businessKeys }: Snapshot): 
   decision.isFirstCopy = true;
 }
 
-function waiting(entry: Entry, { rowId, isPending = false }: MissingRow): Decision {
+function waiting(entry: Entry, { rowId, needsCommit = false }: MissingRow): Decision {
   if (entry.deadlineAt === null) {
     const message = `Its row of ${describeRowId(rowId)} did not appear in time.`;
     return refused(entry, rejection("wait_expired", message));
   }
-  return { ...withoutEffects(entry, "waiting"), waitsFor: rowId, runsNextTurn: isPending };
+  return { ...withoutEffects(entry, "waiting"), waitsFor: rowId, runsNextTurn: needsCommit };
 }
 
 function refused(entry: Entry, reason: Rejection): Decision {

@@ -18,6 +18,8 @@ export interface NamedRow {
   id: string;
   table: TargetTable;
   key: readonly Cell[];
+  /** In a scope's group: the id that its own cells give that scope, which a collation lets differ. */
+  ownScopeId?: string;
 }
 
 /** What was read of a parent, or of a row to look up. */
@@ -81,7 +83,9 @@ export class PlannedRows {
 
   /** The rows that exist, and have these cells in these columns. */
   within(columns: KeyColumns | undefined, id: string): NamedRow[] {
-    return this.#group(id).filter((row) => idIn(this.#known(row), columns) === id);
+    return this.#group(id).filter((row) =>
+      [id, row.ownScopeId ?? id].includes(idIn(this.#known(row), columns) ?? ""),
+    );
   }
 
   /** Reads the row's cells, or is undefined if there is no such row. A default is not known yet. */
@@ -93,6 +97,14 @@ export class PlannedRows {
     const cells = own.present ? own.cells : this.#snapshot.needed.get(id)?.cells;
     if (!cells) return undefined;
     return (column) => key[from.key.findIndex(({ name }) => name === column)] ?? cells[column];
+  }
+
+  /** Whether the item has written a row that is this one under COLLATE NOCASE. */
+  hasWrittenInOtherCase(id: string): boolean {
+    const lower = id.toLowerCase();
+    return this.#changed
+      .entries()
+      .some(([own, { present }]) => present && own.toLowerCase() === lower);
   }
 
   /** The stamps with which a row was deleted, through any target. */
@@ -147,7 +159,9 @@ export function addToGroups({ groups }: RowSnapshot, row: NamedRow, { cells }: R
     ...otherIdsOf(known),
     ...parents.map((id) => id && CHILDREN_OF + id),
   ];
-  for (const id of ids) {
-    if (id) groups.set(id, (groups.get(id) ?? new Map()).set(row.id, row));
-  }
+  for (const id of ids) if (id) addToGroup(groups, id, row);
+}
+
+export function addToGroup(groups: RowSnapshot["groups"], id: string, row: NamedRow): void {
+  groups.set(id, (groups.get(id) ?? new Map()).set(row.id, row));
 }

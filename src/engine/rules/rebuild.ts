@@ -1,7 +1,9 @@
 import { type Action, GUARDED_BY, isWrite, type WriteAction } from "../../define/actions.ts";
+import type { TargetTable } from "../../define/target-table.ts";
 import { rowId } from "../../formats/row-id.ts";
 import { isReceivedAfter, newestOf, stampOf } from "../../formats/stamp.ts";
 import type { Entry, Snapshot } from "./decision.ts";
+import { scopeIdOf } from "./related-rows.ts";
 import { ABSENT } from "./row-state.ts";
 
 export interface Tombstone {
@@ -14,8 +16,9 @@ export interface Tombstone {
 interface RowHistory {
   /** The ids of rows that an `add` may have changed. */
   addedTo: ReadonlySet<string>;
-  /** By row id, those of every target on the table. */
+  /** By the id of a row or a scope, those of every target on the table. */
   tombstones: ReadonlyMap<string, readonly Tombstone[]>;
+  targets: readonly TargetTable[];
 }
 
 /**
@@ -41,13 +44,17 @@ export function forRebuild(entry: Entry, snapshot: Snapshot, history: RowHistory
     // A later `remove` through another target deleted the row. It left no tombstone for this
     // target's stamp column, so this write would bring the row back. The versions of two
     // targets do not compare, so later means by receipt.
-    const isRemovedSince = history.tombstones
-      .get(id)
-      ?.some(
-        (tombstone) => tombstone.stampColumn !== column && isReceivedAfter(tombstone.stamp, entry),
-      );
-    if (isRemovedSince && !wroteLast) return [];
-    if (!row.present) return [action];
+    const isRemovedSince = (removedId: string): boolean | undefined =>
+      history.tombstones
+        .get(removedId)
+        ?.some((other) => other.stampColumn !== column && isReceivedAfter(other.stamp, entry));
+    if (isRemovedSince(id) && !wroteLast) return [];
+    if (!row.present) {
+      // A later list may have dropped the row or not, so it is left to that list to make it.
+      const isListed =
+        action.kind === "upsert" && otherScopesOf(action, history.targets).some(isRemovedSince);
+      return [isListed ? { ...action, kind: "update" } : action];
+    }
     // An `insert` or `add` has made the row again since this `remove`. A rebuild does not repeat
     // those, so it must not repeat the `remove` either.
     const isPutBack = row.tombstones[column] === stamp && !wroteLast;
@@ -59,6 +66,16 @@ export function forRebuild(entry: Entry, snapshot: Snapshot, history: RowHistory
   };
   const actions = entry.evaluation.actions.flatMap(keep);
   return { ...entry, evaluation: { ...entry.evaluation, actions } };
+}
+
+/** The ids of the scopes in which other targets on its table have a write's row. */
+export function otherScopesOf(write: WriteAction, targets: readonly TargetTable[]): string[] {
+  return targets
+    .filter(
+      (table) =>
+        table.scope && table !== write.table && table.rowIdPrefix === write.table.rowIdPrefix,
+    )
+    .flatMap((table) => scopeIdOf({ ...write, table }) ?? []);
 }
 
 function isNumber(cell: unknown): boolean {

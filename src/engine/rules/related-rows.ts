@@ -1,4 +1,4 @@
-import type { WriteAction } from "../../define/actions.ts";
+import type { LookupCell, WriteAction } from "../../define/actions.ts";
 import type {
   KeyColumns,
   Reference,
@@ -64,12 +64,17 @@ export function parentIdOf(row: KnownRow, reference: Reference): string | undefi
   return parent && rowId(parent.from, parent.key);
 }
 
-/** The foreign keys that the plan checks. One that a lookup fills has found its row already. */
+/** The foreign keys that the plan checks. */
 export function checkedReferences({ kind, table, lookups }: WriteAction): readonly Reference[] {
   if (kind === "remove") return [];
   if (!lookups) return table.references;
-  return table.references.filter(({ columns }) =>
-    lookups.every(({ column }) => !columns.includes(column)),
+  return table.references.filter((one) => !lookups.some((lookup) => findsParent(lookup, one)));
+}
+
+/** Whether a lookup fills a foreign key from the parent itself, which is then sure to exist. */
+export function findsParent({ column, take }: LookupCell, { columns, parent }: Reference): boolean {
+  return (
+    columns.length === 1 && columns[0] === column && parent.key[0]?.definition === take.definition
   );
 }
 
@@ -86,6 +91,11 @@ export function scopesOver(
 
 export function cascades({ onDelete }: Pick<Reference, "onDelete">): boolean {
   return onDelete === "cascade" || onDelete === "set null" || onDelete === "set default";
+}
+
+/** Whether its rows refer to each other. */
+export function isTree({ name, references }: TargetTable): boolean {
+  return references.some(({ parent }) => parent.name === name);
 }
 
 export function isRelated({ scope, otherKeys, references }: TargetTable): boolean {

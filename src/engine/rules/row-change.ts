@@ -10,7 +10,13 @@ import {
   stampOf,
   versionOf,
 } from "../../formats/stamp.ts";
-import { fillColumns, firstStamps, mergeColumns, outliveDelete } from "./merge-columns.ts";
+import {
+  fillColumns,
+  listsColumns,
+  mergeColumns,
+  outliveDelete,
+  stampAfter,
+} from "./merge-columns.ts";
 import { ABSENT, holds, type RowChange, type RowState, untouched, written } from "./row-state.ts";
 
 /**
@@ -54,33 +60,49 @@ export function changeRow(
   if (action.kind === "update" && !row.present) {
     return stamp === deleted ? untouched("stale", row) : null;
   }
-  const write = { kind: action.kind, action, stamp: firstStamps(action, stamp, deleted) };
+  const write = { kind: action.kind, action, stamp: stampAfter(action, row, stamp, deleted) };
   return written(row, write, tie);
 }
 
 function insert(action: WriteAction, row: RowState, place: Place, deleted: string): RowChange {
   if (row.present) return untouched("unchanged", row);
   if (stampOf("", place) < deleted) return untouched("stale", row);
-  const stamp = action.table.stamp ? firstStamps(action, stampOf(INSERTED, place), deleted) : null;
+  const stamp = action.table.stamp
+    ? stampAfter(action, row, stampOf(INSERTED, place), deleted)
+    : null;
   return written(row, { kind: "insert", action, stamp });
 }
 
 /**
- * An `insert` that has waited, and finds its row made. If items that were received after it did
- * that, it takes the place that it would have had without the wait. Where it cannot tell, or would
- * undo an `add`, other content shows as a tie.
+ * The same for an item that has waited. Items that were received after it may have written its row
+ * meanwhile, and it takes the place that it would have had without the wait.
  */
-export function insertAfterWait(action: WriteAction, row: RowState, place: Place): RowChange {
+export function changeAfterWait(
+  action: WriteAction,
+  row: RowState,
+  place: Place,
+  mark: string,
+): RowChange | null {
+  const change = changeRow(action, row, place, mark);
+  if (!row.present || change?.write) return change;
+  if (action.kind === "insert") return insertAfterWait(action, row, place);
+  const { table, kind, version } = action;
+  if (table.mergesColumns || !listsColumns(table) || kind === "add" || kind === "remove")
+    return change;
+  const deleted = laterOf(row.tombstones[table.stamp?.name ?? ""] ?? "", mark);
+  return mergeColumns(action, row, stampOf(version, place), deleted);
+}
+
+/** Where it cannot tell who made the row, or would undo an `add`, other content shows as a tie. */
+function insertAfterWait(action: WriteAction, row: RowState, place: Place): RowChange {
   const column = action.table.stamp?.name ?? "";
   const stored = row.stamps[column] ?? "";
   const wasDeleted = stampOf("", place) < (row.tombstones[column] ?? "");
   if (wasDeleted || (stored && !isReceivedAfter(stored, place))) return untouched("unchanged", row);
-  if (!stored || !row.hasNoAdds) return untouched("unchanged", row, !holds(row, action));
-
-  const stamp = stampOf(INSERTED, place);
-  if (action.table.mergesColumns) return fillColumns(action, row, stamp, place);
-  if (!stored.startsWith(INSERTED)) return untouched("unchanged", row);
-  return written(row, { kind: "update", action: { ...action, kind: "update" }, stamp });
+  if (row.hasNoAdds && (listsColumns(action.table) ? stored : stored.startsWith(INSERTED))) {
+    return fillColumns(action, row, stampOf(INSERTED, place), place);
+  }
+  return untouched("unchanged", row, !holds(row, action));
 }
 
 function add(action: WriteAction, row: RowState): RowChange | null {

@@ -20,6 +20,10 @@ export function removesFor(
   // Rows from before the mark were deleted when it was set. Any there now came without a stamp.
   const isNew =
     rows.before().markOf(table, scopeId) < stamp && rows.markOf(table, scopeId) <= stamp;
+  // A late list matters only to merged columns, and only if a lookup has not left a row unnamed.
+  const isLate = stamp < rows.markOf(table, scopeId);
+  if (isLate && (!table.mergesColumns || action.rows.some(({ key }) => key.includes(null))))
+    return [];
   const isAffected = (id: string): boolean => {
     const stored = newestOf(rows.get(id).stamps[table.stamp?.name ?? ""] ?? "");
     if (stored === stamp) return !isWrittenLater(id);

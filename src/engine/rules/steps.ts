@@ -4,7 +4,7 @@ import {
   type TableAction,
   type WriteAction,
 } from "../../define/actions.ts";
-import { idsOf } from "./related-rows.ts";
+import { idsOf, isTree } from "./related-rows.ts";
 
 /** A `replace` is three things: it clears what it does not list, writes its rows, and sets its mark. */
 export type Step =
@@ -84,5 +84,10 @@ interface Detours {
 
 function stepsOf(action: TableAction): Step | Step[] {
   if (action.kind !== "replace") return action;
-  return [{ kind: "clear", of: action }, ...action.rows, { kind: "mark", of: action }];
+  const [clear, mark] = [
+    { kind: "clear", of: action },
+    { kind: "mark", of: action },
+  ] as const;
+  // Clearing first frees unique values. But in a tree, listed rows must first move off those that go.
+  return isTree(action.table) ? [...action.rows, clear, mark] : [clear, ...action.rows, mark];
 }

@@ -1,6 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import { parseJson } from "../../base/json.ts";
-import { abortIf, type Statement } from "../../platform/database.ts";
+import { abortIf, each, type Statement } from "../../platform/database.ts";
 
 /** A part of a snapshot. `merge` takes what `select` found into the snapshot, and returns its guard. */
 export interface GuardedRead {
@@ -23,9 +23,10 @@ export function guardedRead<Line>(
     merge(found) {
       const lines = (found as { line: string }[]).map((row) => row.line);
       take(lines.map((text) => parseJson(text) as Line));
-      return abortIf(
-        sql`(SELECT coalesce(group_concat(line, ''), '') FROM (${select})) <> ${lines.join("")}`,
-      );
+      return abortIf(sql`(
+        SELECT count(*) <> ${lines.length} OR total(line NOT IN (SELECT value FROM ${each(lines)})) > 0
+        FROM (${select})
+      )`);
     },
   };
 }

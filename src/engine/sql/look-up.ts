@@ -7,7 +7,7 @@ import {
 } from "../../define/actions.ts";
 import type { Database } from "../../platform/database.ts";
 import { type Entry, emptySnapshot } from "../rules/decision.ts";
-import { type namesRows, withFoundCells } from "../rules/lookups.ts";
+import { type isReadFirst, withFoundCells } from "../rules/lookups.ts";
 import { PlannedRows } from "../rules/planned-rows.ts";
 import { needsOf, readNeededRows } from "./needed-rows.ts";
 
@@ -15,7 +15,7 @@ import { needsOf, readNeededRows } from "./needed-rows.ts";
 export async function withLookups(
   db: Database,
   entries: readonly Entry[],
-  wanted: typeof namesRows,
+  wanted: typeof isReadFirst,
 ): Promise<readonly Entry[]> {
   const only = (action: TableAction): LookupCell[] =>
     action.lookups?.filter((lookup) => wanted(action, lookup)) ?? [];

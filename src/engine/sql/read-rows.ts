@@ -6,6 +6,7 @@ import type { KeyColumns, TargetTable } from "../../define/target-table.ts";
 import { type Cell, type RowName, rowId } from "../../formats/row-id.ts";
 import { INSERTED } from "../../formats/stamp.ts";
 import { abortIf, each, type Statement } from "../../platform/database.ts";
+import { listsColumns } from "../rules/merge-columns.ts";
 import type { NamedRow } from "../rules/planned-rows.ts";
 import { ABSENT, type RowState } from "../rules/row-state.ts";
 
@@ -205,9 +206,9 @@ export function selectPresent(rows: readonly RowName[]): Statement<{ position: n
 }
 
 /** The plan has compared stamps already, but cannot see two keys that a collation makes one. */
-export function isNotNewer({ stamp: column, mergesColumns }: TargetTable, stamp: SQL): SQL {
-  const own = stored(column?.name ?? "");
-  const newest = mergesColumns
+export function isNotNewer(table: TargetTable, stamp: SQL): SQL {
+  const own = stored(table.stamp?.name ?? "");
+  const newest = listsColumns(table)
     ? sql`substr(${stamp}, 1, instr((${stamp}) || ' ', ' ') - 1)`
     : stamp;
   // `~` sorts above the list of columns that may follow an equal stamp.

@@ -3,7 +3,8 @@ import { MAX_KEY_BYTES } from "../../base/limits.ts";
 import type { TargetTable } from "../../define/target-table.ts";
 import { asCell, type Cell, rowId, type StoredCell } from "../../formats/row-id.ts";
 import { each, type Statement } from "../../platform/database.ts";
-import { addToGroups, type RowSnapshot } from "../rules/planned-rows.ts";
+import { addToGroup, addToGroups, type RowSnapshot } from "../rules/planned-rows.ts";
+import { scopeIdOf } from "../rules/related-rows.ts";
 import { ABSENT } from "../rules/row-state.ts";
 import { type GuardedRead, guardedRead } from "./guarded-read.ts";
 import { cellAt, cellsOf, cut, stored } from "./read-rows.ts";
@@ -62,15 +63,15 @@ export function readScopeRows(
   const stampColumn = table.stamp?.name ?? "";
   const keyCells = table.key.map(({ name }) => stored(name));
   const otherCells = columns.map((name) => cut(stored(name), sql.raw(String(MAX_KEY_BYTES))));
-  return guardedRead<[stamp: string | null, cells: StoredCell[][]]>(
-    sql`json_array(${stored(stampColumn)}, ${cellsOf([...keyCells, ...otherCells])})`,
+  return guardedRead<[position: number, stamp: string | null, cells: StoredCell[][]]>(
+    sql`json_array(wanted.key, ${stored(stampColumn)}, ${cellsOf([...keyCells, ...otherCells])})`,
     sql`
       FROM ${each(scopes)} AS wanted
       CROSS JOIN ${sql.identifier(table.name)} AS stored ON ${isInScope(table, "wanted")}
       LIMIT ${maxRows + 1}`,
     (lines) => {
       if (lines.length > maxRows) snapshot.unread.add(table);
-      for (const [stamp, nested] of lines) {
+      for (const [position, stamp, nested] of lines) {
         const values = nested.flat();
         const key = values.splice(0, keyCells.length).map(asCell);
         const id = rowId(table, key);
@@ -84,6 +85,10 @@ export function readScopeRows(
         };
         snapshot.rows.set(id, state);
         addToGroups(snapshot, { id, table, key }, state);
+        const ownScopeId = scopeIdOf({ table, key, values: state.cells });
+        const scopeId = table.scope && rowId(table.scope, scopes[position] ?? []);
+        if (scopeId && scopeId !== ownScopeId)
+          addToGroup(snapshot.groups, scopeId, { id, table, key, ownScopeId });
       }
     },
   );

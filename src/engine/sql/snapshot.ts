@@ -4,7 +4,8 @@ import { type Statement, TOO_MANY_ROWS } from "../../platform/database.ts";
 import type { Context } from "../context.ts";
 import type { KnownRules, TableRules } from "../rules/constraints.ts";
 import { type Entry, emptySnapshot, type Snapshot } from "../rules/decision.ts";
-import { namesRows } from "../rules/lookups.ts";
+import { isReadFirst } from "../rules/lookups.ts";
+import { listsColumns } from "../rules/merge-columns.ts";
 import { PlannedRows } from "../rules/planned-rows.ts";
 import { selectTableRules } from "./constraints.ts";
 import { type KeyedEntry, selectBusinessKeys, selectEvents } from "./ledger.ts";
@@ -22,7 +23,7 @@ interface GuardedSnapshot {
 
 /**
  * Reads all that is needed to decide these items of one source. That is one call, after one more if a
- * lookup gives part of a key. With `known`, the same call adds to it the rules of their tables, if the
+ * lookup names rows to read. With `known`, the same call adds to it the rules of their tables, if the
  * order of their statements may depend on those.
  */
 export async function readSnapshot(
@@ -30,7 +31,7 @@ export async function readSnapshot(
   given: readonly Entry[],
   known?: KnownRules,
 ): Promise<GuardedSnapshot> {
-  const entries = await withLookups(db, given, namesRows);
+  const entries = await withLookups(db, given, isReadFirst);
   const actions = entries.flatMap(({ evaluation }) => everyAction(evaluation.actions));
   const snapshot = emptySnapshot();
   // Only a chunk that is to be committed can be made smaller, so a preview reads more at once.
@@ -46,11 +47,14 @@ export async function readSnapshot(
 
   const tables = new Set(actions.filter(changesTable).map(({ table }) => table));
   const names = [...tables].map(({ name }) => name);
-  const isOneStatement = tables.size === 1 && actions.every(({ kind }) => kind === "upsert");
+  const isOneStatement =
+    tables.size === 1 &&
+    needs.length === 0 &&
+    actions.every((action) => action.kind === "upsert" && !listsColumns(action.table));
   const lacksRules =
     known &&
     entries.length > 1 &&
-    !(isOneStatement && needs.length === 0 && ![...tables].some((table) => table.mergesColumns)) &&
+    !isOneStatement &&
     names.some((name) => !known.has(name.toLowerCase()));
 
   const results = await db.batch([

@@ -2,10 +2,11 @@ import { type SQL, sql } from "drizzle-orm";
 import { parseJson } from "../../base/json.ts";
 import type { TargetColumn, TargetTable } from "../../define/target-table.ts";
 import { cellsOf, stored } from "../../engine/sql/read-rows.ts";
+import { selectMark } from "../../engine/sql/scopes.ts";
 import { asCell, type Cell, parseRowId, type StoredCell } from "../../formats/row-id.ts";
 import type { SnapshotState } from "../../formats/snapshot.ts";
 import { INSERTED } from "../../formats/stamp.ts";
-import { abortIf, type Statement } from "../../platform/database.ts";
+import { abortIf, failIf, type Statement } from "../../platform/database.ts";
 import type { Page } from "./state.ts";
 
 /** The rows of a scope after a key, and the stamp that those which a snapshot lacks are older than. */
@@ -38,13 +39,48 @@ export function selectPage(scan: Scan, size: number): Statement<Page> {
 /** Aborts unless the page still lacks as many rows, so that the receipt counts what was deleted. */
 export function deleteLacking(scan: Scan, { lacking, last }: Page): Statement[] {
   const rows = sql`${rowsOf(scan, last)} AND ${isLacking(scan)}`;
-  return [abortIf(sql`(SELECT count(*) ${rows}) <> ${lacking}`), sql`DELETE ${rows}`];
+  const { name, references } = scan.table;
+  // In a tree, the delete would cascade to a row that the snapshot has.
+  const keepsChildren = references
+    .filter(({ parent, onDelete }) => parent.name === name && onDelete === "cascade")
+    .map(({ columns, parent }) => {
+      const isChild = columns.map(
+        (column, at) =>
+          sql`${stored(column.name, "child")} = ${stored(parent.key[at]?.name ?? "")}`,
+      );
+      const hasChild = sql`EXISTS (
+        SELECT 1 FROM ${sql.identifier(name)} AS child
+        WHERE ${sql.join(isChild, sql` AND `)} AND NOT ${isLacking(scan, "child")}
+      )`;
+      return failIf(
+        sql`EXISTS (SELECT 1 ${rows} AND ${hasChild})`,
+        "a row that it has refers to that one",
+      );
+    });
+  return [
+    abortIf(sql`(SELECT count(*) ${rows}) <> ${lacking}`),
+    ...keepsChildren,
+    sql`DELETE ${rows}`,
+  ];
 }
 
-/** FROM and WHERE, for the requests whose snapshot is held. */
-export const HELD_SNAPSHOTS = sql.raw(`
+/** FROM and WHERE, for the requests whose snapshot is held, or was until it was dismissed. */
+const WITH_HOLD = sql.raw(`
   FROM sluice_requests INDEXED BY sluice_requests_held
-  WHERE snapshot ->> 'status' = 'held'`);
+  WHERE snapshot ->> 'hold' IS NOT NULL`);
+
+export const HELD_SNAPSHOTS: SQL = sql`${WITH_HOLD} AND snapshot ->> 'status' = 'held'`;
+
+/** The rows that held and dismissed snapshots have made in a scope since it got its mark. */
+export function selectAddedByHeld(
+  source: string,
+  { table, scopeId }: Scan,
+): Statement<{ addedByHeld: number }> {
+  return sql`
+    SELECT total(snapshot ->> 'added') AS addedByHeld ${WITH_HOLD} AND source = ${source}
+      AND snapshot ->> 'scopeId' = ${scopeId}
+      AND snapshot ->> 'stamp' > coalesce((${selectMark(table, scopeId)}), '')`;
+}
 
 /** The held snapshots that one with this mark makes needless. */
 export function heldSnapshotsOf(
@@ -64,8 +100,8 @@ export function saveSnapshot(seq: number, snapshot: SnapshotState): Statement {
 }
 
 /** As `isOlderThanMark`. */
-function isLacking({ table, stamp }: Scan): SQL {
-  return sql`ltrim(coalesce(${stored(table.stamp?.name ?? "")}, ''), ${INSERTED}) < ${stamp}`;
+function isLacking({ table, stamp }: Scan, alias = "stored"): SQL {
+  return sql`ltrim(coalesce(${stored(table.stamp?.name ?? "", alias)}, ''), ${INSERTED}) < ${stamp}`;
 }
 
 function rowsOf({ table, scopeId, cursor }: Scan, last: readonly Cell[] | null): SQL {
@@ -81,7 +117,7 @@ function rowsOf({ table, scopeId, cursor }: Scan, last: readonly Cell[] | null):
 }
 
 /** The order in which an index gives a scope's rows. */
-function orderOf({ keyOrder, scope }: TargetTable): readonly TargetColumn[] {
+export function orderOf({ keyOrder, scope }: TargetTable): readonly TargetColumn[] {
   const rest = keyOrder.filter((column) => !scope?.key.includes(column));
   return rest.length > 0 ? rest : keyOrder;
 }

@@ -8,6 +8,8 @@ import type { Cell } from "../../formats/row-id.ts";
 import type { HoldReason, SnapshotState } from "../../formats/snapshot.ts";
 import { stampOf } from "../../formats/stamp.ts";
 
+const PAGE_ROWS = 2000;
+
 /** Some rows of a scope, in the order of their keys. */
 export interface Page {
   rows: number;
@@ -28,10 +30,12 @@ export function newSnapshot(
     scopeId: null,
     stamp: null,
     added: 0,
+    addedByHeld: 0,
     rows: 0,
     lacking: 0,
     deleted: 0,
     cursor: null,
+    pageRows: PAGE_ROWS,
     hold: null,
     isConfirmed: false,
   };
@@ -135,9 +139,12 @@ function doubtAbout(
   };
 }
 
-/** Its own new rows do not count. Otherwise a file with all the wrong ids would never be over half. */
-export function rowsBefore({ rows, added, lacking }: SnapshotState): number {
-  return Math.max(rows - added, lacking);
+/**
+ * New rows do not count: its own, or those of a held snapshot. Otherwise a file with all the wrong ids
+ * would not be over half, at least when it is sent a second time.
+ */
+export function rowsBefore({ rows, added, addedByHeld, lacking }: SnapshotState): number {
+  return Math.max(rows - added - addedByHeld, lacking);
 }
 
 function extentOf(snapshot: SnapshotState, { table }: SnapshotSettings): string {

@@ -9,11 +9,8 @@ import { wakeWaitersIn } from "../../engine/sql/waiters.ts";
 import type { SnapshotState } from "../../formats/snapshot.ts";
 import { reasonOf, type Statement } from "../../platform/database.ts";
 import type { StoredRequest } from "../requests.ts";
-import { deleteLacking, heldSnapshotsOf, type Scan, selectPage } from "./sql.ts";
+import { deleteLacking, heldSnapshotsOf, type Scan, selectAddedByHeld, selectPage } from "./sql.ts";
 import { counted, held, pageDeleted, superseded } from "./state.ts";
-
-/** The rows that one step looks at, and so the most that it deletes. */
-const PAGE_ROWS = 2000;
 
 /** Held snapshots that a newer one resolves. The next one takes the rest. */
 const MAX_SUPERSEDED = 100;
@@ -49,8 +46,12 @@ export async function nextStep(
   const rows = new Map<string, RowState>();
   const marks = readMarks(table, [scopeId], { rows });
   // A delete that cascades may be too much for D1, so each failed attempt takes a quarter as many.
-  const size = Math.ceil(PAGE_ROWS / 4 ** request.failures);
-  const [[page], found] = await context.db.batch([selectPage(scan, size), marks.select]);
+  const pageRows = Math.ceil(snapshot.pageRows / 4 ** request.failures);
+  const [[page], found, [byHeld]] = await context.db.batch([
+    selectPage(scan, pageRows),
+    marks.select,
+    selectAddedByHeld(request.source, scan),
+  ]);
   if (!page) throw new Error("A count returned no row.");
   const markGuard = marks.merge(found);
   const mark = rows.get(scopeId)?.tombstones[stampColumn] ?? "";
@@ -59,7 +60,9 @@ export async function nextStep(
   if (mark > stamp) return only(superseded(snapshot));
 
   const isCounting = snapshot.status === "counting";
-  const next = isCounting ? counted(snapshot, page, request.counts, settings) : snapshot;
+  const next = isCounting
+    ? counted({ ...snapshot, ...byHeld }, page, request.counts, settings)
+    : { ...snapshot, pageRows };
   // A scope that fits one page is counted and cleared in one step.
   if (isCounting && (next.status !== "deleting" || cursor))
     return { ...only(next), statements: [markGuard] };
@@ -81,8 +84,8 @@ export function refusedStep(
   error: unknown,
 ): SnapshotStep {
   const message =
-    `A row that the snapshot lacks cannot be deleted: ${reasonOf(error)}. Delete the rows that ` +
-    "refer to it, or let their foreign key cascade, and then confirm the snapshot.";
+    `A row that the snapshot lacks cannot be deleted: ${reasonOf(error)}. Deal with the rows that ` +
+    "refer to it, and then confirm the snapshot.";
   return only(held({ ...step.snapshot, deleted: before.deleted }, "constraint", message));
 }
 

@@ -58,7 +58,7 @@ export const requests = sqliteTable(
     index("sluice_requests_settled")
       .on(table.payloadPruned, table.settledAt)
       .where(sql`settled_at IS NOT NULL`),
-    index("sluice_requests_held").on(table.source).where(sql`snapshot ->> 'status' = 'held'`),
+    index("sluice_requests_held").on(table.source).where(sql`snapshot ->> 'hold' IS NOT NULL`),
     check("sluice_requests_known_status", oneOf("status", REQUEST_STATUSES)),
   ],
 );
