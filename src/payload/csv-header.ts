@@ -24,8 +24,9 @@ export function looseName(name: string): string {
 }
 
 /**
- * Finds the delimiter and the header together: the row with the most known names, or, where none is
- * known, the first that is about as full as the rows below. Undefined if there is no row.
+ * Finds the delimiter and the header together: the first row with two known names, or else with one,
+ * or else the first that is about as full as the rows below. A better header further down does not
+ * count, since the rows above it would be dropped. Undefined if there is no row.
  */
 export function findHeader(text: string, knownNames: readonly string[]): Header | undefined {
   const names = new Set(knownNames.map(looseName));
@@ -46,9 +47,10 @@ export function findHeader(text: string, knownNames: readonly string[]): Header 
   });
   return candidates.sort(
     (a, b) =>
-      b.matches - a.matches ||
-      Number(b.isFull) - Number(a.isFull) ||
+      Math.min(b.matches, 2) - Math.min(a.matches, 2) ||
+      (a.matches < 2 && Number(b.isFull) - Number(a.isFull)) ||
       a.row.start - b.row.start ||
+      b.matches - a.matches ||
       b.row.cells.length - a.row.cells.length,
   )[0];
 }

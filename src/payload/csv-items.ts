@@ -39,7 +39,7 @@ export function csvItems(text: string, layout: CsvLayout): Omit<Items, "count"> 
 
 /** A row of another width has its cells under the wrong headers, even if the extra ones are empty. */
 function shapeFault({ cells }: Row, { cells: headers }: Row): string | undefined {
-  if (cells.length > 1 && cells.every((cell, at) => cell === headers[at])) {
+  if (cells.length > 1 && cells.every((cell, at) => isSameHeader(cell, headers[at]))) {
     return "repeats the header.";
   }
   const named = headers.findLastIndex(Boolean) + 1;
@@ -47,7 +47,13 @@ function shapeFault({ cells }: Row, { cells: headers }: Row): string | undefined
   if (cells.length === headers.length && !isShifted) return undefined;
   const width = isShifted ? named : headers.length;
   const counts = `has ${cells.length} cell${cells.length === 1 ? "" : "s"}, and the header has ${width}.`;
-  return cells.length > width ? `${counts} Put a cell that holds the delimiter in quotes.` : counts;
+  if (cells.length <= width) return counts;
+  const remedy = "Put a cell that holds the delimiter in quotes, with no space ahead of them";
+  return `${counts} ${remedy}${cells.at(-1) ? "" : ", or end the row as the header ends"}.`;
+}
+
+function isSameHeader(cell: string, header = ""): boolean {
+  return cell.length === header.length && cell.toLowerCase() === header.toLowerCase();
 }
 
 function itemMaker({ columns, decimalComma }: CsvLayout): (row: Row) => PayloadItem {

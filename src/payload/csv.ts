@@ -3,12 +3,15 @@ import { MAX_FIELDS, MAX_ITEMS } from "../base/limits.ts";
 import type { Source } from "../define/source.ts";
 import type { CsvLayout } from "../formats/request.ts";
 import { findHeader, HEAD_CHARS, type Header, looseName } from "./csv-header.ts";
-import { describeRowFault, lineFinder, rowsOf } from "./csv-rows.ts";
+import { describeRowFault, lineFinder, rowsOf, rowText } from "./csv-rows.ts";
 import { type Field, fieldsOf } from "./fields.ts";
 import type { Payload } from "./items.ts";
 import { TOO_MANY_ITEMS } from "./lay-out.ts";
 
 const ONE_LINE = "The CSV has no line end. With curl, use --data-binary, because -d drops them.";
+
+/** Each item repeats the header as the names of its members. */
+const MAX_REPEATED_HEADER_CHARS = 200_000_000;
 
 /** The names that a source knows columns by. */
 export function headersOf(source: Source): string[] {
@@ -23,6 +26,15 @@ export function layOutCsv(text: string, source: Source): Result<Payload> {
   if (!/[\r\n]/.test(text)) return invalid(ONE_LINE);
   const { dialect, titles } = header;
   const lineOf = lineFinder(text, dialect.newline);
+  // The rows on the other side of such a line end would pass for part of a title or the header.
+  const mixed = [...titles, header.row].find((row) =>
+    /[\r\n]/.test(
+      rowText(text, row)
+        .replace(/"[^"]*"/g, "")
+        .trim(),
+    ),
+  );
+  if (mixed) return invalid(`Line ${lineOf(mixed.start)} mixes CR and LF line ends. Use one kind.`);
   const columns = columnsUnder(header, fieldsOf(source), lineOf);
   if (!columns.ok) return columns;
 
@@ -30,6 +42,9 @@ export function layOutCsv(text: string, source: Source): Result<Payload> {
   for (const row of rowsOf(text, dialect)) {
     if (row.fault) return invalid(`Line ${lineOf(row.start)} ${describeRowFault(row)}`);
     if (++itemCount > MAX_ITEMS) return TOO_MANY_ITEMS;
+  }
+  if (itemCount * (header.row.end - header.row.start) > MAX_REPEATED_HEADER_CHARS) {
+    return refuse("too_large", "The header is too long for so many rows. Send fewer at a time.");
   }
   const layout: CsvLayout = {
     kind: "csv",
@@ -81,9 +96,10 @@ function columnsUnder(
 
   // Sorting a sheet can move its header down, and the rows above it must not be dropped as a title.
   const least = Math.max(fields.filter(({ isRequired }) => isRequired).length, names.length / 2);
-  const data = titles.find(
-    ({ cells }) => cells.length === names.length && cells.filter(Boolean).length >= least,
-  );
+  const data = titles.find(({ cells }) => {
+    const filled = cells.filter(Boolean).length;
+    return filled >= least && (cells.length === names.length || filled > 2);
+  });
   if (!data || fields.length === 0) return ok(columns);
   return invalid(
     `Line ${lineOf(data.start)} may be data, but the header is below it, on line ${line}. ` +

@@ -12,6 +12,7 @@ import type { Payload } from "./items.ts";
 import { ACCEPTED, layOut } from "./lay-out.ts";
 import { FORM, isCsv, type MediaType, MULTIPART, mediaTypeOf, syntaxOf } from "./media-type.ts";
 import { tooLarge } from "./read.ts";
+import { startsAsJson } from "./scan.ts";
 import { decodeText } from "./text.ts";
 
 const UNSUPPORTED = refuse(
@@ -48,7 +49,7 @@ function layOutFile(text: string, type: MediaType, source: Source): Result<Paylo
   if (isCsv(type)) return layOutCsv(text, source);
   const syntax = syntaxOf(type) ?? "unlabelled";
   const json = layOut(text, syntax, source.items);
-  if (json.ok || syntax !== "unlabelled" || /^\s*[[{]/.test(text)) return json;
+  if (json.ok || syntax !== "unlabelled" || startsAsJson(text)) return json;
   return findHeader(text, headersOf(source))?.matches ? layOutCsv(text, source) : json;
 }
 

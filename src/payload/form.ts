@@ -2,6 +2,7 @@ import { ok, type Result, refuse } from "../base/errors.ts";
 import { MAX_FIELDS } from "../base/limits.ts";
 import type { Column } from "../formats/request.ts";
 import { memberJson } from "./cells.ts";
+import { startsAsJson } from "./scan.ts";
 
 export interface FormField {
   name: string;
@@ -67,7 +68,7 @@ function readMultipart(text: string, boundary: string): Result<FormField[]> {
 export function itemHolders(fields: readonly FormField[]): FormField[] {
   const files = fields.filter(({ fileType }) => fileType !== undefined);
   if (files.length > 0) return files;
-  return fields.filter(({ name, value }) => name === "payload" && /^\s*[[{]/.test(value));
+  return fields.filter(({ name, value }) => name === "payload" && startsAsJson(value));
 }
 
 /** The fields as a JSON object. A repeated name is a list. An empty field is absent, unless text. */

@@ -199,3 +199,8 @@ export function itemText(text: string, list: List, index: number): string {
   if (start === undefined) throw new RangeError(`The payload has no item ${index}.`);
   return text.slice(start, list.ends[index]);
 }
+
+/** Whether a text starts as JSON would. A title such as `[Export]` does not. */
+export function startsAsJson(text: string): boolean {
+  return /^\s*(?:\{|\[\s*(?:[[\]{"\d-]|$))/.test(text);
+}

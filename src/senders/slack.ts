@@ -3,6 +3,8 @@ import type { Auth } from "../define/auth.ts";
 import { challengeIn } from "./handshake.ts";
 import { hmac } from "./hmac.ts";
 
+const SSL_CHECK_BYTES = 200;
+
 /**
  * Takes Slack's events, slash commands and interactions. The secret is the app's signing secret.
  *
@@ -19,10 +21,13 @@ export function slack(secret: string, previousSecret?: string): Auth {
       previousSecret,
     }),
     event: {
-      id: (item) => item.event_id ?? item.trigger_id,
+      id: (item) => item.event_id ?? item.trigger_id ?? closedViewOf(item),
       type: (item) => memberAt(item, "event.type") ?? item.command ?? item.type,
     },
     async handshake({ body }) {
+      // Slack tests the certificate of a command's URL with this form.
+      const start = new TextDecoder().decode(body.subarray(0, SSL_CHECK_BYTES));
+      if (/^(?:token=\w*&)?ssl_check=1(?:&|$)/.test(start)) return { text: "" };
       const { type, challenge } = challengeIn(body);
       const isChallenge = type === "url_verification" && typeof challenge === "string";
       return isChallenge ? { text: challenge } : undefined;
@@ -31,4 +36,9 @@ export function slack(secret: string, previousSecret?: string): Auth {
     // Slack would show any text to the user who typed the command.
     reply: { contentType: "text/plain", body: "" },
   };
+}
+
+/** The one interaction that has no trigger. A view is closed only once. */
+function closedViewOf(item: Record<string, unknown>): unknown {
+  return item.type === "view_closed" ? memberAt(item, "view.id") : undefined;
 }

@@ -252,3 +252,17 @@ test("an upload that is sent again under another boundary is a repeat", async ()
     );
   expect(await send("second")).toBe(await send("first"));
 });
+
+test("no row is dropped for a header further down, and a repeated one is no data", async () => {
+  const { sluice, seen } = await start(PRICED.extend({ note: z.string().optional() }));
+  const joined = "[Export]\nsku,price\na,1\nSKU,Price\nsku,price,note\nb,2,x\n";
+  const { counts } = await sluice.ingest("hook", joined, { "content-type": "text/plain" });
+  expect(counts).toMatchObject({ received: 4, applied: 1, rejected: 3 });
+  expect(await seen()).toEqual([{ sku: "a", price: 1 }]);
+});
+
+test("a form's field that is named payload need not be JSON", async () => {
+  const { sluice, seen } = await start(z.object({ payload: z.string() }));
+  await sluice.ingest("hook", "payload=[urgent]+hi", FORM);
+  expect(await seen()).toEqual([{ payload: "[urgent] hi" }]);
+});

@@ -56,6 +56,7 @@ test("Slack's challenge is echoed as plain text only if it is signed, and stores
   expect(answer.headers.get("x-content-type-options")).toBe("nosniff");
   expect(await shown(answer)).toEqual([200, "text/plain; charset=utf-8", "<script>"]);
   expect((await sluice.post("hook", body)).status).toBe(401);
+  expect((await signed("ssl_check=1&token=abc")).status).toBe(200);
   expect(await stored()).toBe(0);
 });
 

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { MAX_BODY_BYTES } from "../../base/limits.ts";
 import { findHeader } from "../../payload/csv-header.ts";
 import { isCsv, mediaTypeOf } from "../../payload/media-type.ts";
+import { startsAsJson } from "../../payload/scan.ts";
 import { CommandError } from "../exit.ts";
 import { csvContents } from "./csv-file.ts";
 import { jsonContents, ndjsonContents, startsAsLines } from "./json-file.ts";
@@ -126,7 +127,7 @@ async function contentsOf(
   const head = await readText(file, HEAD_CHARS);
   if (startsAsLines(head)) return ndjsonContents(file);
   const isNamedCsv = saysCsv || /\.[ct]sv(?:\.gz)?$/i.test(file.name);
-  const mayBeCsv = !/^\s*[{<]/.test(head) && (isNamedCsv || !/^\s*\[/.test(head));
+  const mayBeCsv = !/^\s*[{<]/.test(head) && (isNamedCsv || !startsAsJson(head));
   const header = mayBeCsv ? findHeader(head, source.columns ?? []) : undefined;
   if (!header || !(isNamedCsv || header.matches > 0 || header.row.cells.length > 1)) {
     return jsonContents(file, source.items ?? undefined);
