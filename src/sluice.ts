@@ -5,6 +5,7 @@ export type { Auth } from "./define/auth.ts";
 export type { WorkerOptions } from "./define/config.ts";
 export { type Destination, destination } from "./define/destination.ts";
 export { type Lookup, lookup } from "./define/lookup.ts";
+export { replySource } from "./define/reply-source.ts";
 export type { ItemContext } from "./define/selector.ts";
 export { type Source, source } from "./define/source.ts";
 export { type Target, target } from "./define/target.ts";

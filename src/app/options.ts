@@ -1,4 +1,5 @@
 import type { WorkerOptions } from "../sluice.ts";
+import { crm, crmReplies } from "./crm.ts";
 import { accounting, alerts } from "./destinations.ts";
 import { githubEvents } from "./github.ts";
 import { orderEvents } from "./orders.ts";
@@ -13,7 +14,8 @@ export const options = {
     github: githubEvents,
     products: catalogue,
     orders: orderEvents,
+    "crm-replies": crmReplies,
   },
-  destinations: { accounting, alerts },
+  destinations: { accounting, alerts, crm },
   alerts: { destination: alerts },
 } satisfies WorkerOptions;

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { bearer, id, lookup, source, target } from "../sluice.ts";
+import { type Action, bearer, id, lookup, source, target } from "../sluice.ts";
+import { crm } from "./crm.ts";
 import { orderLines, orders, products, refunds } from "./tables.ts";
 
 const orderRows = target(orders, { key: ["id"], version: "integer", merge: "columns" });
@@ -48,7 +49,10 @@ export const orderEvents = source({
     }
     const { status, version } = event;
     if (event.type === "order.patched") {
-      return [orderRows.update({ id: orderId, status, note: event.note }, { version })];
+      return [
+        orderRows.update({ id: orderId, status, note: event.note }, { version }),
+        ...tellCrm(event),
+      ];
     }
     const lines = event.lines.map(({ lineId, sku, quantity }) => ({
       lineId,
@@ -61,6 +65,19 @@ export const orderEvents = source({
         { version },
       ),
       lineRows.replace({ orderId }, lines, { version }),
+      ...tellCrm(event),
     ];
   },
 });
+
+/** The call is about a write of the status alone, so only a newer status makes it stale. */
+function tellCrm(event: { orderId: string; version: number | bigint; status?: string }): Action[] {
+  const { orderId, version, status } = event;
+  if (status === undefined) return [];
+  const about = orderRows.update({ id: orderId, status }, { version });
+  const path = ["orders", orderId];
+  return [
+    about,
+    crm.send({ status }, { method: "PUT", path, orderKey: orderId, ifStale: "drop", about }),
+  ];
+}

@@ -26,6 +26,7 @@ import { addSearch } from "./pages/search.tsx";
 import { addSignIn } from "./pages/sign-in.tsx";
 import { addSnapshots } from "./pages/snapshots.tsx";
 import { addSource } from "./pages/source.tsx";
+import { addTryNow } from "./pages/try-now.ts";
 import { showRefusal } from "./parts/refusal.tsx";
 import { operatorOf } from "./session.ts";
 
@@ -103,6 +104,7 @@ export function createConsole(): Pages {
   addNewReplay(pages);
   addReplays(pages);
   addPause(pages);
+  addTryNow(pages);
   addAudit(pages);
 
   pages.all("*", (c) => showRefusal(c, refuse("not_found", "The console has no such page.")));

@@ -9,6 +9,9 @@ const MAX_SEND_BYTES = 256 * 1024;
 /** A path and query, once escaped. Many servers refuse a longer request line. */
 const MAX_PATH_BYTES = 8000;
 
+/** Room for ids and a cursor. */
+const MAX_MEMO_BYTES = 4096;
+
 /** A URL resolves these however they are escaped, and many servers skip an empty segment. */
 const UNSAFE_SEGMENTS = ["", ".", ".."];
 
@@ -36,8 +39,12 @@ export function callContent(body: unknown, options: CallOptions): CallContent {
   // Without a method, an undefined body is more likely a slip than an empty POST.
   if (body === undefined && options.method) return { method, path, format: "none", body: "" };
   if (method === "GET") throw invalid("body", "undefined for a GET. Use query for its fields");
-  const text = format === "form" ? encodeFields("form body", body) : encodeJson(body);
+  const text = format === "form" ? encodeFields("form body", body) : encodeJson("body", body);
   return { method, path, format, body: within(MAX_SEND_BYTES, "body", text) };
+}
+
+export function encodeMemo(memo: unknown): string {
+  return within(MAX_MEMO_BYTES, "memo", encodeJson("memo", memo));
 }
 
 /** So that `7` and `"7"` are one id. Half of a surrogate pair becomes U+FFFD, as in a table. */
@@ -76,14 +83,14 @@ function encodeFields(part: string, fields: unknown): string {
   return encoded.toString();
 }
 
-function encodeJson(body: unknown): string {
+function encodeJson(part: string, value: unknown): string {
   let text: string | undefined;
   try {
-    text = stringifyJson(body);
+    text = stringifyJson(value);
   } catch {
     // It holds a cycle, and is rejected below like anything else that JSON cannot express.
   }
-  if (text === undefined || body instanceof Promise) throw invalid("body", "a JSON value");
+  if (text === undefined || value instanceof Promise) throw invalid(part, "a JSON value");
   return text;
 }
 

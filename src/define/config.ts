@@ -24,6 +24,8 @@ export interface WorkerOptions {
 export interface Config {
   sources: ReadonlyMap<string, Source>;
   destinations: ReadonlyMap<string, Destination>;
+  /** The name of the source of each destination's replies, by the destination's name. */
+  replySources: ReadonlyMap<string, string>;
   /** The targets of all its sources. */
   targets: readonly TargetTable[];
   /** Empty, or a path with no slash at its end. */
@@ -65,6 +67,7 @@ export function resolveConfig(options: WorkerOptions): Config {
   return {
     sources,
     destinations,
+    replySources: replySourcesOf(sources, destinations),
     // The list itself, not a copy: a module may make a target after it has made the Worker.
     targets: listed.includes(undefined)
       ? everyTarget
@@ -80,6 +83,32 @@ export function resolveConfig(options: WorkerOptions): Config {
     retention: resolveRetention(options.retention),
     alerts: resolveAlerts(options.alerts, destinations),
   };
+}
+
+function replySourcesOf(
+  sources: Config["sources"],
+  destinations: Config["destinations"],
+): Config["replySources"] {
+  const names = new Map<string, string>();
+  for (const [destination, { replies }] of destinations) {
+    if (!replies) continue;
+    const [name, another] = [...sources.keys()].filter((name) => sources.get(name) === replies);
+    if (!name || another) {
+      throw new ConfigError(`List the \`replies\` of "${destination}" once in \`sources\`.`);
+    }
+    names.set(destination, name);
+  }
+  return names;
+}
+
+/** The sources that have a URL. */
+export function publicSources({ sources }: Pick<Config, "sources">): Map<string, Source> {
+  return new Map([...sources].filter(([, { takesReplies }]) => !takesReplies));
+}
+
+/** The destinations whose replies go to a source. */
+export function destinationsReplyingTo({ replySources }: Config, source: string): string[] {
+  return [...replySources.keys()].filter((name) => replySources.get(name) === source);
 }
 
 export function resolveBasePath(given = ""): string {

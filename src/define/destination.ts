@@ -3,6 +3,7 @@ import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../base/time.ts";
 import type { Method } from "../formats/delivery.ts";
 import type { Action } from "./actions.ts";
 import { type SendOptions, sendAction } from "./send-action.ts";
+import type { Source } from "./source.ts";
 
 /**
  * An invocation may wait on six connections, and a seventh would queue with its timeout running.
@@ -47,6 +48,8 @@ interface DestinationOptions {
   callsPerSecond?: number;
   /** A delivery that still fails this long after its first attempt is dead. Default 72. */
   maxAgeHours?: number;
+  /** A `replySource` that gets each 2xx reply as a request. */
+  replies?: Source;
 }
 
 export interface Destination<Body = unknown> {
@@ -63,6 +66,7 @@ export interface Destination<Body = unknown> {
   concurrency: number;
   callsPerSecond: number;
   maxAgeMs: number;
+  replies: Source | null;
   /** Owes the destination a call with no body. */
   send(body: undefined, options: SendOptions & { method: Method }): Action;
   /** Owes the destination a call, by default a POST of JSON. Only for an event, or inside `once`. */
@@ -87,6 +91,7 @@ export function destination<Body = unknown>(options: DestinationOptions): Destin
     concurrency = CALLS_PER_CONSUMER,
     callsPerSecond = Number.POSITIVE_INFINITY,
     maxAgeHours = defaultMaxAgeHours(retryMinutes),
+    replies = null,
   } = options;
   const variables = [url, ...(secret === null ? [] : [secret]), ...Object.values(headers)];
   // The message must not quote the value, which may be a secret pasted in by mistake.
@@ -118,6 +123,11 @@ export function destination<Body = unknown>(options: DestinationOptions): Destin
   for (const [option, value] of Object.entries({ callsPerSecond, maxAgeHours })) {
     demand(typeof value === "number" && value > 0, `\`${option}\` must be a number above 0.`);
   }
+  // An import cycle gives undefined, and the replies would be thrown away without a word.
+  demand(
+    !("replies" in options) || replies?.takesReplies,
+    "`replies` must be made with replySource(), ahead of the destination.",
+  );
   const made: Destination<Body> = {
     kind: "destination",
     url,
@@ -130,6 +140,7 @@ export function destination<Body = unknown>(options: DestinationOptions): Destin
     concurrency,
     callsPerSecond,
     maxAgeMs: maxAgeHours * HOUR_MS,
+    replies,
     send: (body: unknown, sendOptions: SendOptions = {}) => sendAction(made, body, sendOptions),
   };
   return made;

@@ -2,7 +2,7 @@ import { MAX_IDENTIFIER_CHARS } from "../base/limits.ts";
 import type { CallContent } from "../formats/delivery.ts";
 import { ItemError } from "../formats/outcomes.ts";
 import type { Action } from "./actions.ts";
-import { type CallOptions, callContent, type Scalar, textOf } from "./call-content.ts";
+import { type CallOptions, callContent, encodeMemo, type Scalar, textOf } from "./call-content.ts";
 import type { Destination } from "./destination.ts";
 
 export interface SendOptions extends CallOptions {
@@ -14,6 +14,8 @@ export interface SendOptions extends CallOptions {
   ifStale?: "keep" | "drop";
   /** For `drop`: the one write that decides if the call is stale. Default: all of the item's. */
   about?: Action;
+  /** JSON that is never sent. The handler of the reply gets it as `call.memo`. */
+  memo?: unknown;
 }
 
 export interface SendAction extends CallContent {
@@ -24,6 +26,8 @@ export interface SendAction extends CallContent {
   orderKey: string | null;
   ifStale: "keep" | "drop";
   about: Action | null;
+  /** JSON. */
+  memo: string | null;
 }
 
 export function sendAction(
@@ -42,9 +46,13 @@ export function sendAction(
   if (about !== null && ifStale !== "drop") {
     throw new ItemError("invalid_action", 'The about of a send needs ifStale: "drop".');
   }
+  const memo = options.memo === undefined ? null : encodeMemo(options.memo);
+  if (memo !== null && !destination.replies) {
+    throw new ItemError("invalid_action", "The memo of a send needs a destination with `replies`.");
+  }
   const orderKey = options.orderKey === undefined ? null : orderKeyOf(options.orderKey);
   const content = callContent(body, options);
-  return { kind: "send", destination, name, orderKey, ifStale, about, ...content };
+  return { kind: "send", destination, name, orderKey, ifStale, about, memo, ...content };
 }
 
 function orderKeyOf(value: unknown): string {

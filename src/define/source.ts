@@ -20,7 +20,7 @@ export interface CsvOptions {
   decimalComma?: boolean;
 }
 
-interface SourceOptions<Schema extends z.ZodType> {
+export interface SourceOptions<Schema extends z.ZodType> {
   auth: Auth;
   schema: Schema;
   /** Pure and synchronous: it runs again on retry, replay and preview. */
@@ -54,6 +54,8 @@ interface SourceOptions<Schema extends z.ZodType> {
 export interface Source
   extends Omit<SourceOptions<z.ZodType>, "waitHours" | "targets" | "snapshot"> {
   kind: "source";
+  /** It was made with `replySource`, and has no URL. */
+  takesReplies?: true;
   snapshot?: SnapshotSettings;
   /** Those of its `targets`, if it lists them. */
   tables: readonly TargetTable[] | undefined;
@@ -90,7 +92,10 @@ export function source<Schema extends z.ZodType>(options: SourceOptions<Schema>)
     targets,
     ...rest
   } = options;
-  demand(options.auth?.verify, 'A source needs `auth`, such as bearer("TOKEN"), or else open().');
+  demand(
+    options.auth?.verify,
+    'A source needs `auth`, such as bearer("TOKEN"), or else open(). For replies, use replySource().',
+  );
   demand(options.schema?.safeParse, "A source needs `schema`: a zod schema of one item.");
   demand(typeof options.handle === "function", "A source needs `handle`: item in, actions out.");
   demand(waitHours > 0, "`waitHours` must be above 0.");

@@ -28,9 +28,7 @@ interface RowDifference extends RowKey {
   cause: Cause;
 }
 
-interface CallDifference {
-  destination: string;
-  body: string;
+interface CallDifference extends Omit<OwedCallRow, "count"> {
   /** How many such calls are owed. */
   expected: number;
   actual: number;
@@ -83,16 +81,16 @@ export function compareStates(
       cause: cause ?? causeOfOrderDependence(writes),
     };
   });
-  const byCall = Map.groupBy([...expected.calls, ...actual.calls], ({ destination, body }) =>
-    JSON.stringify([destination, body]),
+  const byCall = Map.groupBy([...expected.calls, ...actual.calls], (call) =>
+    JSON.stringify([call.destination, call.method, call.path, call.body]),
   );
   const calls = [...byCall.values()].flatMap((same) => {
     const countIn = ({ calls }: FinalState): number =>
       same.find((c) => calls.includes(c))?.count ?? 0;
     const counts = { expected: countIn(expected), actual: countIn(actual) };
     if (!same[0] || counts.expected === counts.actual) return [];
-    const { destination, body } = same[0];
-    return { destination, body, ...counts, cause: cause ?? "first_wins" };
+    const { count: _count, ...call } = same[0];
+    return { ...call, ...counts, cause: cause ?? "first_wins" };
   });
   return { rows, calls };
 }

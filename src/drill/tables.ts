@@ -1,4 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
+import type { CallContent } from "../formats/delivery.ts";
 import type { Database, Statement } from "../platform/database.ts";
 
 // These empty whole tables. Only `sluice drill` imports them, for its throwaway database.
@@ -35,16 +36,15 @@ export async function restoreTables(
   ]);
 }
 
-export interface OwedCallRow {
+export interface OwedCallRow extends Pick<CallContent, "method" | "path" | "body"> {
   destination: string;
-  body: string;
   count: number;
 }
 
 export function selectOwedCalls(): Statement<OwedCallRow> {
   return sql`
-    SELECT destination, body, count(*) AS count
+    SELECT destination, method, path, body, count(*) AS count
     FROM sluice_deliveries
     WHERE request_seq IS NOT NULL
-    GROUP BY destination, body`;
+    GROUP BY destination, method, path, body`;
 }

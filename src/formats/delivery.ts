@@ -57,3 +57,15 @@ export interface CircuitBreaker {
   /** When the breaker last closed. The rate of calls ramps up from then. */
   resumedAt: number | null;
 }
+
+/** "PUT /orders/7", as the CLI and the console name a call. */
+export function requestLineOf({ method, path }: Pick<CallContent, "method" | "path">): string {
+  return path === null ? method : `${method} ${path}`;
+}
+
+/** A call that a preview foresees, in one line. A plain POST is only its body. */
+export function describeCall(call: CallContent & { orderKey: string | null }): string {
+  const isPlain = call.method === "POST" && call.path === null;
+  const order = call.orderKey !== null && `(order key ${call.orderKey})`;
+  return [!isPlain && requestLineOf(call), call.body, order].filter(Boolean).join(" ");
+}

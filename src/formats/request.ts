@@ -59,6 +59,10 @@ export type Layout = (
   cloudEvents?: true;
   /** The payload is a multipart form. Unless the kind is `form`, it describes the form's file. */
   boundary?: string;
+  /** The payload is the reply to the delivery with this key. */
+  replyTo?: string;
+  /** Why that reply cannot be used. The payload is then one item, which is rejected. */
+  fault?: string;
 };
 
 export function isFinal(status: RequestStatus): boolean {

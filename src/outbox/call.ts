@@ -6,11 +6,19 @@ import { secretNames } from "../define/auth.ts";
 import type { Destination } from "../define/destination.ts";
 import type { Context } from "../engine/context.ts";
 import type { BodyFormat, CallContent } from "../formats/delivery.ts";
+import type { NewRequest } from "../payload/new-requests.ts";
+import { CappedBuffer } from "../payload/read.ts";
+import { type Answer, MAX_REPLY_BYTES } from "../payload/reply.ts";
 import { signStandardWebhook } from "../senders/standard-webhooks.ts";
+import type { DeliveryWithBody } from "./deliveries.ts";
+import { replyRequestOf } from "./replies.ts";
 import type { Reply } from "./rules/reply.ts";
 
 /** Shorter values are not redacted, since they would match ordinary words. */
 const MIN_SECRET_CHARS = 8;
+
+/** Well over what is kept of an answer, so that a secret which straddles the cut is still redacted. */
+const START_BYTES = 16 * MAX_MESSAGE_CHARS;
 
 const CONTENT_TYPES: Record<BodyFormat, string | null> = {
   json: "application/json",
@@ -65,9 +73,9 @@ export async function findEndpoint(context: Context, name: string): Promise<Resu
 export async function callDestination(
   context: Context,
   endpoint: Endpoint,
-  delivery: Outgoing,
-): Promise<Reply> {
-  const { timeoutMs } = endpoint.destination;
+  delivery: DeliveryWithBody,
+): Promise<{ reply: Reply; replyRequest?: NewRequest }> {
+  const { timeoutMs, replies } = endpoint.destination;
   const startedAt = context.now();
   const timeout = new AbortController();
   const cancelTimer = context.startTimer(timeoutMs, () => timeout.abort());
@@ -80,21 +88,24 @@ export async function callDestination(
       signal: timeout.signal,
     });
     const response = await context.fetch(request);
-    const isRedirect = response.status >= 300 && response.status < 400;
-    const location = response.headers.get("location")?.split("?")[0] ?? "nowhere";
-    return {
+    const isStored = replies !== null && response.ok;
+    const answer = await read(response, isStored ? MAX_REPLY_BYTES : START_BYTES, timeout.signal);
+    const replyRequest = isStored ? replyRequestOf(context, delivery, answer) : undefined;
+    const reply = {
       status: response.status,
-      text: redact(endpoint, await startOf(response, timeout.signal)),
-      error: isRedirect ? redact(endpoint, `Did not follow a redirect to ${location}`) : null,
+      // A stored reply is data, which may hold secrets that Sluice does not know: no sender sees it.
+      text: isStored ? null : redact(endpoint, new TextDecoder().decode(answer.bytes)),
+      error: replyRequest?.layout.fault ?? redirectOf(endpoint, response),
       retryAfterMs: retryAfterMs(response.headers.get("retry-after"), context.now()),
       durationMs: context.now() - startedAt,
     };
+    return { reply, replyRequest };
   } catch (cause) {
     const error = timeout.signal.aborted
       ? `No answer within ${timeoutMs / SECOND_MS} s.`
       : redact(endpoint, messageOf(cause));
     const durationMs = context.now() - startedAt;
-    return { status: null, text: null, error, retryAfterMs: 0, durationMs };
+    return { reply: { status: null, text: null, error, retryAfterMs: 0, durationMs } };
   } finally {
     cancelTimer();
   }
@@ -131,28 +142,45 @@ async function headersOf(
   return all;
 }
 
-/** Reads twice what is kept, so that a secret which straddles the cut can still be redacted. */
-async function startOf({ body }: Response, signal: AbortSignal): Promise<string> {
-  let text = "";
+/** Stops at the part that passes the limit. The status stands, even if the body cannot be read. */
+async function read(response: Response, maxBytes: number, signal: AbortSignal): Promise<Answer> {
+  const { status, headers, body } = response;
+  const buffer = new CappedBuffer();
+  const ended = (end: Answer["end"]): Answer => ({ status, headers, bytes: buffer.bytes, end });
+  if (!body) return ended("whole");
+  const reader = body.getReader();
+  // Cancelling ends a read that is waiting, and frees the connection.
+  const cancel = (): void => void reader.cancel().catch(() => {});
+  signal.addEventListener("abort", cancel);
   try {
-    for await (const part of body?.pipeThrough(new TextDecoderStream(), { signal }) ?? []) {
-      text += part;
-      if (text.length > 2 * MAX_MESSAGE_CHARS) break;
+    while (!signal.aborted) {
+      const { done, value } = await reader.read();
+      if (done) return ended(signal.aborted ? "cut_off" : "whole");
+      if (!buffer.append(value) || buffer.bytes.length > maxBytes) return ended("over_limit");
     }
+    return ended("cut_off");
   } catch {
-    // The status decides the outcome, even if the body cannot be read.
+    return ended("cut_off");
+  } finally {
+    cancel();
   }
-  return text;
+}
+
+function redirectOf(endpoint: Endpoint, { status, headers }: Response): string | null {
+  if (status < 300 || status >= 400) return null;
+  const location = headers.get("location")?.split("?")[0] ?? "nowhere";
+  return redact(endpoint, `Did not follow a redirect to ${location}`);
 }
 
 /** An answer or error may echo a credential, and senders can read it in their receipts. */
 function redact({ url, secrets, headers }: Endpoint, text: string): string {
   const tokens = Object.values(headers).map((value) => value.slice(value.lastIndexOf(" ") + 1));
-  const { pathname, search } = new URL(url);
+  const { pathname, search, searchParams } = new URL(url);
   // A call's own path and query may stand between the parts of the URL.
   const parts = [url, pathname + search, withoutEndSlash(pathname), search.slice(1)];
-  const hidden = [...parts, ...secrets, ...tokens].filter(
-    ({ length }) => length >= MIN_SECRET_CHARS,
-  );
+  const hidden = [...parts, ...searchParams.values(), ...secrets, ...tokens]
+    .filter(({ length }) => length >= MIN_SECRET_CHARS)
+    // Also as a URL spells it, and as JSON may.
+    .flatMap((value) => [value, encodeURIComponent(value), value.replaceAll("/", "\\/")]);
   return shorten(hidden.reduce((rest, value) => rest.replaceAll(value, "[redacted]"), text));
 }

@@ -12,7 +12,7 @@ import type { DeliveryChange } from "./rules/state.ts";
 const MAX_REVIVED_AGE_MS = HOUR_MS;
 
 /** Without the body, which may be large. */
-export const DELIVERY = columnsExcept(deliveries, ["body", "claim", "topicColumns"]);
+export const DELIVERY = columnsExcept(deliveries, ["body", "memo", "claim", "topicColumns"]);
 export const DELIVERY_WITH_BODY = columnsExcept(deliveries, ["claim", "topicColumns"]);
 
 export type StoredDelivery = RowOf<typeof DELIVERY>;

@@ -2,12 +2,15 @@ import { sql } from "drizzle-orm";
 import type { Destination } from "../define/destination.ts";
 import type { Context } from "../engine/context.ts";
 import type { CircuitBreaker, DeliveryStatus } from "../formats/delivery.ts";
+import type { NewRequest } from "../payload/new-requests.ts";
+import { MAX_HELD_BYTES } from "../platform/budget.ts";
 import { addToCounters } from "../platform/counters.ts";
 import { classify, type Statement } from "../platform/database.ts";
 import { addDeadLetters } from "../platform/dead-letter-counts.ts";
 import { type Backlog, inFlight, readBacklog } from "./backlog.ts";
 import { DELIVERY, reviveTurnedAway, type StoredDelivery, saveDeliveries } from "./deliveries.ts";
 import { type DestinationState, saveDestination } from "./destinations.ts";
+import { storeReplies } from "./replies.ts";
 import { breakerAfter, isInDoubt, judge } from "./rules/circuit-breaker.ts";
 import type { Reply } from "./rules/reply.ts";
 import { answered } from "./rules/state.ts";
@@ -24,6 +27,8 @@ const CRASH: Reply = {
 export interface Call {
   delivery: StoredDelivery;
   reply: Reply;
+  /** The reply, if it is to be stored as a request. */
+  replyRequest?: NewRequest;
   /** It was started while the breaker was open. */
   isProbe: boolean;
 }
@@ -45,7 +50,16 @@ interface CallRecord {
   log(): void;
 }
 
-/** What to store of some answers: the deliveries' next states, their counts and the breaker. */
+/** The first of these calls, as many as one transaction can record, and at least one. */
+export function recordable(calls: readonly Call[]): Call[] {
+  let bytes = 0;
+  return calls.filter(({ replyRequest }, position) => {
+    bytes += replyRequest?.sizeBytes ?? 0;
+    return position === 0 || bytes <= MAX_HELD_BYTES;
+  });
+}
+
+/** What to store of some answers: the deliveries' next states, replies and counts, and the breaker. */
 export function recordOf(context: Context, answers: Answers): CallRecord {
   const { name, destination, state, calls, isLast } = answers;
   const before = state.breaker;
@@ -73,6 +87,7 @@ export function recordOf(context: Context, answers: Answers): CallRecord {
   const [wasDown, isDown] = [before.downSince !== null, breaker.downSince !== null];
   const statements = [
     ...saveDeliveries(states),
+    ...storeReplies(calls.flatMap(({ replyRequest }) => replyRequest ?? [])),
     saveDestination({ name, breaker, lastAttemptAt: now, lastDeliveredAt }, before),
     addToCounters({ kind: "destination", name }, counts),
     ...addDeadLetters("dead_deliveries", name, counts.dead),

@@ -2,10 +2,12 @@ import { z } from "zod";
 import { isoTime } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
 import { BODY_FORMATS, DELIVERY_STATUSES, METHODS } from "../formats/delivery.ts";
+import { REQUEST_STATUSES } from "../formats/request.ts";
 import { findEndpoint } from "./call.ts";
 import { type StoredDelivery, selectDeliveriesOfRequest } from "./deliveries.ts";
 import { type DestinationState, selectDestinationStates, stateIn } from "./destinations.ts";
 import { selectBlockers } from "./order.ts";
+import { selectReplies } from "./replies.ts";
 
 /** In one receipt or trace. Each may carry twenty replies. */
 export const MAX_SHOWN_DELIVERIES = 100;
@@ -34,6 +36,10 @@ export const deliverySchema = z.object({
     .string()
     .nullable()
     .describe("The key of the newer delivery for which Sluice dropped it. It is `discarded`."),
+  reply: z
+    .object({ requestId: z.string(), source: z.string(), status: z.enum(REQUEST_STATUSES) })
+    .nullable()
+    .describe("The request as which its reply is stored, if its destination has `replies`."),
   source: z.string().nullable(),
   requestId: z.string().nullable().describe("Null for an alert."),
   index: z.int().nullable().describe("The position of the item that asked for the call."),
@@ -47,7 +53,10 @@ export const deliverySchema = z.object({
       at: z.iso.datetime(),
       status: z.int().nullable().describe("The HTTP status. Null if no answer came."),
       durationMs: z.number().nullable(),
-      reply: z.string().nullable().describe("The start of the answer's body."),
+      reply: z
+        .string()
+        .nullable()
+        .describe("The start of the answer's body, unless that is stored as a request."),
       error: z.string().nullable(),
     }),
   ),
@@ -79,6 +88,8 @@ export async function showDeliveries(
     for (const { blockedKey, ...blocker } of found) blockers.set(blockedKey, blocker);
     for (const name of names) holds.set(name, await holdOf(context, name, stateIn(states, name)));
   }
+  const replyIds = rows.flatMap(({ replyRequestId }) => replyRequestId ?? []);
+  const replies = replyIds.length > 0 ? await context.db.all(selectReplies(replyIds)) : [];
   return rows.map((row) => ({
     key: row.key,
     destination: row.destination,
@@ -90,6 +101,7 @@ export async function showDeliveries(
     status: row.status,
     blockedBy: blockers.get(row.key) ?? null,
     replacedBy: row.replacedBy,
+    reply: replies.find(({ requestId }) => requestId === row.replyRequestId) ?? null,
     source: row.source,
     requestId: row.requestId,
     index: row.itemIndex,

@@ -1,10 +1,11 @@
 import { SECOND_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
+import { pointerTo } from "../formats/pointer.ts";
 import type { Budget } from "../platform/budget.ts";
 import { dispatch } from "../platform/dispatch.ts";
 import { type Backlog, nextCall, readBacklog } from "./backlog.ts";
 import type { Endpoint } from "./call.ts";
-import type { Call } from "./record-calls.ts";
+import { type Call, recordable } from "./record-calls.ts";
 import { takeStep } from "./step.ts";
 import { CallWindow, isPendingAfter } from "./window.ts";
 
@@ -25,7 +26,7 @@ export class DeliveryTurn {
   readonly #options: TurnOptions;
   readonly #window: CallWindow;
   #backlog: Backlog;
-  /** Answers that D1 failed to take. They go again with the next. */
+  /** Answers that D1 failed to take. They go again with the next, or else their lease ends. */
   #unrecorded: Call[] = [];
   /** After D1 has failed it, a turn starts no more calls. */
   #failure: { error: unknown } | null = null;
@@ -66,7 +67,7 @@ export class DeliveryTurn {
   }
 
   async #step(): Promise<void> {
-    this.#unrecorded.push(...this.#window.takeAnswers());
+    this.#unrecorded = recordable([...this.#window.takeAnswers(), ...this.#unrecorded]);
     const { claimed, backlog } = await takeStep(this.#context, {
       endpoint: this.#options.endpoint,
       backlog: this.#backlog,
@@ -74,10 +75,15 @@ export class DeliveryTurn {
       isLast: this.#window.size === 0,
       count: this.#room(),
     });
+    const replies = this.#unrecorded.flatMap(({ replyRequest }) => replyRequest ?? []);
     this.#unrecorded = [];
     this.#backlog = backlog;
     this.#options.budget.spend(claimed.length);
     // Before the calls start, while a connection is still free for the queue.
+    await dispatch(
+      this.#context,
+      replies.map(({ id }) => pointerTo("request", { id, generation: 0 })),
+    );
     if (claimed.length > 0 && claimed.length >= this.#room()) await this.#askForHelp("full");
     this.#window.start(claimed, backlog);
   }

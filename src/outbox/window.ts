@@ -2,7 +2,7 @@ import type { Context } from "../engine/context.ts";
 import type { Backlog } from "./backlog.ts";
 import { callDestination, type Endpoint } from "./call.ts";
 import type { DeliveryWithBody } from "./deliveries.ts";
-import type { Call } from "./record-calls.ts";
+import { type Call, recordable } from "./record-calls.ts";
 import { limitsOf } from "./rules/limits.ts";
 
 /** One consumer's calls to one destination, from their claim until their answer is taken. */
@@ -19,17 +19,18 @@ export class CallWindow {
     this.#endpoint = endpoint;
   }
 
-  /** Calls that are in flight, or wait for their start time. */
+  /** Calls that wait for their start time, are in flight, or have an answer that is not yet taken. */
   get size(): number {
-    return this.#open.size;
+    return this.#open.size + this.#answered.length;
   }
 
   get hasAnswers(): boolean {
     return this.#answered.length > 0;
   }
 
+  /** As many as one transaction can record. The rest keep their places. */
   takeAnswers(): Call[] {
-    return this.#answered.splice(0);
+    return this.#answered.splice(0, recordable(this.#answered).length);
   }
 
   /** Resolves when one of the open calls ends. */
@@ -65,8 +66,8 @@ export class CallWindow {
     // key. It is not made, and the end of the lease brings it back.
     const endsBy = this.#context.now() + this.#endpoint.destination.timeoutMs;
     if (endsBy >= (delivery.notBefore ?? 0)) return;
-    const reply = await callDestination(this.#context, this.#endpoint, delivery);
-    this.#answered.push({ delivery, reply, isProbe });
+    const answer = await callDestination(this.#context, this.#endpoint, delivery);
+    this.#answered.push({ delivery, ...answer, isProbe });
   }
 }
 

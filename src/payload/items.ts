@@ -16,7 +16,7 @@ export interface PayloadItem {
   start: number;
   /** Parses the objects around it. Neighbours with the same envelope have the same function. */
   envelope?: () => Envelope;
-  /** Why its row cannot be read, with the member at fault if there is one. */
+  /** Why its row or reply cannot be read, with the member at fault if there is one. */
   fault?: { message: string; member?: string };
 }
 

@@ -10,6 +10,10 @@ type StoredItems = Omit<Items, "count">;
 
 /** Finds the items of a stored payload. A layout that was released must stay readable. */
 export function itemsOf(text: string, layout: Layout): StoredItems {
+  if (layout.fault !== undefined) {
+    const item = { text, start: 0, fault: { message: layout.fault, member: "body" } };
+    return { ...oneItem(text), at: () => item };
+  }
   if (layout.kind === "form") {
     const item = { text: formJson(fieldsIn(text, layout), layout.columns), start: 0 };
     return { at: () => item, bodyOf: () => `${item.text}\n` };

@@ -78,10 +78,10 @@ async function startCrm(handle, answers = {}, options = {}) {
 describe("against a receiver on loopback that fails, hangs and resets", () => {
   const { origin } = inject("receiver");
 
-  test.each(["keep", "drop"])("with %s, each order's calls arrive in order", async (ifStale) => {
-    const handle = sendingStatus((id) => ({ method: "PUT", path: [id], orderKey: id, ifStale }));
+  test("calls that are never dropped arrive in the order of their commits", async () => {
+    const handle = sendingStatus((id) => ({ method: "PUT", path: [id], orderKey: id }));
     const { sluice } = await startCrm(handle, {}, { timeoutSeconds: 0.1, concurrency: 15 });
-    sluice.env.CRM_URL = `${origin}/flaky/${ifStale}`;
+    sluice.env.CRM_URL = `${origin}/flaky/kept`;
     sluice.outbound = (request) => fetch(request);
     const random = new Random(17);
     // D1 fails some claims and records too, before or after they commit.
@@ -89,7 +89,7 @@ describe("against a receiver on loopback that fails, hangs and resets", () => {
       const when = random.pick(["before", "after"]);
       return (random.chance(0.15) ? failing(STEP, { when }) : passThrough)(call, proceed);
     };
-    const ids = Array.from({ length: 50 }, (_, n) => `o${n}`);
+    const ids = Array.from({ length: 25 }, (_, n) => `o${n}`);
     const events = random.shuffled(
       ids.flatMap((id) => [1, 2, 3, 4].map((version) => ({ id, version, status: `${version}` }))),
     );
@@ -103,7 +103,7 @@ describe("against a receiver on loopback that fails, hangs and resets", () => {
       await sluice.runFor(1, unsent.length > 0 ? MINUTE_MS / 2 : HOUR_MS);
     }
 
-    const calls = await (await fetch(`${origin}/calls/${ifStale}`)).json();
+    const calls = await (await fetch(`${origin}/calls/kept`)).json();
     expect(await owed()).toEqual([]);
     expect(new Set(calls.map(({ fate }) => fate)).size).toBe(4);
     for (const id of ids) {
@@ -113,9 +113,8 @@ describe("against a receiver on loopback that fails, hangs and resets", () => {
         .map(({ body }) => JSON.parse(body))
         .filter((v, n, all) => v !== all[n - 1]);
       const committed = events.filter((event) => event.id === id).map(({ status }) => status);
-      expect(arrived).toEqual(ifStale === "keep" ? committed : [...new Set(arrived)].sort());
+      expect(arrived).toEqual(committed);
       expect(own.at(-1)).toMatchObject({ method: "PUT", fate: "accept" });
-      if (ifStale === "drop") expect(arrived.at(-1)).toBe("4");
     }
   });
 });

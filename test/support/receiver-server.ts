@@ -37,7 +37,9 @@ export default async function setUp(project: TestProject): Promise<() => void> {
     const { method, url } = request;
     calls.push({ key, method, url, body, fate, verified: isVerified(request, body) });
     if (fate === "reset") request.socket.resetAndDestroy();
-    else if (fate !== "hang") response.writeHead(fate === "fail" ? 500 : 200).end();
+    else if (fate === "fail") response.writeHead(500).end();
+    else if (fate === "accept")
+      response.end(JSON.stringify({ id: `crm-${url.split("/").at(-1)}` }));
   });
   await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
   const { port } = server.address() as AddressInfo;

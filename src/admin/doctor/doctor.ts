@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { isoTime } from "../../base/time.ts";
+import { publicSources } from "../../define/config.ts";
 import type { Context } from "../../engine/context.ts";
 import { healthOf } from "../../monitor/health.ts";
 import { selectFirstRequest, selectMonitor, toMonitor } from "../../monitor/sql/monitor.ts";
@@ -39,8 +40,8 @@ export async function doctor(
 }
 
 async function checkSecrets(context: Context): Promise<Finding[]> {
-  const { sources, destinations } = context.config;
-  const findings = [...sources].map(([name, { auth }]): Finding => {
+  const { destinations } = context.config;
+  const findings = [...publicSources(context.config)].map(([name, { auth }]): Finding => {
     const about = { check: "secret", subject: `source ${name}` } as const;
     const [needed] = auth.secrets;
     const found = auth.secrets.find((secret) => context.secret(secret));

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { destinationsReplyingTo } from "../../define/config.ts";
 import type { Context } from "../../engine/context.ts";
 import { headersOf } from "../../payload/csv.ts";
 import { itemSchemaOf } from "../../payload/fields.ts";
@@ -11,8 +12,9 @@ export const sourcesSchema = z
     sources: z.array(
       z.object({
         name: z.string(),
-        path: z.string().describe("Below the Worker's `basePath`."),
-        auth: z.enum(["bearer", "token", "signature", "open"]),
+        path: z.string().describe("Below the Worker's `basePath`. Empty for a reply source."),
+        auth: z.enum(["bearer", "token", "signature", "open", "replies"]),
+        repliesOf: z.array(z.string()).describe("The destinations whose replies it gets."),
         tokenPlace: z
           .union([
             z.object({ in: z.literal("basic") }),
@@ -53,8 +55,9 @@ export function describeSources(context: Context): Sources {
   return {
     sources: [...sources].map(([name, source]) => ({
       name,
-      path: `/v1/ingest/${name}`,
-      auth: source.auth.scheme,
+      path: source.takesReplies ? "" : `/v1/ingest/${name}`,
+      auth: source.takesReplies ? "replies" : source.auth.scheme,
+      repliesOf: destinationsReplyingTo(context.config, name),
       tokenPlace: source.auth.tokenPlace ?? null,
       secrets: secrets([...source.auth.secrets, ...(source.auth.handshakeSecrets ?? [])]),
       headers: [...source.headers],

@@ -50,7 +50,10 @@ export async function tryNow(
 }
 
 /** Refuses where nothing would be tried, so that the answer is never an empty promise. */
-async function checkReady(context: Context, { kind, name }: Subject): Promise<Result<unknown>> {
+export async function checkReady(
+  context: Context,
+  { kind, name }: Subject,
+): Promise<Result<unknown>> {
   const known = await checkKnown(context, { kind, name });
   if (!known.ok) return known;
   if ((await context.db.all(selectPaused(kind))).some((paused) => paused.name === name)) {

@@ -15,6 +15,7 @@ import {
 import { deliverySchema } from "../../outbox/show-deliveries.ts";
 import { deliveriesOfItems } from "../deliveries/queries.ts";
 import { rowKeySchema, showRowId } from "../rows/show-rows.ts";
+import { readReplyOrigins, replyOriginSchema } from "./reply-origins.ts";
 import {
   type EarlierOutcome,
   type EventRow,
@@ -75,11 +76,15 @@ const arrivalSchema = z.object({
   discardedAt: z.iso.datetime().nullable(),
   ledger: ledgerEntrySchema.nullable(),
   deliveries: z.array(deliverySchema),
+  replyTo: replyOriginSchema,
 });
 
 export const traceSchema = z
   .object({
-    request: requestSchema.nullable().describe("The request, if one was searched for."),
+    request: requestSchema
+      .extend({ replyTo: replyOriginSchema })
+      .nullable()
+      .describe("The request, if one was searched for."),
     arrivals: z.array(arrivalSchema).describe("In receipt order."),
     pruned: z.array(ledgerEntrySchema).describe("Ledger entries that have outlived their request."),
     nextCursor: z.string().nullable(),
@@ -109,8 +114,9 @@ export async function trace(context: Context, input: TraceInput): Promise<Result
   ]);
   const request = named.find(({ source }) => sources.value.includes(source));
   const last = found.length > limit ? found[limit - 1] : undefined;
+  const origins = await readReplyOrigins(context.db, named);
   return ok({
-    request: request ? summarise(request) : null,
+    request: request ? { ...summarise(request), replyTo: origins.get(request.id) ?? null } : null,
     arrivals: await showArrivals(context, found.slice(0, limit)),
     pruned: pruned.map(showLedgerEntry),
     nextCursor: last ? `${last.requestSeq}.${last.itemIndex}` : null,
@@ -139,6 +145,7 @@ async function showArrivals(context: Context, items: readonly ItemRow[]): Promis
   ]);
   const requests = new Map(requestRows.map((request) => [request.seq, request]));
   const deliveries = await deliveriesOfItems(context, items);
+  const origins = await readReplyOrigins(context.db, requestRows);
   return items.flatMap((item) => {
     const request = requests.get(item.requestSeq);
     // It was pruned between the two reads.
@@ -146,6 +153,7 @@ async function showArrivals(context: Context, items: readonly ItemRow[]): Promis
     const entry = events.find((e) => e.source === item.source && e.eventKey === item.eventKey);
     return {
       ...showItem(item, request),
+      replyTo: origins.get(request.id) ?? null,
       ledger: entry ? showLedgerEntry(entry) : null,
       deliveries: deliveries.filter(
         (d) => d.requestId === request.id && d.index === item.itemIndex,
@@ -154,7 +162,10 @@ async function showArrivals(context: Context, items: readonly ItemRow[]): Promis
   });
 }
 
-function showItem(item: ItemRow, request: StoredRequest): Omit<Arrival, "ledger" | "deliveries"> {
+function showItem(
+  item: ItemRow,
+  request: StoredRequest,
+): Omit<Arrival, "ledger" | "deliveries" | "replyTo"> {
   const { requestId, receivedAt, attempts } = summarise(request);
   const until = isoTime(item.deadlineAt);
   return {

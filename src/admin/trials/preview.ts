@@ -7,6 +7,7 @@ import type { Decision } from "../../engine/rules/decision.ts";
 import { OUTCOMES, type Outcome } from "../../formats/outcomes.ts";
 import { rejectionSchema } from "../../inbox/receipt.ts";
 import { snapshotSchema } from "../../inbox/snapshot/show.ts";
+import { deliverySchema } from "../../outbox/show-deliveries.ts";
 import { cellsSchema, rowKeySchema, showRowId } from "../rows/show-rows.ts";
 import { foreseeSnapshot } from "./foresee-snapshot.ts";
 import { openTrial, type TrialInput } from "./open-trial.ts";
@@ -33,12 +34,20 @@ const previewItemSchema = z.object({
     )
     .describe("The writes that would be made. A stale one is left out."),
   calls: z.array(
-    z.object({
-      destination: z.string(),
-      name: z.string().nullable(),
-      key: z.string().describe("The Idempotency-Key."),
-      body: z.string().describe("JSON text: the bytes that would be sent."),
-    }),
+    deliverySchema
+      .pick({
+        destination: true,
+        name: true,
+        method: true,
+        path: true,
+        format: true,
+        orderKey: true,
+      })
+      .extend({
+        key: z.string().describe("The Idempotency-Key."),
+        body: z.string().describe("The bytes that would be sent."),
+        memo: z.string().nullable().describe("JSON text, for the handler of the reply."),
+      }),
   ),
 });
 
@@ -98,6 +107,8 @@ function showDecision(decision: Decision): PreviewItem {
       action: action.kind,
       values: action.values,
     })),
-    calls: decision.calls,
+    calls: decision.calls.map(
+      ({ topic: _topic, topicColumns: _columns, memo = null, ...call }) => ({ ...call, memo }),
+    ),
   };
 }

@@ -5,10 +5,11 @@ import type { AnswerOf } from "./routes.ts";
 
 export type SourceDescription = AnswerOf<"GET /v1/admin/sources">["sources"][number];
 
-/** The source of this name or, given none, the only one. */
+/** The source of this name or, given none, the only one that has a URL. */
 export async function findSource(client: Client, name?: string): Promise<SourceDescription> {
   const { sources } = await client.call("GET /v1/admin/sources", {});
-  const wanted = name ?? (sources.length === 1 ? sources[0]?.name : undefined);
+  const withUrl = sources.filter(({ auth }) => auth !== "replies");
+  const wanted = name ?? (withUrl.length === 1 ? withUrl[0]?.name : undefined);
   const source = sources.find((source) => source.name === wanted);
   if (source) return source;
   const names = sources.map((source) => source.name).join(", ");

@@ -1,4 +1,4 @@
-import { DELIVERY_STATUSES } from "../../formats/delivery.ts";
+import { DELIVERY_STATUSES, requestLineOf } from "../../formats/delivery.ts";
 import { Client, clientCommand } from "../client/client.ts";
 import { type ListOptions, printList, readPages } from "../client/pages.ts";
 import type { AnswerOf } from "../client/routes.ts";
@@ -40,9 +40,13 @@ export function deliveryRow(delivery: Delivery): Record<string, Cell> {
   };
 }
 
-function orderNote({ blockedBy, replacedBy }: Delivery): string | undefined {
+export function orderNote({ blockedBy, replacedBy }: Delivery): string | undefined {
   if (replacedBy) return `Dropped for the newer ${replacedBy}.`;
   return blockedBy ? `Blocked by ${blockedBy.key}, which is ${blockedBy.status}.` : undefined;
+}
+
+export function replyNote({ reply }: Delivery): string | null {
+  return reply && `${reply.requestId} to ${reply.source}, ${reply.status}`;
 }
 
 function show(delivery: AnswerOf<"GET /v1/admin/deliveries/{key}">): void {
@@ -51,12 +55,13 @@ function show(delivery: AnswerOf<"GET /v1/admin/deliveries/{key}">): void {
     Delivery: delivery.key,
     Destination: delivery.destination,
     Name: delivery.name,
-    Call: [delivery.method, delivery.path].filter(Boolean).join(" "),
+    Call: requestLineOf(delivery),
     "Order key": delivery.orderKey,
     Status: delivery.status,
     Order: orderNote(delivery),
     Held: delivery.held?.detail,
     Request: requestId && `${requestId} item ${index}`,
+    Reply: replyNote(delivery),
     Created: moment(delivery.createdAt),
     Finished: moment(delivery.finishedAt),
     "Next call": moment(delivery.nextAttemptAt),

@@ -17,9 +17,9 @@ function show(
   { sources, destinations, targets }: AnswerOf<"GET /v1/admin/sources">,
 ): void {
   printTable(
-    sources.map(({ name, path, auth, secrets }) => ({
+    sources.map(({ name, path, auth, secrets, repliesOf }) => ({
       source: name,
-      url: url + path,
+      url: path ? url + path : `(replies of ${repliesOf.join(", ") || "no destination"})`,
       auth,
       secrets: namesOf(secrets),
     })),

@@ -1,9 +1,11 @@
+import { requestLineOf } from "../../formats/delivery.ts";
 import { Client, clientCommand } from "../client/client.ts";
 import { type ListOptions, noteIfCut, readPages } from "../client/pages.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { EXIT } from "../exit.ts";
 import { moment, note, print, printFields, printHeading, report } from "../terminal/output.ts";
-import { answerOf, outcomesOf, rejectionOf, rowOf } from "../terminal/phrases.ts";
+import { answerOf, type Delivery, outcomesOf, rejectionOf, rowOf } from "../terminal/phrases.ts";
+import { orderNote, replyNote } from "./deliveries.ts";
 
 type Trace = AnswerOf<"GET /v1/admin/trace">;
 type Fact = [label: string, text: string | false | null];
@@ -34,6 +36,7 @@ async function trace(id: string, options: ListOptions): Promise<void> {
 function show({ request, arrivals, pruned }: Trace): void {
   if (request) {
     print(`Request to ${request.source}, ${request.status}: ${outcomesOf(request.counts)}`);
+    if (arrivals.length === 0) printFacts(originFacts(request.replyTo));
   }
   arrivals.forEach(showArrival);
   for (const { source, outcome, processedAt, requestId, index } of pruned) {
@@ -50,6 +53,7 @@ function showArrival(arrival: Trace["arrivals"][number]): void {
     ["event", event],
     ["entity", arrival.entity],
     ["request", `${requestId} item ${index}${arrival.edited ? ", edited" : ""}`],
+    ...originFacts(arrival.replyTo),
     ["error", error && rejectionOf(error)],
     ["original", isOtherCopy && `${ledger.requestId} item ${ledger.index}`],
     ["waits for", waitsFor && `${rowOf(waitsFor)} until ${moment(waitsFor.until)}`],
@@ -67,12 +71,33 @@ function showArrival(arrival: Trace["arrivals"][number]): void {
       .map(
         ({ at, outcome, error }): Fact => ["attempt", `${moment(at)} ${outcome} ${error ?? ""}`],
       ),
-    ...arrival.deliveries.flatMap(({ destination, status, key, held, attempts }): Fact[] => [
-      ["delivery", `${key} to ${destination}, ${status}. ${held?.detail ?? ""}`],
-      ...attempts.map((call): Fact => ["call", `${moment(call.at)} ${answerOf(call)}`]),
-    ]),
+    ...arrival.deliveries.flatMap(deliveryFacts),
   ];
   printHeading(`${moment(arrival.receivedAt)}  ${arrival.source}  ${arrival.outcome}`);
+  printFacts(facts);
+}
+
+function deliveryFacts(delivery: Delivery): Fact[] {
+  const { key, destination, status, held, attempts } = delivery;
+  const why = orderNote(delivery) ?? held?.detail ?? "";
+  return [
+    ["delivery", `${key} to ${destination}, ${status}. ${why}`],
+    ["sends", delivery.path && requestLineOf(delivery)],
+    ...attempts.map((call): Fact => ["call", `${moment(call.at)} ${answerOf(call)}`]),
+    ["reply", replyNote(delivery)],
+  ];
+}
+
+function originFacts(origin: Trace["arrivals"][number]["replyTo"]): Fact[] {
+  if (!origin) return [];
+  const { key, destination, requestId, index, eventId } = origin;
+  return [
+    ["reply to", destination ? `${key} to ${destination}` : `${key}, since pruned`],
+    ["caused by", requestId && `${requestId} item ${index}${eventId ? `, event ${eventId}` : ""}`],
+  ];
+}
+
+function printFacts(facts: readonly Fact[]): void {
   for (const [label, text] of facts) {
     if (text) print(`  ${label.padEnd(11)}${text.trimEnd()}`);
   }

@@ -30,6 +30,11 @@ export async function findEndpoint(
   }
   const format = await findSource(client, name);
   const { name: source, auth, secrets, tokenPlace } = format;
+  if (auth === "replies") {
+    throw new CommandError(
+      `${source} takes only a destination's replies, and has no URL. To try a file, use \`sluice preview\`.`,
+    );
+  }
   if (auth === "signature") {
     throw new CommandError(
       `${source} takes only requests that its provider has signed. Have the provider deliver ` +

@@ -1,3 +1,4 @@
+import { describeCall } from "../../formats/delivery.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { findSource } from "../client/sources.ts";
@@ -81,7 +82,7 @@ function effectsOf({ error, waitsFor, rows, calls, flagged }: PreviewItem): stri
       const settings = cellsOf(Object.fromEntries(columns));
       return `${action} ${rowOf(row)}${settings && `: ${settings}`}`;
     }),
-    ...calls.map(({ destination, body }) => `send to ${destination}: ${body}`),
+    ...calls.map((call) => `send to ${call.destination}: ${describeCall(call)}`),
     flagged && `flagged: once(${flagged.join(", ")}) was used for other effects`,
   ].filter((effect) => effect !== null);
   return effects.length > 0 ? effects : [""];

@@ -8,7 +8,11 @@ import {
 } from "../../admin/deliveries/list-deliveries.ts";
 import { repairDelivery } from "../../admin/deliveries/repair-delivery.ts";
 import { ok } from "../../base/errors.ts";
-import { DELIVERY_STATUSES, OPEN_DELIVERY_STATUSES } from "../../formats/delivery.ts";
+import {
+  DELIVERY_STATUSES,
+  OPEN_DELIVERY_STATUSES,
+  requestLineOf,
+} from "../../formats/delivery.ts";
 import { canRepair } from "../../outbox/rules/state.ts";
 import type { Pages } from "../context.ts";
 import { cut } from "../format.ts";
@@ -19,8 +23,8 @@ import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx
 import { Page, PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../parts/page.tsx";
 import { addChange, addView } from "../parts/routes.tsx";
 import { PagedTable } from "../parts/table.tsx";
-import { deliveryEntries, Timeline } from "../parts/timeline.tsx";
-import { Badge, ItemLink, Moment, SubjectLink } from "../parts/values.tsx";
+import { Blocker, deliveryEntries, StoredReply, Timeline } from "../parts/timeline.tsx";
+import { Badge, DeliveryLink, ItemLink, Moment, SubjectLink } from "../parts/values.tsx";
 
 const SHOWN_BODY_CHARS = 16_000;
 
@@ -102,9 +106,11 @@ export function addDeliveries(pages: Pages): void {
         <Card title="Calls" aside={<small>Times are UTC</small>}>
           <Timeline of={deliveryEntries(delivery)} />
         </Card>
-        <Card title="Body" padded>
-          <Code text={cut(body, SHOWN_BODY_CHARS)} />
-        </Card>
+        {delivery.format !== "none" && (
+          <Card title="Body" padded>
+            <Code text={cut(body, SHOWN_BODY_CHARS)} />
+          </Card>
+        )}
       </Page>
     );
   });
@@ -125,19 +131,24 @@ export function addDeliveries(pages: Pages): void {
   }
 }
 
-function refreshSecondsOf({ status, held }: FullDelivery): number | undefined {
+function refreshSecondsOf({ status, held, blockedBy }: FullDelivery): number | undefined {
   if (!OPEN_DELIVERY_STATUSES.some((open) => open === status)) return undefined;
-  return held || status === "retrying" ? REFRESH_SECONDS : PROGRESS_REFRESH_SECONDS;
+  return held || blockedBy || status === "retrying" ? REFRESH_SECONDS : PROGRESS_REFRESH_SECONDS;
 }
 
 const DeliveryFacts: FC<{ delivery: FullDelivery }> = ({ delivery }) => {
-  const { requestId, index, finishedAt } = delivery;
+  const { requestId, index, finishedAt, orderKey, blockedBy, replacedBy, reply } = delivery;
   return (
     <Facts
       of={{
         Status: <Badge state={delivery.status} />,
         Destination: <SubjectLink kind="destination" name={delivery.destination} />,
         Name: delivery.name,
+        Call: <code>{requestLineOf(delivery)}</code>,
+        "Order key": orderKey && <code>{orderKey}</code>,
+        "Blocked by": blockedBy && <Blocker blocker={blockedBy} />,
+        "Dropped for": replacedBy && <DeliveryLink id={replacedBy} />,
+        Reply: reply && <StoredReply reply={reply} />,
         Key: <code>{delivery.key}</code>,
         "Owed for": requestId !== null && index !== null && (
           <ItemLink requestId={requestId} index={index} />

@@ -8,7 +8,7 @@ import { Card, Facts, Figures, Notice } from "../parts/blocks.tsx";
 import { REFRESH_SECONDS } from "../parts/page.tsx";
 import { showRefusal } from "../parts/refusal.tsx";
 import { destinationsOf, Lag, Secrets, SubjectPage } from "../parts/subject.tsx";
-import { Count } from "../parts/values.tsx";
+import { Count, SubjectLink } from "../parts/values.tsx";
 
 const IF_UNKNOWN = {
   retry: "Call again, with the same key",
@@ -24,6 +24,7 @@ export function addDestination(pages: Pages): void {
     if (!subject) return showRefusal(c, refuse("not_found", "No destination has this name."));
     const destination = context.config.destinations.get(name);
     const description = describeSources(context).destinations.find((one) => one.name === name);
+    const replies = context.config.replySources.get(name);
     const pauses = destination?.retryDelaysMs.map((ms) => formatNumber(ms / MINUTE_MS)).join(", ");
     return c.render(
       <SubjectPage status={now} subject={subject} refreshSeconds={REFRESH_SECONDS}>
@@ -33,6 +34,7 @@ export function addDestination(pages: Pages): void {
             of={{
               Lag: <Lag subject={subject} />,
               Backlog: <Count value={subject.backlog} />,
+              Blocked: subject.blocked > 0 && <Count value={subject.blocked} tone="warn" />,
               "Dead letters": <Count value={subject.deadLetters} tone="bad" />,
               "Failed, 15 min": formatShare(subject.shares.error),
               "Retried, 15 min": formatShare(subject.shares.retry),
@@ -50,6 +52,11 @@ export function addDestination(pages: Pages): void {
                 Retries: pauses ? `After pauses of ${pauses} minutes` : "None",
                 "With no answer": IF_UNKNOWN[destination.ifUnknown],
                 "Calls at once": destination.concurrency,
+                "Calls a second":
+                  Number.isFinite(destination.callsPerSecond) && destination.callsPerSecond,
+                "Given up after":
+                  Number.isFinite(destination.maxAgeMs) && formatDuration(destination.maxAgeMs),
+                "Replies go to": replies && <SubjectLink kind="source" name={replies} />,
               }}
             />
           </Card>

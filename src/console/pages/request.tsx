@@ -10,6 +10,7 @@ import {
   requestRefSchema,
   type StoredPayload,
 } from "../../admin/requests/read-payload.ts";
+import { readReplyOrigins } from "../../admin/trace/reply-origins.ts";
 import type { Result } from "../../base/errors.ts";
 import { isFinal } from "../../formats/request.ts";
 import { type Receipt, receiptOf } from "../../inbox/receipt.ts";
@@ -21,7 +22,7 @@ import { DELIVERY_COLUMNS } from "../parts/deliveries.tsx";
 import { Page, PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../parts/page.tsx";
 import { parse, showRefusal } from "../parts/refusal.tsx";
 import { Pager, Table } from "../parts/table.tsx";
-import { attemptEntry, Reason, Timeline } from "../parts/timeline.tsx";
+import { attemptEntry, Reason, ReplyTo, Timeline } from "../parts/timeline.tsx";
 import { Ago, Badge, Count, Moment, SubjectLink } from "../parts/values.tsx";
 import { SnapshotCard } from "./snapshots.tsx";
 
@@ -48,6 +49,7 @@ export function addRequest(pages: Pages): void {
     const { id, source, status, sizeBytes } = found.value;
     const receipt = await receiptOf(context, found.value, input.value.cursor);
     const wasDiscarded = await isDiscarded(context, found.value);
+    const origin = (await readReplyOrigins(context.db, [found.value])).get(id);
     const isRead = isFinal(status) || sizeBytes <= MAX_REREAD_BYTES;
     const payload = isRead ? await getPayload(context, input.value) : undefined;
     const rejected = receipt.errors.slice(0, REJECTIONS_PER_PAGE).map(({ index }) => index);
@@ -74,6 +76,11 @@ export function addRequest(pages: Pages): void {
       >
         {wasDiscarded && (
           <Notice tone="quiet">An operator has discarded it, so it will not run again.</Notice>
+        )}
+        {origin && (
+          <Notice tone="quiet">
+            <ReplyTo origin={origin} />
+          </Notice>
         )}
         <Counts counts={receipt.counts} />
         <SnapshotCard request={receipt} />

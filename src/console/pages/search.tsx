@@ -11,6 +11,7 @@ import {
   attemptEntry,
   deliveryEntries,
   Reason,
+  ReplyTo,
   RowName,
   Timeline,
   type TimelineEntry,
@@ -72,19 +73,28 @@ const NothingFound: FC = () => (
 function entriesOf({ request, arrivals }: Trace): TimelineEntry[] {
   const all = [...arrivals, ...(request ? [request] : [])];
   const requests = new Map(all.map((one) => [one.requestId, one]));
-  const receipts = [...requests.values()].flatMap(({ requestId, source, receivedAt, attempts }) => [
-    {
-      at: receivedAt,
-      tone: "quiet" as const,
-      what: (
-        <>
-          Request <RequestLink id={requestId} /> arrived at{" "}
-          <SubjectLink kind="source" name={source} />
-        </>
-      ),
-    },
-    ...attempts.filter(({ error }) => error || requestId === request?.requestId).map(attemptEntry),
-  ]);
+  const receipts = [...requests.values()].flatMap(
+    ({ requestId, source, receivedAt, attempts, replyTo }) => [
+      {
+        at: receivedAt,
+        tone: "quiet" as const,
+        what: (
+          <>
+            Request <RequestLink id={requestId} /> arrived at{" "}
+            <SubjectLink kind="source" name={source} />
+          </>
+        ),
+        more: replyTo && (
+          <p>
+            <ReplyTo origin={replyTo} />
+          </p>
+        ),
+      },
+      ...attempts
+        .filter(({ error }) => error || requestId === request?.requestId)
+        .map(attemptEntry),
+    ],
+  );
   return [...receipts, ...arrivals.flatMap(itemEntries)];
 }
 

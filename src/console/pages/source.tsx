@@ -1,28 +1,22 @@
 import type { FC } from "hono/jsx";
-import { describeSources, type SourceDescription } from "../../admin/sources/describe-sources.ts";
+import { describeSources } from "../../admin/sources/describe-sources.ts";
 import { type Preview, type PreviewItem, preview } from "../../admin/trials/preview.ts";
 import { messageOf, type Result, refuse } from "../../base/errors.ts";
 import type { Source } from "../../define/source.ts";
+import { describeCall } from "../../formats/delivery.ts";
 import { series } from "../../monitor/series.ts";
 import { status } from "../../monitor/status.ts";
 import { baseUrlOf, formOf, type PageContext, type Pages } from "../context.ts";
 import { exampleOf, headerLines } from "../example.ts";
 import { formatNumber, formatShare, words } from "../format.ts";
-import { Card, Code, Copyable, Facts, Figures, Notice } from "../parts/blocks.tsx";
+import { Card, Code, Figures, Notice } from "../parts/blocks.tsx";
 import { Charts, SpanTabs, spanOf } from "../parts/charts.tsx";
-import { HowToSend } from "../parts/first-request.tsx";
 import { REFRESH_SECONDS } from "../parts/page.tsx";
 import { showRefusal } from "../parts/refusal.tsx";
-import { Lag, Secrets, SubjectPage, sourcesOf } from "../parts/subject.tsx";
+import { Setup } from "../parts/source-setup.tsx";
+import { Lag, SubjectPage, sourcesOf } from "../parts/subject.tsx";
 import { Reason, RowName } from "../parts/timeline.tsx";
 import { Badge, Count, Outcomes } from "../parts/values.tsx";
-
-const AUTH = {
-  bearer: "A bearer token",
-  token: "A token",
-  signature: "A signature",
-  open: "None: it is open",
-};
 
 /** What was typed into the preview box, and what came of it. */
 interface PreviewForm {
@@ -115,32 +109,6 @@ async function showSource(
   );
 }
 
-const Setup: FC<{ description: SourceDescription; source: Source; baseUrl: string }> = (setup) => {
-  const { name, path, auth, secrets, headers, items, events, itemSchema } = setup.description;
-  const required = [setup.source.auth.secrets[0], setup.source.auth.handshakeSecrets?.[0]];
-  const inUse = secrets.filter(({ name, isSet }) => isSet || required.includes(name));
-  return (
-    <div class="pair">
-      <Card title="How to send" padded>
-        <Copyable text={setup.source.publicUrl ?? setup.baseUrl + path} />
-        <Facts
-          of={{
-            Auth: AUTH[auth],
-            Secrets: inUse.length > 0 && <Secrets secrets={inUse} />,
-            Items: events ? "Events: each id takes effect once" : "Records with no event id",
-            "Path of the list": items && <code>{items}</code>,
-            "Kept headers": headers.length > 0 && <code>{headers.join(", ")}</code>,
-          }}
-        />
-        <HowToSend name={name} source={setup.source} />
-      </Card>
-      <Card title="Schema of an item" padded>
-        <Code text={JSON.stringify(itemSchema, null, 2)} />
-      </Card>
-    </div>
-  );
-};
-
 const PreviewBox: FC<{ source: Source; tried?: PreviewForm }> = ({ source, tried }) => {
   const example = exampleOf(source);
   return (
@@ -211,8 +179,8 @@ const Item: FC<{ item: PreviewItem }> = ({ item }) => (
     {item.rows.map(({ action, table, key, values }) => (
       <Code text={`${action} ${table} ${JSON.stringify({ ...key, ...values })}`} />
     ))}
-    {item.calls.map(({ destination, body }) => (
-      <Code text={`send ${destination} ${body}`} />
+    {item.calls.map((call) => (
+      <Code text={`send ${call.destination} ${describeCall(call)}`} />
     ))}
   </li>
 );

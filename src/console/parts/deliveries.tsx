@@ -1,4 +1,6 @@
+import { requestLineOf } from "../../formats/delivery.ts";
 import type { Delivery } from "../../outbox/show-deliveries.ts";
+import { cut } from "../format.ts";
 import type { Column } from "./table.tsx";
 import { Reply } from "./timeline.tsx";
 import { Badge, DeliveryLink, Moment, RequestLink, SubjectLink } from "./values.tsx";
@@ -7,10 +9,38 @@ export const RESEND_EFFECT =
   "The destination is called again, with the same key and body. " +
   "One that ignores the key will act twice if an earlier call reached it.";
 
+const SHOWN_CALL_CHARS = 40;
+
 export const DELIVERY_COLUMNS: Column<Delivery>[] = [
   { head: "Delivery", cell: ({ key }) => <DeliveryLink id={key} /> },
   { head: "Destination", cell: (row) => <SubjectLink kind="destination" name={row.destination} /> },
-  { head: "Status", cell: ({ status }) => <Badge state={status} /> },
+  { head: "Call", cell: (row) => <code>{cut(requestLineOf(row), SHOWN_CALL_CHARS)}</code> },
+  {
+    head: "Status",
+    cell: ({ status, blockedBy, replacedBy, reply }) => (
+      <>
+        <Badge state={status} />
+        {blockedBy && (
+          <small>
+            {" "}
+            blocked by <DeliveryLink id={blockedBy.key} />
+          </small>
+        )}
+        {replacedBy && (
+          <small>
+            {" "}
+            dropped for <DeliveryLink id={replacedBy} />
+          </small>
+        )}
+        {reply && (
+          <small>
+            {" "}
+            reply <RequestLink id={reply.requestId} /> {reply.status}
+          </small>
+        )}
+      </>
+    ),
+  },
   {
     head: "Last reply",
     cell: ({ attempts }) => attempts.slice(-1).map((call) => <Reply call={call} />),

@@ -1,5 +1,6 @@
 import type { FC } from "hono/jsx";
 import { useRequestContext } from "hono/jsx-renderer";
+import { publicSources } from "../../define/config.ts";
 import type { Source } from "../../define/source.ts";
 import { baseUrlOf, type ConsoleEnv } from "../context.ts";
 import { curlCommand, exampleOf } from "../example.ts";
@@ -7,7 +8,7 @@ import { Card, Copyable } from "./blocks.tsx";
 import { SubjectLink } from "./values.tsx";
 
 export const FirstRequest: FC = () => {
-  const sources = [...useRequestContext<ConsoleEnv>().env.context.config.sources];
+  const sources = [...publicSources(useRequestContext<ConsoleEnv>().env.context.config)];
   const first = sources.find(([, { auth }]) => auth.scheme !== "signature") ?? sources[0];
   if (!first) return null;
   const [name, source] = first;

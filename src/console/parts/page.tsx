@@ -31,6 +31,9 @@ const CONFIRMATIONS = {
   begun: "Part of the group is done. It is too large for one step, so repeat this for the rest.",
   resubmitted: "The item is queued to run again.",
   resent: "Queued again, with the same key and body.",
+  tried: "What was retrying is now due.",
+  triedSome: "Part of what was retrying is now due. Repeat this for the rest.",
+  triedNone: "No retry was waiting for its time. Any back-off has ended.",
   marked: "The delivery is marked as delivered.",
 };
 

@@ -115,6 +115,7 @@ const SubjectActions: FC<{ subject: Subject }> = ({ subject }) => {
         <Button href={link("/deliveries", filter)}>Deliveries</Button>
       )}
       <Button href={link("/dead-letters", filter)}>Dead letters</Button>
+      {!subject.paused && subject.backlog > 0 && <Button href={`${own}/try-now`}>Try now</Button>}
       {subject.paused ? (
         <Button href={`${own}/resume`} primary>
           Resume

@@ -1,12 +1,24 @@
 import type { Child, FC } from "hono/jsx";
 import type { RowKey } from "../../admin/rows/show-rows.ts";
+import type { ReplyOrigin } from "../../admin/trace/reply-origins.ts";
+import { requestLineOf } from "../../formats/delivery.ts";
 import type { Rejection } from "../../formats/outcomes.ts";
 import type { RequestSummary } from "../../inbox/receipt.ts";
 import type { Delivery } from "../../outbox/show-deliveries.ts";
 import { formatNumber } from "../format.ts";
-import { deliveryLink } from "../links.ts";
+import { deliveryLink, searchLink } from "../links.ts";
 import { Code } from "./blocks.tsx";
-import { Ago, Badge, Moment, type Tone, toneOf } from "./values.tsx";
+import {
+  Ago,
+  Badge,
+  DeliveryLink,
+  ItemLink,
+  Moment,
+  RequestLink,
+  SubjectLink,
+  type Tone,
+  toneOf,
+} from "./values.tsx";
 
 export interface TimelineEntry {
   at: string;
@@ -46,7 +58,7 @@ export function attemptEntry(attempt: RequestSummary["attempts"][number]): Timel
 }
 
 export function deliveryEntries(delivery: Delivery): TimelineEntry[] {
-  const { key, destination, status, nextAttemptAt, held } = delivery;
+  const { key, destination, status, nextAttemptAt, held, blockedBy, replacedBy, reply } = delivery;
   const owed: TimelineEntry = {
     at: delivery.createdAt,
     tone: "quiet",
@@ -56,14 +68,30 @@ export function deliveryEntries(delivery: Delivery): TimelineEntry[] {
         <Badge state={status} />
       </>
     ),
-    more: (held || nextAttemptAt) && (
-      <small>
-        {held?.detail ?? (
-          <>
-            Next call <Ago at={nextAttemptAt} />.
-          </>
+    more: (
+      <>
+        {delivery.path && (
+          <p>
+            <code>{requestLineOf(delivery)}</code>
+          </p>
         )}
-      </small>
+        {blockedBy && (
+          <p>
+            It is blocked by <Blocker blocker={blockedBy} />
+          </p>
+        )}
+        {replacedBy && (
+          <p>
+            It was dropped for the newer <DeliveryLink id={replacedBy} />.
+          </p>
+        )}
+        {held && <small>{held.detail}</small>}
+        {!held && nextAttemptAt && (
+          <small>
+            Next call <Ago at={nextAttemptAt} />.
+          </small>
+        )}
+      </>
     ),
   };
   const calls = delivery.attempts.map(
@@ -84,8 +112,52 @@ export function deliveryEntries(delivery: Delivery): TimelineEntry[] {
       ),
     }),
   );
-  return [owed, ...calls];
+  if (!reply) return [owed, ...calls];
+  const stored: TimelineEntry = {
+    at: delivery.finishedAt ?? delivery.attempts.at(-1)?.at ?? delivery.createdAt,
+    tone: toneOf(reply.status),
+    what: (
+      <>
+        Its reply is request <StoredReply reply={reply} />
+      </>
+    ),
+  };
+  return [owed, ...calls, stored];
 }
+
+export const Blocker: FC<{ blocker: NonNullable<Delivery["blockedBy"]> }> = ({ blocker }) => (
+  <>
+    <DeliveryLink id={blocker.key} />, which is <Badge state={blocker.status} />
+  </>
+);
+
+export const StoredReply: FC<{ reply: NonNullable<Delivery["reply"]> }> = ({ reply }) => (
+  <>
+    <RequestLink id={reply.requestId} /> to <SubjectLink kind="source" name={reply.source} />{" "}
+    <Badge state={reply.status} />
+  </>
+);
+
+export const ReplyTo: FC<{ origin: ReplyOrigin }> = ({ origin }) => {
+  const { key, requestId, index, eventId } = origin;
+  return (
+    <>
+      It is the reply to delivery <DeliveryLink id={key} />.
+      {requestId !== null && index !== null && (
+        <>
+          {" "}
+          <ItemLink requestId={requestId} index={index} /> asked for that call
+          {eventId !== null && (
+            <>
+              , as event <a href={searchLink(eventId)}>{eventId}</a>
+            </>
+          )}
+          .
+        </>
+      )}
+    </>
+  );
+};
 
 type Call = Delivery["attempts"][number];
 

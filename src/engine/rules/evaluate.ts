@@ -38,7 +38,7 @@ export interface RequestContext {
   receivedAt: number;
 }
 
-/** An item's JSON, and why its row of CSV cannot be read, if it cannot. */
+/** An item's JSON, and why its row of CSV or its reply cannot be read, if it cannot. */
 interface ItemText {
   text: string;
   fault?: { message: string; member?: string };

@@ -18,6 +18,7 @@ export interface OwedCall extends CallContent {
   destination: string;
   name: string | null;
   orderKey: string | null;
+  memo?: string | null;
   /** A later call replaces this one if it has the same topic, and all of these columns. */
   topic?: string;
   topicColumns?: string[];
@@ -49,8 +50,8 @@ export function owedCalls(
     if (calls.some((call) => call.key === key)) {
       throw new ItemError("invalid_action", `A second send to ${destination} needs its own name.`);
     }
-    const { name, method, path, format, body, orderKey, about } = action;
-    const call = { key, destination, name, method, path, format, body, orderKey };
+    const { name, method, path, format, body, orderKey, memo, about } = action;
+    const call = { key, destination, name, method, path, format, body, orderKey, memo };
     if (action.ifStale === "keep") {
       calls.push(call);
       continue;

@@ -18,6 +18,7 @@ const FIELDS = [
   "path",
   "format",
   "body",
+  "memo",
   "orderKey",
   "topic",
   "topicColumns",

@@ -1,26 +1,11 @@
 import { sql } from "drizzle-orm";
-import { MESSAGE_GRACE_MS } from "../../formats/pointer.ts";
-import { insertPayloads } from "../../payload/store.ts";
+import { insertNewRequests, type NewRequest } from "../../payload/new-requests.ts";
 import { columnsOf, type RowOf } from "../../platform/columns.ts";
 import { type Database, type Statement, unlessEmpty } from "../../platform/database.ts";
 import { requests } from "../../platform/schema/requests.ts";
 
-const NEW = columnsOf(requests, [
-  "id",
-  "source",
-  "receivedAt",
-  "itemCount",
-  "sizeBytes",
-  "layout",
-  "headers",
-  "idempotencyKey",
-  "bodyHash",
-  "dueAt",
-]);
 const KEY = columnsOf(requests, ["source", "idempotencyKey"]);
 const HOLDER = columnsOf(requests, ["id", "source", "idempotencyKey", "bodyHash", "headers"]);
-
-export type NewRequest = Omit<RowOf<typeof NEW>, "dueAt"> & { text: string };
 
 /** The request that holds an Idempotency-Key: the new one, or an earlier one. */
 export type KeyHolder = RowOf<typeof HOLDER>;
@@ -33,13 +18,9 @@ export async function insertRequests(
   db: Database,
   received: readonly NewRequest[],
 ): Promise<Map<string, KeyHolder | undefined>> {
-  const rows = received.map((request) => ({
-    ...request,
-    dueAt: request.receivedAt + MESSAGE_GRACE_MS,
-  }));
   const keyed = received.filter(({ idempotencyKey }) => idempotencyKey !== null);
   const [holders = []] = await db.batchReturning(
-    [NEW.insert(rows, sql`DO NOTHING`), ...insertPayloads(received)],
+    insertNewRequests(received),
     unlessEmpty(keyed, selectHolders),
   );
   return new Map(

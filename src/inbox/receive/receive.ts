@@ -8,12 +8,13 @@ import type { Context } from "../../engine/context.ts";
 import { SPLIT_HEADER } from "../../formats/snapshot.ts";
 import { decodeBody } from "../../payload/decode.ts";
 import type { Payload } from "../../payload/items.ts";
+import { keptHeaders, type NewRequest } from "../../payload/new-requests.ts";
 import { NO_ROOM, readBody } from "../../payload/read.ts";
 import { type Reservation, SMALL_BYTES } from "../../platform/bytes-in-flight.ts";
 import { authorize, present } from "../../senders/authorize.ts";
 import { askScheme } from "../../senders/handshake.ts";
 import type { GroupCommit } from "./group-commit.ts";
-import type { KeyHolder, NewRequest } from "./insert-requests.ts";
+import type { KeyHolder } from "./insert-requests.ts";
 import { type Stored, store } from "./store.ts";
 
 /** One for each Worker, shared by the requests of its isolate. */
@@ -176,6 +177,4 @@ function idempotencyKeyOf(headers: Headers): Result<string | null> {
   return refuse("invalid_request", detail);
 }
 
-export function keptHeaders(source: Source, headers: Headers): NewRequest["headers"] {
-  return Object.fromEntries(source.headers.map((name) => [name, headers.get(name)]));
-}
+export { keptHeaders };

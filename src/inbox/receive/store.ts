@@ -2,9 +2,10 @@ import { messageOf, ok, type Result, refuse } from "../../base/errors.ts";
 import { SECOND_MS } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
 import { pointerTo } from "../../formats/pointer.ts";
+import type { NewRequest } from "../../payload/new-requests.ts";
 import { dispatch } from "../../platform/dispatch.ts";
 import { retry } from "../../platform/retry.ts";
-import { insertRequests, type KeyHolder, type NewRequest } from "./insert-requests.ts";
+import { insertRequests, type KeyHolder } from "./insert-requests.ts";
 
 /** The pauses between four tries. A restart of D1 is over by then. */
 const PAUSES_MS = [250, 750, 1750];

@@ -51,6 +51,8 @@ export const deliveries = sqliteTable(
     firstTriedAt: integer("first_tried_at"),
     /** The request as which its reply is stored. */
     replyRequestId: text("reply_request_id"),
+    /** JSON for the handler of its reply. It is never sent. */
+    memo: text("memo"),
   },
   (table) => [
     uniqueIndex("sluice_deliveries_key").on(table.key),

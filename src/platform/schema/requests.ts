@@ -15,7 +15,7 @@ import { oneOf } from "./checks.ts";
 
 // Times are epoch milliseconds. Every index entry is a billed row, so most indexes are partial.
 
-/** One POST. `RequestState` explains the columns that change. */
+/** One POST, or one reply of a destination. `RequestState` explains the columns that change. */
 export const requests = sqliteTable(
   "sluice_requests",
   {

@@ -2,7 +2,7 @@ import type { Context as HonoContext } from "hono";
 import { z } from "zod";
 import { type Refusal, refuse } from "../../base/errors.ts";
 import type { Answer } from "../../define/auth.ts";
-import type { Config } from "../../define/config.ts";
+import { type Config, publicSources } from "../../define/config.ts";
 import type { Source } from "../../define/source.ts";
 import type { Context } from "../../engine/context.ts";
 import { UNKNOWN_SOURCE } from "../../formats/totals.ts";
@@ -21,7 +21,8 @@ const ROUTE = "/v1/ingest/:source";
 const NO_SUCH_SOURCE = refuse("unknown_source", "No source has this name. Check the URL.");
 
 /** A plain route, since no validator may touch the body before its signature is checked. */
-export function addIngestRoute(app: App, { sources }: Config): void {
+export function addIngestRoute(app: App, config: Config): void {
+  const sources = publicSources(config);
   const intake: Intake = new GroupCommit();
   const nameIn = (c: HonoContext): string => c.req.param("source")?.toLowerCase() ?? "";
 

@@ -2,7 +2,7 @@ import type { RouteConfig } from "@hono/zod-openapi";
 import { z } from "zod";
 import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
 import type { TokenPlace } from "../../define/auth.ts";
-import type { Config } from "../../define/config.ts";
+import { type Config, publicSources } from "../../define/config.ts";
 import type { Source } from "../../define/source.ts";
 import { acceptedBodies, type JsonSchema } from "../../payload/accepted-bodies.ts";
 import { itemSchemaOf } from "../../payload/fields.ts";
@@ -30,7 +30,7 @@ function describeApi(app: App, { sources, basePath }: Config): object {
     const scheme = { type: "http", scheme: "bearer", description } as const;
     registry.registerComponent("securitySchemes", name, scheme);
   }
-  for (const [name, source] of sources) {
+  for (const [name, source] of publicSources({ sources })) {
     const component = `item.${name}`;
     const place = `#/components/schemas/${component}`;
     registry.registerComponent("schemas", component, movedTo(place, itemSchemaOf(source)));

@@ -1,0 +1,1 @@
+ALTER TABLE `sluice_deliveries` ADD `memo` text;
