@@ -1,8 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { options } from "../../src/app/options.ts";
 import { createConsole } from "../../src/console/app.ts";
+import { failing, passThrough } from "../support/bindings.ts";
+import { writesUserTable } from "../support/calls.ts";
 import { ADMIN_TOKEN, INGEST_TOKEN, startSluice } from "../support/harness.ts";
 import { changed, created, reading, readings } from "../support/samples.ts";
+import { patched, saved } from "../support/shop.ts";
 
 const HOUR_MS = 3_600_000;
 const ORIGIN = "https://sluice.test";
@@ -273,6 +276,58 @@ test("a failing database gives a page that says so, and a log line", async () =>
 });
 
 describe("an operator", () => {
+  test("sees what holds a call up, tries it now, and follows it to its reply and back", async () => {
+    const { sluice, operator } = await startSignedIn();
+    expect(await operator.open("/console")).not.toContain("ingest/crm-replies");
+    expect((await operator.get("/console/destinations/crm/try-now")).status).toBe(409);
+    sluice.env.CRM_URL = "https://crm.test";
+    const statuses = [500, 504];
+    sluice.outbound = async () => Response.json({ id: "c7" }, { status: statuses.shift() ?? 200 });
+    const pages = [];
+    for (const event of [
+      saved("7", 1, []),
+      patched("7", 2, { status: "paid" }),
+      patched("7", 3, { status: "sent" }),
+    ]) {
+      const [{ key }] = (await sluice.ingest("orders", event)).deliveries;
+      pages.push(`/console/deliveries/${key}`);
+    }
+    const [dropped, retrying, blocked] = pages;
+    expect(await operator.open(dropped)).toContain(`Dropped for</dt><dd><a href="${retrying}"`);
+    const waiting = await operator.open(blocked);
+    expect(waiting).toContain(`Blocked by</dt><dd><a href="${retrying}"`);
+    expect(waiting).toMatch(/<code>PUT \/orders\/7<\/code>.*Order key<\/dt><dd><code>7</);
+
+    const [tryNow] = linksIn(await operator.open("/console/destinations/crm"), "Try now");
+    expect(await operator.change(tryNow)).toContain("What was retrying is now due.");
+    const [, reply] = /Reply<\/dt><dd><a href="([^"]+)"/.exec(await operator.open(blocked));
+    expect(linksIn(await operator.open(reply))).toEqual(
+      expect.arrayContaining([blocked, "/console/search?q=7-3"]),
+    );
+    const timeline = await operator.open("/console/search?q=7");
+    for (const text of ["Its reply is request", "It is the reply to", "It was dropped for"]) {
+      expect(timeline).toContain(text);
+    }
+    const source = await operator.open("/console/sources/crm-replies");
+    expect(linksIn(source)).toContain("/console/destinations/crm");
+    expect(source).not.toContain("/v1/ingest");
+    const previewed = await operator.post("/console/sources/orders", {
+      body: JSON.stringify(saved("8", 1, [])),
+    });
+    expect(await previewed.text()).toMatch(/send crm PUT \/orders\/8 .* \(order key 8\)/);
+  });
+
+  test("tries a source's retrying requests now", async () => {
+    const { sluice, operator } = await startSignedIn();
+    sluice.intercept = failing(writesUserTable, { times: Infinity });
+    const { requestId, status } = await sluice.ingest("readings", readings(1));
+    expect(status).toBe("retrying");
+    sluice.intercept = passThrough;
+    const [tryNow] = linksIn(await operator.open("/console/sources/readings"), "Try now");
+    await operator.change(tryNow);
+    expect((await sluice.receipt(requestId)).status).toBe("succeeded");
+  });
+
   test("pauses and resumes, with a reason and under the name given at sign-in", async () => {
     const { sluice, operator } = await startSignedIn();
     const unexplained = await operator.post("/console/sources/readings/pause", { reason: " " });

@@ -1,13 +1,13 @@
-import { env } from "cloudflare:workers";
 import { describe, expect, inject, test } from "vitest";
 import { z } from "zod";
 import manual from "../../docs/replies.md?raw";
 import { options as exampleApp } from "../../src/app/options.ts";
 import { stringifyJson } from "../../src/base/json.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../../src/base/time.ts";
+import { drill } from "../../src/drill/drill.ts";
 import { MAX_REPLY_BYTES } from "../../src/payload/reply.ts";
-import { bearer, createWorker, destination, replySource, source } from "../../src/sluice.ts";
-import { TestWorker } from "../../src/testing.ts";
+import { bearer, createWorker, destination, once, replySource, source } from "../../src/sluice.ts";
+import { PLATFORM } from "../../src/worker/context.ts";
 import { Random } from "../simulation/random.ts";
 import { failing, holding, passThrough } from "../support/bindings.ts";
 import { updates } from "../support/calls.ts";
@@ -259,21 +259,34 @@ describe("a reply source", () => {
   });
 });
 
+test("the drill tells calls apart by method and path", async () => {
+  const api = destination({ url: "API_URL", unsigned: true });
+  const events = source({
+    auth: bearer("INGEST_TOKEN"),
+    schema: z.object({ id: z.string() }),
+    handle: ({ id }) => once("first", api.send(undefined, { method: "DELETE", path: [id] })),
+  });
+  const app = { sources: { events }, destinations: { api } };
+  const { database } = await startSluice(app);
+  const request = new Request("https://drill.test/", {
+    method: "POST",
+    body: '[{"id":"a"},{"id":"b"}]',
+  });
+  const { value } = await drill(app, { DB: database }, [{ source: "events", request }]);
+  expect(value.drills[1].calls).toMatchObject([
+    { method: "DELETE", path: "/a", expected: 1, actual: 0 },
+    { method: "DELETE", path: "/b", expected: 0, actual: 1 },
+  ]);
+});
+
 describe("the recipe", () => {
-  async function start(worker, table, fetch) {
-    const driver = await startSluice(exampleApp, { tables: [`CREATE TABLE ${table}`] });
+  async function start(worker, table, answer) {
     const urls = ["CRM_URL", "BILLING_URL", "SHOP_URL"].map((name) => [name, "https://api.test"]);
-    const secrets = {
-      ...Object.fromEntries(urls),
-      INGEST_TOKEN,
-      BILLING_AUTH: "a",
-      SHOP_AUTH: "a",
-    };
-    const sluice = new TestWorker(worker, { ...driver.env, ...secrets }, { fetch });
-    const send = (source, body) => sluice.ingest({ source, auth: bearer("INGEST_TOKEN"), body });
-    return { sluice, send };
+    const secrets = { ...Object.fromEntries(urls), BILLING_AUTH: "a", SHOP_AUTH: "a" };
+    const sluice = await startSluice(exampleApp, { tables: [`CREATE TABLE ${table}`], secrets });
+    sluice.env[PLATFORM] = sluice.platform;
+    return Object.assign(sluice, { worker, outbound: async (request) => answer(request) });
   }
-  const rows = async (query) => (await env.DB.prepare(query).all()).results;
 
   test.each([storeIdText, thinEventText, backfillText])(
     "%# is in the manual as it is here",
@@ -286,51 +299,48 @@ describe("the recipe", () => {
     const table =
       "users (id TEXT PRIMARY KEY, email TEXT NOT NULL, contact_id TEXT, stamp TEXT, contact_stamp TEXT)";
     let made = 0;
-    const { send } = await start(storeId, table, () => Response.json({ id: ++made }));
-    await send("signups", { id: "u", version: 1, email: "old@example.com" });
-    await send("signups", { id: "u", version: 2, email: "new@example.com" });
-    expect(await rows("SELECT email, contact_id FROM users")).toEqual([
+    const sluice = await start(storeId, table, () => Response.json({ id: ++made }));
+    await sluice.ingest("signups", { id: "u", version: 1, email: "old@example.com" });
+    await sluice.ingest("signups", { id: "u", version: 2, email: "new@example.com" });
+    expect(await sluice.sql("SELECT email, contact_id FROM users")).toEqual([
       { email: "new@example.com", contact_id: "1" },
     ]);
   });
 
   test("fetches an object, and an older fetch that is handled last is stale", async () => {
     const table = "invoices (id TEXT PRIMARY KEY, status TEXT NOT NULL, stamp TEXT)";
-    const statuses = [null, "open", "paid"];
-    const answer = () => {
-      const status = statuses.shift();
-      return Response.json({ id: "i", status }, { status: status ? 200 : 500 });
-    };
-    const { sluice, send } = await start(thinEvent, table, answer);
-    const first = await send("changes", { eventId: "1", invoiceId: "i" });
-    await send("changes", { eventId: "2", invoiceId: "i" });
-    expect(statuses).toEqual(["open", "paid"]);
-    // The first reply meets an outage of its table, and runs again behind the second.
-    await env.DB.prepare(
-      "CREATE TRIGGER outage BEFORE INSERT ON invoices WHEN new.status = 'open' BEGIN SELECT abs(-9223372036854775807 - 1); END",
-    ).run();
-    await sluice.advance(MINUTE_MS);
-    await env.DB.prepare("DROP TRIGGER outage").run();
-    await sluice.advance(6 * MINUTE_MS);
-    const [{ reply }] = (await sluice.receipt(first.requestId)).deliveries;
-    expect((await sluice.receipt(reply.requestId)).counts).toMatchObject({ stale: 1 });
-    expect(await rows("SELECT status FROM invoices")).toEqual([{ status: "paid" }]);
+    const statuses = ["open", "paid"];
+    const sluice = await start(thinEvent, table, () =>
+      Response.json({ id: "i", status: statuses.shift() }),
+    );
+    await sluice.send(
+      "changes",
+      ["1", "2"].map((eventId) => ({ eventId, invoiceId: "i" })),
+    );
+    await sluice.consume(sluice.queues.take("sluice-ingest"));
+    await sluice.consume(sluice.queues.take("sluice-deliveries"));
+    const [older, newer] = sluice.queues.take("sluice-ingest");
+    await sluice.consume([newer]);
+    await sluice.consume([older]);
+    const { arrivals } = await sluice.admin("/v1/admin/trace?entity=i&source=fetched");
+    expect(arrivals.map(({ outcome }) => outcome)).toEqual(["stale", "applied"]);
+    expect(await sluice.sql("SELECT status FROM invoices")).toEqual([{ status: "paid" }]);
   });
 
   test.each([
     ["to the last, past an empty one", 4, { calls: 4, stored: 3, failed: 0 }],
-    ["up to its bound, and then fails visibly", Infinity, { calls: 50, stored: 48, failed: 1 }],
+    ["up to its bound, and then fails visibly", Infinity, { calls: 20, stored: 18, failed: 1 }],
   ])("follows pages %s", async (_how, last, expected) => {
     const table = "customers (id TEXT PRIMARY KEY, name TEXT NOT NULL, stamp TEXT)";
     let calls = 0;
-    const { send } = await start(backfill, table, ({ url }) => {
+    const sluice = await start(backfill, table, ({ url }) => {
       calls += 1;
       const page = Number(new URL(url).searchParams.get("cursor") ?? 1);
       const data = page === 2 ? [] : [{ id: page, name: "n", version: 1 }];
       return Response.json({ data, next: page < last ? `${page + 1}` : null });
     });
-    await send("backfills", { run: "first" });
-    const [counts] = await rows(`SELECT
+    await sluice.ingest("backfills", { run: "first" });
+    const [counts] = await sluice.sql(`SELECT
       (SELECT count(*) FROM customers) AS stored,
       (SELECT count(*) FROM sluice_requests WHERE status = 'failed') AS failed`);
     expect({ calls, ...counts }).toEqual(expected);
@@ -402,6 +412,8 @@ describe("the example's crm", () => {
     // A call's ten seconds pass in a fifth of one.
     const { startTimer } = sluice.platform;
     sluice.platform.startTimer = (ms, fire) => startTimer(ms === 10_000 ? 200 : ms, fire);
+    // Pauses last longer than asked, so the slow start after a back-off takes few calls.
+    sluice.platform.sleep = async (ms) => sluice.advance(10 * ms);
     sluice.deploy(exampleApp);
     const random = new Random(17);
     // D1 fails some claims and records too, before or after they commit.

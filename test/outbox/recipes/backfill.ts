@@ -11,7 +11,7 @@ import {
   target,
 } from "../../../src/sluice.ts";
 
-const MAX_PAGES = 50;
+const MAX_PAGES = 20;
 
 const customers = sqliteTable("customers", {
   id: text("id").primaryKey(),
