@@ -107,7 +107,10 @@ describe("status and metrics", () => {
   test("show the work of a source that has left the configuration", async () => {
     const { sluice } = await start();
     await sluice.ingest("readings", BAD_READING);
-    sluice.deploy({ ...app, sources: { purchases: app.sources.purchases } });
+    sluice.deploy({
+      ...app,
+      sources: { purchases: app.sources.purchases, replies: app.sources["crm-replies"] },
+    });
     expect((await statusOf(sluice)).readings).toMatchObject({ configured: false, deadLetters: 1 });
   });
 
@@ -434,7 +437,7 @@ describe("alerts", () => {
   test("a source is silent if it never starts, and if it stops", async () => {
     const { sluice, heard } = await start({
       ...app,
-      sources: { readings: { ...app.sources.readings, silentAfterMinutes: 90 } },
+      sources: { ...app.sources, readings: { ...app.sources.readings, silentAfterMinutes: 90 } },
     });
     await sluice.runFor(90 * MINUTE_MS, 30 * MINUTE_MS);
     expect(heard()).toEqual([]);

@@ -412,8 +412,6 @@ describe("the example's crm", () => {
     // A call's ten seconds pass in a fifth of one.
     const { startTimer } = sluice.platform;
     sluice.platform.startTimer = (ms, fire) => startTimer(ms === 10_000 ? 200 : ms, fire);
-    // Pauses last longer than asked, so the slow start after a back-off takes few calls.
-    sluice.platform.sleep = async (ms) => sluice.advance(10 * ms);
     sluice.deploy(exampleApp);
     const random = new Random(17);
     // D1 fails some claims and records too, before or after they commit.

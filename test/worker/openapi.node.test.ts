@@ -48,7 +48,9 @@ test("it lists every route of the API", () => {
   const served = createApp(resolveConfig(app))
     .routes.filter(({ method, path }) => method !== "ALL" && !/^\/(console|openapi|$)/.test(path))
     .map(({ method, path }) => `${method.toLowerCase()} ${path.replace(/:(\w+)/g, "{$1}")}`);
-  const ingest = Object.keys(app.sources).map((name) => `post /v1/ingest/${name}`);
+  const ingest = Object.keys(app.sources)
+    .filter((name) => name !== "crm-replies")
+    .map((name) => `post /v1/ingest/${name}`);
 
   expect(new Set(operations.map(({ method, path }) => `${method} ${path}`))).toEqual(
     new Set([...served, ...ingest]),
