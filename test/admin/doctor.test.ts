@@ -7,6 +7,7 @@ const secrets = {
   GITHUB_WEBHOOK_SECRET: "a secret of GitHub's",
   ACCOUNTING_URL: "https://accounting.test/entries",
   ACCOUNTING_SECRET: `whsec_${btoa("a secret for the doctor's tests")}`,
+  CRM_URL: "https://crm.test",
   ALERTS_URL: "https://alerts.test/hook",
 };
 

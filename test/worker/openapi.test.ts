@@ -15,7 +15,12 @@ test("the real answers of every route match the OpenAPI document", async () => {
   const { readings, purchases, products } = options.sources;
   const app = {
     ...options,
-    sources: { readings: { ...readings, successStatus: 200 }, purchases, products },
+    sources: {
+      readings: { ...readings, successStatus: 200 },
+      purchases,
+      products,
+      replies: options.sources["crm-replies"],
+    },
   };
   const sluice = await startSluice(app, { secrets });
   const document = await sluice.admin("/openapi.json");
