@@ -274,6 +274,24 @@ describe("a snapshot of a scope that a header names, with a version in its envel
     expect(Math.max(...reads)).toBeLessThan(7000);
   });
 
+  test("needs an index that goes on with the key, as the doctor says", async () => {
+    const things = sqliteTable("things", {
+      k: text("k").primaryKey(),
+      a: integer("a"),
+      stamp: text("stamp"),
+    });
+    const of = target(things, { key: ["k"], scope: ["a"] });
+    const app = thingsApp(upsert, {
+      snapshot: { of, scope: { a: { header: "X-A" } } },
+      targets: [of],
+    });
+    const sluice = await startThings(app, ["CREATE INDEX things_a ON things (a)"]);
+    const { findings } = await sluice.admin("/v1/admin/doctor");
+    expect(findings.find(({ check }) => check === "target").remedy).toContain(
+      'ON "things" ("a", "k")',
+    );
+  });
+
   test("cannot be confirmed if it names no scope", async () => {
     const { sluice, post } = await start();
     const { requestId, snapshot } = await post(null, 1, []);

@@ -1,5 +1,6 @@
 import type { TargetColumn, TargetTable } from "../../define/target-table.ts";
 import type { Context } from "../../engine/context.ts";
+import { isSameName } from "../../engine/rules/constraints.ts";
 import { VERSION_REMEDY, versionMismatch } from "../../engine/rules/version-kinds.ts";
 import { ownTables, readCatalog, type StoredTable } from "../../platform/catalog.ts";
 import { selectStampForms } from "../rows/inspect-rows.ts";
@@ -39,7 +40,11 @@ export async function checkTargets(context: Context, hasOwnTables = true): Promi
   const targets = distinctTargets(context);
   const names = targets.map(({ name }) => name);
   const catalog = await readCatalog(context.db, names);
-  const faults = targets.map((table, at) => faultsOf(table, catalog[at], targets));
+  const scanned = [...context.config.sources.values()].map(({ snapshot }) => snapshot?.table);
+  const faults = targets.map((table, at) => [
+    ...faultsOf(table, catalog[at], targets),
+    ...scopeFaults(table, catalog[at], scanned.includes(table)),
+  ]);
   const sound = targets.filter((_, at) => hasOwnTables && faults[at]?.length === 0);
   const mismatches = await findVersionMismatches(context, sound);
   const findings = targets.flatMap((table, at): Finding[] => {
@@ -116,22 +121,33 @@ function faultsOf(
       fix: `CREATE UNIQUE INDEX "${table.name}_${key.join("_")}" ON "${table.name}" (${columns})`,
     });
   }
-  return [...faults, ...scopeFaults(table, stored)];
+  return faults;
 }
 
-/** Without an index, each `replace` reads the whole table. With the key in it, a snapshot sorts nothing. */
-function scopeFaults({ name, scope, keyOrder }: TargetTable, stored: StoredTable): Fault[] {
-  const names = scope?.key.map((column) => column.name) ?? [];
-  const leads = (columns: readonly string[]): boolean =>
-    spelled(columns.slice(0, names.length)) === spelled(names);
+/**
+ * Without an index, each `replace` reads the whole table. Unless the index goes on with the key, each
+ * step of a snapshot sorts the whole scope.
+ */
+function scopeFaults(
+  table: TargetTable,
+  stored: StoredTable | undefined,
+  isSnapshot: boolean,
+): Fault[] {
+  const scope = table.scope?.key.map(({ name }) => name) ?? [];
+  if (scope.length === 0 || !stored || scope.some((name) => !find(stored.columns, name))) return [];
+  const rest = table.keyOrder.map(({ name }) => name).filter((name) => !scope.includes(name));
+  const fits = (columns: readonly string[]): boolean =>
+    spelled(columns.slice(0, scope.length)) === spelled(scope) &&
+    (!isSnapshot || rest.every((name, at) => isSameName(name, columns[scope.length + at] ?? "")));
   const whole = stored.indexes.filter(({ isPartial }) => !isPartial);
-  const indexes = [primaryKeyOf(stored), ...whole.map((index) => JSON.parse(index.columns))];
-  if (indexes.some(leads) || names.some((column) => !find(stored.columns, column))) return [];
-  const columns = [...new Set([...names, ...keyOrder.map((column) => column.name)])];
+  if ([primaryKeyOf(stored), ...whole.map((index) => JSON.parse(index.columns))].some(fits))
+    return [];
+  const columns = [...scope, ...rest];
+  const then = isSnapshot ? ", and goes on with the key" : "";
   return [
     {
-      detail: `No index starts with the scope ${names.join(", ")}.`,
-      fix: `CREATE INDEX "${name}_${names.join("_")}" ON "${name}" ("${columns.join('", "')}")`,
+      detail: `No index starts with the scope ${scope.join(", ")}${then}.`,
+      fix: `CREATE INDEX "${table.name}_${columns.join("_")}" ON "${table.name}" ("${columns.join('", "')}")`,
     },
   ];
 }

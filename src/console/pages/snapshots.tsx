@@ -25,7 +25,11 @@ const COLUMNS: Column<RequestSummary>[] = [
 ];
 
 const DECISIONS = [
-  { verb: "confirm", make: confirmSnapshot, effect: "The rows that it lacks will be deleted." },
+  {
+    verb: "confirm",
+    make: confirmSnapshot,
+    effect: "Those rows will be deleted, unless a later request has written them.",
+  },
   { verb: "dismiss", make: dismissSnapshot, effect: "The rows that it lacks will stay." },
 ];
 

@@ -117,7 +117,7 @@ function rowsOf({ table, scopeId, cursor }: Scan, last: readonly Cell[] | null):
 }
 
 /** The order in which an index gives a scope's rows. */
-export function orderOf({ keyOrder, scope }: TargetTable): readonly TargetColumn[] {
+function orderOf({ keyOrder, scope }: TargetTable): readonly TargetColumn[] {
   const rest = keyOrder.filter((column) => !scope?.key.includes(column));
   return rest.length > 0 ? rest : keyOrder;
 }
