@@ -291,7 +291,9 @@ describe("the recipe", () => {
   test.each([storeIdText, thinEventText, backfillText])(
     "%# is in the manual as it is here",
     (text) => {
-      expect(manual).toContain(text.replace("../../../src/sluice.ts", "sluice-d1"));
+      // The import's shorter path lets the formatter wrap it otherwise.
+      const bare = (code) => code.replace(/,?\s+/g, "");
+      expect(bare(manual)).toContain(bare(text.replace("../../../src/sluice.ts", "sluice-d1")));
     },
   );
 
