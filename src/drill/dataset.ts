@@ -10,6 +10,7 @@ import {
 import type { TargetTable } from "../define/target-table.ts";
 import type { Context } from "../engine/context.ts";
 import type { Evaluation } from "../engine/rules/evaluate.ts";
+import type { CallContent } from "../formats/delivery.ts";
 import type { Rejection } from "../formats/outcomes.ts";
 import { rowId } from "../formats/row-id.ts";
 
@@ -44,7 +45,7 @@ export interface Dataset {
   targets: TargetTable[];
   /** By row id, in the samples' order. */
   writes: Map<string, DatasetWrite[]>;
-  /** The bodies of sends that ask to be dropped when stale, and so depend on order by design. */
+  /** The `contentOf` sends that ask to be dropped when stale, and so depend on order by design. */
   droppable: Set<string>;
 }
 
@@ -63,7 +64,7 @@ export async function readDataset(
   const actions = items.flatMap((item) => everyAction(item.actions));
   const writes = items.flatMap((item, index) => writesOf(item.actions, index));
   const droppable = actions.flatMap((action) =>
-    action.kind === "send" && action.ifStale === "drop" ? action.body : [],
+    action.kind === "send" && action.ifStale === "drop" ? contentOf(action) : [],
   );
   return ok({
     sources: [...new Set(parts.map(({ sample }) => sample.source))],
@@ -112,6 +113,10 @@ async function readSample(
   };
   const lists = settings?.snapshot ? [[...items.keys()]] : active.map((index) => [index]);
   return ok({ parts: lists.map((indexes) => ({ sample, indexes })), items });
+}
+
+export function contentOf({ method, path, body }: Omit<CallContent, "format">): string {
+  return JSON.stringify([method, path, body]);
 }
 
 function writesOf(actions: readonly Action[], index: number): DatasetWrite[] {

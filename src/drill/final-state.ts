@@ -5,7 +5,7 @@ import { ABSENT } from "../engine/rules/row-state.ts";
 import { asCell, type Cell, rowId } from "../formats/row-id.ts";
 import type { Database } from "../platform/database.ts";
 import { type Cause, causeOfOrderDependence } from "./causes.ts";
-import type { Dataset } from "./dataset.ts";
+import { contentOf, type Dataset } from "./dataset.ts";
 import { type OwedCallRow, selectOwedCalls } from "./tables.ts";
 
 /** Far more than a sample and a migration's seed rows put into one table. */
@@ -60,7 +60,7 @@ export async function readFinalState(db: Database, dataset: Dataset): Promise<Fi
     }
   }
   const calls = await db.all(selectOwedCalls());
-  return { rows, calls: calls.filter(({ body }) => !dataset.droppable.has(body)) };
+  return { rows, calls: calls.filter((call) => !dataset.droppable.has(contentOf(call))) };
 }
 
 /** `cause` is that of every difference. Without it, the order of arrival is blamed. */

@@ -5,7 +5,7 @@ import { failing, passThrough } from "../support/bindings.ts";
 import { writesUserTable } from "../support/calls.ts";
 import { ADMIN_TOKEN, INGEST_TOKEN, startSluice } from "../support/harness.ts";
 import { changed, created, reading, readings } from "../support/samples.ts";
-import { patched, saved } from "../support/shop.ts";
+import { patched, product, saved } from "../support/shop.ts";
 
 const HOUR_MS = 3_600_000;
 const ORIGIN = "https://sluice.test";
@@ -376,6 +376,20 @@ describe("an operator", () => {
       { count: 1, cause: expect.stringContaining("/at") },
       { count: 1, cause: expect.stringContaining("/value") },
     ]);
+  });
+
+  test("finds a held snapshot by its alert, and confirms it", async () => {
+    const { sluice, operator } = await startSignedIn();
+    await sluice.ingest("products", [product("a")]);
+    const { requestId } = await sluice.ingest("products", []);
+    await sluice.tick();
+    const [list] = linksIn(await operator.open("/console"), "Held snapshots");
+    expect(await operator.open(list)).toContain("lacks 1 of the 1 rows");
+
+    expect(await operator.change(`/console/requests/${requestId}/confirm`)).toContain(
+      "Snapshot: done",
+    );
+    expect(await sluice.sql("SELECT id FROM products")).toEqual([]);
   });
 
   test("retries one dead request and discards another", async () => {

@@ -209,7 +209,10 @@ describe("retry", () => {
     await sluice.ingest("purchases", [changed("p1", 2, "paid"), broken]);
     const { purchases } = options.sources;
     const schema = z.preprocess((event) => ({ ...event, amountMinor: 100 }), purchases.schema);
-    sluice.deploy({ ...options, sources: { purchases: { ...purchases, schema } } });
+    sluice.deploy({
+      ...options,
+      sources: { ...options.sources, purchases: { ...purchases, schema } },
+    });
 
     const { preview } = await sluice.admin(REPLAYS, { ...RETRY, dryRun: true });
     expect(preview).toMatchObject({ items: 2, sample: { calls: 1 } });

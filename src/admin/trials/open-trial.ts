@@ -4,9 +4,9 @@ import type { Context } from "../../engine/context.ts";
 import { evaluateItems, itemsBetween, openRequest } from "../../engine/items.ts";
 import type { Entry } from "../../engine/rules/decision.ts";
 import type { SnapshotState } from "../../formats/snapshot.ts";
-import { keptHeaders } from "../../inbox/receive/receive.ts";
 import { newSnapshot } from "../../inbox/snapshot/state.ts";
 import { decodeBody } from "../../payload/decode.ts";
+import { keptHeaders } from "../../payload/new-requests.ts";
 import { readBody } from "../../payload/read.ts";
 import { type PayloadReader, readerOf } from "../../payload/reader.ts";
 

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { stringifyJson } from "../../base/json.ts";
 import { MAX_BODY_BYTES } from "../../base/limits.ts";
+import { requestLineOf } from "../../formats/delivery.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { openTextFile, readText } from "../files/text-file.ts";
 import { findDatabase } from "../migrate/migrations.ts";
@@ -118,8 +119,8 @@ function differencesOf({ rows, calls }: Drill): string[] {
       return `${rowOf(row)}: ${stateOf(actual)}, not ${stateOf(expected)} (${cause}${writers})`;
     }),
     ...calls.map(
-      ({ destination, body, expected, actual, cause }) =>
-        `${counted(actual, "call")} to ${destination}, not ${expected}: ${body} (${cause})`,
+      ({ destination, body, expected, actual, cause, ...call }) =>
+        `${counted(actual, "call")} to ${destination}, not ${expected}: ${requestLineOf(call)} ${body} (${cause})`,
     ),
   ];
 }

@@ -82,7 +82,7 @@ export class ItemWrites {
     if (!change) return { rowId: id, isOwn: true };
 
     // Only what is really written needs other rows, so a stale write never waits.
-    const written = change.write?.action;
+    const written = action.kind === "remove" ? undefined : change.write?.action;
     const obstacle =
       written &&
       (this.#missingParent(written) ??

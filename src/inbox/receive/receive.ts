@@ -176,5 +176,3 @@ function idempotencyKeyOf(headers: Headers): Result<string | null> {
   const detail = `Idempotency-Key must have 1 to ${MAX_IDENTIFIER_CHARS} characters.`;
   return refuse("invalid_request", detail);
 }
-
-export { keptHeaders };
