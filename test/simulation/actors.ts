@@ -1,4 +1,5 @@
-import { appOf, SOURCES } from "./app.ts";
+import { appOf, RELATED_SOURCES, SOURCES } from "./app.ts";
+import { bodyOf, itemsIn } from "./bodies.ts";
 import { MINUTE, SECOND } from "./clock.ts";
 import { editOf, type Post } from "./workload.ts";
 import type { World } from "./world.ts";
@@ -8,9 +9,9 @@ const REASON = "simulation";
 
 /** Posts until it has a 202, as a sender of webhooks does. */
 export async function send(world: World, post: Post): Promise<void> {
-  const { source, items, idempotencyKey } = post;
+  const { source, idempotencyKey } = post;
   const headers = idempotencyKey ? { "idempotency-key": idempotencyKey } : {};
-  const sent = { ...post, body: JSON.stringify(items), sentAt: world.sluice.now, accepted: null };
+  const sent = { ...post, body: bodyOf(post), sentAt: world.sluice.now, accepted: null };
   world.posts.push(sent);
   for (let pauseMs = SECOND; ; pauseMs *= 2) {
     world.log(`post ${source} ${sent.body}`);
@@ -67,14 +68,14 @@ export async function resendDeadDeliveries(world: World): Promise<void> {
 export async function resubmitSome(world: World): Promise<void> {
   const { random } = world;
   const rejected = await world.sluice.sql(`
-    SELECT id AS requestId, item_index AS "index", text -> item_index AS item
+    SELECT id AS requestId, item_index AS "index", text AS body
     FROM sluice_items
     JOIN sluice_requests ON seq = request_seq
     JOIN sluice_payloads USING (request_seq)
     WHERE outcome = 'rejected'
     ORDER BY seq, item_index`);
-  for (const { requestId, index, item } of random.shuffled(rejected).slice(0, random.int(1, 2))) {
-    const edit = JSON.stringify(editOf(random, JSON.parse(item)));
+  for (const { requestId, index, body } of random.shuffled(rejected).slice(0, random.int(1, 2))) {
+    const edit = JSON.stringify(editOf(random, itemsIn(body)[index]));
     const resubmit = { requestId, index, edit, isConfirmed: false };
     world.resubmits.push(resubmit);
     const path = `requests/${requestId}/items/${index}/resubmit`;
@@ -86,7 +87,8 @@ export async function resubmitSome(world: World): Promise<void> {
 
 /** Discards one group of dead letters. Each kind is as likely, though most groups are of items. */
 export async function discardGroup(world: World): Promise<void> {
-  const byKind = [...Map.groupBy(await listGroups(world), ({ kind }) => kind).values()];
+  const groups = (await listGroups(world)).filter(({ name }) => !RELATED_SOURCES.includes(name));
+  const byKind = [...Map.groupBy(groups, ({ kind }) => kind).values()];
   if (byKind.length > 0) await discard(world, world.random.pick(world.random.pick(byKind)));
 }
 
@@ -104,6 +106,19 @@ async function listGroups({ sluice }: World) {
 async function discard(world: World, { kind, name, cause }): Promise<void> {
   world.discards.push({ kind, name, cause });
   await operate(world, "dead-letters/discard", { kind, name, cause });
+}
+
+/** Confirms or dismisses each snapshot that is held. Returns whether there was one. */
+export async function endHolds(world: World): Promise<boolean> {
+  const held = await world.sluice.sql(
+    "SELECT id FROM sluice_requests WHERE snapshot ->> 'status' = 'held' ORDER BY seq",
+  );
+  for (const { id: requestId } of held) {
+    const verdict = world.random.pick(["confirm", "dismiss"]);
+    world.verdicts.push({ requestId, verdict });
+    await operate(world, `snapshots/${requestId}/${verdict}`);
+  }
+  return held.length > 0;
 }
 
 export async function cancelReplays(world: World): Promise<void> {

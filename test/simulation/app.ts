@@ -4,13 +4,17 @@ import { accounting } from "../../src/app/destinations.ts";
 import { purchaseEvents } from "../../src/app/purchases.ts";
 import { hourlyAnalysis } from "../../src/app/readings.ts";
 import { bearer, once, source, target, type WorkerOptions } from "../../src/sluice.ts";
+import { CART_TABLES, cartSources } from "../support/cart-app.ts";
 import { MINUTE } from "./clock.ts";
 import { WALLET_LIMIT } from "./model.ts";
 
 /** Short enough for a wait to run out in a storm. */
 export const WAIT_MS = 5 * MINUTE;
 
-export const SOURCES = ["readings", "purchases", "credits", "shop"] as const;
+/** Those of cart-app.ts. Operators discard nothing of theirs before the checks. */
+export const RELATED_SOURCES = ["goods", "carts", "stock"] as const;
+
+export const SOURCES = ["readings", "purchases", "credits", "shop", ...RELATED_SOURCES] as const;
 
 export const APP_TABLES = [
   `CREATE TABLE wallets (
@@ -24,6 +28,7 @@ export const APP_TABLES = [
      quantity INTEGER NOT NULL CHECK (quantity > 0),
      stamp TEXT
    )`,
+  ...CART_TABLES,
 ];
 
 export const APP_SECRETS = {
@@ -80,19 +85,24 @@ function credits(hasBug: boolean) {
       if (kind === "refund" && hasBug) throw new Error("Refunds are not handled yet.");
       const add = wallets.add({ id: wallet }, { balance: amount });
       if (kind === "coupon") return [once(["coupon", wallet, amount], [add])];
-      return [add, kind === "reported" && accounting.send({ eventId, amount })];
+      if (kind !== "reported") return [add];
+      return [add, accounting.send({ eventId, wallet, amount }, { orderKey: wallet })];
     },
   });
 }
 
-/** The example app's sources, the shop, and credits, whose handler has a bug until a deploy. */
+/** Two of the example app's sources, the two shops, and credits, which have a bug until a deploy. */
 export function appOf(settings: Partial<WorkerOptions>, { hasBug }): WorkerOptions {
+  const { goods, carts, stock } = cartSources();
   return {
     sources: {
       readings: hourlyAnalysis,
       purchases: { ...purchaseEvents, waitMs: WAIT_MS },
       credits: credits(hasBug),
       shop,
+      goods,
+      carts: { ...carts, waitMs: WAIT_MS },
+      stock,
     },
     destinations: { accounting },
     ...settings,

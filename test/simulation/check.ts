@@ -1,8 +1,9 @@
 import { actualTables } from "../support/purchase-model.ts";
 import { checkReceipts } from "./check-receipts.ts";
+import { checkRelated } from "./check-related.ts";
 import { checkRepairs } from "./check-repairs.ts";
 import { coverageOf } from "./coverage.ts";
-import { demand, demandEqual } from "./demand.ts";
+import { demand, demandEqual, inAnyOrder } from "./demand.ts";
 import { assuredParentOf, modelOf } from "./model.ts";
 import { testimonyOf } from "./witness.ts";
 import { FOREIGN_KEY_ROLLBACKS, INJECTED_ERROR, type World } from "./world.ts";
@@ -10,14 +11,16 @@ import { FOREIGN_KEY_ROLLBACKS, INJECTED_ERROR, type World } from "./world.ts";
 /** Throws at the first promise that a world at rest has broken. */
 export async function check(world: World): Promise<void> {
   const testimony = await testimonyOf(world.sluice);
-  const { requests, stamps, discardedCalls } = testimony;
+  const { requests, stamps, owedCalls, discardedCalls } = testimony;
   const model = modelOf(requests);
   checkNothingThrew(world);
   checkAccepted(world.posts, requests);
   checkRepairs(world, testimony);
   checkStamps(stamps);
   await checkTables(world.sluice, model);
+  await checkRelated(world, testimony, model);
   checkCalls(world.calls, discardedCalls, model);
+  checkOrderOfCalls(world.calls, owedCalls);
   await checkReceipts(world, model);
   checkFirstCopies(world, requests, model);
   checkWrittenReadings(requests, stamps);
@@ -80,12 +83,23 @@ function checkCalls(calls, discardedCalls, model): void {
   demandEqual("The calls acted on", inAnyOrder(actedOn), inAnyOrder(model.calls));
 }
 
+/** The order key of a credit's call is its wallet. A call may be repeated, but never after the next. */
+function checkOrderOfCalls(calls, owedCalls): void {
+  const ordered = owedCalls.filter(({ body }) => JSON.parse(body).wallet);
+  for (const [wallet, owed] of Map.groupBy(ordered, ({ body }) => JSON.parse(body).wallet)) {
+    const committed = owed.map(({ key }) => key);
+    const made = calls.map(({ key }) => key).filter((key) => committed.includes(key));
+    const collapsed = made.filter((key, at) => key !== made[at - 1]);
+    demandEqual(`The order of the calls about ${wallet}`, collapsed, committed);
+  }
+}
+
 /** Of the copies of an event, exactly one is not a duplicate. None is a duplicate of itself. */
 function checkFirstCopies({ settings }: World, requests, model): void {
   for (const [name, expected] of Object.entries(model.firstCopies)) {
     const counted = totalOf(requests, name, ["applied", "unchanged", "stale"]);
     // The id of an event that only writes rows is pruned, and a copy then runs again, harmlessly.
-    const mayRunAgain = name === "purchases" && settings.retention && counted > expected;
+    const mayRunAgain = name !== "credits" && settings.retention && counted > expected;
     if (!mayRunAgain) demandEqual(`The ${name} that were not duplicates`, counted, expected);
   }
 }
@@ -116,8 +130,4 @@ function totalOf(requests, name: string, outcomes: readonly string[]): number {
     .filter(({ source }) => source === name)
     .flatMap(({ states }) => outcomes.map((outcome) => states.at(-1).counts[outcome] ?? 0))
     .reduce((sum, count) => sum + count, 0);
-}
-
-function inAnyOrder(rows: readonly unknown[]): unknown[] {
-  return rows.toSorted((a, b) => (JSON.stringify(a) < JSON.stringify(b) ? -1 : 1));
 }

@@ -1,4 +1,4 @@
-import { replay, resendDeadDeliveries, sweep } from "./actors.ts";
+import { endHolds, replay, resendDeadDeliveries, sweep } from "./actors.ts";
 import { WAIT_MS } from "./app.ts";
 import { HOUR, MINUTE, SECOND } from "./clock.ts";
 import type { World } from "./world.ts";
@@ -12,7 +12,7 @@ const PAUSES = [1, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 512].map((minutes) => 
 /** Long enough for the work that a sweep or an operator has started. */
 const WORKING_TIME = 20 * SECOND;
 
-/** Sweeps until no work is under way. An item that waits for its row does not count. */
+/** Sweeps until no work is under way. An item that waits for its row, or a blocked call, does not count. */
 export async function settle(world: World): Promise<void> {
   await world.clock.sleep(WORKING_TIME);
   for (const pauseMs of PAUSES) {
@@ -30,6 +30,7 @@ export async function retryDeadLetters(world: World): Promise<void> {
   await replay(world, "retry");
   await resendDeadDeliveries(world);
   await settle(world);
+  if (await endHolds(world)) await settle(world);
   // A child may have been retried ahead of its parent, whose request was dead.
   if (await hasAny(world, "sluice_items WHERE outcome = 'rejected' AND cause LIKE '%baskets%'")) {
     await replay(world, "retry", "shop");
@@ -58,7 +59,7 @@ async function unfinishedIn({ sluice, posts }: World): Promise<string[]> {
     WHERE status IN ('queued', 'processing', 'retrying')
     UNION ALL
     SELECT 'delivery ' || key || ' is ' || status FROM sluice_deliveries
-    WHERE status IN ('queued', 'sending', 'retrying')
+    WHERE status IN ('queued', 'sending', 'retrying') AND NOT blocked
     UNION ALL
     SELECT 'replay ' || id || ' is running' FROM sluice_replays
     WHERE status = 'running'`);

@@ -1,7 +1,10 @@
 import { assuredParentOf } from "./model.ts";
 
 /** How often the cases of note came up in a run, by what the database committed. */
-export function coverageOf({ requests, discardedCalls }, { items }): Record<string, number> {
+export function coverageOf(
+  { requests, owedCalls, discardedCalls },
+  { items },
+): Record<string, number> {
   const count = (list, matches) => list.filter(matches).length;
   const rejectedFor = (pattern: RegExp) => (item) =>
     item.runs.some(({ code, message }) => pattern.test(`${code}: ${message}`));
@@ -18,6 +21,10 @@ export function coverageOf({ requests, discardedCalls }, { items }): Record<stri
       .some(
         (other) => other.request === add.request && other.content.wallet === add.content.wallet,
       );
+  const waitedFor = (table: string) => (item) =>
+    item.runs.some(({ waitsFor }) => waitsFor?.startsWith(`["${table}"`));
+  const snapshotWas = (matches) => (request) =>
+    request.states.some(({ snapshot }) => snapshot && matches(snapshot));
   const repairs = items.flatMap((item) => item.repairs);
 
   return {
@@ -38,6 +45,28 @@ export function coverageOf({ requests, discardedCalls }, { items }): Record<stri
     ),
     "discarded items": count(repairs, ({ isDiscard }) => isDiscard),
     "discarded requests": count(requests, ({ discard }) => discard),
+    "requests in CSV": count(requests, ({ body }) => body.startsWith("deviceId")),
+    "lists of lines": count(items, ({ sent }) => sent.lines),
+    "carts deleted": count(items, ({ sent }) => sent.type === "cart.deleted"),
+    "items that waited for their cart": count(items, waitedFor("carts")),
+    "items that waited for a lookup": count(items, waitedFor("goods")),
+    "snapshots that deleted": count(
+      requests,
+      snapshotWas(({ deleted }) => deleted > 0),
+    ),
+    "snapshots confirmed": count(
+      requests,
+      snapshotWas(({ isConfirmed }) => isConfirmed),
+    ),
+    "snapshots dismissed": count(
+      requests,
+      snapshotWas(({ status }) => status === "dismissed"),
+    ),
+    "snapshots superseded": count(
+      requests,
+      snapshotWas(({ status }) => status === "superseded"),
+    ),
+    "calls with an order key": count(owedCalls, ({ body }) => JSON.parse(body).wallet),
     "discarded deliveries": discardedCalls.length,
   };
 }

@@ -37,7 +37,8 @@ export function stormOf(random: Random): Faults {
   const slowCommit = rate(0.5);
   // Chance alone seldom fails one request four times, which it takes to make a dead letter.
   const brokenTable =
-    random.chance(0.3) && random.pick(["readings", "purchases", "wallets", "lines"]);
+    random.chance(0.3) &&
+    random.pick(["readings", "purchases", "wallets", "lines", "carts", "stock"]);
   const brokenKind = random.pick(["throw", "crash"] as const);
 
   return {

@@ -1,9 +1,10 @@
 /**
  * What must come of some requests, worked out from their items. It imports nothing of src/.
  *
- * It is told only what no rule decides: what operators edited and discarded, and which content of
- * an event id came first.
+ * It is told only what no rule decides: what operators edited, discarded and dismissed, and which
+ * content of an event id came first.
  */
+import { cartTablesOf, stockOf } from "../support/cart-model.ts";
 import { expectedTables } from "../support/purchase-model.ts";
 
 /** The most that a wallet may hold. */
@@ -26,6 +27,13 @@ export function modelOf(requests) {
     kind === "coupon" ? `${wallet} ${amount}` : eventId,
   );
   const shop = Object.groupBy(lastOfEach(goodOf("shop"), rowOf), ({ kind }) => kind);
+  const cartEvents = lastOfEach(goodOf("carts"), ({ eventId }) => eventId);
+  const snapshots = requests
+    .filter(({ source }) => source === "stock")
+    .map(({ body, states }) => ({
+      ...JSON.parse(body),
+      isDismissed: states.at(-1).snapshot.status === "dismissed",
+    }));
   const purchaseTables = expectedTables(purchaseEvents);
 
   return {
@@ -50,15 +58,21 @@ export function modelOf(requests) {
       orders: (shop.order ?? []).map(({ id, note }) => ({ id, note })),
       lines: (shop.line ?? []).map(({ id, orderId, quantity }) => ({ id, orderId, quantity })),
     },
+    /** By their names in SQL. */
+    relatedTables: { ...cartTablesOf(cartEvents), stock: stockOf(snapshots) },
     /** The bodies that the destination is owed, each under a key of its own. */
     calls: [
       ...purchaseTables.entries.map(({ id, amountMinor }) => ({ purchaseId: id, amountMinor })),
-      ...credits.flatMap(({ kind, eventId, amount }) =>
-        kind === "reported" ? { eventId, amount } : [],
+      ...credits.flatMap(({ kind, eventId, wallet, amount }) =>
+        kind === "reported" ? { eventId, wallet, amount } : [],
       ),
     ],
     /** The items that are neither rejected nor a duplicate. */
-    firstCopies: { purchases: purchaseEvents.length, credits: credits.length },
+    firstCopies: {
+      purchases: purchaseEvents.length,
+      credits: credits.length,
+      carts: cartEvents.length,
+    },
   };
 }
 
@@ -121,7 +135,7 @@ function codesOf(content, item, facts): string[] {
     flawOf(content),
     clashOf(content, facts),
     content.kind === "refund" && "handler_error",
-    content.type === "purchase.status_changed" && "wait_expired",
+    (content.type === "purchase.status_changed" || content.cartId) && "wait_expired",
     content.kind === "line" && !assuredParentOf(content, item) && "constraint",
   ].filter(Boolean);
 }

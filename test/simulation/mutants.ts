@@ -28,6 +28,13 @@ export const MUTANTS: Record<string, Record<string, string>> = {
   "discard-filter": { "src/replay/scope.ts": "makeItemsDue" },
   sweep: { "src/inbox/sweep/sweep-requests.ts": "sweepRequests" },
   "leader-takeover": { "src/inbox/receive/group-commit.ts": "GroupCommit" },
+  "mark-guard": { "src/engine/sql/scopes.ts": "readMarks by withoutGuard" },
+  "scope-rows-guard": { "src/engine/sql/scopes.ts": "readScopeRows by withoutGuard" },
+  "needed-rows-guard": { "src/engine/sql/needed-rows.ts": "readNeededRows by withoutGuard" },
+  "adds-guard": { "src/engine/sql/tombstones.ts": "readAdds" },
+  "delete-count-guard": { "src/inbox/snapshot/sql.ts": "deleteLacking" },
+  "column-stamps": { "src/engine/rules/merge-columns.ts": "mergeColumns" },
+  "call-order": { "src/engine/sql/owed-calls.ts": "insertDeliveries" },
 };
 
 /** The simulation's bundle with these exports replaced. It throws if one has moved or is renamed. */

@@ -1,6 +1,7 @@
 /** Each takes the export of Sluice that mutants.ts names for it, and returns it without its safeguard. */
 import { sql } from "drizzle-orm";
 import { writeRows } from "../../src/engine/sql/write-rows.ts";
+import { newestOf } from "../../src/formats/stamp.ts";
 
 const NO_GUARD = sql`SELECT 1`;
 
@@ -83,3 +84,38 @@ export const GroupCommit = (Original) =>
       return super.join(entry, write, { ...timers, startTimer: () => () => {} });
     }
   };
+
+const unguarded = ({ select, merge }) => ({
+  select,
+  merge(found) {
+    merge(found);
+    return NO_GUARD;
+  },
+});
+
+export const withoutGuard =
+  (original) =>
+  (...args) =>
+    unguarded(original(...args));
+
+export const readAdds =
+  (original) =>
+  (...args) =>
+    original(...args).map(unguarded);
+
+export const deleteLacking =
+  (original) =>
+  (...args) =>
+    original(...args).with(0, NO_GUARD);
+
+/** The row's newest stamp counts for every column. */
+export const mergeColumns =
+  (original) =>
+  (action, row, ...rest) =>
+    original(action, { ...row, stamps: { stamp: newestOf(row.stamps.stamp) } }, ...rest);
+
+export const insertDeliveries = (original) => (owed, now) =>
+  original(
+    owed.map((delivery) => ({ ...delivery, orderKey: null, topic: null })),
+    now,
+  );

@@ -3,6 +3,7 @@ import {
   deploy,
   discardAll,
   discardGroup,
+  endHolds,
   pauseBriefly,
   replay,
   resendDeadDeliveries,
@@ -100,6 +101,7 @@ function scheduleTraffic(world: World): void {
       start + random.int(0, random.pick([3 * SECOND, 14 * MINUTE])),
       random.pick(repairs),
     );
+    world.spawn(start + random.int(0, random.pick([3 * SECOND, MINUTE])), () => endHolds(world));
     if (random.chance(0.3))
       world.spawn(start + random.int(0, spread + 300), () => stallDatabase(world));
   }

@@ -2,9 +2,10 @@
  * Triggers that note what each transaction commits. They see every state that the database passes
  * through, at no cost in calls, and their notes outlast pruning.
  *
- * Wallets, orders and lines have none: Sluice neither folds writes nor searches for broken
+ * Wallets, orders, carts and their lines have none: Sluice neither folds writes nor searches for broken
  * constraints in a table with a trigger.
  */
+import { itemsIn } from "./bodies.ts";
 
 /** `fields` are SQL expressions by name. */
 function note(kind: string, event: string, fields: Record<string, string>): string {
@@ -33,6 +34,8 @@ const ITEM = {
   code: "new.code",
   message: "new.message",
   edit: "new.edit",
+  waitsFor: "new.waits_for",
+  goods: "json((SELECT json_group_array(sku) FROM goods))",
 };
 
 export const WITNESS_TABLES = [
@@ -43,7 +46,9 @@ export const WITNESS_TABLES = [
     "(old.value, old.label) IS NOT (new.value, new.label)",
   ),
   ...noteStamp("purchases", "new.id"),
+  ...noteStamp("stock", "new.store || ' ' || new.goodId"),
   ...noteStamp("sluice_tombstones", "new.row_id"),
+  note("stockAdded", "INSERT ON stock", {}),
   note("payload", "INSERT ON sluice_payloads", {
     requestId: ofRequest("id"),
     source: ofRequest("source"),
@@ -55,6 +60,7 @@ export const WITNESS_TABLES = [
     status: "new.status",
     cursor: "new.cursor",
     counts: "json(new.counts)",
+    snapshot: "json(new.snapshot)",
     isDiscarded: "new.status = 'dead' AND new.settled_at IS NOT NULL",
   }),
   note("run", "INSERT ON sluice_items", ITEM),
@@ -66,6 +72,7 @@ export const WITNESS_TABLES = [
     wasDue: "old.due",
     isDiscard: "new.discarded_at IS NOT NULL",
   }),
+  note("owedCall", "INSERT ON sluice_deliveries", { key: "new.key", body: "new.body" }),
   note("discardedCall", "UPDATE OF status ON sluice_deliveries WHEN new.status = 'discarded'", {
     key: "new.key",
     body: "new.body",
@@ -86,13 +93,15 @@ export async function testimonyOf(sluice) {
 
   return {
     stamps: notes("stamp"),
+    stockAdded: notes("stockAdded").length,
+    owedCalls: notes("owedCall"),
     discardedCalls: notes("discardedCall"),
     requests: notes("payload").map(({ requestId, ...request }) => ({
       requestId,
       ...request,
       states: states.get(requestId) ?? [],
       discard: states.get(requestId)?.find(({ isDiscarded }) => isDiscarded),
-      items: JSON.parse(request.body).map((sent, index) => ({
+      items: itemsIn(request.body).map((sent, index) => ({
         index,
         sent,
         /** A plain record that was written at its first run has none. */

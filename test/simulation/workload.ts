@@ -1,10 +1,14 @@
 import type { SOURCES } from "./app.ts";
 import { WALLET_LIMIT } from "./model.ts";
 import type { Random } from "./random.ts";
+import { relatedPostsOf } from "./related-workload.ts";
 
 export interface Post {
   source: (typeof SOURCES)[number];
   items: object[];
+  /** The fields beside a snapshot's items. */
+  envelope?: object;
+  isCsv?: boolean;
   idempotencyKey?: string;
 }
 
@@ -23,7 +27,7 @@ export function wavesOf(random: Random): Post[][] {
       add(wave, { source: "shop", items });
     }
     for (const items of random.some(1, 3, () => random.some(1, 7, () => reading(random)))) {
-      add(wave, { source: "readings", items });
+      add(wave, { source: "readings", items, isCsv: random.chance(0.3) });
     }
   }
   const events = {
@@ -46,12 +50,16 @@ export function wavesOf(random: Random): Post[][] {
     if (items.length > 0) add(random.pick(waves), { source: "credits", items });
   }
   if (random.chance(0.5)) add(random.pick(waves), { source: "credits", items: topUps(random) });
+  if (random.chance(0.3)) add(random.pick(waves), { source: "credits", items: reports(random) });
+  // They all come in one wave, so that they race.
+  const busiest = random.pick(waves);
+  for (const post of relatedPostsOf(random)) add(busiest, post);
   return waves;
 }
 
 /** What an operator may put in the place of a rejected item. Undefined runs it as it is. */
 export function editOf(random: Random, item): object | undefined {
-  if (item.purchaseId || random.chance(0.2)) return undefined;
+  if (item.purchaseId || item.cartId || random.chance(0.2)) return undefined;
   if (item.deviceId) return { ...item, value: random.pick([5, 6, "still high"]) };
   if (item.kind === "line") {
     const orderId = FIRST_ORDER.id;
@@ -93,6 +101,11 @@ function topUps(random: Random) {
   const breaking = random.shuffled([2 * WALLET_LIMIT, -2 * WALLET_LIMIT]);
   if (random.chance(0.7)) amounts.splice(random.int(1, amounts.length - 1), 0, ...breaking);
   return amounts.map((amount, at) => ({ eventId: `t${at}`, kind: "plain", wallet: "w", amount }));
+}
+
+/** Credits whose calls share an order key. */
+function reports(random: Random) {
+  return random.some(2, 3, (n) => ({ eventId: `r${n}`, kind: "reported", wallet: "w", amount: 1 }));
 }
 
 function reading(random: Random) {

@@ -1,5 +1,5 @@
 import type { WorkerOptions } from "../../src/sluice.ts";
-import { type Call, inserts, nameOf, usesDatabase } from "../support/calls.ts";
+import { type Call, inserts, nameOf, usesDatabase, writes } from "../support/calls.ts";
 import { START, startSluice } from "../support/harness.ts";
 import { APP_SECRETS, APP_TABLES, appOf } from "./app.ts";
 import { Clock, MINUTE, SECOND } from "./clock.ts";
@@ -29,6 +29,7 @@ export class World {
   /** What operators asked for. One that was not confirmed may have been done all the same. */
   resubmits: { requestId: string; index: number; edit?: string; isConfirmed: boolean }[] = [];
   discards: { kind: string; name: string; cause: string }[] = [];
+  verdicts: { requestId: string; verdict: string }[] = [];
   /** The database answers no call before this time. */
   stalledUntil = 0;
   /** Each call that reached the destination. */
@@ -92,7 +93,8 @@ export class World {
     } catch (error) {
       this.log(`  rolled back: ${error.message}`);
       this.count("transactions rolled back");
-      if (error.message.includes("FOREIGN KEY")) this.count(FOREIGN_KEY_ROLLBACKS);
+      const isOrphan = writes("lines")(call) && error.message.includes("FOREIGN KEY");
+      if (isOrphan) this.count(FOREIGN_KEY_ROLLBACKS);
       throw error;
     } finally {
       if (fault?.when === "after") await this.#suffer(fault, name);

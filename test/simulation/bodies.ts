@@ -1,0 +1,23 @@
+/** How posts are spelled, and read back. */
+import type { Post } from "./workload.ts";
+
+/** Only readings go as CSV. None of their cells needs quotes. */
+const CSV_COLUMNS = ["deviceId", "at", "value", "label"];
+
+export function bodyOf({ items, envelope, isCsv }: Post): string {
+  if (!isCsv) return JSON.stringify(envelope ? { ...envelope, items } : items);
+  const rows = items.map((item) => CSV_COLUMNS.map((name) => item[name]));
+  return [CSV_COLUMNS, ...rows].map((cells) => cells.join(",")).join("\n");
+}
+
+export function itemsIn(body: string) {
+  if (body.startsWith("[")) return JSON.parse(body);
+  if (body.startsWith("{")) return JSON.parse(body).items;
+  const [, ...rows] = body.split("\n").map((row) => row.split(","));
+  return rows.map(([deviceId, at, value, label]) => ({
+    deviceId,
+    at,
+    value: Number(value) || value,
+    label: label || null,
+  }));
+}
