@@ -1,12 +1,17 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { options } from "../../src/app/options.ts";
+import { orders, refunds } from "../../src/app/tables.ts";
+import { once, target } from "../../src/sluice.ts";
+import { holding } from "../support/bindings.ts";
+import { updates } from "../support/calls.ts";
 import { CART_TABLES, cartSources } from "../support/cart-app.ts";
 import { cartTablesOf, goodOf, historyOf, SKUS, stockOf } from "../support/cart-model.ts";
 import { startSluice } from "../support/harness.ts";
 import { replay } from "../support/operator.ts";
 import { orderTablesOf } from "../support/order-model.ts";
 import { patched, product, refund, saved } from "../support/shop.ts";
+import { thingsApp } from "../support/things.ts";
 
 /** Raise it to search further. */
 const EFFORT = 1;
@@ -188,3 +193,46 @@ test("carts, lines, their extras and stock end as the model says, however they a
     runs(12),
   );
 });
+
+// The simulation has a mutant for each other guard. This race takes four steps in one order.
+test("an insert that waited does not undo an add that lands between its read and its commit", async () => {
+  const orderRows = target(orders, { key: ["id"] });
+  const refundRows = target(refunds, { key: ["id"] });
+  const actions = {
+    order: orderRows.upsert({ id: "o", customerId: "c", status: "paid" }),
+    early: refundRows.insert({ id: "r", orderId: "o", amountMinor: 1 }),
+    late: refundRows.insert({ id: "r", orderId: "o", amountMinor: 2 }),
+    add: once("more", refundRows.add({ id: "r" }, { amountMinor: 10 })),
+  };
+  const targets = [orderRows, refundRows];
+  const sluice = await startSluice(thingsApp((name) => actions[name], { targets }));
+  await sluice.ingest("things", ["early"]);
+  await sluice.send("things", ["order", "late"]);
+  await sluice.consume();
+
+  const commit = holding(updates("refunds"));
+  sluice.intercept = commit.intercept;
+  const woken = sluice.consume();
+  await commit.reached;
+  await sluice.ingest("things", ["add"]);
+  commit.release();
+  await woken;
+
+  expect(await sluice.sql("SELECT amount_minor FROM refunds")).toEqual([{ amount_minor: 12 }]);
+});
+
+// The histories above write a cart with each of its lines once it has been deleted. This one does not.
+test.for(["1423", "423"])(
+  "a line outlives an older delete of its cart, in the order %s",
+  async (order) => {
+    const events = [
+      { type: "cart.saved" },
+      { type: "cart.deleted" },
+      { type: "cart.saved" },
+      { type: "line.saved", lineId: "1" },
+    ].map((step, at) => ({ eventId: `e${at}`, cartId: "k", version: at + 1, ...step }));
+    const sluice = await startSluice({ sources: cartSources() }, { tables: CART_TABLES });
+    for (const version of order) await sluice.ingest("carts", [events[Number(version) - 1]]);
+    await expectEnd(sluice, cartTablesOf(events), [["carts", events]]);
+  },
+);

@@ -1,3 +1,4 @@
+import type { Call } from "../support/calls.ts";
 import { send, sweep } from "./actors.ts";
 import { check } from "./check.ts";
 import { SECOND } from "./clock.ts";
@@ -22,11 +23,11 @@ const paid = {
  */
 export async function runJourney(faulty?: { call: number; fault: Fault }) {
   const world = new World(new Random(0), {});
-  let calls = 0;
+  const calls: Call[] = [];
   const outcome = await world.run(async () => {
     world.faults = {
       ...NO_FAULTS,
-      ofCall: () => (calls++ === faulty?.call ? faulty.fault : undefined),
+      ofCall: (call) => (calls.push(call) - 1 === faulty?.call ? faulty.fault : undefined),
     };
     world.spawn(0, () => send(world, { source: "purchases", items: [paid] }));
     world.spawn(1 * SECOND, () => sweep(world));

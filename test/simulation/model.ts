@@ -28,6 +28,7 @@ export function modelOf(requests) {
   );
   const shop = Object.groupBy(lastOfEach(goodOf("shop"), rowOf), ({ kind }) => kind);
   const cartEvents = lastOfEach(goodOf("carts"), ({ eventId }) => eventId);
+  const counted = cartEvents.filter(({ type }) => type === "stock.counted");
   const snapshots = requests
     .filter(({ source }) => source === "stock")
     .map(({ body, states }) => ({
@@ -59,7 +60,10 @@ export function modelOf(requests) {
       lines: (shop.line ?? []).map(({ id, orderId, quantity }) => ({ id, orderId, quantity })),
     },
     /** By their names in SQL. */
-    relatedTables: { ...cartTablesOf(cartEvents), stock: stockOf(snapshots) },
+    relatedTables: {
+      ...cartTablesOf(cartEvents.filter(({ cartId }) => cartId)),
+      stock: stockOf(snapshots, counted),
+    },
     /** The bodies that the destination is owed, each under a key of its own. */
     calls: [
       ...purchaseTables.entries.map(({ id, amountMinor }) => ({ purchaseId: id, amountMinor })),

@@ -2,22 +2,39 @@ import { goodOf, historyOf, SKUS } from "../support/cart-model.ts";
 import type { Random } from "./random.ts";
 import type { Post } from "./workload.ts";
 
-/** Traffic for the sources of cart-app.ts. A seed has one kind, and enough of it to collide. */
-export function relatedPostsOf(random: Random): Post[] {
-  return random.pick([cartPosts, cartPosts, stockPosts, tabPosts])(random);
+interface Traffic {
+  /** Sent before the storm. */
+  first: Post[];
+  /** Sent in one wave. */
+  racing: Post[];
 }
 
-/** The goods that lines and stock look up. They arrive beside those, and never leave. */
+/** Traffic for the sources of cart-app.ts. A seed has one kind, and enough of it to collide. */
+export function relatedTrafficOf(random: Random): Traffic {
+  return random.pick([cartHistory, listsAndLines, snapshots])(random);
+}
+
+const toCarts = (items: object[]): Post => ({ source: "carts", items });
+
+const event = (type: string, cartId: string, version: number, fields = {}) => ({
+  eventId: `${cartId}-${version}`,
+  type,
+  cartId,
+  version,
+  ...fields,
+});
+
+/** The goods that lines and stock look up. They never leave. */
 const GOODS: Post = { source: "goods", items: SKUS.map(goodOf) };
 
 /** One cart's history, shuffled, split and in part repeated. */
-function cartPosts(random: Random): Post[] {
+function cartHistory(random: Random): Traffic {
   const steps = [{ type: "cart.saved" }, ...random.some(6, 12, () => cartStep(random))];
   const events = historyOf("k", steps);
   const left = random.shuffled([...events, random.pick(events)]);
-  const posts = [GOODS];
-  while (left.length > 0) posts.push({ source: "carts", items: left.splice(0, random.int(1, 3)) });
-  return posts;
+  const racing = [GOODS];
+  while (left.length > 0) racing.push(toCarts(left.splice(0, random.int(1, 4))));
+  return { first: [], racing };
 }
 
 function cartStep(random: Random) {
@@ -42,28 +59,40 @@ function cartStep(random: Random) {
   ]);
 }
 
-/** Snapshots, most of one store. Some share a version, and some are empty or lack much. */
-function stockPosts(random: Random): Post[] {
-  const snapshots = random.some(3, 5, () => ({
-    source: "stock" as const,
-    envelope: { store: random.chance(0.9) ? "north" : "south", version: random.int(1, 5) },
-    items: SKUS.filter(() => random.chance(0.6)).map((sku) => ({ sku, units: random.int(1, 9) })),
-  }));
-  return [GOODS, ...snapshots];
+/** Each list races older writes to its scope. They share no row, and no later list covers up a slip. */
+function listsAndLines(random: Random): Traffic {
+  const cartIds = ["a", "b", "c"];
+  const lists = cartIds.map((id) => [
+    event("lines.listed", id, 5, { lines: random.some(0, 1, () => ({ lineId: "listed" })) }),
+  ]);
+  const writes = [2, 3, random.pick([4, 6])].map((version) =>
+    cartIds.map((id) => event("line.saved", id, version, { lineId: `${version}` })),
+  );
+  return {
+    first: [toCarts(cartIds.map((id) => event("cart.saved", id, 1)))],
+    racing: [...lists, ...writes].map(toCarts),
+  };
 }
 
-/** An `insert` that may wait for its parent and be overtaken by another, and adds to its row. */
-function tabPosts(random: Random): Post[] {
-  const event = (type: string, eventId: string, fields = {}) => ({
-    eventId,
-    type,
-    cartId: "t",
-    version: 1,
-    ...fields,
+/** Snapshots, of which some share a version, are empty or lack much, amid writes to single rows. */
+function snapshots(random: Random): Traffic {
+  const snapshot = (store: string, version: number, skus: string[]): Post => ({
+    source: "stock",
+    envelope: { store, version },
+    items: skus.map((sku) => ({ sku, units: random.int(1, 9) })),
   });
-  return [
-    [event("tab.opened", "early")],
-    [event("cart.saved", "cart"), event("tab.opened", "late")],
-    ...random.some(2, 3, (n) => [event("tab.charged", `${n}`, { price: random.int(1, 99) })]),
-  ].map((items) => ({ source: "carts", items }));
+  const lists = random.some(2, 4, () =>
+    snapshot(
+      random.chance(0.9) ? "north" : "south",
+      random.pick([2, 4, 6]),
+      random.shuffled(SKUS).slice(0, random.pick([0, 1, 2, 2, 2, 2])),
+    ),
+  );
+  const writes = SKUS.map((sku) => {
+    const version = random.pick([3, 7, 7]);
+    const counted = { eventId: sku, type: "stock.counted", store: "north", version, sku, units: 0 };
+    // A snapshot's deletes come after its items.
+    return { ...toCarts([counted]), delayMs: random.int(100, 1000) };
+  });
+  return { first: [GOODS, snapshot("north", 0, SKUS)], racing: [...lists, ...writes] };
 }

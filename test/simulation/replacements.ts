@@ -85,23 +85,18 @@ export const GroupCommit = (Original) =>
     }
   };
 
-const unguarded = ({ select, merge }) => ({
-  select,
-  merge(found) {
-    merge(found);
-    return NO_GUARD;
-  },
-});
-
 export const withoutGuard =
   (original) =>
-  (...args) =>
-    unguarded(original(...args));
-
-export const readAdds =
-  (original) =>
-  (...args) =>
-    original(...args).map(unguarded);
+  (...args) => {
+    const { select, merge } = original(...args);
+    return {
+      select,
+      merge(found) {
+        merge(found);
+        return NO_GUARD;
+      },
+    };
+  };
 
 export const deleteLacking =
   (original) =>

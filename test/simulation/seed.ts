@@ -24,7 +24,8 @@ import {
 import { demandEqual } from "./demand.ts";
 import { NO_FAULTS, stormOf } from "./faults.ts";
 import { Random } from "./random.ts";
-import { FIRST_ORDER, wavesOf } from "./workload.ts";
+import { relatedTrafficOf } from "./related-workload.ts";
+import { FIRST_ORDER, type Post, wavesOf } from "./workload.ts";
 import { World } from "./world.ts";
 
 /** Longer than a request's retries take, so that one of the first wave can die in it. */
@@ -42,11 +43,13 @@ export function runSeed(seed: number) {
   });
   return world.run(async () => {
     if (random.chance(0.7)) await storeDeadLetterCounts(world);
+    const { first, racing } = relatedTrafficOf(random);
     await send(world, { source: "shop", items: [FIRST_ORDER] });
+    for (const post of first) await send(world, post);
     await world.clock.sleep(SECOND);
 
     world.faults = stormOf(random);
-    scheduleTraffic(world);
+    scheduleTraffic(world, wavesOf(random, racing));
     await world.clock.sleep(STORM);
 
     world.log("the faults stop");
@@ -66,7 +69,7 @@ export function runSeed(seed: number) {
   });
 }
 
-function scheduleTraffic(world: World): void {
+function scheduleTraffic(world: World, waves: Post[][]): void {
   const { random } = world;
   const interruptions = [
     () => sweep(world),
@@ -89,10 +92,12 @@ function scheduleTraffic(world: World): void {
     () => Promise.all([resubmitSome(world), discardGroup(world)]),
     () => Promise.all([replay(world, "retry"), random.pick([resubmitSome, discardGroup])(world)]),
   ];
-  for (const [number, wave] of wavesOf(random).entries()) {
+  for (const [number, wave] of waves.entries()) {
     const start = number === 0 ? 0 : random.int(0, random.pick([2 * MINUTE, 45 * MINUTE]));
     const spread = random.pick([20, 300, 2 * SECOND]);
-    for (const post of wave) world.spawn(start + random.int(0, spread), () => send(world, post));
+    for (const post of wave) {
+      world.spawn(start + random.int(0, spread) + (post.delayMs ?? 0), () => send(world, post));
+    }
     // In the thick of the wave, as its leases run out, and at any time. Cron may skip any minute.
     world.spawn(start + random.int(0, spread + 500), random.pick(interruptions));
     world.spawn(start + MINUTE + random.int(0, 3 * SECOND), random.pick(interruptions));

@@ -13,8 +13,10 @@ describe.for(["before", "after"] as const)("%s it takes effect", (when) => {
   test.for(["throw", "crash"] as const)("any one call of a journey may %s", async (kind) => {
     const clean = await runJourney();
     expect(clean.failure).toBeNull();
-    expect(clean.calls).toBeGreaterThan(20);
-    for (let call = 0; call < clean.calls; call++) {
+    expect(clean.calls.length).toBeGreaterThan(20);
+    for (const [call, { queue, statements }] of clean.calls.entries()) {
+      // A read has no effect, so a fault after it is the same as one before.
+      if (when === "after" && !queue && statements.every(({ verb }) => verb === "select")) continue;
       const { failure, tally, trace } = await runJourney({ call, fault: { kind, when } });
       expect(failure, trace.join("\n")).toBeNull();
       expect(tally[`calls that ${kind}`]).toBe(1);

@@ -1,7 +1,6 @@
 import type { SOURCES } from "./app.ts";
 import { WALLET_LIMIT } from "./model.ts";
 import type { Random } from "./random.ts";
-import { relatedPostsOf } from "./related-workload.ts";
 
 export interface Post {
   source: (typeof SOURCES)[number];
@@ -9,6 +8,8 @@ export interface Post {
   /** The fields beside a snapshot's items. */
   envelope?: object;
   isCsv?: boolean;
+  /** How far it trails its wave. */
+  delayMs?: number;
   idempotencyKey?: string;
 }
 
@@ -16,7 +17,7 @@ export interface Post {
 export const FIRST_ORDER = { kind: "order", id: "o0", note: "first" };
 
 /** Posts, in waves that each arrive at once. Keys are few, so that the posts of a wave collide. */
-export function wavesOf(random: Random): Post[][] {
+export function wavesOf(random: Random, racing: Post[]): Post[][] {
   const waves: Post[][] = random.some(2, 3, () => []);
   const add = (wave: Post[], post: Post) =>
     wave.push({ ...post, idempotencyKey: random.chance(0.5) ? random.uuid() : undefined });
@@ -51,9 +52,8 @@ export function wavesOf(random: Random): Post[][] {
   }
   if (random.chance(0.5)) add(random.pick(waves), { source: "credits", items: topUps(random) });
   if (random.chance(0.3)) add(random.pick(waves), { source: "credits", items: reports(random) });
-  // They all come in one wave, so that they race.
   const busiest = random.pick(waves);
-  for (const post of relatedPostsOf(random)) add(busiest, post);
+  for (const post of racing) add(busiest, post);
   return waves;
 }
 

@@ -16,9 +16,6 @@ export const CART_TABLES = [
      PRIMARY KEY (cartId, lineId, name),
      FOREIGN KEY (cartId, lineId) REFERENCES cart_lines ON DELETE CASCADE
    )`,
-  `CREATE TABLE tabs (
-     cartId TEXT PRIMARY KEY REFERENCES carts, currency TEXT NOT NULL, total INTEGER, stamp TEXT
-   )`,
   `CREATE TABLE stock (
      store TEXT NOT NULL, goodId TEXT NOT NULL, units INTEGER, stamp TEXT,
      PRIMARY KEY (store, goodId)
@@ -66,14 +63,6 @@ const extras = sqliteTable(
     }).onDelete("cascade"),
   ],
 );
-const tabs = sqliteTable("tabs", {
-  cartId: text()
-    .primaryKey()
-    .references(() => carts.id),
-  currency: text().notNull(),
-  total: integer(),
-  stamp: text(),
-});
 const stock = sqliteTable(
   "stock",
   { store: text().notNull(), goodId: text().notNull(), units: integer(), stamp: text() },
@@ -89,7 +78,6 @@ const extraRows = target(extras, {
   scope: ["cartId", "lineId"],
   version: "integer",
 });
-const tabRows = target(tabs, { key: ["cartId"] });
 const stockRows = target(stock, { key: ["store", "goodId"], scope: ["store"], version: "integer" });
 
 const goodOf = (sku?: string) => sku && lookup(goods, { sku }, "id");
@@ -132,10 +120,10 @@ function handleCartEvent(event) {
         event.writesParents && lineRows.upsert({ cartId, lineId }, at),
         extraRows.upsert({ cartId, lineId, name: event.name, price: event.price }, at),
       ];
-    case "tab.opened":
-      return [tabRows.insert({ cartId, currency: "EUR", total: 0 })];
-    case "tab.charged":
-      return [tabRows.add({ cartId }, { total: event.price })];
+    case "stock.counted":
+      return [
+        stockRows.upsert({ store: event.store, goodId: goodOf(event.sku), units: event.units }, at),
+      ];
   }
 }
 
@@ -147,7 +135,7 @@ export function cartSources({ hasEventIds = true, maxDeleteShare = 0.5 } = {}) {
     carts: source({
       ...common,
       event: hasEventIds ? { id: "eventId" } : undefined,
-      targets: [cartRows, lineRows, extraRows, tabRows],
+      targets: [cartRows, lineRows, extraRows, stockRows],
       handle: handleCartEvent,
     }),
     stock: source({

@@ -13,22 +13,12 @@ export function cartTablesOf(events) {
   const lines = [...all].flatMap(([cartId, { lines }]) =>
     [...lines].map(([lineId, line]) => ({ cartId, lineId, ...line })),
   );
-  const opened = new Set(
-    events.flatMap(({ type, cartId }) => (type === "tab.opened" ? cartId : [])),
-  );
   return {
     carts: [...all].map(([id, { status, note }]) => ({ id, status, note })),
     cart_lines: lines.map(({ extras, ...line }) => line),
     extras: lines.flatMap(({ cartId, lineId, extras }) =>
       [...extras].map(([name, price]) => ({ cartId, lineId, name, price })),
     ),
-    tabs: [...opened].map((cartId) => ({
-      cartId,
-      currency: "EUR",
-      total: events
-        .filter((event) => event.type === "tab.charged" && event.cartId === cartId)
-        .reduce((sum, { price }) => sum + price, 0),
-    })),
   };
 }
 
@@ -59,12 +49,16 @@ function changedLine(cart, { lineId, sku, size, extras }) {
   return line;
 }
 
-/** `snapshots` are in the order of receipt. One that was dismissed deletes nothing. */
-export function stockOf(snapshots) {
-  return [...Map.groupBy(byVersion(snapshots), ({ store }) => store)].flatMap(([store, own]) => {
+/** `snapshots` are in the order of receipt. One that was dismissed deletes nothing, like an event. */
+export function stockOf(snapshots, events = []) {
+  const changes = byVersion([
+    ...snapshots.map((snapshot) => ({ ...snapshot, deletes: !snapshot.isDismissed })),
+    ...events.map((event) => ({ ...event, items: [event], deletes: false })),
+  ]);
+  return [...Map.groupBy(changes, ({ store }) => store)].flatMap(([store, own]) => {
     const unitsBySku = new Map();
-    for (const { items, isDismissed } of own) {
-      if (!isDismissed) unitsBySku.clear();
+    for (const { items, deletes } of own) {
+      if (deletes) unitsBySku.clear();
       for (const { sku, units } of items) unitsBySku.set(sku, units);
     }
     return [...unitsBySku].map(([sku, units]) => ({ store, goodId: goodOf(sku).id, units }));
