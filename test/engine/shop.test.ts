@@ -221,18 +221,32 @@ test("an insert that waited does not undo an add that lands between its read and
   expect(await sluice.sql("SELECT amount_minor FROM refunds")).toEqual([{ amount_minor: 12 }]);
 });
 
-// The histories above write a cart with each of its lines once it has been deleted. This one does not.
-test.for(["1423", "423"])(
-  "a line outlives an older delete of its cart, in the order %s",
-  async (order) => {
-    const events = [
-      { type: "cart.saved" },
-      { type: "cart.deleted" },
-      { type: "cart.saved" },
-      { type: "line.saved", lineId: "1" },
-    ].map((step, at) => ({ eventId: `e${at}`, cartId: "k", version: at + 1, ...step }));
-    const sluice = await startSluice({ sources: cartSources() }, { tables: CART_TABLES });
-    for (const version of order) await sluice.ingest("carts", [events[Number(version) - 1]]);
-    await expectEnd(sluice, cartTablesOf(events), [["carts", events]]);
-  },
+/** Sends a cart's events one by one. `order` has the digits of their versions, which count from 1. */
+async function expectEndInOrder(order: string, steps): Promise<void> {
+  const events = steps.map((step, at) => ({
+    eventId: `e${at}`,
+    cartId: "k",
+    version: at + 1,
+    ...step,
+  }));
+  const sluice = await startSluice({ sources: cartSources() }, { tables: CART_TABLES });
+  for (const version of order) await sluice.ingest("carts", [events[Number(version) - 1]]);
+  await expectEnd(sluice, cartTablesOf(events), [["carts", events]]);
+}
+
+test("a late delete of a line clears its older columns, and does not wait for its cart", () =>
+  expectEndInOrder("132", [
+    { type: "cart.saved", lines: [{ lineId: "1", size: 1 }] },
+    { type: "line.deleted", lineId: "1" },
+    { type: "line.saved", lineId: "1" },
+  ]));
+
+// Once a cart has been deleted, the generated histories write it with each line. This one does not.
+test.for(["1423", "423"])("a line outlives an older delete of its cart, in the order %s", (order) =>
+  expectEndInOrder(order, [
+    { type: "cart.saved" },
+    { type: "cart.deleted" },
+    { type: "cart.saved" },
+    { type: "line.saved", lineId: "1" },
+  ]),
 );

@@ -9,7 +9,7 @@ export async function checkRelated(world: World, { requests, stockAdded }, model
     const rows = (await world.sluice.sql(`SELECT * FROM ${name}`)).map(({ stamp, ...row }) => row);
     demandEqual(`The table ${name}`, inAnyOrder(rows), inAnyOrder(expected));
   }
-  checkWaits(model.items);
+  checkWaits(model.items.filter(({ sent }) => sent.cartId));
   const snapshots = requests.filter(({ source }) => source === "stock");
   for (const request of snapshots) checkSnapshot(world, request);
   demandEqual(
@@ -19,7 +19,10 @@ export async function checkRelated(world: World, { requests, stockAdded }, model
   );
 }
 
-/** The sweep would cover up a missed wake-up, minutes later. */
+/**
+ * The sweep would cover up a missed wake-up, minutes later. Stock is left out: its lookup gives a
+ * key, and an item whose key turns up between its two reads waits for the next turn.
+ */
 function checkWaits(items): void {
   const waits = items.flatMap(({ runs }) => runs).filter(({ outcome }) => outcome === "waiting");
   for (const { requestId, index, waitsFor, goods } of waits) {

@@ -1,4 +1,4 @@
-import { type Call, writes, writesUserTable } from "../support/calls.ts";
+import { type Call, deletes, writes, writesUserTable } from "../support/calls.ts";
 import { MINUTE, SECOND } from "./clock.ts";
 import type { Random } from "./random.ts";
 
@@ -46,7 +46,8 @@ export function stormOf(random: Random): Faults {
       if (brokenTable && writes(brokenTable)(call)) {
         return { kind: brokenKind, when: "before" };
       }
-      if (writesUserTable(call) && random.chance(slowCommit)) {
+      // A snapshot deletes in few commits, so most of those are slow.
+      if (writesUserTable(call) && random.chance(deletes("stock")(call) ? 0.7 : slowCommit)) {
         return { kind: "stall", when: "before" };
       }
       const [kind] = callRates.find(([, rate]) => random.chance(rate)) ?? [];
