@@ -4,7 +4,7 @@ import { options } from "../../src/app/options.ts";
 import { orders, refunds } from "../../src/app/tables.ts";
 import { once, target } from "../../src/sluice.ts";
 import { holding } from "../support/bindings.ts";
-import { updates } from "../support/calls.ts";
+import { deletes, updates } from "../support/calls.ts";
 import { CART_TABLES, cartSources } from "../support/cart-app.ts";
 import { cartTablesOf, goodOf, historyOf, SKUS, stockOf } from "../support/cart-model.ts";
 import { startSluice } from "../support/harness.ts";
@@ -194,7 +194,31 @@ test("carts, lines, their extras and stock end as the model says, however they a
   );
 });
 
-// The simulation has a mutant for each other guard. This race takes four steps in one order.
+// The simulation reaches the next two races too seldom to have mutants for their guards.
+
+test("a snapshot does not count a row that is written between its read and its deletes", async () => {
+  const sluice = await startSluice({ sources: cartSources() }, { tables: CART_TABLES });
+  const snapshot = (version, skus) => ({
+    store: "north",
+    version,
+    items: skus.map((sku) => ({ sku, units: 1 })),
+  });
+  await sluice.ingest("goods", SKUS.map(goodOf));
+  await sluice.ingest("stock", snapshot(1, SKUS));
+
+  const commit = holding(deletes("stock"));
+  sluice.intercept = commit.intercept;
+  const receipt = sluice.ingest("stock", snapshot(2, ["x", "y"]));
+  await commit.reached;
+  await sluice.ingest("carts", [
+    { eventId: "e", type: "stock.counted", store: "north", version: 3, sku: "z", units: 1 },
+  ]);
+  commit.release();
+
+  expect((await receipt).snapshot).toMatchObject({ status: "done", deleted: 0 });
+  expect(await sluice.sql("SELECT * FROM stock")).toHaveLength(3);
+});
+
 test("an insert that waited does not undo an add that lands between its read and its commit", async () => {
   const orderRows = target(orders, { key: ["id"] });
   const refundRows = target(refunds, { key: ["id"] });

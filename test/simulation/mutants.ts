@@ -31,7 +31,6 @@ export const MUTANTS: Record<string, Record<string, string>> = {
   "mark-guard": { "src/engine/sql/scopes.ts": "readMarks by withoutGuard" },
   "scope-rows-guard": { "src/engine/sql/scopes.ts": "readScopeRows by withoutGuard" },
   "needed-rows-guard": { "src/engine/sql/needed-rows.ts": "readNeededRows by withoutGuard" },
-  "delete-count-guard": { "src/inbox/snapshot/sql.ts": "deleteLacking" },
   "column-stamps": { "src/engine/rules/merge-columns.ts": "mergeColumns" },
   "call-order": { "src/engine/sql/owed-calls.ts": "insertDeliveries" },
 };

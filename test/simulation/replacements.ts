@@ -98,11 +98,6 @@ export const withoutGuard =
     };
   };
 
-export const deleteLacking =
-  (original) =>
-  (...args) =>
-    original(...args).with(0, NO_GUARD);
-
 /** The row's newest stamp counts for every column. */
 export const mergeColumns =
   (original) =>
