@@ -1,6 +1,7 @@
 /** Each takes the export of Sluice that mutants.ts names for it, and returns it without its safeguard. */
 import { sql } from "drizzle-orm";
 import { writeRows } from "../../src/engine/sql/write-rows.ts";
+import { newestOf } from "../../src/formats/stamp.ts";
 
 const NO_GUARD = sql`SELECT 1`;
 
@@ -83,3 +84,28 @@ export const GroupCommit = (Original) =>
       return super.join(entry, write, { ...timers, startTimer: () => () => {} });
     }
   };
+
+export const withoutGuard =
+  (original) =>
+  (...args) => {
+    const { select, merge } = original(...args);
+    return {
+      select,
+      merge(found) {
+        merge(found);
+        return NO_GUARD;
+      },
+    };
+  };
+
+/** The row's newest stamp counts for every column. */
+export const mergeColumns =
+  (original) =>
+  (action, row, ...rest) =>
+    original(action, { ...row, stamps: { stamp: newestOf(row.stamps.stamp) } }, ...rest);
+
+export const insertDeliveries = (original) => (owed, now) =>
+  original(
+    owed.map((delivery) => ({ ...delivery, orderKey: null, topic: null })),
+    now,
+  );
