@@ -1,9 +1,9 @@
 import type { Statement } from "../platform/database.ts";
 import type { Context } from "./context.ts";
 import type { KnownRules } from "./rules/constraints.ts";
-import { type Decision, type Entry, emptySnapshot, type Snapshot } from "./rules/decision.ts";
+import { type Decision, type Entry, emptyView, type View } from "./rules/decision.ts";
 import { plan } from "./rules/plan.ts";
-import { readSnapshot } from "./sql/snapshot.ts";
+import { readView } from "./sql/read-view.ts";
 
 export interface Decided {
   decisions: Decision[];
@@ -19,13 +19,13 @@ export async function decide(
   given: readonly Entry[],
   known?: KnownRules,
 ): Promise<Decided> {
-  const { entries, snapshot, guards } = await readSnapshot(context, given, known);
-  const foundNone = snapshot.rows.size === 0;
-  const decisions = plan(entries, { snapshot, config: context.config });
+  const { entries, view, guards } = await readView(context, given, known);
+  const foundNone = view.rows.size === 0;
+  const decisions = plan(entries, { view, config: context.config });
   return {
     decisions,
     guards,
-    ...(foundNone && areDistinct(decisions, snapshot) && { newRows: "read" }),
+    ...(foundNone && areDistinct(decisions, view) && { newRows: "read" }),
   };
 }
 
@@ -50,15 +50,13 @@ export function decideAsNew({ config }: Context, entries: readonly Entry[]): Dec
       ),
   );
   if (!arePlain) return undefined;
-  const snapshot = emptySnapshot();
-  const decisions = plan(entries, { snapshot, config });
-  return areDistinct(decisions, snapshot)
-    ? { decisions, guards: [], newRows: "presumed" }
-    : undefined;
+  const view = emptyView();
+  const decisions = plan(entries, { view, config });
+  return areDistinct(decisions, view) ? { decisions, guards: [], newRows: "presumed" } : undefined;
 }
 
-/** Whether each action named a row that no other did. `snapshot` is as the plan left it. */
-function areDistinct(decisions: readonly Decision[], { rows }: Snapshot): boolean {
+/** Whether each action named a row that no other did. `view` is as the plan left it. */
+function areDistinct(decisions: readonly Decision[], { rows }: View): boolean {
   return (
     rows.size === decisions.reduce((count, { entry }) => count + entry.evaluation.actions.length, 0)
   );

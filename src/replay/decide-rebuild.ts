@@ -6,7 +6,7 @@ import type { KnownRules } from "../engine/rules/constraints.ts";
 import type { Entry } from "../engine/rules/decision.ts";
 import { plan } from "../engine/rules/plan.ts";
 import { forRebuild, otherScopesOf } from "../engine/rules/rebuild.ts";
-import { readSnapshot } from "../engine/sql/snapshot.ts";
+import { readView } from "../engine/sql/read-view.ts";
 import { rowId } from "../formats/row-id.ts";
 import { type Place, stampOf } from "../formats/stamp.ts";
 import type { Statement } from "../platform/database.ts";
@@ -49,24 +49,24 @@ export async function decideRebuild(
   given: readonly Entry[],
   known?: KnownRules,
 ): Promise<Decided & { forget: Statement }> {
-  const { entries, snapshot, guards } = await readSnapshot(context, given, known);
+  const { entries, view, guards } = await readView(context, given, known);
   const { targets } = context.config;
   const writes = entries
     .flatMap(({ evaluation }) => everyAction(evaluation.actions))
     .filter(isWrite);
   const rowIds = writes.map(({ table, key }) => rowId(table, key));
   const scopeIds = new Set(writes.flatMap((write) => otherScopesOf(write, targets)));
-  // After the snapshot, so that a row which it found gone has its tombstone here.
+  // After the view, so that a row which it found gone has its tombstone here.
   const [found, removals] = await context.db.batch([
     selectAddedTo(rowIds),
     selectTombstones([...rowIds, ...scopeIds]),
   ]);
   const addedTo = new Set(found.map(({ rowId }) => rowId));
   const tombstones = Map.groupBy(removals, ({ rowId }) => rowId);
-  const forget = forgetAddedTo([...addedTo].filter((id) => !snapshot.rows.get(id)?.present));
+  const forget = forgetAddedTo([...addedTo].filter((id) => !view.rows.get(id)?.present));
   const decisions = plan(
-    entries.map((entry) => forRebuild(entry, snapshot, { addedTo, tombstones, targets })),
-    { snapshot, config: context.config },
+    entries.map((entry) => forRebuild(entry, view, { addedTo, tombstones, targets })),
+    { view, config: context.config },
   );
   return { decisions, guards: [...guards, guardAddedTo(rowIds, addedTo.size)], forget };
 }

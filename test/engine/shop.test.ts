@@ -246,7 +246,7 @@ test("an insert that waited does not undo an add that lands between its read and
 });
 
 /** Sends a cart's events one by one. `order` has the digits of their versions, which count from 1. */
-async function expectEndInOrder(order: string, steps): Promise<void> {
+async function sendInOrder(order: string, steps) {
   const events = steps.map((step, at) => ({
     eventId: `e${at}`,
     cartId: "k",
@@ -255,22 +255,29 @@ async function expectEndInOrder(order: string, steps): Promise<void> {
   }));
   const sluice = await startSluice({ sources: cartSources() }, { tables: CART_TABLES });
   for (const version of order) await sluice.ingest("carts", [events[Number(version) - 1]]);
-  await expectEnd(sluice, cartTablesOf(events), [["carts", events]]);
+  return {
+    sluice,
+    expectModel: () => expectEnd(sluice, cartTablesOf(events), [["carts", events]]),
+  };
 }
 
-test("a late delete of a line clears its older columns, and does not wait for its cart", () =>
-  expectEndInOrder("132", [
+test("a late delete of a line clears its older columns, and does not wait for its cart", async () => {
+  const { expectModel } = await sendInOrder("132", [
     { type: "cart.saved", lines: [{ lineId: "1", size: 1 }] },
     { type: "line.deleted", lineId: "1" },
     { type: "line.saved", lineId: "1" },
-  ]));
+  ]);
+  await expectModel();
+});
 
 // Once a cart has been deleted, the generated histories write it with each line. This one does not.
-test.for(["1423", "423"])("a line outlives an older delete of its cart, in the order %s", (order) =>
-  expectEndInOrder(order, [
+test("a line that meets an older delete of its cart is a dead letter, which a retry mends", async () => {
+  const { sluice, expectModel } = await sendInOrder("423", [
     { type: "cart.saved" },
     { type: "cart.deleted" },
     { type: "cart.saved" },
     { type: "line.saved", lineId: "1" },
-  ]),
-);
+  ]);
+  expect((await replay(sluice, { mode: "retry" })).outcomes.applied).toBe(1);
+  await expectModel();
+});

@@ -4,7 +4,7 @@ import type { Outcome, Rejection } from "../../formats/outcomes.ts";
 import type { Place } from "../../formats/stamp.ts";
 import type { Evaluation } from "./evaluate.ts";
 import type { OwedCall } from "./owed-calls.ts";
-import type { RowSnapshot } from "./planned-rows.ts";
+import type { RowView } from "./planned-rows.ts";
 import type { RowWrite } from "./row-state.ts";
 
 /** An item about to be decided. */
@@ -30,7 +30,7 @@ export interface LedgerEntry {
 }
 
 /** The part of the database that a chunk's items touch. What is not in it does not exist. */
-export interface Snapshot extends RowSnapshot {
+export interface View extends RowView {
   events: Map<string, LedgerEntry>;
   businessKeys: Map<string, LedgerEntry>;
 }
@@ -65,13 +65,13 @@ export interface Decision {
 }
 
 export interface Planning {
-  snapshot: Snapshot;
+  view: View;
   config: Pick<Config, "destinations" | "targets">;
   /** Takes a parent for present unless it is known to be deleted. */
   presumesParents?: boolean;
 }
 
-export function emptySnapshot(): Snapshot {
+export function emptyView(): View {
   return {
     rows: new Map(),
     needed: new Map(),

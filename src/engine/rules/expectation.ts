@@ -12,7 +12,7 @@ import type { Config } from "../../define/config.ts";
 import type { TargetTable } from "../../define/target-table.ts";
 import { type Rejection, rejection } from "../../formats/outcomes.ts";
 import { type Cell, rowId } from "../../formats/row-id.ts";
-import { type Decision, type Entry, emptySnapshot, type Snapshot } from "./decision.ts";
+import { type Decision, type Entry, emptyView, type View } from "./decision.ts";
 import { type Evaluation, rejected } from "./evaluate.ts";
 import { namesRows } from "./lookups.ts";
 import { plan } from "./plan.ts";
@@ -46,7 +46,7 @@ export class Expectation {
   readonly rejected: (Rejection & { index: number })[] = [];
   /** The ledger keys of the events that took effect, by item. */
   readonly eventKeys = new Map<number, string>();
-  readonly #snapshot: Snapshot = emptySnapshot();
+  readonly #view: View = emptyView();
   readonly #config: Config;
 
   constructor(config: Config) {
@@ -61,14 +61,14 @@ export class Expectation {
       ...evaluation,
       actions: mapTableActions(actions, asComparable),
     };
-    const planning = { snapshot: this.#snapshot, config: this.#config, presumesParents: true };
+    const planning = { view: this.#view, config: this.#config, presumesParents: true };
     for (const decision of plan([{ ...entry, evaluation: comparable }], planning)) {
       this.#note(decision, actions);
     }
   }
 
   stateOf(id: string): RowState {
-    return this.#snapshot.rows.get(id) ?? ABSENT;
+    return this.#view.rows.get(id) ?? ABSENT;
   }
 
   #note(decision: Decision, actions: readonly Action[]): void {

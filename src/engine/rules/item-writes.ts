@@ -42,7 +42,7 @@ export class ItemWrites {
     planning: Planning,
   ) {
     this.#hasWaited = hasWaited;
-    this.rows = new PlannedRows(planning.snapshot);
+    this.rows = new PlannedRows(planning.view);
     this.#decision = decision;
     this.#planning = planning;
     this.#steps = new Steps(actions);
@@ -138,7 +138,7 @@ export class ItemWrites {
   #clear(action: ReplaceAction): Obstacle | null {
     const { entry } = this.#decision;
     const { table } = action;
-    if (this.#planning.snapshot.unread.has(table)) throw scopeTooLarge(table);
+    if (this.#planning.view.unread.has(table)) throw scopeTooLarge(table);
     const { action: scope, unmet } = this.#lookUp(action);
     if (unmet[0]) return unmet[0];
     const stamp = stampOf(action.version, entry);

@@ -12,15 +12,15 @@ import {
   type Entry,
   type Planning,
   raiseOutcome,
-  type Snapshot,
+  type View,
   withoutEffects,
 } from "./decision.ts";
 import { ItemWrites, type MissingRow } from "./item-writes.ts";
 import { type AskedCall, owedCalls } from "./owed-calls.ts";
 
 /**
- * Decides the items of one source in turn, each against the snapshot as those before it left it,
- * so that a chunk ends as its items would one by one. The snapshot is changed in place. Decisions
+ * Decides the items of one source in turn, each against the view as those before it left it,
+ * so that a chunk ends as its items would one by one. The view is changed in place. Decisions
  * come in the order of their effects: an item that waited follows the one that wrote its row.
  */
 export function plan(entries: readonly Entry[], planning: Planning): Decision[] {
@@ -49,7 +49,7 @@ export function plan(entries: readonly Entry[], planning: Planning): Decision[] 
 function decideItem(entry: Entry, hasWaited: boolean, planning: Planning): Decision {
   const { event, actions, rejection: reason } = entry.evaluation;
   // The ledger comes first: a copy of a finished event is a duplicate, whatever the schema says.
-  const done = event?.key ? planning.snapshot.events.get(event.key) : undefined;
+  const done = event?.key ? planning.view.events.get(event.key) : undefined;
   if (event && done) {
     const conflict = conflictOf(event, done);
     return conflict
@@ -66,12 +66,12 @@ function decideItem(entry: Entry, hasWaited: boolean, planning: Planning): Decis
   }
 }
 
-/** An item's changes reach the snapshot only if every one of its actions can be done. */
+/** An item's changes reach the view only if every one of its actions can be done. */
 function decideActions(entry: Entry, hasWaited: boolean, planning: Planning): Decision {
   const { source, evaluation } = entry;
   const decision = withoutEffects(entry, "duplicate");
   const asked: Asked = { changes: [], calls: [] };
-  gather(evaluation.actions, null, asked, decision, planning.snapshot);
+  gather(evaluation.actions, null, asked, decision, planning.view);
 
   const writes = new ItemWrites(asked.changes, decision, hasWaited, planning);
   const missing = writes.run();
@@ -83,7 +83,7 @@ function decideActions(entry: Entry, hasWaited: boolean, planning: Planning): De
     if (decision.calls.length > 0) raiseOutcome(decision, "applied");
   }
   writes.rows.apply();
-  enterInLedger(decision, planning.snapshot);
+  enterInLedger(decision, planning.view);
   return decision;
 }
 
@@ -98,21 +98,21 @@ function gather(
   businessKey: string | null,
   asked: Asked,
   decision: Decision,
-  snapshot: Snapshot,
+  view: View,
 ): void {
   for (const action of actions) {
     if (action.kind === "send") asked.calls.push({ action, businessKey });
     else if (action.kind !== "once") asked.changes.push(action);
-    else if (claimKey(action, decision, snapshot))
-      gather(action.actions, action.key, asked, decision, snapshot);
+    else if (claimKey(action, decision, view))
+      gather(action.actions, action.key, asked, decision, view);
   }
 }
 
 /** Whether this is the first time for the key. If not, and it would now do otherwise, that is flagged. */
-function claimKey(action: OnceAction, decision: Decision, snapshot: Snapshot): boolean {
+function claimKey(action: OnceAction, decision: Decision, view: View): boolean {
   const effects = effectsFingerprint(action);
   const done =
-    snapshot.businessKeys.get(action.key) ??
+    view.businessKeys.get(action.key) ??
     decision.businessKeys.find(({ key }) => key === action.key);
   if (done) {
     if (done.fingerprint !== effects) decision.flagged = action.key;
@@ -123,7 +123,7 @@ function claimKey(action: OnceAction, decision: Decision, snapshot: Snapshot): b
   return true;
 }
 
-function enterInLedger(decision: Decision, { events, businessKeys }: Snapshot): void {
+function enterInLedger(decision: Decision, { events, businessKeys }: View): void {
   const { requestId, itemIndex, evaluation } = decision.entry;
   for (const { key, fingerprint } of decision.businessKeys) {
     businessKeys.set(key, { fingerprint, requestId, itemIndex });

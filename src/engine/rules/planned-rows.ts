@@ -30,7 +30,7 @@ export interface NeededState {
 }
 
 /** The rows that a chunk's items touch. What is not here does not exist. */
-export interface RowSnapshot {
+export interface RowView {
   /** By row id. A scope's mark is here too, as a tombstone under the scope's id. */
   rows: Map<string, RowState>;
   needed: Map<string, NeededState>;
@@ -42,33 +42,33 @@ export interface RowSnapshot {
 
 const CHILDREN_OF = "children of ";
 
-/** A snapshot's rows under one item's changes, which reach the snapshot only with `apply`. */
+/** A view's rows under one item's changes, which reach the view only with `apply`. */
 export class PlannedRows {
-  readonly #snapshot: RowSnapshot;
+  readonly #view: RowView;
   readonly #changed = new Map<string, RowState>();
 
-  constructor(snapshot: RowSnapshot) {
-    this.#snapshot = snapshot;
+  constructor(view: RowView) {
+    this.#view = view;
   }
 
   get(id: string): RowState {
-    return this.#changed.get(id) ?? this.#snapshot.rows.get(id) ?? ABSENT;
+    return this.#changed.get(id) ?? this.#view.rows.get(id) ?? ABSENT;
   }
 
   /** The rows as they were before this item. */
   before(): PlannedRows {
-    return new PlannedRows(this.#snapshot);
+    return new PlannedRows(this.#view);
   }
 
   apply(): void {
-    for (const [id, row] of this.#changed) this.#snapshot.rows.set(id, row);
+    for (const [id, row] of this.#changed) this.#view.rows.set(id, row);
   }
 
   set(row: NamedRow, state: RowState): void {
     const deleted = !state.present && this.get(row.id).present && this.#known(row);
     this.#changed.set(row.id, state);
     if (deleted) this.#cascade(deleted);
-    else if (state.present) addToGroups(this.#snapshot, row, state);
+    else if (state.present) addToGroups(this.#view, row, state);
   }
 
   markOf(table: TargetTable, scopeId: string | undefined): string {
@@ -94,7 +94,7 @@ export class PlannedRows {
     const [other] = this.within(from, id);
     const own = this.get(id);
     if (other && !own.present) return (column) => cellOf(this.#known(other), column);
-    const cells = own.present ? own.cells : this.#snapshot.needed.get(id)?.cells;
+    const cells = own.present ? own.cells : this.#view.needed.get(id)?.cells;
     if (!cells) return undefined;
     return (column) => key[from.key.findIndex(({ name }) => name === column)] ?? cells[column];
   }
@@ -110,7 +110,7 @@ export class PlannedRows {
   /** The stamps with which a row was deleted, through any target. */
   tombstonesOf(id: string): string[] {
     const stamps = [
-      this.#snapshot.needed.get(id)?.tombstone,
+      this.#view.needed.get(id)?.tombstone,
       ...Object.values(this.get(id).tombstones),
     ];
     return stamps.filter((stamp) => typeof stamp === "string");
@@ -121,7 +121,7 @@ export class PlannedRows {
   }
 
   #group(id: string): NamedRow[] {
-    const rows = this.#snapshot.groups.get(id)?.values() ?? [];
+    const rows = this.#view.groups.get(id)?.values() ?? [];
     return [...rows].filter((row) => this.get(row.id).present);
   }
 
@@ -150,7 +150,7 @@ export class PlannedRows {
 }
 
 /** Nothing is ever taken out, so an item that is then refused leaves nothing to undo. */
-export function addToGroups({ groups }: RowSnapshot, row: NamedRow, { cells }: RowState): void {
+export function addToGroups({ groups }: RowView, row: NamedRow, { cells }: RowState): void {
   if (!isRelated(row.table)) return;
   const known = { ...row, values: cells };
   const parents = row.table.references.filter(cascades).map((one) => parentIdOf(known, one));
@@ -162,6 +162,6 @@ export function addToGroups({ groups }: RowSnapshot, row: NamedRow, { cells }: R
   for (const id of ids) if (id) addToGroup(groups, id, row);
 }
 
-export function addToGroup(groups: RowSnapshot["groups"], id: string, row: NamedRow): void {
+export function addToGroup(groups: RowView["groups"], id: string, row: NamedRow): void {
   groups.set(id, (groups.get(id) ?? new Map()).set(row.id, row));
 }

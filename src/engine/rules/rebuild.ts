@@ -2,7 +2,7 @@ import { type Action, GUARDED_BY, isWrite, type WriteAction } from "../../define
 import type { TargetTable } from "../../define/target-table.ts";
 import { rowId } from "../../formats/row-id.ts";
 import { isReceivedAfter, newestOf, stampOf } from "../../formats/stamp.ts";
-import type { Entry, Snapshot } from "./decision.ts";
+import type { Entry, View } from "./decision.ts";
 import { scopeIdOf } from "./related-rows.ts";
 import { ABSENT } from "./row-state.ts";
 
@@ -25,10 +25,10 @@ interface RowHistory {
  * An item as a rebuild runs it: only the writes that a stamp orders, since only those end the same
  * however often they run.
  */
-export function forRebuild(entry: Entry, snapshot: Snapshot, history: RowHistory): Entry {
+export function forRebuild(entry: Entry, view: View, history: RowHistory): Entry {
   const keep = (action: Action): Action[] => {
     if (action.kind === "once") {
-      const first = snapshot.businessKeys.get(action.key);
+      const first = view.businessKeys.get(action.key);
       const isOwn = first?.requestId === entry.requestId && first.itemIndex === entry.itemIndex;
       return isOwn ? action.actions.flatMap(keep) : [];
     }
@@ -37,7 +37,7 @@ export function forRebuild(entry: Entry, snapshot: Snapshot, history: RowHistory
   };
   const keepWrite = (action: WriteAction): WriteAction[] => {
     const id = rowId(action.table, action.key);
-    const row = snapshot.rows.get(id) ?? ABSENT;
+    const row = view.rows.get(id) ?? ABSENT;
     const column = action.table.stamp?.name ?? "";
     const stamp = stampOf(action.version, entry);
     const wroteLast = newestOf(row.stamps[column] ?? "") === stamp;

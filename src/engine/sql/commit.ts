@@ -75,7 +75,7 @@ function rowsToWake(decisions: readonly Decision[]): string[] {
   for (const { entry, writes, waitsFor, runsNextTurn, rejection } of decisions) {
     for (const { rowId, otherIds, wakes } of writes) {
       if (wakes) rowIds.add(rowId);
-      // The snapshot does not say who waits under another key.
+      // The view does not say who waits under another key.
       for (const id of otherIds) rowIds.add(id);
     }
     if (waitsFor && runsNextTurn) rowIds.add(waitsFor);

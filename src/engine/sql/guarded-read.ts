@@ -2,7 +2,7 @@ import { type SQL, sql } from "drizzle-orm";
 import { parseJson } from "../../base/json.ts";
 import { abortIf, each, type Statement } from "../../platform/database.ts";
 
-/** A part of a snapshot. `merge` takes what `select` found into the snapshot, and returns its guard. */
+/** A part of a view. `merge` takes what `select` found into the view, and returns its guard. */
 export interface GuardedRead {
   select: Statement;
   merge(found: readonly unknown[]): Statement;

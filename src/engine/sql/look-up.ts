@@ -6,7 +6,7 @@ import {
   type TableAction,
 } from "../../define/actions.ts";
 import type { Database } from "../../platform/database.ts";
-import { type Entry, emptySnapshot } from "../rules/decision.ts";
+import { type Entry, emptyView } from "../rules/decision.ts";
 import { type isReadFirst, withFoundCells } from "../rules/lookups.ts";
 import { PlannedRows } from "../rules/planned-rows.ts";
 import { needsOf, readNeededRows } from "./needed-rows.ts";
@@ -27,11 +27,11 @@ export async function withLookups(
   }
   if (lookups.length === 0) return entries;
 
-  const snapshot = emptySnapshot();
-  const reads = needsOf(lookups).map((needs) => readNeededRows(needs, snapshot));
+  const view = emptyView();
+  const reads = needsOf(lookups).map((needs) => readNeededRows(needs, view));
   const results = await db.batch(reads.map(({ select }) => select));
   for (const [position, { merge }] of reads.entries()) merge(results[position] ?? []);
-  const rows = new PlannedRows(snapshot);
+  const rows = new PlannedRows(view);
   return entries.map((entry) => {
     const actions = mapTableActions(entry.evaluation.actions, (write) =>
       withFoundCells(write, only(write), rows),

@@ -4,7 +4,7 @@ import type { WriteAction } from "../../define/actions.ts";
 import type { KeyColumns } from "../../define/target-table.ts";
 import { type Cell, rowId, type StoredCell } from "../../formats/row-id.ts";
 import { each } from "../../platform/database.ts";
-import type { RowSnapshot } from "../rules/planned-rows.ts";
+import type { RowView } from "../rules/planned-rows.ts";
 import { checkedReferences, type NeededRow, parentOf } from "../rules/related-rows.ts";
 import { type GuardedRead, guardedRead } from "./guarded-read.ts";
 import { cellsOf, cut, hasKey, stored } from "./read-rows.ts";
@@ -36,10 +36,7 @@ export function needsOf(rows: readonly (NeededRow & { take?: { name: string } })
 type Found = [position: number, present: 0 | 1, tombstone: string | null, cells: StoredCell[][]];
 
 /** Its guard leaves out the stamp, so that a write to a parent's other columns holds up no child. */
-export function readNeededRows(
-  { from, keys, columns }: Needs,
-  { needed }: RowSnapshot,
-): GuardedRead {
+export function readNeededRows({ from, keys, columns }: Needs, { needed }: RowView): GuardedRead {
   const ids = [...keys.keys()];
   const names = [...columns];
   const present = sql`${stored(from.key[0]?.name ?? "")} IS NOT NULL`;

@@ -7,7 +7,7 @@ import {
 } from "../../define/actions.ts";
 import type { TargetTable } from "../../define/target-table.ts";
 import { rowId } from "../../formats/row-id.ts";
-import type { Entry, Snapshot } from "../rules/decision.ts";
+import type { Entry, View } from "../rules/decision.ts";
 import { addToGroups } from "../rules/planned-rows.ts";
 import {
   cellsIn,
@@ -29,7 +29,7 @@ export function planReads(
   actions: readonly Action[],
   targets: readonly TargetTable[],
   maxScopeRows: number,
-  snapshot: Snapshot,
+  view: View,
 ): { reads: GuardedRead[]; needs: Needs[] } {
   const writes = actions.filter(isWrite);
   const replaced = actions.filter((action) => action.kind === "replace");
@@ -47,15 +47,15 @@ export function planReads(
   };
 
   const reads = [
-    ...byTarget(writes).map(([table, own]) => readRows(table, own, keyLike(table), snapshot)),
+    ...byTarget(writes).map(([table, own]) => readRows(table, own, keyLike(table), view)),
     ...byTarget(replaced).map(([table, own]) =>
-      readScopeRows(table, distinctScopes(own), keyLike(table), maxScopeRows, snapshot),
+      readScopeRows(table, distinctScopes(own), keyLike(table), maxScopeRows, view),
     ),
     ...byTarget(scopesOf(named, parents, needs, targets)).map(([table, own]) =>
-      readMarks(table, [...new Set(own.map(({ id }) => id))], snapshot),
+      readMarks(table, [...new Set(own.map(({ id }) => id))], view),
     ),
-    ...needs.map((some) => readNeededRows(some, snapshot)),
-    ...readAdds(insertsAfterWait(entries), snapshot),
+    ...needs.map((some) => readNeededRows(some, view)),
+    ...readAdds(insertsAfterWait(entries), view),
   ];
   return { reads, needs };
 }
@@ -64,7 +64,7 @@ function readRows(
   table: TargetTable,
   writes: readonly WriteAction[],
   keyLike: readonly string[],
-  snapshot: Snapshot,
+  view: View,
 ): GuardedRead {
   const lookedUp = writes
     .filter(({ lookups }) => lookups)
@@ -73,8 +73,8 @@ function readRows(
   return {
     select: lookup.select(),
     merge(found) {
-      for (const row of lookup.merge(found as FoundRow[], snapshot.rows)) {
-        addToGroups(snapshot, row, snapshot.rows.get(row.id) ?? ABSENT);
+      for (const row of lookup.merge(found as FoundRow[], view.rows)) {
+        addToGroups(view, row, view.rows.get(row.id) ?? ABSENT);
       }
       return lookup.guard(found as FoundRow[]);
     },

@@ -34,7 +34,7 @@ type RowOrder = [
 interface RowLookup {
   /** Returns only the keys that have a row, a tombstone or a waiter. */
   select(): Statement<FoundRow>;
-  /** Puts what was found into a snapshot's rows, and returns those. */
+  /** Puts what was found into a view's rows, and returns those. */
   merge(found: readonly FoundRow[], rows: Map<string, RowState>): NamedRow[];
   /**
    * Looks again, inside the transaction that writes, and aborts it unless it finds the same. So

@@ -3,7 +3,7 @@ import { MAX_KEY_BYTES } from "../../base/limits.ts";
 import type { TargetTable } from "../../define/target-table.ts";
 import { asCell, type Cell, rowId, type StoredCell } from "../../formats/row-id.ts";
 import { each, type Statement } from "../../platform/database.ts";
-import { addToGroup, addToGroups, type RowSnapshot } from "../rules/planned-rows.ts";
+import { addToGroup, addToGroups, type RowView } from "../rules/planned-rows.ts";
 import { scopeIdOf } from "../rules/related-rows.ts";
 import { ABSENT } from "../rules/row-state.ts";
 import { type GuardedRead, guardedRead } from "./guarded-read.ts";
@@ -13,7 +13,7 @@ import { cellAt, cellsOf, cut, stored } from "./read-rows.ts";
 export function readMarks(
   table: TargetTable,
   scopeIds: readonly string[],
-  { rows }: Pick<RowSnapshot, "rows">,
+  { rows }: Pick<RowView, "rows">,
 ): GuardedRead {
   const column = table.stamp?.name ?? "";
   return guardedRead<[position: number, stamp: string]>(
@@ -58,7 +58,7 @@ export function readScopeRows(
   scopes: readonly (readonly Cell[])[],
   columns: readonly string[],
   maxRows: number,
-  snapshot: RowSnapshot,
+  view: RowView,
 ): GuardedRead {
   const stampColumn = table.stamp?.name ?? "";
   const keyCells = table.key.map(({ name }) => stored(name));
@@ -70,12 +70,12 @@ export function readScopeRows(
       CROSS JOIN ${sql.identifier(table.name)} AS stored ON ${isInScope(table, "wanted")}
       LIMIT ${maxRows + 1}`,
     (lines) => {
-      if (lines.length > maxRows) snapshot.unread.add(table);
+      if (lines.length > maxRows) view.unread.add(table);
       for (const [position, stamp, nested] of lines) {
         const values = nested.flat();
         const key = values.splice(0, keyCells.length).map(asCell);
         const id = rowId(table, key);
-        const known = snapshot.rows.get(id) ?? ABSENT;
+        const known = view.rows.get(id) ?? ABSENT;
         const read = Object.fromEntries(columns.map((name, at) => [name, values[at] ?? null]));
         const state = {
           ...known,
@@ -83,12 +83,12 @@ export function readScopeRows(
           cells: { ...read, ...known.cells },
           stamps: { ...known.stamps, [stampColumn]: stamp },
         };
-        snapshot.rows.set(id, state);
-        addToGroups(snapshot, { id, table, key }, state);
+        view.rows.set(id, state);
+        addToGroups(view, { id, table, key }, state);
         const ownScopeId = scopeIdOf({ table, key, values: state.cells });
         const scopeId = table.scope && rowId(table.scope, scopes[position] ?? []);
         if (scopeId && scopeId !== ownScopeId)
-          addToGroup(snapshot.groups, scopeId, { id, table, key, ownScopeId });
+          addToGroup(view.groups, scopeId, { id, table, key, ownScopeId });
       }
     },
   );

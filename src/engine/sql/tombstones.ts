@@ -3,7 +3,7 @@ import { columnsExcept, type RowOf } from "../../platform/columns.ts";
 import { each, type Statement, unlessEmpty } from "../../platform/database.ts";
 import { tombstones, writers } from "../../platform/schema/ledger.ts";
 import type { Decision } from "../rules/decision.ts";
-import type { RowSnapshot } from "../rules/planned-rows.ts";
+import type { RowView } from "../rules/planned-rows.ts";
 import { type GuardedRead, guardedRead } from "./guarded-read.ts";
 
 export const TOMBSTONE = columnsExcept(tombstones);
@@ -30,8 +30,8 @@ export function saveTombstonesAndWriters(decisions: readonly Decision[]): Statem
   ];
 }
 
-/** Notes which of these rows no `add` has changed. Those must be in the snapshot already. */
-export function readAdds(rowIds: readonly string[], { rows }: RowSnapshot): GuardedRead[] {
+/** Notes which of these rows no `add` has changed. Those must be in the view already. */
+export function readAdds(rowIds: readonly string[], { rows }: RowView): GuardedRead[] {
   if (rowIds.length === 0) return [];
   const read = guardedRead<number>(
     sql`wanted.key || ' '`,

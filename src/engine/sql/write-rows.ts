@@ -59,7 +59,7 @@ function checkSkipped({ folding }: Run): Statement[] {
 }
 
 /**
- * The plan rejects an `add` that overflows, but another consumer may have added since the snapshot,
+ * The plan rejects an `add` that overflows, but another consumer may have added since the view,
  * which moves no stamp. That counts as a lost race, and the next plan sees the new total.
  */
 function guardSums(run: Run): Statement {

@@ -3,7 +3,7 @@ import { MAX_SCOPE_ROWS } from "../../define/make-writes.ts";
 import { type Statement, TOO_MANY_ROWS } from "../../platform/database.ts";
 import type { Context } from "../context.ts";
 import type { KnownRules, TableRules } from "../rules/constraints.ts";
-import { type Entry, emptySnapshot, type Snapshot } from "../rules/decision.ts";
+import { type Entry, emptyView, type View } from "../rules/decision.ts";
 import { isReadFirst } from "../rules/lookups.ts";
 import { listsColumns } from "../rules/merge-columns.ts";
 import { PlannedRows } from "../rules/planned-rows.ts";
@@ -13,10 +13,10 @@ import { withLookups } from "./look-up.ts";
 import type { Needs } from "./needed-rows.ts";
 import { planReads } from "./plan-reads.ts";
 
-interface GuardedSnapshot {
+interface GuardedView {
   /** The same items, with the lookups that name their rows filled in. */
   entries: readonly Entry[];
-  snapshot: Snapshot;
+  view: View;
   /** Abort a batch if the rows have moved since. The ledger's primary keys guard the rest. */
   guards: Statement[];
 }
@@ -26,17 +26,17 @@ interface GuardedSnapshot {
  * lookup names rows to read. With `known`, the same call adds to it the rules of their tables, if the
  * order of their statements may depend on those.
  */
-export async function readSnapshot(
+export async function readView(
   { db, config }: Pick<Context, "db" | "config">,
   given: readonly Entry[],
   known?: KnownRules,
-): Promise<GuardedSnapshot> {
+): Promise<GuardedView> {
   const entries = await withLookups(db, given, isReadFirst);
   const actions = entries.flatMap(({ evaluation }) => everyAction(evaluation.actions));
-  const snapshot = emptySnapshot();
+  const view = emptyView();
   // Only a chunk that is to be committed can be made smaller, so a preview reads more at once.
   const maxScopeRows = known ? MAX_SCOPE_ROWS : 10 * MAX_SCOPE_ROWS;
-  const { reads, needs } = planReads(entries, actions, config.targets, maxScopeRows, snapshot);
+  const { reads, needs } = planReads(entries, actions, config.targets, maxScopeRows, view);
 
   const eventKeys = entries.flatMap(({ evaluation }) => evaluation.event?.key ?? []);
   const businessKeys = actions.flatMap((action) => (action.kind === "once" ? action.key : []));
@@ -65,20 +65,20 @@ export async function readSnapshot(
   for (const rules of lacksRules ? (results.pop() as TableRules[]) : [])
     known?.set(rules.name.toLowerCase(), rules);
   const [events, keys] = results.slice(reads.length) as KeyedEntry[][];
-  Object.assign(snapshot, { events: byKey(events), businessKeys: byKey(keys) });
+  Object.assign(view, { events: byKey(events), businessKeys: byKey(keys) });
   const guards = reads.map(({ merge }, position) => merge(results[position] ?? []));
-  if (snapshot.unread.size > 0 && known && entries.length > 1) throw new Error(TOO_MANY_ROWS);
-  forgetKnownRows(needs, snapshot);
-  return { entries, snapshot, guards };
+  if (view.unread.size > 0 && known && entries.length > 1) throw new Error(TOO_MANY_ROWS);
+  forgetKnownRows(needs, view);
+  return { entries, view, guards };
 }
 
 /** A needed row that the chunk also writes must be seen only as the plan changes it. */
-function forgetKnownRows(needs: readonly Needs[], snapshot: Snapshot): void {
-  const rows = new PlannedRows(snapshot);
+function forgetKnownRows(needs: readonly Needs[], view: View): void {
+  const rows = new PlannedRows(view);
   for (const { from, keys } of needs) {
     for (const id of keys.keys()) {
       const isKnown = rows.get(id).present || rows.within(from, id).length > 0;
-      if (isKnown) snapshot.needed.delete(id);
+      if (isKnown) view.needed.delete(id);
     }
   }
 }
