@@ -1,5 +1,5 @@
 import { MAX_IDENTIFIER_CHARS } from "../base/limits.ts";
-import type { CallContent } from "../formats/delivery.ts";
+import { type CallContent, ROW_ORDER_KEY_PREFIX } from "../formats/delivery.ts";
 import { ItemError } from "../formats/outcomes.ts";
 import type { Action } from "./actions.ts";
 import { type CallOptions, callContent, encodeMemo, type Scalar, textOf } from "./call-content.ts";
@@ -57,6 +57,9 @@ export function sendAction(
 
 function orderKeyOf(value: unknown): string {
   const text = textOf(value);
+  if (text?.startsWith(ROW_ORDER_KEY_PREFIX)) {
+    throw new ItemError("invalid_action", `An orderKey cannot start with ${ROW_ORDER_KEY_PREFIX}`);
+  }
   // A blank key would put unrelated calls into one line.
   if (text && text.length <= MAX_IDENTIFIER_CHARS) return text;
   const rule = `a number, or text of 1 to ${MAX_IDENTIFIER_CHARS} characters`;

@@ -69,26 +69,32 @@ function isOwed(row: string): SQL {
 }
 
 /**
- * The key of the newer delivery for which `own` is to be dropped, or null. A call that the receiver
- * may yet act on is not dropped, since it could then land after the newer one. A dead call is left
- * to an operator, unless it would block calls that never asked for an order key.
+ * The key of the newer delivery for which `own` is to be dropped, or null. That can only be the next
+ * of its order key, since a call between them may depend on `own`. A call that the receiver may yet act
+ * on is not dropped, since it could then land after the newer one. A dead call is left to an operator,
+ * unless it would block calls that never asked for an order key.
  */
 export const REPLACEMENT: SQL = sql`(
   SELECT newer.key
-  FROM sluice_deliveries AS newer INDEXED BY sluice_deliveries_topic
-  WHERE newer.topic = own.topic AND ${isOwed("newer")} AND newer.seq > own.seq
+  FROM sluice_deliveries AS newer
+  WHERE own.topic IS NOT NULL
+    AND newer.seq = ${firstOwed(sql`own.destination`, sql`own.order_key`, sql`own.seq`)}
+    AND newer.topic = own.topic
     AND (
       own.status IN ('queued', 'retrying')
       OR own.status = 'dead' AND instr(own.order_key, ${ROW_ORDER_KEY_PREFIX}) = 1
     )
-    AND (own.attempts = '[]' OR own.attempts ->> '$[#-1].status' NOT IN ${UNSETTLED_STATUSES})
+    AND coalesce(own.attempts ->> '$[0].number', 1) = 1
+    AND NOT EXISTS (
+      SELECT 1
+      FROM json_each(own.attempts) AS attempt
+      WHERE attempt.value ->> 'status' IS NULL OR attempt.value ->> 'status' IN ${UNSETTLED_STATUSES}
+    )
     AND NOT EXISTS (
       SELECT 1
       FROM json_each(own.topic_columns) AS needed
       WHERE needed.value NOT IN (SELECT value FROM json_each(newer.topic_columns))
     )
-  ORDER BY newer.seq
-  LIMIT 1
 )`;
 
 /** Deliveries that one transaction drops. Those that remain are dropped when their turn comes. */

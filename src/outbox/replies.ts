@@ -30,7 +30,7 @@ export function replyRequestOf(
 
 /**
  * Goes into the transaction that records the deliveries. A delivery's key is its reply's
- * Idempotency-Key, so the reply to a resend is stored only if the first `failed`, and had no effect.
+ * Idempotency-Key, so the reply to a resend is stored only if the first `failed`, or is sure to.
  */
 export function storeReplies(replies: readonly NewRequest[]): Statement[] {
   if (replies.length === 0) return [];
@@ -43,7 +43,8 @@ export function storeReplies(replies: readonly NewRequest[]): Statement[] {
   const freeKeys = sql`
     UPDATE sluice_requests
     SET idempotency_key = NULL
-    WHERE seq IN (SELECT seq FROM (${holders})) AND status = 'failed'`;
+    WHERE seq IN (SELECT seq FROM (${holders})) 
+      AND (status = 'failed' OR layout ->> 'fault' IS NOT NULL)`;
   const link = sql`
     UPDATE sluice_deliveries
     SET reply_request_id = reply.id

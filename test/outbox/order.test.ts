@@ -164,6 +164,19 @@ describe("an order key", () => {
     expect(crm.calls).toEqual(["a1", "a2"]);
   });
 
+  test("lets no call be marked delivered ahead of an earlier one", async () => {
+    const { ingest, repair } = await startCrm(ORDERED, { a1: [400] });
+    await ingest("a1", "a2");
+    expect(await repair("a2", "mark-delivered")).toBe(409);
+  });
+
+  test("loses no call to a rate limit, even with no retries", async () => {
+    const { sluice, ingest, calls } = await startCrm(ORDERED, { a1: [429] }, { retryMinutes: [] });
+    await ingest("a1", "a2");
+    await sluice.runFor(3 * MINUTE_MS);
+    expect(calls).toEqual(["a1", "a1", "a2"]);
+  });
+
   test("lets only its last finished call be resent, and that in its turn", async () => {
     const crm = await startCrm(ORDERED, { a2: [500] });
     await crm.ingest("a1", "a2", "a3");
@@ -276,6 +289,34 @@ describe.each([
 });
 
 describe("what is dropped", () => {
+  test("is no call that an earlier attempt may still deliver", async () => {
+    const { sluice, ingest, calls } = await startCrm(BOTH, { a1: [504, 500] });
+    await ingest("a1");
+    await ingest("a2");
+    await sluice.runFor(10 * MINUTE_MS);
+    expect(calls).toEqual(["a1", "a1", "a1", "a2"]);
+  });
+
+  test("is no call on which one of another kind follows", async () => {
+    const handle = (event, crm) => (event.version === 2 ? ORDERED : BOTH)(event, crm);
+    const { ingest, calls } = await startCrm(handle);
+    await ingest("a1", "a2", "a3");
+    expect(calls).toEqual(["a1", "a2", "a3"]);
+  });
+
+  test("keeps the order of calls to one path, whichever row each item writes first", async () => {
+    const handle = ({ id, version, status }, crm) => [
+      version === 1 && rows.upsert(rowOf("other", status), { version }),
+      rows.upsert(rowOf(id, status), { version }),
+      crm.send(status, { method: "PUT", path: [id], ifStale: "drop" }),
+    ];
+    const { sluice, ingest, calls } = await startCrm(handle, { a1: [500] });
+    await ingest("a1");
+    await ingest("a2");
+    await sluice.runFor(3 * MINUTE_MS);
+    expect(calls).toEqual(["a1", "a1", "a2"]);
+  });
+
   test("includes a dead call only where it has no order key of its own", async () => {
     for (const [handle, calls, deadLetters] of [
       [DROPPING, ["a1", "a2"], 0],

@@ -457,3 +457,15 @@ describe("the example's crm", () => {
     expect(await isBusy()).toBe(false);
   }, 60_000);
 });
+
+test("the reply to a resend is stored, though the unusable one before it has yet to run", async () => {
+  const { sluice, call, resend, seen } = await startApi();
+  await sluice.admin("/v1/admin/pause", { ...REASON, kind: "source", name: "answers" });
+  sluice.outbound = async () => new Response("");
+  const delivery = await call();
+  sluice.outbound = async () => Response.json({ id: 1 });
+  await resend(delivery);
+  await sluice.admin("/v1/admin/resume", { ...REASON, kind: "source", name: "answers" });
+  await sluice.drain();
+  expect(seen).toMatchObject([{ item: { body: { id: 1 } } }]);
+});

@@ -30,6 +30,8 @@ export const MUTANTS: Record<string, Record<string, string>> = {
   "leader-takeover": { "src/inbox/receive/group-commit.ts": "GroupCommit" },
   "mark-guard": { "src/engine/sql/scopes.ts": "readMarks by withoutGuard" },
   "scope-rows-guard": { "src/engine/sql/scopes.ts": "readScopeRows by withoutGuard" },
+  "needed-rows-guard": { "src/engine/sql/needed-rows.ts": "readNeededRows by withoutGuard" },
+  "snapshot-count-guard": { "src/inbox/snapshot/sql.ts": "deleteLacking" },
   "column-stamps": { "src/engine/rules/merge-columns.ts": "mergeColumns" },
   "call-order": { "src/engine/sql/owed-calls.ts": "insertDeliveries" },
 };

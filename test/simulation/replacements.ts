@@ -109,3 +109,8 @@ export const insertDeliveries = (original) => (owed, now) =>
     owed.map((delivery) => ({ ...delivery, orderKey: null, topic: null })),
     now,
   );
+
+export const deleteLacking =
+  (original) =>
+  (...args) =>
+    original(...args).slice(1);

@@ -28,6 +28,11 @@ export async function repairDelivery(
   if (!canRepair(repair, status)) {
     return refuse("conflict", `The delivery is ${status}, so it cannot be ${done}.`);
   }
+  if (repair === "markDelivered" && delivery.blocked) {
+    const cause =
+      "An earlier delivery of its order key is still owed, and would then arrive after it.";
+    return refuse("conflict", `${cause} Deal with that one first.`);
+  }
   const rejoins =
     delivery.orderKey !== null &&
     FINISHED_DELIVERY_STATUSES.some((finished) => finished === status);

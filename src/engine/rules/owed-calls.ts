@@ -87,7 +87,9 @@ function replaceable(call: OwedCall, actions: readonly Action[]): OwedCall {
   const rows = writes.map(({ table, key }) => [rowId(table, key), table.stamp?.name ?? null]);
   if (rows.length === 0) return call;
   const { destination, name, method, path } = call;
-  const orderKey = call.orderKey ?? ROW_ORDER_KEY_PREFIX + fingerprint([name, rows[0]?.[0]]);
+  // These methods name what they change, whichever rows the item happens to write first.
+  const subject = path !== null && method !== "POST" && method !== "GET" ? path : rows[0]?.[0];
+  const orderKey = call.orderKey ?? ROW_ORDER_KEY_PREFIX + fingerprint([name, subject]);
   const distinctRows = [...new Set(rows.map((row) => JSON.stringify(row)))].sort();
   const columns = writes.flatMap(({ kind, table, values }) =>
     kind === "remove" ? table.name : Object.keys(values).map((column) => `${table.name}.${column}`),

@@ -61,13 +61,17 @@ function insertInOrder(given: SQL): SQL {
     ON CONFLICT (key) DO NOTHING`;
 }
 
-/** The `seq` of the one delivery of an order key that is not blocked. One seek for each status. */
-export function firstOwed(destination: SQL, orderKey: SQL): SQL {
+/**
+ * The `seq` of the first owed delivery of an order key, which is the one that is not blocked, or of the
+ * first after another. One seek for each status.
+ */
+export function firstOwed(destination: SQL, orderKey: SQL, afterSeq: SQL = sql`0`): SQL {
   return sql`(
     SELECT min(owed.seq)
     FROM sluice_deliveries AS owed INDEXED BY sluice_deliveries_order
     WHERE owed.destination = ${destination}
       AND owed.order_key = ${orderKey}
       AND owed.status IN ${OWED_DELIVERY_STATUSES}
+      AND owed.seq > ${afterSeq}
   )`;
 }

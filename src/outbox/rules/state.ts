@@ -65,7 +65,7 @@ function afterReply(delivery: Attempted, outcome: CallOutcome): DeliveryChange {
   }
   // What is the destination's fault uses up none of the delivery's retries.
   if (meaning === "turned_away") return isInDoubt ? retryIn(0) : ended(delivery, "dead", now);
-  if (isProbe && meaning !== "in_progress") return retryIn(0);
+  if (meaning === "destination_fault" || (isProbe && meaning !== "in_progress")) return retryIn(0);
   const backOffMs = destination.retryDelaysMs[delivery.failures];
   if (backOffMs === undefined) return ended(delivery, "dead", now);
   return { ...retryIn(backOffMs * (1 - JITTER * random)), failures: delivery.failures + 1 };
