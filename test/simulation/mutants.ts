@@ -36,6 +36,9 @@ export const MUTANTS: Record<string, Record<string, string>> = {
   "call-order": { "src/engine/sql/owed-calls.ts": "insertDeliveries" },
 };
 
+/** Few seeds reach these guards, so `--mutants` leaves them out. Run each with `--mutant`. */
+export const SLOW_MUTANTS = ["needed-rows-guard", "snapshot-count-guard"];
+
 /** The simulation's bundle with these exports replaced. It throws if one has moved or is renamed. */
 export function bundleMutant(exportsByModule: Record<string, string>): Promise<string> {
   const plugins = Object.entries(exportsByModule).map(([file, name]) => replaceExport(file, name));
