@@ -18,27 +18,37 @@ export function writeOf(
   { version, versionTimeMs }: EncodedVersion,
   named: readonly TargetColumn[] = table.key,
 ): WriteAction {
-  let lookups: LookupCell[] | undefined;
-  const lookUp = (column: TargetColumn, value: Lookup<unknown>): null => {
-    lookups ??= [];
-    lookups.push(toLookupCell(table, column, value));
-    return null;
-  };
-
+  const asked: LookupCell[] = [];
   const values: Record<string, Cell> = {};
   for (const column of table.columns.values()) {
     const value = fields[column.property];
     if (value === undefined) continue;
     if (value === null) checkNullable(column);
-    values[column.name] = value instanceof Lookup ? lookUp(column, value) : toCell(column, value);
+    values[column.name] =
+      value instanceof Lookup ? askFor(asked, table, column, value) : toCell(column, value);
   }
   const key = table.key.map((column) => {
     const value = keyFields[column.property];
-    if (value instanceof Lookup) return lookUp(column, value);
+    if (value instanceof Lookup) return askFor(asked, table, column, value);
     return named.includes(column) ? keyCell(table.name, column, value) : null;
   });
   checkKeySize(key, table.name);
+  const lookups = asked.length > 0 ? asked : undefined;
   return { kind, table, key, values, version, versionTimeMs, lookups };
+}
+
+/**
+ * Notes a lookup, whose cell is null until it is read. It stands outside `writeOf` since wrangler's
+ * `keep_names` makes a named closure slow to create, and that runs for every row.
+ */
+function askFor(
+  asked: LookupCell[],
+  table: TargetTable,
+  column: TargetColumn,
+  value: Lookup<unknown>,
+): null {
+  asked.push(toLookupCell(table, column, value));
+  return null;
 }
 
 export function checkNullable({ definition, isKey, label }: TargetColumn): void {
