@@ -194,7 +194,7 @@ test("carts, lines, their extras and stock end as the model says, however they a
   );
 });
 
-// The simulation reaches the next two races too seldom to have mutants for their guards.
+// The simulation reaches the next two races seldom or never.
 
 test("a snapshot does not count a row that is written between its read and its deletes", async () => {
   const sluice = await startSluice({ sources: cartSources() }, { tables: CART_TABLES });
