@@ -5,12 +5,12 @@ import { followAdvice } from "../support/migration-advice.ts";
 import { attempt, CHECKOUT, copyOfCheckout, run } from "./terminal.ts";
 
 const TABLES = `
-export const orders = sqliteTable("orders", {
+export const invoices = sqliteTable("invoices", {
   id: text("id").primaryKey(),
   buyer: text("buyer").notNull(),
 });
 export const lines = sqliteTable("lines", {
-  orderId: text("order_id").references(() => orders.id, { onDelete: "cascade" }),
+  invoiceId: text("invoice_id").references(() => invoices.id, { onDelete: "cascade" }),
 });
 `;
 
@@ -22,13 +22,13 @@ test("a generated rebuild that would empty a child table is refused until it is 
   const tables = join(folder, "src/app/tables.ts");
   appendFileSync(tables, TABLES);
   await run(folder, `npm run generate && ${sluice} migrate`);
-  await sql("INSERT INTO orders VALUES ('o1', 'b1'); INSERT INTO lines VALUES ('o1')");
+  await sql("INSERT INTO invoices VALUES ('o1', 'b1'); INSERT INTO lines VALUES ('o1')");
 
   writeFileSync(tables, readFileSync(tables, "utf8").replace('"buyer").notNull()', '"buyer")'));
   await run(folder, "npm run generate -- optional_buyer");
   const refused = await attempt(folder, `${sluice} migrate`);
 
-  expect(refused).toEqual({ code: 1, output: expect.stringMatching(/drops orders.*of lines/s) });
+  expect(refused).toEqual({ code: 1, output: expect.stringMatching(/drops invoices.*of lines/s) });
   expect(await attempt(folder, `${sluice} dev --port 0`)).toMatchObject({
     code: 1,
     output: expect.stringContaining("rows of lines"),
@@ -37,6 +37,6 @@ test("a generated rebuild that would empty a child table is refused until it is 
   const [file] = globSync(join(folder, "drizzle/app/*_optional_buyer.sql"));
   writeFileSync(file, followAdvice(readFileSync(file, "utf8"), refused.output));
   expect(await run(folder, `${sluice} migrate`)).toContain("optional_buyer.sql");
-  const kept = await sql("INSERT INTO orders VALUES ('o2', NULL); SELECT * FROM lines");
-  expect(kept).toContain('"order_id": "o1"');
+  const kept = await sql("INSERT INTO invoices VALUES ('o2', NULL); SELECT * FROM lines");
+  expect(kept).toContain('"invoice_id": "o1"');
 });
