@@ -4,6 +4,9 @@ export const MAX_BODY_BYTES = 10 * 1024 * 1024;
 /** Items in one request. A stamp has room for six digits of position. */
 export const MAX_ITEMS = 100_000;
 
+/** The text around starred lists, counted once for each item within. Each element gets its own copy. */
+export const MAX_REPEATED_CHARS = 200_000_000;
+
 /** The fields of a form, or the columns of CSV. A request's row records how each is read. */
 export const MAX_FIELDS = 1000;
 

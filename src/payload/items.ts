@@ -25,6 +25,8 @@ export interface Items {
   count: number;
   /** What is around the outermost list, even an empty one. */
   envelope?: () => Envelope;
+  /** The text around its starred lists, counted once for each item within. */
+  repeatedChars?: number;
   at(index: number): PayloadItem;
   /** A body with only these items, in their envelope or under their header. */
   bodyOf(indexes: readonly number[]): string;

@@ -62,9 +62,13 @@ export function nestedItems(
   /** For each item, the position of its element. For each element, the index of its first item. */
   const owners: number[] = [];
   const firsts: number[] = [];
+  const charsAround = text.length - (list.end - list.start);
+  let repeatedChars = 0;
   for (let position = 0; position < list.starts.length && owners.length <= MAX_ITEMS; position++) {
+    const inner = open(position);
     firsts.push(owners.length);
-    for (let left = open(position).count; left > 0; left--) owners.push(position);
+    for (let left = inner.count; left > 0; left--) owners.push(position);
+    repeatedChars += inner.count * charsAround + (inner.repeatedChars ?? 0);
   }
 
   const outer = rememberLast(() => envelopeOf(text, list));
@@ -75,6 +79,7 @@ export function nestedItems(
   const ownerOf = (index: number): number => owners[index] ?? list.starts.length;
   return {
     count: owners.length,
+    repeatedChars,
     envelope: () => outer(null),
     at(index) {
       const position = ownerOf(index);

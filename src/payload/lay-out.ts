@@ -1,5 +1,5 @@
 import { ok, type Refusal, type Result, refuse } from "../base/errors.ts";
-import { MAX_DEPTH, MAX_ITEMS } from "../base/limits.ts";
+import { MAX_DEPTH, MAX_ITEMS, MAX_REPEATED_CHARS } from "../base/limits.ts";
 import { stepsTo } from "../define/selector.ts";
 import type { Payload } from "./items.ts";
 import { nestedItems, TooManyItems } from "./json-items.ts";
@@ -13,6 +13,12 @@ export const ACCEPTED =
 export const TOO_MANY_ITEMS = refuse(
   "too_many_items",
   `The body is over the limit of ${MAX_ITEMS.toLocaleString("en-US")} items. Send smaller requests.`,
+);
+
+const TOO_MUCH_AROUND = refuse(
+  "too_many_items",
+  "The body has too many items for the text around its nested lists: one times the other is over " +
+    `the limit of ${MAX_REPEATED_CHARS.toLocaleString("en-US")} characters. Send smaller requests.`,
 );
 
 /** Common mistakes, by the text at the place of the fault. */
@@ -60,12 +66,14 @@ function pathsOf(listPath: string | undefined, opener: string): string[][] {
 
 function layOutNested(text: string, paths: string[][]): Result<Payload> {
   try {
-    const itemCount = nestedItems(text, paths)?.count ?? 0;
-    if (itemCount <= MAX_ITEMS) return ok({ text, layout: { kind: "nested", paths }, itemCount });
+    const { count = 0, repeatedChars = 0 } = nestedItems(text, paths) ?? {};
+    if (count > MAX_ITEMS) return TOO_MANY_ITEMS;
+    if (repeatedChars > MAX_REPEATED_CHARS) return TOO_MUCH_AROUND;
+    return ok({ text, layout: { kind: "nested", paths }, itemCount: count });
   } catch (error) {
-    if (!(error instanceof TooManyItems)) throw error;
+    if (error instanceof TooManyItems) return TOO_MANY_ITEMS;
+    throw error;
   }
-  return TOO_MANY_ITEMS;
 }
 
 /** A text that is not one JSON value is NDJSON, a sequence of objects, or broken JSON. */

@@ -80,6 +80,18 @@ test("nested lists split as JSON.parse finds them, and a body of some items give
   );
 });
 
+test("text around nested lists is refused once its copies would pass the limit, at any depth", () => {
+  const around = (count) => ({ pad: "x".repeat(100_000), b: Array(count).fill({ c: [{}] }) });
+  const laidOut = (body, path) => layOut(JSON.stringify(body), "json", path);
+  const refusal = { code: "too_many_items", detail: expect.stringContaining("200,000,000") };
+
+  expect(laidOut(around(1900), "b.*.c.*").value.itemCount).toBe(1900);
+  expect(laidOut(around(2100), "b.*.c.*")).toMatchObject(refusal);
+  expect(laidOut({ a: [around(1100), around(1100)] }, "a.*.b.*.c.*")).toMatchObject(refusal);
+  // One envelope serves all the items of a single list.
+  expect(laidOut(around(2100), "b").value.itemCount).toBe(2100);
+});
+
 test("rows of CSV come back cell for cell, in any order, however many are parsed at once", async () => {
   const cell = fc.string({ unit: fc.constantFrom(...'ab ,;"\n\r\té'), minLength: 1 });
   const table = fc.array(fc.tuple(cell, cell), { minLength: 1 });
