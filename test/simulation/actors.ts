@@ -1,4 +1,4 @@
-import { appOf, RELATED_SOURCES, SOURCES } from "./app.ts";
+import { appOf, DESTINATIONS, RELATED_SOURCES, REPLY_SOURCE, SOURCES } from "./app.ts";
 import { bodyOf, itemsIn } from "./bodies.ts";
 import { MINUTE, SECOND } from "./clock.ts";
 import { editOf, type Post } from "./workload.ts";
@@ -87,7 +87,8 @@ export async function resubmitSome(world: World): Promise<void> {
 
 /** Discards one group of dead letters. Each kind is as likely, though most groups are of items. */
 export async function discardGroup(world: World): Promise<void> {
-  const groups = (await listGroups(world)).filter(({ name }) => !RELATED_SOURCES.includes(name));
+  const spared = [...RELATED_SOURCES, REPLY_SOURCE];
+  const groups = (await listGroups(world)).filter(({ name }) => !spared.includes(name));
   const byKind = [...Map.groupBy(groups, ({ kind }) => kind).values()];
   if (byKind.length > 0) await discard(world, world.random.pick(world.random.pick(byKind)));
 }
@@ -131,7 +132,7 @@ export async function cancelReplays(world: World): Promise<void> {
 export async function pauseBriefly(world: World): Promise<void> {
   const subject = world.random.pick([
     ...SOURCES.map((name) => ({ kind: "source", name })),
-    { kind: "destination", name: "accounting" },
+    ...DESTINATIONS.map((name) => ({ kind: "destination", name })),
   ]);
   if (await operate(world, "pause", subject)) world.count("pauses");
   await world.clock.sleep(world.random.int(0, world.random.pick([SECOND, 3 * MINUTE])));

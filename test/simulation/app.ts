@@ -3,7 +3,15 @@ import { z } from "zod";
 import { accounting } from "../../src/app/destinations.ts";
 import { purchaseEvents } from "../../src/app/purchases.ts";
 import { hourlyAnalysis } from "../../src/app/readings.ts";
-import { bearer, once, source, target, type WorkerOptions } from "../../src/sluice.ts";
+import {
+  bearer,
+  destination,
+  once,
+  replySource,
+  source,
+  target,
+  type WorkerOptions,
+} from "../../src/sluice.ts";
 import { CART_TABLES, cartSources } from "../support/cart-app.ts";
 import { MINUTE } from "./clock.ts";
 import { WALLET_LIMIT } from "./model.ts";
@@ -14,7 +22,19 @@ export const WAIT_MS = 5 * MINUTE;
 /** Those of cart-app.ts. Operators discard nothing of theirs before the checks. */
 export const RELATED_SOURCES = ["goods", "carts", "stock"] as const;
 
-export const SOURCES = ["readings", "purchases", "credits", "shop", ...RELATED_SOURCES] as const;
+/** It takes the bank's replies. Operators discard nothing of it either. */
+export const REPLY_SOURCE = "bookings";
+
+export const SOURCES = [
+  "readings",
+  "purchases",
+  "credits",
+  "shop",
+  ...RELATED_SOURCES,
+  REPLY_SOURCE,
+] as const;
+
+export const DESTINATIONS = ["accounting", "bank"] as const;
 
 export const APP_TABLES = [
   `CREATE TABLE wallets (
@@ -28,11 +48,13 @@ export const APP_TABLES = [
      quantity INTEGER NOT NULL CHECK (quantity > 0),
      stamp TEXT
    )`,
+  "CREATE TABLE bookings (id TEXT PRIMARY KEY, answers INTEGER NOT NULL)",
   ...CART_TABLES,
 ];
 
 export const APP_SECRETS = {
   ACCOUNTING_URL: "https://accounting.test/",
+  BANK_URL: "https://bank.test/",
   ACCOUNTING_SECRET: `whsec_${btoa("a secret for the simulation")}`,
 };
 
@@ -60,6 +82,19 @@ const lines = target(
   { key: ["id"] },
 );
 
+const bookingRows = target(
+  sqliteTable("bookings", { id: text("id").primaryKey(), answers: integer("answers").notNull() }),
+  { key: ["id"] },
+);
+
+/** Each answer has a number of its own. The sum is that of one answer only if one alone took effect. */
+const bookings = replySource({
+  schema: z.object({ call: z.object({ key: z.string() }), body: z.object({ answer: z.int() }) }),
+  handle: ({ call, body }) => [bookingRows.add({ id: call.key }, { answers: body.answer })],
+});
+
+const bank = destination({ url: "BANK_URL", unsigned: true, replies: bookings });
+
 /** Plain records of parents and children. Only the database knows their constraints. */
 const shop = source({
   auth: bearer("INGEST_TOKEN"),
@@ -86,7 +121,7 @@ function credits(hasBug: boolean) {
       const add = wallets.add({ id: wallet }, { balance: amount });
       if (kind === "coupon") return [once(["coupon", wallet, amount], [add])];
       if (kind !== "reported") return [add];
-      return [add, accounting.send({ eventId, wallet, amount }, { orderKey: wallet })];
+      return [add, bank.send({ eventId, wallet, amount }, { orderKey: wallet })];
     },
   });
 }
@@ -103,8 +138,9 @@ export function appOf(settings: Partial<WorkerOptions>, { hasBug }): WorkerOptio
       goods,
       carts: { ...carts, waitMs: WAIT_MS },
       stock,
+      bookings,
     },
-    destinations: { accounting },
+    destinations: { accounting, bank },
     ...settings,
   };
 }

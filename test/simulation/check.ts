@@ -2,6 +2,7 @@ import { actualTables } from "../support/purchase-model.ts";
 import { checkReceipts } from "./check-receipts.ts";
 import { checkRelated } from "./check-related.ts";
 import { checkRepairs } from "./check-repairs.ts";
+import { checkReplies } from "./check-replies.ts";
 import { coverageOf } from "./coverage.ts";
 import { demand, demandEqual, inAnyOrder } from "./demand.ts";
 import { assuredParentOf, modelOf } from "./model.ts";
@@ -21,6 +22,7 @@ export async function check(world: World): Promise<void> {
   await checkRelated(world, testimony, model);
   checkCalls(world.calls, discardedCalls, model);
   checkOrderOfCalls(world.calls, owedCalls);
+  await checkReplies(world, testimony);
   await checkReceipts(world, model);
   checkFirstCopies(world, requests, model);
   checkWrittenReadings(requests, stamps);

@@ -2,7 +2,7 @@ import { assuredParentOf } from "./model.ts";
 
 /** How often the cases of note came up in a run, by what the database committed. */
 export function coverageOf(
-  { requests, owedCalls, discardedCalls },
+  { requests, owedCalls, discardedCalls, replies },
   { items },
 ): Record<string, number> {
   const count = (list, matches) => list.filter(matches).length;
@@ -67,6 +67,7 @@ export function coverageOf(
       snapshotWas(({ status }) => status === "superseded"),
     ),
     "calls with an order key": count(owedCalls, ({ body }) => JSON.parse(body).wallet),
+    replies: replies.length,
     "discarded deliveries": discardedCalls.length,
   };
 }

@@ -1,4 +1,4 @@
-import { SOURCES } from "./app.ts";
+import { DESTINATIONS, SOURCES } from "./app.ts";
 import { demandEqual } from "./demand.ts";
 import type { World } from "./world.ts";
 
@@ -9,7 +9,7 @@ import type { World } from "./world.ts";
 export async function storeDeadLetterCounts({ sluice }: World): Promise<void> {
   const counts = [
     ...SOURCES.flatMap((name) => [`'${name}', 'rejected_items'`, `'${name}', 'dead_requests'`]),
-    "'accounting', 'dead_deliveries'",
+    ...DESTINATIONS.map((name) => `'${name}', 'dead_deliveries'`),
   ];
   await sluice.sql(`
     INSERT INTO sluice_counters (kind, name, counter, value)

@@ -3,15 +3,14 @@ import { availableParallelism } from "node:os";
 import { parseArgs } from "node:util";
 import { bundle } from "../support/bundle.ts";
 import { readMigrations, startWorker } from "../support/local-worker.ts";
-import { bundleMutant, MUTANTS, SIMULATION, SLOW_MUTANTS } from "./mutants.ts";
+import { bundleMutant, MUTANTS, SIMULATION } from "./mutants.ts";
 
 const USAGE = `Usage: npm run simulate -- [SEED | FIRST-LAST] [--trace] [--jobs N] [--mutants | --mutant NAME]
 
   SEED, FIRST-LAST  the seeds to run (default 1-1000)
   --trace           print every step
   --jobs N          the seeds or mutants to run at once (default: one for each core)
-  --mutants         remove each safeguard in turn, and run seeds until one catches it,
-                    but for ${SLOW_MUTANTS.join(" and ")}, which take minutes
+  --mutants         remove each safeguard in turn, and run seeds until one catches it
   --mutant NAME     the same for one of ${Object.keys(MUTANTS).join(", ")}`;
 
 const { first, last, trace, jobs, mutants } = readArguments();
@@ -37,9 +36,7 @@ function readArguments() {
     if (!/^[1-9]\d{0,2}$/.test(values.jobs)) throw new Error("Give --jobs from 1 to 999.");
     const unknown = values.mutant.find((name) => !Object.hasOwn(MUTANTS, name));
     if (unknown !== undefined) throw new Error(`There is no mutant "${unknown}".`);
-    const mutants = values.mutants
-      ? Object.keys(MUTANTS).filter((name) => !SLOW_MUTANTS.includes(name))
-      : values.mutant;
+    const mutants = values.mutants ? Object.keys(MUTANTS) : values.mutant;
     return {
       first: Number(first),
       last: Number(last),

@@ -34,10 +34,8 @@ export const MUTANTS: Record<string, Record<string, string>> = {
   "snapshot-count-guard": { "src/inbox/snapshot/sql.ts": "deleteLacking" },
   "column-stamps": { "src/engine/rules/merge-columns.ts": "mergeColumns" },
   "call-order": { "src/engine/sql/owed-calls.ts": "insertDeliveries" },
+  "reply-with-record": { "src/outbox/record-calls.ts": "recordOf" },
 };
-
-/** Few seeds reach these guards, so `--mutants` leaves them out. Run each with `--mutant`. */
-export const SLOW_MUTANTS = ["needed-rows-guard", "snapshot-count-guard"];
 
 /** The simulation's bundle with these exports replaced. It throws if one has moved or is renamed. */
 export function bundleMutant(exportsByModule: Record<string, string>): Promise<string> {

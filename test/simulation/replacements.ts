@@ -2,6 +2,7 @@
 import { sql } from "drizzle-orm";
 import { writeRows } from "../../src/engine/sql/write-rows.ts";
 import { newestOf } from "../../src/formats/stamp.ts";
+import { storeReplies } from "../../src/outbox/replies.ts";
 
 const NO_GUARD = sql`SELECT 1`;
 
@@ -114,3 +115,17 @@ export const deleteLacking =
   (original) =>
   (...args) =>
     original(...args).slice(1);
+
+/** Replies are stored on their own, once the record of their calls has committed. */
+export const recordOf = (original) => (context, answers) => {
+  const calls = answers.calls.map((call) => ({ ...call, replyRequest: undefined }));
+  const record = original(context, { ...answers, calls });
+  const replies = storeReplies(answers.calls.flatMap(({ replyRequest }) => replyRequest ?? []));
+  return {
+    ...record,
+    log() {
+      record.log();
+      if (replies.length > 0) context.db.batch(replies).catch(() => {});
+    },
+  };
+};

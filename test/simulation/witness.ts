@@ -5,6 +5,7 @@
  * Wallets, orders, carts and their lines have none: Sluice neither folds writes nor searches for broken
  * constraints in a table with a trigger.
  */
+import { REPLY_SOURCE } from "./app.ts";
 import { itemsIn } from "./bodies.ts";
 
 /** `fields` are SQL expressions by name. */
@@ -73,6 +74,11 @@ export const WITNESS_TABLES = [
     isDiscard: "new.discarded_at IS NOT NULL",
   }),
   note("owedCall", "INSERT ON sluice_deliveries", { key: "new.key", body: "new.body" }),
+  note(
+    "bankedCall",
+    "UPDATE OF status ON sluice_deliveries WHEN new.status = 'delivered' AND new.destination = 'bank'",
+    { key: "new.key" },
+  ),
   note("discardedCall", "UPDATE OF status ON sluice_deliveries WHEN new.status = 'discarded'", {
     key: "new.key",
     body: "new.body",
@@ -90,24 +96,31 @@ export async function testimonyOf(sluice) {
   );
   const ofItem = (byRequest, requestId: string, index: number) =>
     (byRequest.get(requestId) ?? []).filter((one) => one.index === index);
+  const isReply = ({ source }) => source === REPLY_SOURCE;
 
   return {
     stamps: notes("stamp"),
     stockAdded: notes("stockAdded").length,
     owedCalls: notes("owedCall"),
     discardedCalls: notes("discardedCall"),
-    requests: notes("payload").map(({ requestId, ...request }) => ({
-      requestId,
-      ...request,
-      states: states.get(requestId) ?? [],
-      discard: states.get(requestId)?.find(({ isDiscarded }) => isDiscarded),
-      items: itemsIn(request.body).map((sent, index) => ({
-        index,
-        sent,
-        /** A plain record that was written at its first run has none. */
-        runs: ofItem(runs, requestId, index),
-        repairs: ofItem(repairs, requestId, index),
+    bankedCalls: notes("bankedCall"),
+    replies: notes("payload")
+      .filter(isReply)
+      .map(({ body }) => JSON.parse(body)),
+    requests: notes("payload")
+      .filter((payload) => !isReply(payload))
+      .map(({ requestId, ...request }) => ({
+        requestId,
+        ...request,
+        states: states.get(requestId) ?? [],
+        discard: states.get(requestId)?.find(({ isDiscarded }) => isDiscarded),
+        items: itemsIn(request.body).map((sent, index) => ({
+          index,
+          sent,
+          /** A plain record that was written at its first run has none. */
+          runs: ofItem(runs, requestId, index),
+          repairs: ofItem(repairs, requestId, index),
+        })),
       })),
-    })),
   };
 }

@@ -14,7 +14,7 @@ export const FOREIGN_KEY_ROLLBACKS = "transactions rolled back for a foreign key
 /** Then the queue gives up on a consumer and sends its batch again, though it may yet wake. */
 const CONSUMER_TIMEOUT = 2 * MINUTE;
 
-/** The real Worker on an empty D1, amid a network, queues and a destination that obey the seed. */
+/** The real Worker on an empty D1, amid a network, queues and destinations that obey the seed. */
 export class World {
   clock = new Clock();
   faults = NO_FAULTS;
@@ -32,8 +32,8 @@ export class World {
   verdicts: { requestId: string; verdict: string }[] = [];
   /** The database answers no call before this time. */
   stalledUntil = 0;
-  /** Each call that reached the destination. */
-  calls: { key: string; body: string; acted: boolean }[] = [];
+  /** Each call that reached a destination. `answer` is the number in its 200, if it got one. */
+  calls: { key: string; body: string; acted: boolean; answer?: number }[] = [];
   random: Random;
   settings: Partial<WorkerOptions>;
   sluice;
@@ -149,9 +149,10 @@ export class World {
     await this.clock.sleep(this.random.int(1, 1500));
     const fault = this.faults.ofAnswer();
     const key = request.headers.get("idempotency-key");
-    this.calls.push({ key, body, acted: !fault || fault.startsWith("act") });
+    const answer = fault ? undefined : this.calls.length + 1;
+    this.calls.push({ key, body, acted: !fault || fault.startsWith("act"), answer });
     this.log(`destination gets ${body}: ${fault ?? "act"}`);
-    if (!fault) return new Response("ok");
+    if (!fault) return Response.json({ answer });
     this.count("deliveries answered badly");
     if (fault === "down") throw new Error("Connection refused.");
     if (fault === "act, then hang") {
