@@ -234,6 +234,13 @@ test("send finds a token's place under a base path, splits nested lists and pass
     { label: "south a", n: 1500 },
     { label: "south b", n: 1499 },
   ]);
+
+  nested.write("wide.json", JSON.stringify({ entry, pad: "x".repeat(100_000) }));
+  const wide = await nested.run(`send wide.json --url ${nested.worker.url.origin}/inbox`);
+  expect(wide).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("text around its nested"),
+  });
 });
 
 test("a snapshot goes as one request, even with only a sender's token, and a hold is decided", async () => {

@@ -1,6 +1,6 @@
 import { MAX_DEPTH, MAX_ITEMS } from "../../base/limits.ts";
 import type { Payload } from "../../payload/items.ts";
-import { layOut } from "../../payload/lay-out.ts";
+import { layOut, TOO_MANY_ITEMS } from "../../payload/lay-out.ts";
 import { itemsOf } from "../../payload/layouts.ts";
 import { scanJson } from "../../payload/scan.ts";
 import { CommandError } from "../exit.ts";
@@ -54,7 +54,7 @@ export async function jsonContents(file: TextFile, listPath?: string): Promise<C
   const text = await readText(file);
   if (!/\S/.test(text)) return ndjsonContents(file);
   const payload = layOut(text, isNamedNdjson ? "ndjson" : "unlabelled", listPath);
-  if (!payload.ok && payload.code === "too_many_items") {
+  if (payload === TOO_MANY_ITEMS) {
     return overLimit(`${MAX_ITEMS.toLocaleString("en-US")} items`);
   }
   if (!payload.ok) throw new CommandError(`${file.name}: ${payload.detail}`);
