@@ -12,13 +12,16 @@ declare module "vitest" {
 
 const SECRET = `whsec_${btoa("the loopback receiver's signing key")}`;
 
+/** With no cap, chance can use up all of a delivery's retries, and it is then rightly dead. */
+const MAX_FAULTS_PER_KEY = 5;
+
 /**
  * Serves a receiver on loopback for the tests in workerd, which cannot listen on a socket.
  * `/flaky/NAME` verifies and notes each call, then fails at random. `/calls/NAME` hands over the
  * notes. Each name has its own notes and its own sequence of faults.
  */
 export default async function setUp(project: TestProject): Promise<() => void> {
-  const receivers = new Map<string, { calls: object[]; random(): number }>();
+  const receivers = new Map<string, { calls: Record<string, unknown>[]; random(): number }>();
 
   const server = createServer(async (request, response) => {
     const body = await text(request).catch(() => null);
@@ -31,9 +34,10 @@ export default async function setUp(project: TestProject): Promise<() => void> {
     if (request.url === "/endless") return answerEndlessly(response);
     if (route !== "flaky") return response.end("Please sign in.");
 
-    const roll = random();
-    const fate = roll < 0.015 ? "hang" : roll < 0.06 ? "reset" : roll < 0.2 ? "fail" : "accept";
     const key = request.headers["idempotency-key"];
+    const faults = calls.filter((call) => call.key === key && call.fate !== "accept").length;
+    const roll = faults < MAX_FAULTS_PER_KEY ? random() : 1;
+    const fate = roll < 0.015 ? "hang" : roll < 0.06 ? "reset" : roll < 0.2 ? "fail" : "accept";
     const { method, url } = request;
     calls.push({ key, method, url, body, fate, verified: isVerified(request, body) });
     if (fate === "reset") request.socket.resetAndDestroy();
