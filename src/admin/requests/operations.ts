@@ -2,13 +2,8 @@ import { z } from "zod";
 import { requestSchema } from "../../inbox/receipt.ts";
 import { operation } from "../operation.ts";
 import { listRequests, requestPageSchema, requestQuerySchema } from "./list-requests.ts";
-import {
-  downloadPayload,
-  getItem,
-  itemRefSchema,
-  itemSchema,
-  requestRefSchema,
-} from "./read-payload.ts";
+import { getItem, itemSchema } from "./read-item.ts";
+import { downloadPayload, itemRefSchema, requestRefSchema } from "./read-payload.ts";
 import { resubmit, resubmitSchema } from "./resubmit.ts";
 
 export const REQUEST_OPERATIONS = [

@@ -1,17 +1,11 @@
 import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
-import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
-import { OUTCOMES } from "../../formats/outcomes.ts";
-import { rejectionSchema } from "../../inbox/receipt.ts";
-import { selectAvailability, selectItem } from "../../inbox/repairs.ts";
+import { selectAvailability } from "../../inbox/repairs.ts";
 import { findRequest, type StoredRequest } from "../../inbox/requests.ts";
 import { fileTypeOf } from "../../payload/layouts.ts";
 import type { PayloadReader } from "../../payload/reader.ts";
-import { openPayload, readersOf, selectPayloads } from "../../payload/store.ts";
-
-/** An item that is shown or edited whole. At three bytes each, an edit still fits a D1 row. */
-export const MAX_ITEM_TEXT_CHARS = 500_000;
+import { openPayload } from "../../payload/store.ts";
 
 export const requestIdSchema = z.string().trim().toLowerCase();
 export const requestRefSchema = z.object({ requestId: requestIdSchema });
@@ -25,28 +19,6 @@ export const itemRefSchema = requestRefSchema.extend({
 
 export type RequestRef = z.output<typeof requestRefSchema>;
 export type ItemRef = z.output<typeof itemRefSchema>;
-
-export const itemSchema = z.object({
-  requestId: z.string(),
-  source: z.string(),
-  index: z.int(),
-  text: z
-    .string()
-    .describe(
-      "As it was received, or the JSON that a form or a row of CSV became. Text, so that every digit survives.",
-    ),
-  isTruncated: z.boolean().describe("`text` is only its start. The payload has all of it."),
-  edit: z.string().nullable().describe("What an operator has put in its place."),
-  outcome: z
-    .enum(OUTCOMES)
-    .nullable()
-    .describe("Null if it has not run, or is a plain record that was written."),
-  error: rejectionSchema.nullable(),
-  isDue: z.boolean().describe("It is queued to run again."),
-  discardedAt: z.iso.datetime().nullable(),
-});
-
-export type Item = z.infer<typeof itemSchema>;
 
 export interface StoredPayload {
   reader: PayloadReader;
@@ -97,38 +69,6 @@ export async function downloadPayload(
     "cache-control": "no-store",
   };
   return ok(new Response(text, { headers }));
-}
-
-export async function getItem(
-  context: Context,
-  { requestId, index }: ItemRef,
-): Promise<Result<Item>> {
-  const found = await requestNamed(context, requestId);
-  if (!found.ok) return found;
-  const { id, seq, source, itemCount } = found.value;
-  if (index >= itemCount) {
-    return refuse("not_found", `The request has ${itemCount} items, counted from 0.`);
-  }
-  const [parts, [row]] = await context.db.batch([
-    selectPayloads([seq]),
-    selectItem({ requestSeq: seq, itemIndex: index }),
-  ]);
-  const payload = readersOf([found.value], parts).get(seq);
-  if (payload === undefined) return PAYLOAD_PRUNED;
-  const [item] = await payload.read([index], MAX_ITEM_TEXT_CHARS);
-  const text = item?.text ?? "";
-  return ok({
-    requestId: id,
-    source,
-    index,
-    text: text.slice(0, MAX_ITEM_TEXT_CHARS).toWellFormed(),
-    isTruncated: text.length > MAX_ITEM_TEXT_CHARS,
-    edit: row?.edit ?? null,
-    outcome: row?.outcome ?? null,
-    error: row?.code ? { code: row.code, pointer: row.pointer, message: row.message ?? "" } : null,
-    isDue: Boolean(row?.due),
-    discardedAt: isoTime(row?.discardedAt ?? null),
-  });
 }
 
 /** Whether an operator has given up on it. Its status stays `dead`. */

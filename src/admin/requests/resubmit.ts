@@ -15,12 +15,8 @@ import {
 import { scanJson } from "../../payload/scan.ts";
 import { dispatch } from "../../platform/dispatch.ts";
 import { changeSchema, commitChange } from "../audit/change.ts";
-import {
-  itemRefSchema,
-  MAX_ITEM_TEXT_CHARS,
-  PAYLOAD_PRUNED,
-  requestNamed,
-} from "./read-payload.ts";
+import { MAX_ITEM_TEXT_CHARS } from "./read-item.ts";
+import { itemRefSchema, PAYLOAD_PRUNED, requestNamed } from "./read-payload.ts";
 
 export const resubmitSchema = changeSchema.extend({
   ...itemRefSchema.shape,

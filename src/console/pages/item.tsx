@@ -1,5 +1,6 @@
 import type { FC } from "hono/jsx";
-import { getItem, type Item, itemRefSchema } from "../../admin/requests/read-payload.ts";
+import { getItem, type Item } from "../../admin/requests/read-item.ts";
+import { itemRefSchema } from "../../admin/requests/read-payload.ts";
 import { resubmit, resubmitSchema } from "../../admin/requests/resubmit.ts";
 import { ok } from "../../base/errors.ts";
 import { exactly, parseJson } from "../../base/json.ts";
