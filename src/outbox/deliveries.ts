@@ -112,3 +112,16 @@ export function selectDeliveriesOfRequest(
     ORDER BY item_index, seq
     LIMIT ${limit}`);
 }
+
+/** Who marked these as delivered. An entry from before a delivery last finished was undone by a resend. */
+export function selectMarks(
+  keys: readonly string[],
+): Statement<{ key: string; at: number; by: string }> {
+  return sql`
+    SELECT delivery.key, entry.at, entry.actor AS "by"
+    FROM ${each(keys)} AS wanted
+    CROSS JOIN sluice_deliveries AS delivery ON delivery.key = wanted.value
+    CROSS JOIN sluice_audit AS entry ON entry.subject = 'delivery ' || wanted.value
+    WHERE entry.action = 'mark_delivered' AND entry.at >= delivery.finished_at
+    ORDER BY entry.seq`;
+}

@@ -4,7 +4,7 @@ import type { Context } from "../engine/context.ts";
 import { BODY_FORMATS, DELIVERY_STATUSES, METHODS } from "../formats/delivery.ts";
 import { REQUEST_STATUSES } from "../formats/request.ts";
 import { findEndpoint } from "./call.ts";
-import { type StoredDelivery, selectDeliveriesOfRequest } from "./deliveries.ts";
+import { type StoredDelivery, selectDeliveriesOfRequest, selectMarks } from "./deliveries.ts";
 import { type DestinationState, selectDestinationStates, stateIn } from "./destinations.ts";
 import { selectBlockers } from "./order.ts";
 import { selectReplies } from "./replies.ts";
@@ -28,6 +28,10 @@ export const deliverySchema = z.object({
   format: z.enum(BODY_FORMATS).describe("Of the body."),
   orderKey: z.string().nullable(),
   status: z.enum(DELIVERY_STATUSES),
+  marked: z
+    .object({ at: z.iso.datetime(), by: z.string().nullable().describe("Null in a receipt.") })
+    .nullable()
+    .describe("It is `delivered` because an operator marked it so, and not because of a call."),
   blockedBy: z
     .object({ key: z.string(), status: z.enum(DELIVERY_STATUSES) })
     .nullable()
@@ -69,7 +73,11 @@ export async function deliveriesOfRequest(
   requestSeq: number,
 ): Promise<Delivery[]> {
   const rows = await context.db.all(selectDeliveriesOfRequest(requestSeq, MAX_SHOWN_DELIVERIES));
-  return showDeliveries(context, rows);
+  // A sender can read its receipt, and is not told who the operators are.
+  return (await showDeliveries(context, rows)).map((delivery) => ({
+    ...delivery,
+    marked: delivery.marked && { ...delivery.marked, by: null },
+  }));
 }
 
 /** Stored rows in the shape of the API. */
@@ -89,7 +97,12 @@ export async function showDeliveries(
     for (const name of names) holds.set(name, await holdOf(context, name, stateIn(states, name)));
   }
   const replyIds = rows.flatMap(({ replyRequestId }) => replyRequestId ?? []);
-  const replies = replyIds.length > 0 ? await context.db.all(selectReplies(replyIds)) : [];
+  const delivered = rows.flatMap(({ key, status }) => (status === "delivered" ? key : []));
+  const [replies, marks] =
+    replyIds.length + delivered.length > 0
+      ? await context.db.batch([selectReplies(replyIds), selectMarks(delivered)])
+      : [[], []];
+  const marked = new Map(marks.map(({ key, at, by }) => [key, { at: isoTime(at), by }]));
   return rows.map((row) => ({
     key: row.key,
     destination: row.destination,
@@ -99,6 +112,7 @@ export async function showDeliveries(
     format: row.format,
     orderKey: row.orderKey,
     status: row.status,
+    marked: marked.get(row.key) ?? null,
     blockedBy: blockers.get(row.key) ?? null,
     replacedBy: row.replacedBy,
     reply: replies.find(({ requestId }) => requestId === row.replyRequestId) ?? null,

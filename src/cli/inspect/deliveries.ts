@@ -36,11 +36,21 @@ export function deliveryRow(delivery: Delivery): Record<string, Cell> {
     delivery: delivery.key,
     destination: delivery.destination,
     status: delivery.status,
-    latest: orderNote(delivery) ?? delivery.held?.detail ?? (lastCall && answerOf(lastCall)),
+    latest: statusNote(delivery) ?? (lastCall && answerOf(lastCall)),
   };
 }
 
-export function orderNote({ blockedBy, replacedBy }: Delivery): string | undefined {
+/** Why a delivery has its status, where its calls do not say. */
+export function statusNote(delivery: Delivery): string | undefined {
+  return markNote(delivery) ?? orderNote(delivery) ?? delivery.held?.detail;
+}
+
+function markNote({ marked }: Delivery): string | undefined {
+  if (!marked) return undefined;
+  return `Marked as delivered by ${marked.by ?? "an operator"} at ${moment(marked.at)}.`;
+}
+
+function orderNote({ blockedBy, replacedBy }: Delivery): string | undefined {
   if (replacedBy) return `Dropped for the newer ${replacedBy}.`;
   return blockedBy ? `Blocked by ${blockedBy.key}, which is ${blockedBy.status}.` : undefined;
 }
@@ -58,6 +68,7 @@ function show(delivery: AnswerOf<"GET /v1/admin/deliveries/{key}">): void {
     Call: requestLineOf(delivery),
     "Order key": delivery.orderKey,
     Status: delivery.status,
+    Operator: markNote(delivery),
     Order: orderNote(delivery),
     Held: delivery.held?.detail,
     Request: requestId && `${requestId} item ${index}`,

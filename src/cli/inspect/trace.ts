@@ -5,7 +5,7 @@ import type { AnswerOf } from "../client/routes.ts";
 import { EXIT } from "../exit.ts";
 import { moment, note, print, printFields, printHeading, report } from "../terminal/output.ts";
 import { answerOf, type Delivery, outcomesOf, rejectionOf, rowOf } from "../terminal/phrases.ts";
-import { orderNote, replyNote } from "./deliveries.ts";
+import { replyNote, statusNote } from "./deliveries.ts";
 
 type Trace = AnswerOf<"GET /v1/admin/trace">;
 type Fact = [label: string, text: string | false | null];
@@ -78,8 +78,8 @@ function showArrival(arrival: Trace["arrivals"][number]): void {
 }
 
 function deliveryFacts(delivery: Delivery): Fact[] {
-  const { key, destination, status, held, attempts } = delivery;
-  const why = orderNote(delivery) ?? held?.detail ?? "";
+  const { key, destination, status, attempts } = delivery;
+  const why = statusNote(delivery) ?? "";
   return [
     ["delivery", `${key} to ${destination}, ${status}. ${why}`],
     ["sends", delivery.path && requestLineOf(delivery)],

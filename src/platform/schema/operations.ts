@@ -12,16 +12,21 @@ import { type Extent, type Progress, REPLAY_STATUSES, type Scope } from "../../f
 import { oneOf } from "./checks.ts";
 
 /** Every change by an operator, written in the transaction that makes it. Never pruned. */
-export const audit = sqliteTable("sluice_audit", {
-  seq: integer("seq").primaryKey(),
-  at: integer("at").notNull(),
-  actor: text("actor").notNull(),
-  action: text("action").notNull(),
-  subject: text("subject").notNull(),
-  reason: text("reason").notNull(),
-  /** It never holds a payload, which would then outlive its retention. */
-  details: text("details", { mode: "json" }).$type<Record<string, unknown>>().notNull(),
-});
+export const audit = sqliteTable(
+  "sluice_audit",
+  {
+    seq: integer("seq").primaryKey(),
+    at: integer("at").notNull(),
+    actor: text("actor").notNull(),
+    action: text("action").notNull(),
+    subject: text("subject").notNull(),
+    reason: text("reason").notNull(),
+    /** It never holds a payload, which would then outlive its retention. */
+    details: text("details", { mode: "json" }).$type<Record<string, unknown>>().notNull(),
+  },
+  // A delivery's own row does not say that an operator, and not a call, made it `delivered`.
+  (table) => [index("sluice_audit_marked").on(table.subject).where(sql`action = 'mark_delivered'`)],
+);
 
 /** `ReplayState` explains the columns. */
 export const replays = sqliteTable(

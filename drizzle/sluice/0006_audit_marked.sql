@@ -1,0 +1,1 @@
+CREATE INDEX `sluice_audit_marked` ON `sluice_audit` (`subject`) WHERE action = 'mark_delivered';
