@@ -1,7 +1,7 @@
 import { demand } from "../base/errors.ts";
 import { isRecord } from "../base/json.ts";
 import { ItemError } from "../formats/outcomes.ts";
-import { type ItemContext, type Selector, select } from "./selector.ts";
+import { type ItemContext, nameOf, type Selector, select } from "./selector.ts";
 
 type Step = (item: Record<string, unknown>) => Record<string, unknown>;
 
@@ -29,41 +29,72 @@ interface NamedVersions {
 
 export type SchemaVersionOptions = NumberedVersions | NamedVersions;
 
-export function currentVersion(options: SchemaVersionOptions): number | string | undefined {
-  return "versions" in options ? options.versions.at(-1) : options.current;
+type Version = number | string;
+
+/** A rejection quotes this much of a version that it does not know. */
+const MAX_QUOTED_CHARS = 100;
+
+export function currentVersion(options: SchemaVersionOptions): Version {
+  return "versions" in options ? (options.versions.at(-1) ?? "") : options.current;
+}
+
+/** Oldest first. */
+export function acceptedVersions(options: SchemaVersionOptions): readonly Version[] {
+  if ("versions" in options) return options.versions;
+  const older = Object.keys(options.lift ?? {}).map(Number);
+  return [...older.filter((version) => version < options.current), options.current];
+}
+
+/** The versions whose items the schema describes as they are sent, newest first. */
+export function unliftedVersions(options: SchemaVersionOptions): Version[] {
+  const isUnlifted = (version: Version): boolean => !stepsFrom(options, version)?.some(Boolean);
+  return acceptedVersions(options).filter(isUnlifted).toReversed();
 }
 
 /** The item as the current version spells it. An unknown version is never guessed at. */
 export function lift(options: SchemaVersionOptions, item: unknown, context: ItemContext): unknown {
   if (!isRecord(item)) return item;
   const stated = select(options.from, item, context) ?? options.assume;
-  const steps =
-    "versions" in options ? namedSteps(options, stated) : numberedSteps(options, stated);
+  const steps = stepsFrom(options, stated);
+  if (!steps) throw unknownVersion(options, stated);
   return steps.reduce((lifted, step) => step?.(lifted) ?? lifted, item);
 }
 
-function numberedSteps(options: NumberedVersions, stated: unknown): (Step | undefined)[] {
+/** The steps from a version to the current one. Undefined if it is not accepted. */
+function stepsFrom(
+  options: SchemaVersionOptions,
+  stated: unknown,
+): (Step | undefined)[] | undefined {
+  if ("versions" in options) {
+    const position = options.versions.indexOf(String(stated));
+    if (position < 0) return undefined;
+    return options.versions.slice(position, -1).map((version) => options.lift?.[version]);
+  }
   const { current, lift = {} } = options;
-  if (!/^\d{1,9}$/.test(String(stated))) {
-    throw new ItemError("unknown_schema_version", "The schema version is missing or not a number.");
-  }
+  if (!isWholeNumber(stated)) return undefined;
   const version = Number(stated);
-  if (version > current || (version < current && !lift[version])) {
-    const message = `Schema version ${version} is unknown. The current one is ${current}.`;
-    throw new ItemError("unknown_schema_version", message);
-  }
+  if (version > current || (version < current && !lift[version])) return undefined;
   return Array.from({ length: current - version }, (_, step) => lift[version + step]);
 }
 
-function namedSteps({ versions, lift = {} }: NamedVersions, stated: unknown): (Step | undefined)[] {
-  const position = versions.indexOf(String(stated));
-  if (position >= 0) return versions.slice(position, -1).map((version) => lift[version]);
-  const fault =
-    stated === undefined
-      ? "The schema version is missing."
-      : `Schema version ${JSON.stringify(String(stated).slice(0, 100))} is unknown.`;
-  const accepted = `\`schemaVersion.versions\` lists: ${versions.join(", ")}.`;
-  throw new ItemError("unknown_schema_version", `${fault} ${accepted}`);
+function isWholeNumber(stated: unknown): boolean {
+  return /^\d{1,9}$/.test(String(stated));
+}
+
+function unknownVersion(options: SchemaVersionOptions, stated: unknown): ItemError {
+  const field = nameOf(options.from);
+  const subject = field ? `The schema version in ${field}` : "The schema version";
+  const accepted = `The accepted versions are: ${acceptedVersions(options).join(", ")}.`;
+  const message = `${subject} ${faultOf(options, stated)}. ${accepted}`;
+  return new ItemError("unknown_schema_version", message);
+}
+
+function faultOf(options: SchemaVersionOptions, stated: unknown): string {
+  if (stated === undefined) return "is missing";
+  if ("versions" in options) {
+    return `is ${JSON.stringify(String(stated).slice(0, MAX_QUOTED_CHARS))}, which is unknown`;
+  }
+  return isWholeNumber(stated) ? `is ${Number(stated)}, which is unknown` : "is not a whole number";
 }
 
 export function checkSchemaVersion(options: SchemaVersionOptions | undefined): void {

@@ -60,3 +60,12 @@ export function select(
     return undefined;
   }
 }
+
+/** For a message: "the header x-event-id". Undefined for a function, whose field is not known. */
+export function nameOf(selector: Selector | undefined): string | undefined {
+  if (typeof selector === "string") return `the field ${selector}`;
+  if (typeof selector !== "object") return undefined;
+  return "header" in selector
+    ? `the header ${selector.header}`
+    : `the envelope's field ${selector.envelope}`;
+}

@@ -1,8 +1,8 @@
+import { leadingFieldsOf } from "../define/leading-fields.ts";
 import { stepsTo } from "../define/selector.ts";
 import type { Source } from "../define/source.ts";
 import { FORM, MULTIPART } from "./media-type.ts";
-
-export type JsonSchema = Record<string, unknown>;
+import { type JsonSchema, withField } from "./sent-schema.ts";
 
 const FILE_FORM: JsonSchema = {
   type: "object",
@@ -21,7 +21,7 @@ export function acceptedBodies(
       "application/cloudevents-batch+json": { schema: list },
     };
   }
-  const envelope = source.items && stepsTo(source.items).reduceRight(asMember, list);
+  const envelope = source.items && envelopeOf(source, stepsTo(source.items), list);
   return {
     "application/json": { schema: { anyOf: [item, list, ...(envelope ? [envelope] : [])] } },
     "application/x-ndjson": { schema: { type: "string", description: "One item on each line." } },
@@ -29,6 +29,16 @@ export function acceptedBodies(
     [FORM]: { schema: item },
     [MULTIPART]: { schema: { anyOf: [item, FILE_FORM] } },
   };
+}
+
+function envelopeOf(source: Source, steps: readonly string[], list: JsonSchema): JsonSchema {
+  return leadingFieldsOf(source).reduce(
+    (envelope, field) =>
+      typeof field.selector === "object" && "envelope" in field.selector
+        ? withField(envelope, field.selector.envelope.split("."), field)
+        : envelope,
+    steps.reduceRight(asMember, list),
+  );
 }
 
 function asMember(schema: JsonSchema, name: string): JsonSchema {

@@ -1,8 +1,10 @@
 import { z } from "zod";
 import { destinationsReplyingTo } from "../../define/config.ts";
+import { leadingFieldsOf } from "../../define/leading-fields.ts";
+import { nameOf } from "../../define/selector.ts";
 import type { Context } from "../../engine/context.ts";
 import { headersOf } from "../../payload/csv.ts";
-import { itemSchemaOf } from "../../payload/fields.ts";
+import { sentSchemaOf } from "../../payload/sent-schema.ts";
 import { distinctTargets } from "../rows/name-row.ts";
 
 const secretSchema = z.object({ name: z.string(), isSet: z.boolean() });
@@ -29,7 +31,17 @@ export const sourcesSchema = z
         events: z.boolean().describe("Its items are events, each with an id."),
         cloudEvents: z.boolean(),
         snapshot: z.boolean().describe("Each request is the whole content of a scope."),
-        itemSchema: z.record(z.string(), z.unknown()).describe("JSON Schema 2020-12."),
+        itemSchema: z
+          .record(z.string(), z.unknown())
+          .describe("JSON Schema 2020-12 of an item as it is sent, with its event id and version."),
+        requires: z
+          .array(
+            z.object({
+              field: z.string().nullable().describe("In words. Null if a function works it out."),
+              description: z.string(),
+            }),
+          )
+          .describe("What is needed ahead of the schema: of the item, a header or the envelope."),
       }),
     ),
     destinations: z.array(z.object({ name: z.string(), secrets: z.array(secretSchema) })),
@@ -66,7 +78,10 @@ export function describeSources(context: Context): Sources {
       events: source.event !== undefined,
       snapshot: source.snapshot !== undefined,
       cloudEvents: source.cloudEvents === true,
-      itemSchema: itemSchemaOf(source),
+      itemSchema: sentSchemaOf(source),
+      requires: leadingFieldsOf(source)
+        .filter(({ isRequired }) => isRequired && !source.takesReplies)
+        .map(({ selector, description }) => ({ field: nameOf(selector) ?? null, description })),
     })),
     destinations: [...destinations].map(([name, { variables }]) => ({
       name,

@@ -25,6 +25,15 @@ function show(
     })),
   );
   printSection(
+    sources.flatMap(({ name, requires }) =>
+      requires.map(({ field, description }) => ({
+        source: name,
+        requires: field ?? "what its code selects",
+        meaning: description,
+      })),
+    ),
+  );
+  printSection(
     destinations.map(({ name, secrets }) => ({ destination: name, secrets: namesOf(secrets) })),
   );
   printSection(targets.map(({ table, key, stamp }) => ({ table, key: key.join(", "), stamp })));

@@ -1,6 +1,7 @@
 import type { FC } from "hono/jsx";
 import type { SourceDescription } from "../../admin/sources/describe-sources.ts";
 import type { Source } from "../../define/source.ts";
+import { capitalised } from "../format.ts";
 import { Card, Code, Copyable, Facts } from "./blocks.tsx";
 import { HowToSend } from "./first-request.tsx";
 import { Secrets } from "./subject.tsx";
@@ -17,7 +18,7 @@ const AUTH = {
 export const Setup: FC<{ description: SourceDescription; source: Source; baseUrl: string }> = (
   setup,
 ) => {
-  const { name, path, auth, repliesOf, secrets, headers, items, events, itemSchema } =
+  const { name, path, auth, repliesOf, secrets, headers, items, events, itemSchema, requires } =
     setup.description;
   const required = [setup.source.auth.secrets[0], setup.source.auth.handshakeSecrets?.[0]];
   const inUse = secrets.filter(({ name, isSet }) => isSet || required.includes(name));
@@ -38,6 +39,7 @@ export const Setup: FC<{ description: SourceDescription; source: Source; baseUrl
             ),
             Secrets: inUse.length > 0 && <Secrets secrets={inUse} />,
             Items: events ? "Events: each id takes effect once" : "Records with no event id",
+            Requires: requires.length > 0 && <Requirements of={requires} />,
             "Path of the list": items && <code>{items}</code>,
             "Kept headers": headers.length > 0 && <code>{headers.join(", ")}</code>,
           }}
@@ -50,3 +52,13 @@ export const Setup: FC<{ description: SourceDescription; source: Source; baseUrl
     </div>
   );
 };
+
+const Requirements: FC<{ of: SourceDescription["requires"] }> = ({ of }) => (
+  <ul>
+    {of.map(({ field, description }) => (
+      <li>
+        {capitalised(field ?? "what its code selects")}. <small>{description}</small>
+      </li>
+    ))}
+  </ul>
+);

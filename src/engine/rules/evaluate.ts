@@ -11,7 +11,7 @@ import {
   needsLedger,
 } from "../../define/actions.ts";
 import { lift } from "../../define/schema-version.ts";
-import type { ItemContext } from "../../define/selector.ts";
+import { type EventOptions, type ItemContext, nameOf } from "../../define/selector.ts";
 import { checkSnapshotActions } from "../../define/snapshot-options.ts";
 import type { Source } from "../../define/source.ts";
 import { ItemError, type Rejection, rejection } from "../../formats/outcomes.ts";
@@ -69,7 +69,7 @@ export function evaluate(
       // An event with no type goes on to the schema, which can say what is wrong with it.
       const isUnwanted = event.type !== null && source.event.types?.includes(event.type) === false;
       if (isUnwanted) return { event, actions: [], rejection: null };
-      if (event.key === null) return rejected(event, MISSING_ID);
+      if (event.key === null) return rejected(event, missingId(source.event));
       if (event.hasUnusableScope) {
         // The ledger can tell its copies from other events only if the scope is part of the item.
         const key = typeof source.event.scope === "string" ? event.key : null;
@@ -100,10 +100,12 @@ export function rejected(event: Evaluation["event"], reason: Rejection): Evaluat
   return { event, actions: [], rejection: reason };
 }
 
-const MISSING_ID = rejection(
-  "missing_event_id",
-  `The event has no id. One is an integer, or text of up to ${MAX_IDENTIFIER_CHARS} characters.`,
-);
+function missingId({ id }: EventOptions): Rejection {
+  const field = nameOf(id);
+  const fault = field ? `The event has no id in ${field}.` : "The event has no id.";
+  const remedy = `One is an integer, or text of up to ${MAX_IDENTIFIER_CHARS} characters.`;
+  return rejection("missing_event_id", `${fault} ${remedy}`);
+}
 
 const MISSING_SCOPE = rejection(
   "missing_event_id",

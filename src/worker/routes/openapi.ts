@@ -3,9 +3,10 @@ import { z } from "zod";
 import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
 import type { TokenPlace } from "../../define/auth.ts";
 import { type Config, publicSources } from "../../define/config.ts";
+import { leadingFieldsOf } from "../../define/leading-fields.ts";
 import type { Source } from "../../define/source.ts";
-import { acceptedBodies, type JsonSchema } from "../../payload/accepted-bodies.ts";
-import { itemSchemaOf } from "../../payload/fields.ts";
+import { acceptedBodies } from "../../payload/accepted-bodies.ts";
+import { type JsonSchema, sentSchemaOf, withReferences } from "../../payload/sent-schema.ts";
 import { type App, json, tokens } from "../app.ts";
 import { problemResponse } from "../problem.ts";
 import { acceptedSchema } from "./ingest.ts";
@@ -33,7 +34,7 @@ function describeApi(app: App, { sources, basePath }: Config): object {
   for (const [name, source] of publicSources({ sources })) {
     const component = `item.${name}`;
     const place = `#/components/schemas/${component}`;
-    registry.registerComponent("schemas", component, movedTo(place, itemSchemaOf(source)));
+    registry.registerComponent("schemas", component, movedTo(place, sentSchemaOf(source)));
     const { tokenPlace } = source.auth;
     if (tokenPlace)
       registry.registerComponent("securitySchemes", `token.${name}`, schemeAt(tokenPlace));
@@ -54,15 +55,23 @@ function schemeAt(place: TokenPlace) {
 
 /** Repoints the `$ref`s of a recursive schema, whose root moves to `place` in the document. */
 function movedTo(place: string, { $schema: _dialect, ...schema }: JsonSchema): JsonSchema {
-  return JSON.parse(JSON.stringify(schema), (key, value: unknown) =>
-    key === "$ref" && typeof value === "string" ? value.replace(/^#/, place) : value,
-  );
+  return withReferences(schema, (ref) => ref.replace(/^#/, place));
+}
+
+/** The headers that a source keeps. One is required if every item is rejected without it. */
+function headersOf(source: Source): Record<string, z.ZodType> {
+  const kept = source.headers.map((header) => [header, z.string().optional()]);
+  const leading = leadingFieldsOf(source).flatMap(({ selector, description, isRequired }) => {
+    if (typeof selector !== "object" || !("header" in selector)) return [];
+    const text = z.string().describe(description);
+    return [[selector.header.toLowerCase(), isRequired ? text : text.optional()]];
+  });
+  return Object.fromEntries([...kept, ...leading]);
 }
 
 function ingestRoute(name: string, source: Source, item: JsonSchema): RouteConfig {
   const { scheme, tokenPlace, reply } = source.auth;
   const ownToken = tokenPlace ? [{ [`token.${name}`]: [] }] : [];
-  const kept = source.headers.map((header) => [header, z.string().optional()]);
   return {
     method: "post",
     path: `/v1/ingest/${name}`,
@@ -74,7 +83,7 @@ function ingestRoute(name: string, source: Source, item: JsonSchema): RouteConfi
     security: scheme === "bearer" ? tokens("sourceToken") : ownToken,
     request: {
       headers: z.object({
-        ...Object.fromEntries(kept),
+        ...headersOf(source),
         "idempotency-key": z.string().min(1).max(MAX_IDENTIFIER_CHARS).optional(),
       }),
       body: { required: true, content: acceptedBodies(source, item) },
