@@ -9,3 +9,8 @@ export function isoTime(epochMs: number | null): string | null;
 export function isoTime(epochMs: number | null): string | null {
   return epochMs === null ? null : new Date(epochMs).toISOString();
 }
+
+/** The start of the minute, or other period, that `epochMs` is in. */
+export function startOf(periodMs: number, epochMs: number): number {
+  return epochMs - (epochMs % periodMs);
+}

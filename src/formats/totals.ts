@@ -3,7 +3,7 @@ import { OUTCOMES, type Outcome } from "./outcomes.ts";
 /** Counters by name: since the start, or over a period. One that never rose is left out. */
 export type Totals = Readonly<Record<string, number>>;
 
-const REFUSED = "refused:";
+export const REFUSED = "refused:";
 
 /** Where refusals of a source that does not exist are counted. No source can have this name. */
 export const UNKNOWN_SOURCE = "_unknown";
@@ -17,9 +17,19 @@ export function refusalsIn(totals: Totals): Record<string, number> {
   return Object.fromEntries(refused.map(([counter, n]) => [counter.slice(REFUSED.length), n]));
 }
 
-export function itemsIn(totals: Totals): Record<Outcome, number> {
+/**
+ * Items by the outcome with which they first ended. The counter `waiting` is of runs that ended no
+ * item, so it is left out, and the caller gives the items that wait now.
+ */
+export function itemsIn(totals: Totals, waiting = 0): Record<Outcome, number> {
   const counts = OUTCOMES.map((outcome) => [outcome, totals[outcome] ?? 0]);
-  return Object.fromEntries(counts) as Record<Outcome, number>;
+  return { ...Object.fromEntries(counts), waiting };
+}
+
+/** Rises whenever an item runs or an attempt ends. */
+export function workIn(totals: Totals): number {
+  const { waiting = 0, reruns = 0, attempts = 0 } = totals;
+  return sum(itemsIn(totals)) + waiting + reruns + attempts;
 }
 
 export function sum(totals: Totals): number {

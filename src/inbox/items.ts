@@ -14,15 +14,28 @@ const DUE = columnsOf(items, [
   "requestSeq",
   "itemIndex",
   "outcome",
+  "endedBefore",
   "deadlineAt",
   "expired",
   "edit",
   "waitsFor",
 ]);
-const RESULT = columnsExcept(items, ["history", "due", "expired", "edit", "discardedAt"]);
+const RESULT = columnsExcept(items, [
+  "history",
+  "endedBefore",
+  "due",
+  "expired",
+  "edit",
+  "discardedAt",
+]);
 
 /** An item that was woken, or that an operator retries. */
 export type DueItem = RowOf<typeof DUE>;
+
+/** Whether it has ever had an outcome other than `waiting`. */
+export function hasEnded({ outcome, endedBefore }: DueItem): boolean {
+  return outcome !== "waiting" || endedBefore === 1;
+}
 
 /** A condition on a table that names items by request and index. */
 export function isAt(places: readonly Place[]): SQL {
@@ -90,6 +103,7 @@ export function saveItems(decisions: readonly Decision[], now: number): Statemen
   const ranAgain = sql`
     due = 0,
     expired = 0,
+    ended_before = ended_before OR outcome <> 'waiting',
     history = json_insert(
       iif(json_array_length(history) < ${KEPT_OUTCOMES}, history, json_remove(history, '$[0]')),
       '$[#]',

@@ -44,6 +44,15 @@ function sourceFamilies({ at, sources, unknownSourceRefusals }: Status): Family[
     ...split({}, "reason", unknownSourceRefusals),
   ];
   const deadLetters = by("kind", (s) => ({ request: s.deadRequests, item: s.rejectedItems }));
+  // The items that wait can become fewer, which a counter must not.
+  const ended = by(
+    "outcome",
+    ({
+      totals: {
+        items: { waiting: _, ...others },
+      },
+    }) => others,
+  );
   const silences = each((s) => age(s.lastRequestAt, at));
   return [
     ["source_lag_seconds", "How long the oldest request has been owed.", each((s) => s.lagSeconds)],
@@ -52,7 +61,9 @@ function sourceFamilies({ at, sources, unknownSourceRefusals }: Status): Family[
     ["source_held_snapshots", "Snapshots whose deletes are held.", each((s) => s.heldSnapshots)],
     ["source_paused", "1 while paused.", each((s) => Number(s.paused))],
     ["source_last_request_age_seconds", "Time since a request was accepted.", silences],
-    ["source_items_total", "Items processed.", by("outcome", (s) => s.totals.items)],
+    ["source_waiting_items", "Items that wait for a row.", each((s) => s.totals.items.waiting)],
+    ["source_items_total", "Items, by how they first ended.", ended],
+    ["source_reruns_total", "Runs of items that had ended before.", each((s) => s.totals.reruns)],
     ["source_attempts_total", "Attempts that ended.", each((s) => s.totals.attempts)],
     ["source_retries_total", "Attempts that failed or crashed.", each((s) => s.totals.retries)],
     ["source_ties_total", "Other content at an equal version.", each((s) => s.totals.ties)],

@@ -1,16 +1,16 @@
 import type { Context } from "../engine/context.ts";
-import { type Totals, UNKNOWN_SOURCE } from "../formats/totals.ts";
+import { UNKNOWN_SOURCE } from "../formats/totals.ts";
 import { listSources } from "../inbox/requests.ts";
 import { selectDestinationStates, stateIn } from "../outbox/destinations.ts";
 import { type Hold, holdOf } from "../outbox/show-deliveries.ts";
 import { selectPaused } from "../platform/pauses.ts";
-import { earliest, type Gauges, type WithLag, withLag } from "./rules/gauges.ts";
+import { type Counters, earliest, type Gauges, type WithLag, withLag } from "./rules/gauges.ts";
 import {
   type DestinationGaugeRow,
   type SourceGaugeRow,
+  selectCounters,
   selectDestinationGauges,
   selectSourceGauges,
-  selectTotals,
 } from "./sql/gauges.ts";
 import { type Monitor, selectFirstRequest, selectMonitor, toMonitor } from "./sql/monitor.ts";
 
@@ -25,7 +25,7 @@ interface DeploymentGauges {
   /** Those in the configuration, and any other that still has requests or deliveries. */
   sources: WithLag<SourceGauges>[];
   destinations: WithLag<DestinationGauges>[];
-  unknownSourceTotals: Totals;
+  unknownSource: Counters;
 }
 
 export async function readGauges(context: Context): Promise<DeploymentGauges> {
@@ -37,24 +37,30 @@ export async function readGauges(context: Context): Promise<DeploymentGauges> {
     await db.batch([
       selectMonitor(),
       selectFirstRequest(),
-      selectTotals(),
+      selectCounters(now),
       selectPaused("source"),
       selectSourceGauges(names),
       selectDestinationGauges([...config.destinations.keys()]),
       ...selectDestinationStates(),
     ]);
   const monitor = toMonitor(monitorRow);
-  const totalsOf = (kind: Gauges["kind"], name: string): Totals =>
-    JSON.parse(counters.find((row) => row.kind === kind && row.name === name)?.totals ?? "{}");
+  const countersOf = (kind: Gauges["kind"], name: string): Counters => {
+    const row = counters.find((one) => one.kind === kind && one.name === name);
+    return {
+      totals: JSON.parse(row?.totals ?? "{}"),
+      minuteStartTotals: JSON.parse(row?.minuteStartTotals ?? "{}"),
+      lastRefusedAt: row?.lastRefusedAt ?? null,
+    };
+  };
 
   const sources = sourceRows.map((row) => {
     const isPaused = paused.some(({ name }) => name === row.name);
-    return sourceGauges(row, totalsOf("source", row.name), isPaused);
+    return sourceGauges(row, countersOf("source", row.name), isPaused);
   });
   const destinations = await Promise.all(
     destinationRows.map(async (row) => {
       const held = await holdOf(context, row.name, stateIn(states, row.name));
-      return destinationGauges(row, totalsOf("destination", row.name), held);
+      return destinationGauges(row, countersOf("destination", row.name), held);
     }),
   );
   return {
@@ -63,13 +69,14 @@ export async function readGauges(context: Context): Promise<DeploymentGauges> {
     firstRequestAt: first?.receivedAt,
     sources: sources.map((gauges) => withLag(gauges, monitor.checkpoints, now)),
     destinations: destinations.map((gauges) => withLag(gauges, monitor.checkpoints, now)),
-    unknownSourceTotals: totalsOf("source", UNKNOWN_SOURCE),
+    unknownSource: countersOf("source", UNKNOWN_SOURCE),
   };
 }
 
-function sourceGauges(row: SourceGaugeRow, totals: Totals, isPaused: boolean): SourceGauges {
+function sourceGauges(row: SourceGaugeRow, counters: Counters, isPaused: boolean): SourceGauges {
   return {
     ...row,
+    ...counters,
     kind: "source",
     held: isPaused ? { code: "paused" } : null,
     backlog: row.queued + row.processing + row.retrying + row.waiting,
@@ -77,23 +84,22 @@ function sourceGauges(row: SourceGaugeRow, totals: Totals, isPaused: boolean): S
     oldestAt: earliest(row.oldestReadyAt, row.oldestRetryingAt),
     readyAt: earliest(row.oldestReadyAt, row.nextRetryAt),
     lastActivityAt: row.lastRequestAt,
-    totals,
   };
 }
 
 function destinationGauges(
   row: DestinationGaugeRow,
-  totals: Totals,
+  counters: Counters,
   held: Hold | null,
 ): DestinationGauges {
   return {
     ...row,
+    ...counters,
     kind: "destination",
     held,
     deadLetters: row.dead + row.unknown,
     oldestAt: row.oldestOpenAt,
     readyAt: earliest(row.oldestReadyAt, row.nextRetryAt),
     lastActivityAt: row.lastAttemptAt,
-    totals,
   };
 }

@@ -1,8 +1,9 @@
-import { DAY_MS, HOUR_MS, isoTime, MINUTE_MS, SECOND_MS } from "../base/time.ts";
+import { DAY_MS, HOUR_MS, isoTime, MINUTE_MS, SECOND_MS, startOf } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
 import { OUTCOMES, type Outcome } from "../formats/outcomes.ts";
 import { growth, itemsIn, type Totals } from "../formats/totals.ts";
 import { readGauges } from "./read-gauges.ts";
+import { selectWaitingItems } from "./sql/gauges.ts";
 import { readTotalsAt, selectPeakLags } from "./sql/samples.ts";
 
 const SPANS = {
@@ -13,6 +14,7 @@ const SPANS = {
 interface Point {
   /** The start of the step. */
   at: string;
+  /** Those that first ended in the step, and those that arrived in it and still wait. */
   items: Record<Outcome, number>;
   /** The highest lag of any source, and of any destination. */
   lagSeconds: number;
@@ -37,13 +39,24 @@ export async function series(context: Context, { span, source }: SeriesQuery): P
   const { now, sources, destinations } = await readGauges(context);
   const charted = sources.filter(({ name }) => source === undefined || name === source);
   const subjects = source === undefined ? [...sources, ...destinations] : charted;
-  const from = now - (now % stepMs) + stepMs - spanMs;
+  const from = startOf(stepMs, now) + stepMs - spanMs;
   const starts = Array.from({ length: spanMs / stepMs }, (_, step) => from + step * stepMs);
   const totalsAt = await readTotalsAt(context.db, charted, starts);
-  const sampledLags = await context.db.all(selectPeakLags(subjects, from, stepMs));
+  const [sampledLags, waiting] = await context.db.batch([
+    selectPeakLags(subjects, from, stepMs),
+    selectWaitingItems(
+      charted.map(({ name }) => name),
+      from,
+      stepMs,
+    ),
+  ]);
 
-  const itemsAt = (time: number): Totals =>
-    addUp(charted.map((subject) => (time > now ? subject.totals : totalsAt(subject, time))));
+  const itemsAt = (time: number): Totals => {
+    if (time > now) return addUp(charted.map(({ totals }) => totals));
+    // The cron may not have sampled this minute yet.
+    if (time === startOf(MINUTE_MS, now)) return addUp(charted.map((one) => one.minuteStartTotals));
+    return addUp(charted.map((subject) => totalsAt(subject, time)));
+  };
   const liveLags = subjects.map(({ kind, lagMs }) => ({ kind, lagMs, step: starts.length - 1 }));
   const lags = [...sampledLags, ...liveLags];
   const peakSeconds = (kind: string, step: number): number => {
@@ -54,7 +67,10 @@ export async function series(context: Context, { span, source }: SeriesQuery): P
     stepSeconds: stepMs / SECOND_MS,
     points: starts.map((start, step) => ({
       at: isoTime(start),
-      items: itemsIn(growth(itemsAt(start), itemsAt(start + stepMs))),
+      items: itemsIn(
+        growth(itemsAt(start), itemsAt(start + stepMs)),
+        waiting.find((found) => found.step === step)?.items,
+      ),
       lagSeconds: peakSeconds("source", step),
       deliveryLagSeconds: peakSeconds("destination", step),
     })),

@@ -41,7 +41,10 @@ const sourceStatusSchema = z.object({
   lastRequestAt: z.iso.datetime().nullable(),
   totals: z
     .object({
-      items: z.record(z.enum(OUTCOMES), z.int()).describe("An item that runs again counts again."),
+      items: z
+        .record(z.enum(OUTCOMES), z.int())
+        .describe("Each item once, by how it first ended. `waiting` is those that wait now."),
+      reruns: z.int().describe("Runs of items that had ended before, as in a retry."),
       ties: z.int(),
       flagged: z.int(),
       attempts: z.int(),
@@ -116,7 +119,7 @@ export async function status(context: Context): Promise<Status> {
     destinations: destinations.map((destination) =>
       destinationStatus(context, destination, recent(destination)),
     ),
-    unknownSourceRefusals: refusalsIn(gauges.unknownSourceTotals),
+    unknownSourceRefusals: refusalsIn(gauges.unknownSource.totals),
   };
 }
 
@@ -140,7 +143,7 @@ function sourceStatus(
   recent: Totals,
 ): SourceStatus {
   const { queued, processing, retrying, waiting, totals } = source;
-  const { ties = 0, flagged = 0, attempts = 0, retries = 0 } = totals;
+  const { reruns = 0, ties = 0, flagged = 0, attempts = 0, retries = 0 } = totals;
   return {
     ...subjectStatus(context, source),
     requests: { queued, processing, retrying, waiting },
@@ -149,7 +152,8 @@ function sourceStatus(
     heldSnapshots: source.heldSnapshots,
     lastRequestAt: isoTime(source.lastActivityAt),
     totals: {
-      items: itemsIn(totals),
+      items: itemsIn(totals, source.waitingItems),
+      reruns,
       ties,
       flagged,
       attempts,

@@ -1,4 +1,4 @@
-import { DAY_MS, isoTime, MINUTE_MS } from "../base/time.ts";
+import { DAY_MS, isoTime, MINUTE_MS, startOf } from "../base/time.ts";
 import { callContent } from "../define/call-content.ts";
 import type { Context } from "../engine/context.ts";
 import { insertDeliveries, type NewDelivery } from "../engine/sql/owed-calls.ts";
@@ -13,8 +13,9 @@ import { countFailedReplays } from "../replay/replays.ts";
 import { readGauges } from "./read-gauges.ts";
 import { FAILED_REPLAY_MS, lookBack, measureAll } from "./rules/alert-rules.ts";
 import { type Review, reviewAlerts } from "./rules/alert-state.ts";
+import type { WithLag } from "./rules/gauges.ts";
 import { saveMonitor, saveSweptAt } from "./sql/monitor.ts";
-import { deleteSamplesBefore, insertSamples, readTotalsAt } from "./sql/samples.ts";
+import { deleteSamplesBefore, insertSamples, readTotalsAt, type Sample } from "./sql/samples.ts";
 
 /** Call it only when every duty of the sweep has succeeded: `/health` relies on it. */
 export async function recordSweep(context: Context): Promise<Record<string, number>> {
@@ -44,8 +45,8 @@ export async function watch(context: Context): Promise<Record<string, number>> {
   const review = reviewAlerts(monitor.alerts, measures, now);
   const { alerts, deliveries } = await announceAlerts(context, review, now);
   const samples = subjects
-    .filter((subject) => subject.lagMs > 0 || sum(subject.totals) !== sum(totalsAt(subject, now)))
-    .map((subject) => ({ ...subject, at: now - (now % MINUTE_MS) }));
+    .map((subject) => sampleOf(subject, now))
+    .filter((sample) => sample.lagMs > 0 || sum(sample.totals) !== sum(totalsAt(sample, now)));
   const checkpoints = subjects.map(({ checkpoint }) => checkpoint);
   const names = {
     source: sources.map(({ name }) => name),
@@ -78,6 +79,12 @@ export async function watch(context: Context): Promise<Record<string, number>> {
     fired: review.fired.length,
     recovered: review.recovered.length,
   };
+}
+
+/** A tick may come at any second, so it samples the subject as it was when the minute began. */
+function sampleOf({ kind, name, minuteStartTotals, lagMs }: WithLag, now: number): Sample {
+  const at = startOf(MINUTE_MS, now);
+  return { kind, name, at, totals: minuteStartTotals, lagMs: Math.max(lagMs - (now - at), 0) };
 }
 
 /**

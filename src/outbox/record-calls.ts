@@ -89,7 +89,7 @@ export function recordOf(context: Context, answers: Answers): CallRecord {
     ...saveDeliveries(states),
     ...storeReplies(calls.flatMap(({ replyRequest }) => replyRequest ?? [])),
     saveDestination({ name, breaker, lastAttemptAt: now, lastDeliveredAt }, before),
-    addToCounters({ kind: "destination", name }, counts),
+    addToCounters({ kind: "destination", name }, counts, now),
     ...addDeadLetters("dead_deliveries", name, counts.dead),
     ...addDeadLetters("unknown_deliveries", name, counts.unknown),
     ...(isDown && before.suspects.length > 0 ? reviveTurnedAway(before.suspects, now) : []),

@@ -10,13 +10,14 @@ const SAVE_INTERVAL_MS = MINUTE_MS;
 /** Counts refused requests in memory. They die with the isolate, so the totals are a lower bound. */
 export class RefusalTally {
   /** By source and counter. The configuration and the refusal codes bound both. */
-  #unsaved = new Map<string, Record<string, number>>();
+  #unsaved = new Map<string, { counts: Record<string, number>; lastAt: number }>();
   #savedAt = Number.NEGATIVE_INFINITY;
 
-  count(source: string, code: string): void {
-    const counts = this.#unsaved.get(source) ?? {};
+  count(source: string, code: string, now: number): void {
+    const { counts = {} } = this.#unsaved.get(source) ?? {};
     const counter = refusalCounter(code);
-    this.#unsaved.set(source, { ...counts, [counter]: (counts[counter] ?? 0) + 1 });
+    counts[counter] = (counts[counter] ?? 0) + 1;
+    this.#unsaved.set(source, { counts, lastAt: now });
   }
 
   /** Call it after accepted requests too, so that they save the last refusals of a burst. */
@@ -33,10 +34,12 @@ export class RefusalTally {
     this.#savedAt = context.now();
     try {
       await context.db.batch(
-        unsaved.map(([name, counts]) => addToCounters({ kind: "source", name }, counts)),
+        unsaved.map(([name, { counts, lastAt }]) =>
+          addToCounters({ kind: "source", name }, counts, lastAt),
+        ),
       );
     } catch (error) {
-      const refusals = Object.fromEntries(unsaved);
+      const refusals = Object.fromEntries(unsaved.map(([name, { counts }]) => [name, counts]));
       context.log({ event: "refusals_unsaved", refusals, reason: messageOf(error) });
     }
   }

@@ -86,7 +86,7 @@ describe("status and metrics", () => {
         'sluice_source_items_total{source="readings",outcome="applied"} 3',
         'sluice_source_dead_letters{source="readings",kind="item"} 1',
         'sluice_source_error_ratio{source="readings"} 0.25',
-        'sluice_source_duplicate_ratio{source="purchases"} 0.25',
+        `sluice_source_duplicate_ratio{source="purchases"} ${1 / 3}`,
         'sluice_source_refusals_total{source="readings",reason="unauthorized"} 1',
         'sluice_source_last_request_age_seconds{source="purchases"} 90',
         'sluice_destination_lag_seconds{destination="accounting"} 90',

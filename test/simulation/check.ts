@@ -3,6 +3,7 @@ import { checkReceipts } from "./check-receipts.ts";
 import { checkRelated } from "./check-related.ts";
 import { checkRepairs } from "./check-repairs.ts";
 import { checkReplies } from "./check-replies.ts";
+import { checkTotals } from "./check-totals.ts";
 import { coverageOf } from "./coverage.ts";
 import { demand, demandEqual, inAnyOrder } from "./demand.ts";
 import { assuredParentOf, modelOf } from "./model.ts";
@@ -24,6 +25,7 @@ export async function check(world: World): Promise<void> {
   checkOrderOfCalls(world.calls, owedCalls);
   await checkReplies(world, testimony);
   await checkReceipts(world, model);
+  await checkTotals(world, requests);
   checkFirstCopies(world, requests, model);
   checkWrittenReadings(requests, stamps);
   checkParentsWentFirst(world, model);

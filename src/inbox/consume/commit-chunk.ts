@@ -9,7 +9,7 @@ import { isFinal } from "../../formats/request.ts";
 import { addToCounters } from "../../platform/counters.ts";
 import type { Statement } from "../../platform/database.ts";
 import { addDeadLetters } from "../../platform/dead-letter-counts.ts";
-import { saveItems } from "../items.ts";
+import { hasEnded, saveItems } from "../items.ts";
 import { guardRevisions, type StoredRequest, saveRequests, settleRequests } from "../requests.ts";
 import type { SnapshotStep } from "../snapshot/step.ts";
 import { advanced, type Job, type Slice, withSnapshot } from "./chunk.ts";
@@ -40,7 +40,7 @@ export async function commitChunk(
     ...decided,
     guards: [guardRevisions(requests), ...guards],
     known,
-    progress: saveProgress(requests, decisions, now),
+    progress: saveProgress(requests, decisions, new Set(moves.flatMap(rerunsIn)), now),
     now,
   });
 
@@ -60,14 +60,26 @@ export async function commitSnapshotStep(
 ): Promise<Committed> {
   const now = context.now();
   const next = withSnapshot(job.request, step.snapshot, now);
-  const writes = [guardRevisions([next]), ...step.statements, ...saveProgress([next], [], now)];
+  const writes = [
+    guardRevisions([next]),
+    ...step.statements,
+    ...saveProgress([next], [], new Set(), now),
+  ];
   const woken = (await context.db.batchReturning(writes, step.wakes)).flat() as RequeuedRequest[];
   return moveOn(context, [{ job, next }], { pointers: pointersToQueued(woken), durationMs: 0 });
+}
+
+/** The decisions on items that have ended before, and that an operator has run again. */
+function rerunsIn({ job, own }: { job: Job; own: readonly Decision[] }): Decision[] {
+  if (job.due.length === 0) return [];
+  const ended = new Set(job.due.filter(hasEnded).map(({ itemIndex }) => itemIndex));
+  return own.filter(({ entry }) => ended.has(entry.itemIndex));
 }
 
 function saveProgress(
   requests: readonly StoredRequest[],
   decisions: readonly Decision[],
+  reruns: ReadonlySet<Decision>,
   now: number,
 ): Statement[] {
   const source = requests[0]?.source ?? "";
@@ -78,7 +90,7 @@ function saveProgress(
     ...saveItems(decisions, now),
     saveRequests(requests),
     ...(withRejections.length > 0 ? [settleRequests(withRejections, now)] : []),
-    addToCounters({ kind: "source", name: source }, tally(decisions, requests)),
+    addToCounters({ kind: "source", name: source }, tally(decisions, reruns, requests), now),
     ...addDeadLetters("rejected_items", source, netRejections(decisions)),
   ];
 }
@@ -92,15 +104,19 @@ function moveOn(context: Context, moves: readonly Move[], committed: Committed):
   return committed;
 }
 
+/** An item counts under the outcome with which it first ends. No counter ever falls. */
 function tally(
   decisions: readonly Decision[],
+  reruns: ReadonlySet<Decision>,
   requests: readonly StoredRequest[],
 ): Record<string, number> {
   const attempts = requests.filter(({ status }) => isFinal(status)).length;
   const totals = { attempts, ties: 0, flagged: 0 };
   const outcomes: Record<string, number> = {};
-  for (const { outcome, tie, flagged } of decisions) {
-    outcomes[outcome] = (outcomes[outcome] ?? 0) + 1;
+  for (const decision of decisions) {
+    const { outcome, tie, flagged } = decision;
+    const counter = reruns.has(decision) ? "reruns" : outcome;
+    outcomes[counter] = (outcomes[counter] ?? 0) + 1;
     if (tie) totals.ties += 1;
     if (flagged) totals.flagged += 1;
   }

@@ -18,7 +18,7 @@ export async function transition(
   const counters = [...Map.groupBy(requests, ({ source }) => source)].flatMap(([name, own]) => {
     const counts = tally(own);
     return [
-      addToCounters({ kind: "source", name }, counts),
+      addToCounters({ kind: "source", name }, counts, context.now()),
       ...addDeadLetters("dead_requests", name, counts.dead),
     ];
   });

@@ -1,6 +1,6 @@
 import { MINUTE_MS } from "../../base/time.ts";
 import type { Checkpoint, Subject } from "../../formats/monitor.ts";
-import { itemsIn, sum, type Totals } from "../../formats/totals.ts";
+import { type Totals, workIn } from "../../formats/totals.ts";
 
 /** The period of the shares and rates that are shown and alerted on. */
 export const RECENT_MS = 15 * MINUTE_MS;
@@ -14,8 +14,15 @@ export function earliest(...times: (number | null)[]): number | null {
 /** A source's or destination's totals at one of the times that were asked for. */
 export type TotalsAt = (subject: Subject, time: number) => Totals;
 
+export interface Counters {
+  totals: Totals;
+  /** As they stood when this minute began. */
+  minuteStartTotals: Totals;
+  lastRefusedAt: number | null;
+}
+
 /** What the tables say of a source or destination at this moment. */
-export interface Gauges extends Subject {
+export interface Gauges extends Subject, Counters {
   /** Why none of its work is being done, if that is by design. */
   held: { code: "paused" | "not_configured" | "backed_off" } | null;
   /** Unfinished requests or deliveries. */
@@ -29,7 +36,6 @@ export interface Gauges extends Subject {
   /** When the first of them was, or will be, due for a consumer. */
   readyAt: number | null;
   lastActivityAt: number | null;
-  totals: Totals;
 }
 
 /** Gauges, with the figures that need the previous tick's checkpoint. */
@@ -55,7 +61,7 @@ export function withLag<Own extends Gauges>(
     (checkpoint) => checkpoint.kind === kind && checkpoint.name === name,
   );
   const caughtUpTo = Math.max(oldestAt ?? now, previous?.caughtUpTo ?? 0);
-  const workDone = sum(itemsIn(totals)) + (totals.attempts ?? 0);
+  const workDone = workIn(totals);
   const isOwed = readyAt !== null && readyAt <= now && held === null;
   const movedAt = isOwed && previous?.workDone === workDone ? previous.movedAt : now;
   const lastActivityAt =

@@ -1,10 +1,14 @@
 import { type SQL, sql } from "drizzle-orm";
 import { SUBJECT_KINDS, type Subject } from "../../formats/monitor.ts";
 import { REQUEST_STATUSES } from "../../formats/request.ts";
+import { REFUSED } from "../../formats/totals.ts";
 import { HELD_SNAPSHOTS } from "../../inbox/snapshot/sql.ts";
 import { KNOWN_DESTINATIONS } from "../../outbox/destinations.ts";
+import { valueAtMinuteStart } from "../../platform/counters.ts";
 import { each, type Statement } from "../../platform/database.ts";
 import { countDeadLetters } from "../../platform/dead-letter-counts.ts";
+
+const WAITING_ITEMS = sql`coalesce(sum(counts ->> 'waiting'), 0)`;
 
 export interface SourceGaugeRow {
   name: string;
@@ -12,6 +16,8 @@ export interface SourceGaugeRow {
   processing: number;
   retrying: number;
   waiting: number;
+  /** Those of the `waiting` requests. */
+  waitingItems: number;
   deadRequests: number;
   rejectedItems: number;
   heldSnapshots: number;
@@ -35,6 +41,7 @@ export function selectSourceGauges(names: readonly string[]): Statement<SourceGa
       (SELECT count(*) ${having(sql`'processing'`)}) AS processing,
       (SELECT count(*) ${retrying}) AS retrying,
       (SELECT count(*) ${having(sql`'waiting'`)}) AS waiting,
+      (SELECT ${WAITING_ITEMS} ${having(sql`'waiting'`)}) AS waitingItems,
       (SELECT min(received_at) ${having(sql`'queued', 'processing'`)}) AS oldestReadyAt,
       (SELECT min(received_at) ${retrying}) AS oldestRetryingAt,
       (SELECT min(not_before) ${retrying}) AS nextRetryAt,
@@ -100,11 +107,35 @@ export function selectDestinationGauges(
     ORDER BY listed.name`;
 }
 
-/** `totals` is JSON. */
-export function selectTotals(): Statement<Subject & { totals: string }> {
+/** The totals are JSON. */
+export function selectCounters(
+  now: number,
+): Statement<
+  Subject & { totals: string; minuteStartTotals: string; lastRefusedAt: number | null }
+> {
   return sql`
-    SELECT kind, name, json_group_object(counter, value) AS totals
+    SELECT
+      kind,
+      name,
+      json_group_object(counter, value) AS totals,
+      json_group_object(counter, ${valueAtMinuteStart(now)}) AS minuteStartTotals,
+      max(raised_at) FILTER (WHERE instr(counter, ${REFUSED}) = 1 AND raised_at > 0) AS lastRefusedAt
     FROM sluice_counters
     WHERE kind IN ${SUBJECT_KINDS}
     GROUP BY kind, name`;
+}
+
+/** The items that wait for a row, by the step after `from` in which they arrived. */
+export function selectWaitingItems(
+  sources: readonly string[],
+  from: number,
+  stepMs: number,
+): Statement<{ step: number; items: number }> {
+  return sql`
+    SELECT CAST((received_at - ${from}) / ${stepMs} AS INTEGER) AS step, ${WAITING_ITEMS} AS items
+    FROM sluice_requests INDEXED BY sluice_requests_status
+    WHERE source IN (SELECT value FROM ${each(sources)})
+      AND status = 'waiting'
+      AND received_at >= ${from}
+    GROUP BY step`;
 }

@@ -8,7 +8,7 @@ import type { TotalsAt } from "../rules/gauges.ts";
 const SAMPLE = columnsExcept(samples);
 const SUBJECT = columnsOf(samples, ["kind", "name"]);
 
-type Sample = RowOf<typeof SAMPLE>;
+export type Sample = RowOf<typeof SAMPLE>;
 
 /** A second tick in the same minute adds nothing. The next minute's sample covers the rest. */
 export function insertSamples(rows: readonly Sample[]): Statement {

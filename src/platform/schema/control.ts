@@ -25,6 +25,10 @@ export const counters = sqliteTable(
     name: text("name").notNull(),
     counter: text("counter").notNull(),
     value: integer("value").notNull(),
+    /** When it last rose. 0 if that is not known. */
+    raisedAt: integer("raised_at").notNull().default(0),
+    /** Its value at the start of that minute, which the cron samples at whatever second it ticks. */
+    minuteStartValue: integer("minute_start_value").notNull().default(0),
   },
   (table) => [primaryKey({ columns: [table.kind, table.name, table.counter] })],
 );

@@ -89,6 +89,8 @@ export const items = sqliteTable(
     attempt: integer("attempt").notNull(),
     /** JSON: the earlier outcomes of an item that ran more than once. */
     history: text("history").notNull().default("[]"),
+    /** One of those was not `waiting`, so its source's totals already count it. */
+    endedBefore: integer("ended_before").notNull().default(0),
     /** The id as the sender gave it, and the ledger key made from it. */
     eventId: text("event_id"),
     eventKey: text("event_key"),

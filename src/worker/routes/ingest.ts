@@ -44,7 +44,9 @@ export function addIngestRoute(app: App, config: Config): void {
     const result = source
       ? await receive(context, intake, { name, source, request })
       : NO_SUCH_SOURCE;
-    if (!result.ok) context.refusals.count(source ? name : UNKNOWN_SOURCE, result.code);
+    if (!result.ok) {
+      context.refusals.count(source ? name : UNKNOWN_SOURCE, result.code, context.now());
+    }
     context.refusals.saveIfDue(context);
     if (!source) return problem(NO_SUCH_SOURCE);
     if (!result.ok) return refusal(source, result);
