@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ok, type Result, refuse } from "../base/errors.ts";
+import { ok, type Result, refuseField } from "../base/errors.ts";
 import { instant } from "../define/values/instant.ts";
 import type { Context } from "../engine/context.ts";
 import { listSources } from "../inbox/requests.ts";
@@ -68,5 +68,6 @@ export async function sourcesNamed(context: Context, name?: string): Promise<Res
   if (name === undefined) return ok(stored);
   if (stored.includes(name)) return ok([name]);
   const known = [...context.config.sources.keys()].join(", ");
-  return refuse("unknown_source", `No source has this name. There are: ${known}.`);
+  const fault = `No source has this name. There are: ${known}.`;
+  return refuseField("unknown_source", "source", fault, fault);
 }

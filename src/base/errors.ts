@@ -29,6 +29,8 @@ export interface Refusal {
   code: RefusalCode;
   /** The cause and, where there is one, the remedy. */
   detail: string;
+  /** What is wrong with each field of the input, in words that a form can show beside it. */
+  faults?: Record<string, string>;
 }
 
 export type Result<Value> = { ok: true; value: Value } | Refusal;
@@ -39,6 +41,16 @@ export function ok<Value>(value: Value): Result<Value> {
 
 export function refuse(code: RefusalCode, detail: string): Refusal {
   return { ok: false, code, detail };
+}
+
+/** Refuses one field. `fault` names no field, since a form has its own labels. `detail` is the API's. */
+export function refuseField(
+  code: RefusalCode,
+  field: string,
+  fault: string,
+  detail = `${field}: ${fault}`,
+): Refusal {
+  return { ...refuse(code, detail), faults: { [field]: fault } };
 }
 
 /** A mistake in the user's code, thrown at start-up so that the deploy fails. */

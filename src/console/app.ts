@@ -13,6 +13,7 @@ import { addAudit } from "./pages/audit.tsx";
 import { addDeadLetterChanges } from "./pages/dead-letter-changes.tsx";
 import { addDeadLetters } from "./pages/dead-letters.tsx";
 import { addDeliveries } from "./pages/deliveries.tsx";
+import { addDeliveryRepairs } from "./pages/delivery-repairs.tsx";
 import { addDestination } from "./pages/destination.tsx";
 import { addItem } from "./pages/item.tsx";
 import { addMap } from "./pages/map.tsx";
@@ -28,7 +29,7 @@ import { addSnapshots } from "./pages/snapshots.tsx";
 import { addSource } from "./pages/source.tsx";
 import { addTryNow } from "./pages/try-now.ts";
 import { showRefusal } from "./parts/refusal.tsx";
-import { operatorOf } from "./session.ts";
+import { operatorOf, takeReport } from "./session.ts";
 
 /** A form is read whole and may be shown again. Use the CLI for a larger body. */
 const MAX_FORM_BYTES = 2_000_000;
@@ -60,7 +61,10 @@ const formLimit = bodyLimit({
 });
 
 const requireOperator: MiddlewareHandler<ConsoleEnv> = async (c, next) => {
-  if (c.var.operator) return next();
+  if (c.var.operator) {
+    c.set("report", await takeReport(c));
+    return next();
+  }
   const { search } = new URL(c.req.url);
   return c.redirect(link("/sign-in", { next: c.req.path + search }), 303);
 };
@@ -101,6 +105,7 @@ export function createConsole(): Pages {
   addDeadLetters(pages);
   addDeadLetterChanges(pages);
   addDeliveries(pages);
+  addDeliveryRepairs(pages);
   addNewReplay(pages);
   addReplays(pages);
   addPause(pages);

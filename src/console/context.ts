@@ -3,9 +3,24 @@ import type { Context } from "../engine/context.ts";
 
 export type ConsoleEnv = {
   Bindings: { context: Context };
-  /** `operator` is the name given at sign-in. It is empty if nobody is signed in. */
-  Variables: { operator: string };
+  Variables: {
+    /** The name given at sign-in. It is empty if nobody is signed in. */
+    operator: string;
+    /** Set on the one page that follows a change. */
+    report?: Report;
+    /** What a POST form's fields hold. Those of a GET form come from the address. */
+    typed?: Fields;
+    /** The faults, by field, that the page has yet to show. */
+    faults?: Map<string, string>;
+  };
 };
+
+/** What a change really did, in the past tense, so that it stays true. */
+export interface Report {
+  /** `good` only if all that was confirmed was done. Part of it, or nothing, is `warn`. */
+  tone: "good" | "warn";
+  text: string;
+}
 
 export type Pages = Hono<ConsoleEnv>;
 

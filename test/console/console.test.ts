@@ -6,55 +6,17 @@ import { writesUserTable } from "../support/calls.ts";
 import { ADMIN_TOKEN, INGEST_TOKEN, startSluice } from "../support/harness.ts";
 import { changed, created, reading, readings } from "../support/samples.ts";
 import { patched, product, saved } from "../support/shop.ts";
+import {
+  hiddenFieldsIn,
+  linksIn,
+  ORIGIN,
+  secrets,
+  signIn,
+  startSignedIn,
+  submit,
+} from "./operator.ts";
 
 const HOUR_MS = 3_600_000;
-const ORIGIN = "https://sluice.test";
-const secrets = {
-  ACCOUNTING_URL: "https://accounting.test/entries",
-  ACCOUNTING_SECRET: `whsec_${btoa("a secret for the console's tests")}`,
-};
-
-function submit(sluice, path, fields, headers = {}) {
-  const body = new URLSearchParams(fields);
-  return sluice.fetch(path, { method: "POST", body, headers: { origin: ORIGIN, ...headers } });
-}
-
-/** A browser with a session. `open` and `change` fail unless the console goes along. */
-async function signIn(sluice, { token = ADMIN_TOKEN, name = "on-call" } = {}) {
-  const response = await submit(sluice, "/console/sign-in", { token, name });
-  const [cookie] = response.headers.get("set-cookie").split(";");
-  const get = (path) => sluice.fetch(path, { headers: { cookie } });
-  const post = (path, fields, headers) => submit(sluice, path, fields, { cookie, ...headers });
-  async function open(path) {
-    const page = await get(path);
-    expect(page.status, `${path} ${sluice.logs.at(-1)?.reason ?? ""}`).toBe(200);
-    return page.text();
-  }
-  async function change(path, fields = {}) {
-    const hidden = hiddenFieldsIn(await open(path));
-    const made = await post(path, { reason: "a test", ...hidden, ...fields });
-    expect(made.status, await made.text()).toBe(303);
-    await sluice.drain();
-    return open(made.headers.get("location"));
-  }
-  return { cookie, get, post, open, change };
-}
-
-async function startSignedIn() {
-  const sluice = await startSluice(options, { secrets });
-  return { sluice, operator: await signIn(sluice) };
-}
-
-/** The addresses that a page links to, or only those of the links with this text. */
-function linksIn(html, text = "") {
-  const links = html.matchAll(new RegExp(`href="(/console[^"]*)"[^>]*>${text}`, "g"));
-  return [...links].map(([, href]) => href.replaceAll("&amp;", "&"));
-}
-
-function hiddenFieldsIn(html) {
-  const fields = html.matchAll(/type="hidden" name="(\w+)" value="([^"]*)"/g);
-  return Object.fromEntries([...fields].map(([, name, value]) => [name, value]));
-}
 
 function everyRoute() {
   return createConsole()
@@ -254,8 +216,8 @@ test("filters read a browser's zoneless times as UTC, ignore blanks and survive 
 });
 
 test.each([
-  ["/console/requests?status=lost", 400, "status"],
-  ["/console/requests?from=yesterday", 400, "from"],
+  ["/console/requests?status=lost", 400, "Invalid option"],
+  ["/console/requests?from=yesterday", 400, "Expected a date"],
   ["/console/requests?source=nobody", 404, "No source has this name"],
   ["/console/requests/nothing", 404, "No request has this id"],
   ["/console/deliveries/nothing/resend", 404, "No delivery has this key"],
@@ -263,7 +225,7 @@ test.each([
 ])("%s is refused with its cause", async (path, status, cause) => {
   const response = await (await startSignedIn()).operator.get(path);
   expect(response.status).toBe(status);
-  expect(await response.text()).toMatch(new RegExp(`notice bad.*${cause}`));
+  expect(await response.text()).toMatch(new RegExp(`role="alert">.*${cause}`));
 });
 
 test("a failing database gives a page that says so, and a log line", async () => {
@@ -299,7 +261,7 @@ describe("an operator", () => {
     expect(waiting).toMatch(/<code>PUT \/orders\/7<\/code>.*Order key<\/dt><dd><code>7</);
 
     const [tryNow] = linksIn(await operator.open("/console/destinations/crm"), "Try now");
-    expect(await operator.change(tryNow)).toContain("What was retrying is now due.");
+    expect(await operator.change(tryNow)).toContain("brought forward.");
     const [, reply] = /Reply<\/dt><dd><a href="([^"]+)"/.exec(await operator.open(blocked));
     expect(linksIn(await operator.open(reply))).toEqual(
       expect.arrayContaining([blocked, "/console/search?q=7-3"]),

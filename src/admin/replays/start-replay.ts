@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ok, type Result, refuse } from "../../base/errors.ts";
+import { ok, type Result, refuse, refuseField } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
 import { MESSAGE_GRACE_MS, pointerTo } from "../../formats/pointer.ts";
 import { REPLAY_MODES, type Scope } from "../../formats/replay.ts";
@@ -70,10 +70,13 @@ export async function startReplay(
 async function checkScope(context: Context, scope: Scope): Promise<Result<string[]>> {
   const { mode, from, to, cause, includeIgnored, requestIds = [] } = scope;
   if (mode === "rebuild" && (cause !== undefined || includeIgnored)) {
-    return refuse("invalid_request", "`cause` and `includeIgnored` are for a retry only.");
+    const field = includeIgnored ? "includeIgnored" : "cause";
+    const detail = "`cause` and `includeIgnored` are for a retry only.";
+    return refuseField("invalid_request", field, "This is for a retry, not a rebuild.", detail);
   }
   if (from !== undefined && to !== undefined && from >= to) {
-    return refuse("invalid_request", "`from` must be earlier than `to`.");
+    const detail = "`from` must be earlier than `to`.";
+    return refuseField("invalid_request", "to", "The period must end after it starts.", detail);
   }
   const rows = requestIds.length > 0 ? await context.db.all(selectRequests(requestIds)) : [];
   const known = new Set(rows.map((row) => row.id));

@@ -52,11 +52,16 @@ td small { display: block; }
 
 .field { display: grid; align-content: start; gap: 4px; }
 .field > span { font-size: 0.8125rem; font-weight: 500; }
+.fault { color: var(--bad); font-size: 0.8125rem; font-weight: 500; }
+[aria-invalid]:is(input, select, textarea) { border-color: var(--bad); }
 .option { display: grid; grid-template-columns: auto minmax(0, 1fr); align-items: center; gap: 0 10px; }
 .option > span { grid-column: 2; }
 .filters { display: flex; flex-wrap: wrap; align-items: end; gap: 8px; }
 .filters .field { flex: 0 1 9rem; }
 .filters .field:has([type="datetime-local"]) { flex-basis: 13rem; }
+.filters:has(.fault) { align-items: start; }
+.filters:has(.fault) > :is(button, .button) { margin-top: 1.47rem; }
+.filters > .notice { flex-basis: 100%; }
 .filters :is(input, select) { height: 32px; }
 
 .tabs { display: inline-flex; padding: 2px; border: 1px solid var(--line); border-radius: 7px; background: var(--sunken); }

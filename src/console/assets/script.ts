@@ -1,3 +1,9 @@
+/** Marks a page's request for a fresh copy of itself. */
+export const REFRESH_HEADER = "sluice-refresh";
+
+/** A refresh takes a change's report away, but not before there has been time to read it. */
+const READ_REPORT_MS = 8000;
+
 /** All that runs in the browser. Every page works without it. */
 export const SCRIPT = /* js */ `
 const offline = document.querySelector("#offline");
@@ -19,10 +25,12 @@ function swap(region, fresh) {
 }
 
 async function refresh(region) {
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(30_000) });
+  const headers = { "${REFRESH_HEADER}": "1" };
+  const response = await fetch(location.href, { headers, signal: AbortSignal.timeout(30_000) });
   if (response.redirected) return location.reload();
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (performance.now() > ${READ_REPORT_MS}) document.querySelector("#report")?.remove();
   if (!isInUse(region)) swap(region, page.querySelector("#content"));
 }
 

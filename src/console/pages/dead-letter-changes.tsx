@@ -24,7 +24,10 @@ interface GroupChange {
   effect: string;
   done: string;
   target: z.ZodType<Group>;
-  make(context: Context, input: Group & Change): Promise<Result<{ hasMore: boolean }>>;
+  make(
+    context: Context,
+    input: Group & Change,
+  ): Promise<Result<{ discarded?: number; resent?: number; hasMore: boolean }>>;
 }
 
 const anyGroup = groupSchema.extend(periodFields);
@@ -63,7 +66,8 @@ export function addDeadLetterChanges(pages: Pages): void {
         backTo: itemLink(requestId, index),
       }),
     make: discardItem,
-    next: () => link("/dead-letters", { done: "discarded" }),
+    report: () => ({ tone: "good", text: "The item was discarded." }),
+    next: () => link("/dead-letters"),
   });
 
   addChange(pages, "/requests/:requestId/discard", {
@@ -82,7 +86,8 @@ export function addDeadLetterChanges(pages: Pages): void {
         backTo: requestLink(requestId),
       }),
     make: discardRequest,
-    next: () => link("/dead-letters", { done: "discarded" }),
+    report: () => ({ tone: "good", text: "The request was discarded." }),
+    next: () => link("/dead-letters"),
   });
 
   for (const { verb, effect, done, target, make } of GROUP_CHANGES) {
@@ -103,12 +108,8 @@ export function addDeadLetterChanges(pages: Pages): void {
         return ok({
           title: isEmpty ? `Nothing to ${verb.toLowerCase()}` : `${verb} ${letters}?`,
           effect: isEmpty ? "No dead letter has this cause." : effect,
-          subject: (
-            <>
-              <GroupFacts group={group} />
-              <input type="hidden" name="to" value={isoTime(before)} />
-            </>
-          ),
+          subject: <GroupFacts group={group} />,
+          shown: { to: isoTime(before) },
           verb: isEmpty ? undefined : verb,
           backTo: link("/dead-letters/group", groupQuery(group)),
         });
@@ -117,7 +118,17 @@ export function addDeadLetterChanges(pages: Pages): void {
         const to = parse(periodFields.to.unwrap(), typed.to);
         return to.ok ? make(context, { ...input, to: to.value }) : to;
       },
-      next: (_group, { hasMore }) => link("/dead-letters", { done: hasMore ? "begun" : done }),
+      report({ discarded = 0, resent = 0, hasMore }, { kind }) {
+        const count = discarded + resent;
+        const rest = hasMore
+          ? " The group is too large for one step, so repeat this for the rest."
+          : "";
+        return {
+          tone: count > 0 && !hasMore ? "good" : "warn",
+          text: `${lettersIn(kind, count)} ${done}.${rest}`,
+        };
+      },
+      next: () => link("/dead-letters"),
     });
   }
 }

@@ -4,14 +4,13 @@ import {
   deadLetterQuerySchema,
   type GroupPage,
   groupQuerySchema,
-  groupSchema,
   listDeadLetterGroups,
   listDeadLetters,
 } from "../../admin/dead-letters/list-dead-letters.ts";
 import type { Pages } from "../context.ts";
 import { deliveryLink, itemLink, link, requestLink, searchLink } from "../links.ts";
 import { Button, Card } from "../parts/blocks.tsx";
-import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx";
+import { Filters, isFiltered } from "../parts/filters.tsx";
 import { type Group, GroupFacts, GroupOwner, groupQuery, lettersIn } from "../parts/group.tsx";
 import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
 import { addView } from "../parts/routes.tsx";
@@ -51,13 +50,7 @@ export function addDeadLetters(pages: Pages): void {
         lead="Rejected items, and requests and deliveries that ran out of retries, by cause."
         refreshSeconds={REFRESH_SECONDS}
       >
-        {(page.groups.length > 0 || isFiltered(query)) && (
-          <Filters>
-            <SubjectChoice kind="source" />
-            <SubjectChoice kind="destination" />
-            <Choice name="kind" of={groupSchema.shape.kind.options} />
-          </Filters>
-        )}
+        {(page.groups.length > 0 || isFiltered(query)) && <Filters of="Dead letters" />}
         <PagedTable
           rows={page.groups}
           columns={groupColumns(input)}

@@ -6,51 +6,21 @@ import {
   getDelivery,
   listDeliveries,
 } from "../../admin/deliveries/list-deliveries.ts";
-import { repairDelivery } from "../../admin/deliveries/repair-delivery.ts";
-import { ok } from "../../base/errors.ts";
-import {
-  DELIVERY_STATUSES,
-  OPEN_DELIVERY_STATUSES,
-  requestLineOf,
-} from "../../formats/delivery.ts";
+import { OPEN_DELIVERY_STATUSES, requestLineOf } from "../../formats/delivery.ts";
 import { canRepair } from "../../outbox/rules/state.ts";
 import type { Pages } from "../context.ts";
 import { cut } from "../format.ts";
 import { deliveryLink } from "../links.ts";
 import { Button, Card, Code, Empty, Facts, Notice } from "../parts/blocks.tsx";
-import { DELIVERY_COLUMNS, RESEND_EFFECT } from "../parts/deliveries.tsx";
-import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx";
+import { DELIVERY_COLUMNS, REPAIRS } from "../parts/deliveries.tsx";
+import { Filters, isFiltered } from "../parts/filters.tsx";
 import { Page, PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../parts/page.tsx";
-import { addChange, addView } from "../parts/routes.tsx";
+import { addView } from "../parts/routes.tsx";
 import { PagedTable } from "../parts/table.tsx";
 import { Blocker, deliveryEntries, StoredReply, Timeline } from "../parts/timeline.tsx";
 import { Badge, DeliveryLink, ItemLink, Moment, SubjectLink } from "../parts/values.tsx";
 
 const SHOWN_BODY_CHARS = 16_000;
-
-const REPAIRS = [
-  {
-    repair: "resend",
-    path: "resend",
-    verb: "Resend",
-    done: "resent",
-    effect: RESEND_EFFECT,
-  },
-  {
-    repair: "markDelivered",
-    path: "mark-delivered",
-    verb: "Mark as delivered",
-    done: "marked",
-    effect: "No further call is made. Do this once you have seen that the destination has it.",
-  },
-  {
-    repair: "discard",
-    path: "discard",
-    verb: "Discard",
-    done: "discarded",
-    effect: "No further call is made. It can still be resent until retention removes it.",
-  },
-] as const;
 
 export function addDeliveries(pages: Pages): void {
   addView(pages, "/deliveries", [deliveryQuerySchema, listDeliveries], (page, { query }) => {
@@ -66,12 +36,7 @@ export function addDeliveries(pages: Pages): void {
         lead="Calls owed to destinations, newest first."
         refreshSeconds={REFRESH_SECONDS}
       >
-        {(deliveries.length > 0 || isFiltered(query)) && (
-          <Filters>
-            <SubjectChoice kind="destination" />
-            <Choice name="status" of={DELIVERY_STATUSES} />
-          </Filters>
-        )}
+        {(deliveries.length > 0 || isFiltered(query)) && <Filters of="Deliveries" />}
         <PagedTable
           rows={deliveries}
           columns={DELIVERY_COLUMNS}
@@ -114,21 +79,6 @@ export function addDeliveries(pages: Pages): void {
       </Page>
     );
   });
-
-  for (const { repair, path, verb, done, effect } of REPAIRS) {
-    addChange(pages, `/deliveries/:key/${path}`, {
-      section: "Deliveries",
-      target: deliveryKeySchema,
-      async ask(context, target) {
-        const found = await getDelivery(context, target);
-        if (!found.ok) return found;
-        const subject = <DeliveryFacts delivery={found.value} />;
-        return ok({ title: `${verb}?`, effect, subject, verb, backTo: deliveryLink(target.key) });
-      },
-      make: (context, input) => repairDelivery(context, { ...input, repair }),
-      next: ({ key }) => deliveryLink(key, { done }),
-    });
-  }
 }
 
 function refreshSecondsOf({ status, held, blockedBy }: FullDelivery): number | undefined {
@@ -136,7 +86,7 @@ function refreshSecondsOf({ status, held, blockedBy }: FullDelivery): number | u
   return held || blockedBy || status === "retrying" ? REFRESH_SECONDS : PROGRESS_REFRESH_SECONDS;
 }
 
-const DeliveryFacts: FC<{ delivery: FullDelivery }> = ({ delivery }) => {
+export const DeliveryFacts: FC<{ delivery: FullDelivery }> = ({ delivery }) => {
   const { requestId, index, finishedAt, orderKey, blockedBy, replacedBy, reply } = delivery;
   return (
     <Facts

@@ -8,6 +8,7 @@ import { scanJson } from "../../payload/scan.ts";
 import type { Pages } from "../context.ts";
 import { itemLink, requestLink } from "../links.ts";
 import { Button, Card, Code, Notice } from "../parts/blocks.tsx";
+import { Field } from "../parts/field.tsx";
 import { Page } from "../parts/page.tsx";
 import { parse } from "../parts/refusal.tsx";
 import { addChange, addView } from "../parts/routes.tsx";
@@ -58,7 +59,7 @@ export function addItem(pages: Pages): void {
   addChange(pages, "/requests/:requestId/items/:index/resubmit", {
     section: "Dead letters",
     target: itemRefSchema,
-    async ask(context, target, typed) {
+    async ask(context, target) {
       const found = await getItem(context, target);
       if (!found.ok) return found;
       const { requestId, index, error, edit, text, isTruncated } = found.value;
@@ -73,13 +74,14 @@ export function addItem(pages: Pages): void {
         subject: (
           <>
             {error && <Reason error={error} />}
-            <label class="field">
-              <span>Item, as JSON</span>
-              <textarea name="edit" rows={12} spellcheck={false} required>
-                {typed.edit ?? edit ?? (isTruncated ? "" : indented(text))}
-              </textarea>
-              {isTruncated && <small>It is too long to show. Paste what should replace it.</small>}
-            </label>
+            <Field
+              name="edit"
+              label="Item, as JSON"
+              rows={12}
+              initial={edit ?? (isTruncated ? "" : indented(text))}
+              hint={isTruncated && "It is too long to show. Paste what should replace it."}
+              required
+            />
           </>
         ),
         verb: "Resubmit",
@@ -90,7 +92,8 @@ export function addItem(pages: Pages): void {
       const edited = parse(resubmitSchema, { ...input, edit });
       return edited.ok ? resubmit(context, edited.value) : edited;
     },
-    next: ({ requestId }) => requestLink(requestId, { done: "resubmitted" }),
+    report: () => ({ tone: "good", text: "The item was resubmitted." }),
+    next: ({ requestId }) => requestLink(requestId),
   });
 }
 

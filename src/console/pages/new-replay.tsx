@@ -9,6 +9,7 @@ import type { Pages } from "../context.ts";
 import { capitalised, counted } from "../format.ts";
 import { link, replayLink } from "../links.ts";
 import { Card } from "../parts/blocks.tsx";
+import { Option, OtherFaults } from "../parts/field.tsx";
 import { Period, SubjectChoice } from "../parts/filters.tsx";
 import { Page } from "../parts/page.tsx";
 import { Pruned, ReplayErrors, ScopeFacts } from "../parts/replay.tsx";
@@ -36,40 +37,12 @@ const scopeSchema = startReplaySchema
   }));
 
 export function addNewReplay(pages: Pages): void {
-  pages.get("/replays/new", (c) =>
-    c.render(
-      <Page title="New replay" section="Replays">
-        <form class="narrow" action={link("/replays/preview")}>
-          <Card padded>
-            {Object.entries(EFFECTS).map(([mode, effect]) => (
-              <label class="option">
-                <input type="radio" name="mode" value={mode} checked={mode === "retry"} />
-                <strong>{capitalised(mode)}</strong>
-                <span class="muted">{effect}</span>
-              </label>
-            ))}
-            <div class="filters">
-              <SubjectChoice kind="source" />
-              <Period />
-            </div>
-            <label class="option">
-              <input type="checkbox" name="includeIgnored" />
-              In a retry, run ignored items again too
-            </label>
-            <div>
-              <button type="submit" class="primary">
-                Preview
-              </button>
-            </div>
-          </Card>
-        </form>
-      </Page>,
-    ),
-  );
+  pages.get("/replays/new", (c) => c.render(<NewReplay />));
 
   addChange(pages, "/replays/preview", {
     section: "Replays",
     target: scopeSchema,
+    Form: NewReplay,
     async ask(context, scope) {
       const tried = await startReplay(context, { ...scope, actor: "", dryRun: true });
       if (!tried.ok) return tried;
@@ -95,9 +68,36 @@ export function addNewReplay(pages: Pages): void {
       });
     },
     make: startReplay,
+    report: (_started, { mode }) => ({ tone: "good", text: `The ${mode} was started.` }),
     next: (_scope, { replay }) => (replay ? replayLink(replay.replayId) : link("/replays")),
   });
 }
+
+const NewReplay: FC = () => (
+  <Page title="New replay" section="Replays">
+    <form class="narrow" action={link("/replays/preview")}>
+      <Card padded>
+        {Object.entries(EFFECTS).map(([mode, effect]) => (
+          <Option name="mode" value={mode} initial={mode === "retry"}>
+            <strong>{capitalised(mode)}</strong>
+            <span class="muted">{effect}</span>
+          </Option>
+        ))}
+        <div class="filters">
+          <SubjectChoice kind="source" />
+          <Period />
+        </div>
+        <Option name="includeIgnored">In a retry, run ignored items again too</Option>
+        <OtherFaults />
+        <div>
+          <button type="submit" class="primary">
+            Preview
+          </button>
+        </div>
+      </Card>
+    </form>
+  </Page>
+);
 
 const DryRun: FC<{ sample: NonNullable<ReplayPreview["sample"]> }> = ({ sample }) => (
   <div class="card">

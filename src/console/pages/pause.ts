@@ -36,7 +36,8 @@ export function addPause(pages: Pages): void {
           return ok({ title: `${verb} ${name}?`, effect, verb, backTo: subjectLink(kind, name) });
         },
         make: (context, input) => make(context, { ...input, kind }),
-        next: ({ name }) => subjectLink(kind, name, { done }),
+        report: ({ name }) => ({ tone: "good", text: `The ${kind} ${name} was ${done}.` }),
+        next: ({ name }) => subjectLink(kind, name),
       });
     }
   }

@@ -102,6 +102,7 @@ export function addReplays(pages: Pages): void {
         backTo: replayLink(replayId),
       }),
     make: cancelReplay,
+    report: () => ({ tone: "good", text: "The replay was cancelled." }),
     next: ({ replayId }) => replayLink(replayId),
   });
 }

@@ -1,9 +1,8 @@
 import { listRequests, requestQuerySchema } from "../../admin/requests/list-requests.ts";
-import { REQUEST_STATUSES } from "../../formats/request.ts";
 import type { RequestSummary } from "../../inbox/receipt.ts";
 import type { Pages } from "../context.ts";
 import { formatNumber } from "../format.ts";
-import { Choice, Filters, isFiltered, SubjectChoice } from "../parts/filters.tsx";
+import { Filters, isFiltered } from "../parts/filters.tsx";
 import { FirstRequest } from "../parts/first-request.tsx";
 import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
 import { addView } from "../parts/routes.tsx";
@@ -33,10 +32,7 @@ export function addRequests(pages: Pages): void {
           <FirstRequest />
         ) : (
           <>
-            <Filters>
-              <SubjectChoice kind="source" />
-              <Choice name="status" of={REQUEST_STATUSES} />
-            </Filters>
+            <Filters of="Requests" />
             <PagedTable
               rows={requests}
               columns={COLUMNS}

@@ -4,7 +4,7 @@ import { formatDuration } from "../format.ts";
 import { link } from "../links.ts";
 import { Card, Notice } from "../parts/blocks.tsx";
 import { Brand, Document } from "../parts/page.tsx";
-import { setStatus, showRefusal } from "../parts/refusal.tsx";
+import { noteRefusal, showRefusal } from "../parts/refusal.tsx";
 import { adminTokens, SESSION_MS, signIn, signOut } from "../session.ts";
 
 /** It is carried in the cookie, and written to the audit log with each change. */
@@ -35,7 +35,7 @@ export function addSignIn(pages: Pages): void {
 }
 
 function showForm(c: PageContext, name?: string, refusal?: Refusal): Response | Promise<Response> {
-  if (refusal) setStatus(c, refusal);
+  if (refusal) noteRefusal(c, refusal);
   return c.render(
     <Document title="Sign in">
       <main class="door">

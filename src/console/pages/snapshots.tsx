@@ -68,6 +68,7 @@ export function addSnapshots(pages: Pages): void {
         });
       },
       make,
+      report: () => ({ tone: "good", text: `The snapshot was ${verb}ed.` }),
       next: ({ requestId }) => requestLink(requestId),
     });
   }

@@ -2,6 +2,7 @@ import { pauseStateSchema } from "../../admin/sources/pause.ts";
 import { checkReady, tryNow } from "../../admin/sources/try-now.ts";
 import { ok } from "../../base/errors.ts";
 import type { Pages } from "../context.ts";
+import { counted } from "../format.ts";
 import { subjectLink } from "../links.ts";
 import { addChange } from "../parts/routes.tsx";
 
@@ -24,10 +25,15 @@ export function addTryNow(pages: Pages): void {
         return ok({ title: `Try ${name} now?`, effect: EFFECTS[kind], verb: "Try now", backTo });
       },
       make: (context, input) => tryNow(context, { ...input, kind }),
-      next: ({ name }, { broughtForward, hasMore }) => {
-        const some = hasMore ? "triedSome" : "tried";
-        return subjectLink(kind, name, { done: broughtForward > 0 ? some : "triedNone" });
+      report({ broughtForward, hasMore }) {
+        if (broughtForward === 0)
+          return { tone: "warn", text: "No retry was waiting for its time." };
+        const text = `${counted(broughtForward, "retry", "retries")} brought forward.`;
+        return hasMore
+          ? { tone: "warn", text: `${text} Repeat this for the rest.` }
+          : { tone: "good", text };
       },
+      next: ({ name }) => subjectLink(kind, name),
     });
   }
 }

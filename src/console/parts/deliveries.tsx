@@ -49,3 +49,27 @@ export const DELIVERY_COLUMNS: Column<Delivery>[] = [
   { head: "Request", cell: ({ requestId }) => requestId && <RequestLink id={requestId} /> },
   { head: "Created (UTC)", kind: "moment", cell: ({ createdAt }) => <Moment at={createdAt} /> },
 ];
+
+export const REPAIRS = [
+  {
+    repair: "resend",
+    path: "resend",
+    verb: "Resend",
+    done: "The delivery was queued again, with the same key and body.",
+    effect: RESEND_EFFECT,
+  },
+  {
+    repair: "markDelivered",
+    path: "mark-delivered",
+    verb: "Mark as delivered",
+    done: "The delivery was marked as delivered.",
+    effect: "No further call is made. Do this once you have seen that the destination has it.",
+  },
+  {
+    repair: "discard",
+    path: "discard",
+    verb: "Discard",
+    done: "The delivery was discarded.",
+    effect: "No further call is made. It can still be resent until retention removes it.",
+  },
+] as const;

@@ -11,7 +11,7 @@ export const REFRESH_SECONDS = 10;
 /** For a page whose work is under way, and soon over. */
 export const PROGRESS_REFRESH_SECONDS = 2;
 
-const SECTIONS = {
+export const SECTIONS = {
   Overview: "",
   Requests: "/requests",
   "Dead letters": "/dead-letters",
@@ -22,22 +22,6 @@ const SECTIONS = {
 };
 
 export type Section = keyof typeof SECTIONS;
-
-/** What `?done=` may say after a change. A link can choose among these, but not write its own. */
-const CONFIRMATIONS = {
-  paused: "Paused.",
-  resumed: "Resumed.",
-  discarded: "Discarded.",
-  begun: "Part of the group is done. It is too large for one step, so repeat this for the rest.",
-  resubmitted: "The item is queued to run again.",
-  resent: "Queued again, with the same key and body.",
-  tried: "What was retrying is now due.",
-  triedSome: "Part of what was retrying is now due. Repeat this for the rest.",
-  triedNone: "No retry was waiting for its time. Any back-off has ended.",
-  marked: "The delivery is marked as delivered.",
-};
-
-type Confirmation = keyof typeof CONFIRMATIONS;
 
 export const Document: FC<PropsWithChildren<{ title: string }>> = ({ title, children }) => (
   <html lang="en">
@@ -73,7 +57,7 @@ interface PageProps {
 }
 
 export const Page: FC<PropsWithChildren<PageProps>> = (page) => {
-  const done = useRequestContext().req.query("done") ?? "";
+  const { report } = useRequestContext<ConsoleEnv>().var;
   return (
     <Document title={page.code ? `${page.title} ${page.code}` : page.title}>
       <div class="frame">
@@ -82,8 +66,10 @@ export const Page: FC<PropsWithChildren<PageProps>> = (page) => {
           <p id="offline" class="notice warn" role="alert" hidden>
             This page could not be refreshed, so it may be out of date. It keeps trying.
           </p>
-          {Object.hasOwn(CONFIRMATIONS, done) && (
-            <Notice tone="good">{CONFIRMATIONS[done as Confirmation]}</Notice>
+          {report && (
+            <div id="report">
+              <Notice tone={report.tone}>{report.text}</Notice>
+            </div>
           )}
           <div id="content" class="stack" data-refresh={page.refreshSeconds}>
             <div class="heading">

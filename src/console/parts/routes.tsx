@@ -1,14 +1,24 @@
-import type { Child } from "hono/jsx";
+import type { Child, FC } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { z } from "zod";
 import { type Change, changeSchema } from "../../admin/audit/change.ts";
 import type { Refusal, Result } from "../../base/errors.ts";
 import { MAX_MESSAGE_CHARS } from "../../base/limits.ts";
 import type { Context } from "../../engine/context.ts";
-import { type Fields, formOf, type PageContext, type Pages, queryOf } from "../context.ts";
-import { Button, Card, Notice } from "./blocks.tsx";
+import {
+  type Fields,
+  formOf,
+  type PageContext,
+  type Pages,
+  queryOf,
+  type Report,
+} from "../context.ts";
+import { leaveReport } from "../session.ts";
+import { Button, Card } from "./blocks.tsx";
+import { Field, Hidden, OtherFaults } from "./field.tsx";
+import { FILTER_PAGES } from "./filters.tsx";
 import { Page, type Section } from "./page.tsx";
-import { parse, setStatus, showRefusal } from "./refusal.tsx";
+import { noteRefusal, parse, RefusalNotice, showRefusal } from "./refusal.tsx";
 
 /** Adds a page that checks its address against `schema`, reads once, and shows what it read. */
 export function addView<Input, Value>(
@@ -18,24 +28,34 @@ export function addView<Input, Value>(
   show: (value: Value, address: { input: Input; query: Fields }) => JSX.Element,
 ): void {
   pages.get(path, async (c) => {
+    const Form = FILTER_PAGES.get(path);
     const query = queryOf(c);
     const input = parse(schema, { ...query, ...c.req.param() });
-    if (!input.ok) return showRefusal(c, input);
+    if (!input.ok) return showRefusal(c, input, Form);
     const found = await read(c.env.context, input.value);
-    if (!found.ok) return showRefusal(c, found);
+    if (!found.ok) return showRefusal(c, found, Form);
     return c.render(show(found.value, { input: input.value, query }));
   });
 }
 
+/** A POST with this field changes nothing. It shows the question again, with what was typed. */
+export const REVIEW_FIELD = "review";
+
 /** What an operator reads before making a change. */
-interface Question {
+export interface Question {
   title: string;
-  /** What the change will do, in a sentence or two. */
+  /** What the change will do, or why it cannot be made, in a sentence or two. */
   effect: Child;
-  /** What it will be done to, and any fields beside the reason. */
+  /** What it will be done to, and any `Field` beside the reason. */
   subject?: Child;
-  /** The button's label. Without one there is nothing to do, and no form. */
+  /** What the question showed, so that `make` can do that and no more. It comes back in `typed`. */
+  shown?: Fields;
+  /** The button's label. Without one there is nothing to do, and no button to do it. */
   verb?: string;
+  /** The label of a button that only asks again with what was typed, such as "Preview". */
+  review?: string;
+  /** What `ask` found wrong with what was typed. */
+  refusal?: Refusal;
   backTo: string;
 }
 
@@ -43,8 +63,12 @@ interface ChangePage<Target, Value> {
   section: Section;
   /** Reads the address, which says what is to be changed. */
   target: z.ZodType<Target>;
+  /** The page whose GET form writes the address. It is shown again if a field is refused. */
+  Form?: FC;
   ask(context: Context, target: Target, typed: Fields): Promise<Result<Question>>;
   make(context: Context, input: Target & Change, typed: Fields): Promise<Result<Value>>;
+  /** What was really done. The next page shows it once. */
+  report(value: Value, target: Target, typed: Fields): Report;
   /** Where the operator is taken afterwards. */
   next(target: Target, value: Value): string;
 }
@@ -58,53 +82,66 @@ export function addChange<Target, Value>(
   pages.on(["GET", "POST"], path, async (c) => {
     const { context } = c.env;
     const target = parse(page.target, { ...queryOf(c), ...c.req.param() });
-    if (!target.ok) return showRefusal(c, target);
+    if (!target.ok) return showRefusal(c, target, page.Form);
+    const isPost = c.req.method === "POST";
+    const typed = isPost ? await formOf(c) : {};
 
-    const ask = async (typed: Fields, refusal?: Refusal): Promise<Response> => {
+    const ask = async (refusal?: Refusal): Promise<Response> => {
       const question = await page.ask(context, target.value, typed);
-      if (!question.ok) return showRefusal(c, refusal ?? question);
-      return showQuestion(c, page.section, question.value, { reason: typed.reason, refusal });
+      if (!question.ok) return showRefusal(c, refusal ?? question, page.Form);
+      c.set("typed", typed);
+      return showQuestion(c, page.section, { ...question.value, ...(refusal && { refusal }) });
     };
-    if (c.req.method !== "POST") return ask({});
+    if (!isPost || typed[REVIEW_FIELD]) return ask();
 
-    const typed = await formOf(c);
     const change = parse(changeSchema, { reason: typed.reason, actor: c.var.operator });
-    if (!change.ok) return ask(typed, change);
+    if (!change.ok) return ask(change);
     const made = await page.make(context, { ...target.value, ...change.value }, typed);
-    return made.ok ? c.redirect(page.next(target.value, made.value), 303) : ask(typed, made);
+    if (!made.ok) return ask(made);
+    await leaveReport(c, page.report(made.value, target.value, typed));
+    return c.redirect(page.next(target.value, made.value), 303);
   });
 }
 
 function showQuestion(
   c: PageContext,
   section: Section,
-  { title, effect, subject, verb, backTo }: Question,
-  { reason, refusal }: { reason?: string; refusal?: Refusal },
+  { title, effect, subject, shown = {}, verb, review, refusal, backTo }: Question,
 ): Response | Promise<Response> {
-  if (refusal) setStatus(c, refusal);
+  if (refusal) noteRefusal(c, refusal);
+  const Frame = verb || review ? "form" : "div";
   return c.render(
     <Page title={title} section={section}>
-      <form class="stack narrow" method="post">
-        {refusal && <Notice tone="bad">{refusal.detail}</Notice>}
+      <Frame class="stack narrow" method={Frame === "form" ? "post" : undefined}>
+        <RefusalNotice refusal={refusal} />
         <Card padded>
           <p>{effect}</p>
           {subject}
+          <Hidden fields={shown} />
           {verb && (
-            <label class="field">
-              <span>Reason, for the audit log</span>
-              <input name="reason" value={reason} maxlength={MAX_MESSAGE_CHARS} required />
-            </label>
+            <Field
+              name="reason"
+              label="Reason, for the audit log"
+              maxlength={MAX_MESSAGE_CHARS}
+              required
+            />
           )}
+          <OtherFaults />
           <div class="row">
             {verb && (
               <button type="submit" class={verb === "Discard" ? "primary bad" : "primary"}>
                 {verb}
               </button>
             )}
+            {review && (
+              <button type="submit" name={REVIEW_FIELD} value="1" formnovalidate>
+                {review}
+              </button>
+            )}
             <Button href={backTo}>Back</Button>
           </div>
         </Card>
-      </form>
+      </Frame>
     </Page>,
   );
 }

@@ -59,7 +59,7 @@ export const Pager: FC<PagerProps> = ({ nextCursor, next = "Older" }) => {
   const { searchParams } = new URL(url);
   const isFirst = !searchParams.has("cursor");
   if (isFirst && nextCursor === null) return null;
-  for (const name of ["cursor", "done"]) searchParams.delete(name);
+  searchParams.delete("cursor");
   const first = `${path}?${searchParams}`;
   searchParams.set("cursor", nextCursor ?? "");
   return (
