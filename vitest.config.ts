@@ -39,6 +39,7 @@ const workerd = cloudflareTest({
   miniflare: {
     compatibilityDate: "2026-08-15",
     d1Databases: ["DB"],
+    r2Buckets: ["BUCKET"],
     bindings: { MIGRATIONS: migrations.flatMap(({ queries }) => queries) },
   },
 });

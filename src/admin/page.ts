@@ -11,7 +11,7 @@ const DEFAULT_PAGE_ROWS = 50;
 /** Opaque to callers. It holds the sort key of the last row shown. */
 export const cursorSchema = z
   .string()
-  .regex(/^\d{1,15}(-\d{1,15})?$/, "Pass it back exactly as it was given.")
+  .regex(/^\d{1,16}(-\d{1,16})?$/, "Pass it back exactly as it was given.")
   .transform((text) => text.split("-").map(Number));
 
 export const pageFields = {

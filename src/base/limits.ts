@@ -1,8 +1,14 @@
 /** A body, as sent and once inflated. An isolate has 128 MB, shared by all its requests. */
 export const MAX_BODY_BYTES = 10 * 1024 * 1024;
 
-/** Items in one request. A stamp has room for six digits of position. */
+/** Items in a body that is read in memory. */
 export const MAX_ITEMS = 100_000;
+
+/** NDJSON or CSV that streams into the bucket. Cloudflare's Free and Pro plans take no larger body. */
+export const MAX_FILE_BYTES = 100 * 1024 * 1024;
+
+/** Items in such a file. A stamp has room for six digits of position. */
+export const MAX_FILE_ITEMS = 1_000_000;
 
 /** The text around starred lists, counted once for each item within. Each element gets its own copy. */
 export const MAX_REPEATED_CHARS = 200_000_000;

@@ -13,7 +13,7 @@ export interface WorkerOptions {
   destinations?: Record<string, Destination>;
   /** A prefix for every route, such as `/sluice`. */
   basePath?: string;
-  /** Binding names in wrangler.toml, if not `DB`, `INGEST_QUEUE` and `DELIVERY_QUEUE`. */
+  /** Binding names in wrangler.toml, if not `DB`, `INGEST_QUEUE`, `DELIVERY_QUEUE` and `PAYLOADS`. */
   bindings?: Partial<Config["bindings"]>;
   /** Smaller chunks and longer pauses leave more of the database to other programs. */
   processing?: Partial<Config["processing"]>;
@@ -30,7 +30,13 @@ export interface Config {
   targets: readonly TargetTable[];
   /** Empty, or a path with no slash at its end. */
   basePath: string;
-  bindings: { database: string; ingestQueue: string; deliveryQueue: string };
+  bindings: {
+    database: string;
+    ingestQueue: string;
+    deliveryQueue: string;
+    /** Default: `PAYLOADS`, if the Worker has such a bucket. Null for none, whatever it has. */
+    bucket?: string | null;
+  };
   processing: {
     /** The most items in one transaction. Default 10,000, and fewer where D1 takes long. */
     chunkItems: number;
@@ -45,6 +51,8 @@ export interface Config {
 
 /** Safe in a URL, a metric label and a shell. Lower case, so that URLs can ignore case. */
 const NAME = /^[a-z0-9][a-z0-9_-]{0,63}$/;
+
+export const DEFAULT_BUCKET_BINDING = "PAYLOADS";
 
 const MAX_CHUNK_ITEMS = 10_000;
 

@@ -4,7 +4,7 @@ import { type Config, resolveConfig, type WorkerOptions } from "../define/config
 import { type Context, newWorkerState } from "../engine/context.ts";
 import type { Pointer } from "../formats/pointer.ts";
 import { isFinal } from "../formats/request.ts";
-import { GroupCommit } from "../inbox/receive/group-commit.ts";
+import { Intake } from "../inbox/receive/intake.ts";
 import { receive } from "../inbox/receive/receive.ts";
 import { findRequest, type StoredRequest } from "../inbox/requests.ts";
 import { Database } from "../platform/database.ts";
@@ -59,7 +59,7 @@ export class SimulatedWorker {
   async post(name: string, request: Request): Promise<void> {
     const source = this.#config.sources.get(name);
     const result =
-      source && (await receive(this.context(), new GroupCommit(), { name, source, request }));
+      source && (await receive(this.context(), new Intake(), { name, source, request }));
     if (!result?.ok) throw new Error(`A part of the sample was refused. ${result?.detail}`);
     if ("requestId" in result.value) this.#requestIds.push(result.value.requestId);
     await this.#finishDeferred();

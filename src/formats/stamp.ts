@@ -10,6 +10,9 @@ import { rememberLast } from "../base/remember-last.ts";
  * Stamps are stored in users' tables, so this format is fixed. `#` sorts below every version, so
  * a target that gains one overrides what it wrote before.
  *
+ * With a bucket, a request's number has 16 digits and starts with the time of its receipt. It sorts
+ * above each of 13 digits, since those start with a zero.
+ *
  * A target that orders columns apart follows the row's newest stamp with a space and JSON: the stamp of the
  * last delete that the row outlived, and the columns that each stamp wrote.
  *
@@ -24,8 +27,7 @@ export interface Place {
 
 const SEQ_DIGITS = 13;
 const INDEX_DIGITS = 6;
-const PLACE_CHARS = SEQ_DIGITS + INDEX_DIGITS + 2;
-const PLACE = new RegExp(`#(\\d{${SEQ_DIGITS}})\\.(\\d{${INDEX_DIGITS}})$`);
+const PLACE = new RegExp(`#(\\d{${SEQ_DIGITS},})\\.(\\d{${INDEX_DIGITS}})$`);
 
 /** Sorts below even `#`. An `insert` names its request and still gives way to any other write. */
 export const INSERTED = "!";
@@ -44,7 +46,7 @@ export function newestOf(stored: string): string {
 }
 
 export function versionOf(stamp: string): string {
-  return newestOf(stamp).slice(0, -PLACE_CHARS);
+  return stamp.slice(0, Math.max(stamp.indexOf("#"), 0));
 }
 
 /** Null for text that Sluice did not write. */

@@ -1,5 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { RequestStatus } from "../formats/request.ts";
+import { LAST_SEQ } from "../payload/new-requests.ts";
 import { each, type Statement } from "../platform/database.ts";
 import { type StoredRequest, selectRequestsBy } from "./requests.ts";
 
@@ -71,19 +72,35 @@ export function selectRequestPage(
     ORDER BY ${byReceipt(page.order)}`);
 }
 
-/** By seq, not time: a request can commit after one that was received later. */
+/** Of a request: its place in the order in which D1 took them. `selectLastSeq` gives the last. */
+export const STORED_SEQ = sql.raw("coalesce(late_seq, seq)");
+
+/** In the order of storing, not of time: a request can commit after one that was received later. */
 export function selectRequestsSince(
   filter: RequestFilter,
   seq: number,
   limit: number,
 ): Statement<StoredRequest> {
   return selectRequestsBy(sql`
-    NOT INDEXED
-    WHERE seq > ${seq} AND ${matches(filter)}
-    ORDER BY seq
+    WHERE seq IN (
+      SELECT seq FROM (
+        SELECT seq FROM sluice_requests NOT INDEXED
+        WHERE seq > ${seq} AND late_seq IS NULL AND ${matches(filter)}
+        ORDER BY seq
+        LIMIT ${limit}
+      )
+      UNION ALL
+      SELECT seq FROM (
+        SELECT seq FROM sluice_requests INDEXED BY sluice_requests_late
+        WHERE late_seq > ${seq} AND ${matches(filter)}
+        ORDER BY late_seq
+        LIMIT ${limit}
+      )
+    )
+    ORDER BY ${STORED_SEQ}
     LIMIT ${limit}`);
 }
 
 export function selectLastSeq(): Statement<{ seq: number }> {
-  return sql`SELECT coalesce(max(seq), 0) AS seq FROM sluice_requests`;
+  return sql`SELECT ${LAST_SEQ} AS seq`;
 }

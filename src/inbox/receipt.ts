@@ -5,8 +5,9 @@ import { OUTCOMES, type Outcome, REJECTION_CODES } from "../formats/outcomes.ts"
 import { ATTEMPT_OUTCOMES, isFinal, REQUEST_STATUSES } from "../formats/request.ts";
 import { deliveriesOfRequest, deliverySchema } from "../outbox/show-deliveries.ts";
 import { selectRejections } from "./items.ts";
-import { findRequest, type StoredRequest } from "./requests.ts";
+import type { StoredRequest } from "./requests.ts";
 import { showSnapshot, snapshotSchema } from "./snapshot/show.ts";
+import { type LocatedRequest, locateRequest } from "./spool/locate.ts";
 import { isOutOfAttempts } from "./state.ts";
 
 /** Errors in one receipt. `errorsAfter` reaches the rest. */
@@ -55,6 +56,7 @@ export const receiptSchema = requestSchema
   .extend({
     errors: z.array(z.object({ index: count, ...rejectionSchema.shape })),
     deliveries: z.array(deliverySchema),
+    isSpooled: z.literal(true).optional().describe("It is held in the bucket until D1 takes it."),
   })
   .meta({ id: "Receipt" });
 
@@ -83,9 +85,11 @@ export function summarise(request: StoredRequest): RequestSummary {
 
 export async function receiptOf(
   context: Context,
-  request: StoredRequest,
+  request: LocatedRequest,
   errorsAfter = -1,
 ): Promise<Receipt> {
+  if (request.isSpooled)
+    return { ...summarise(request), errors: [], deliveries: [], isSpooled: true };
   const errors = request.counts.rejected
     ? await context.db.all(selectRejections(request.seq, errorsAfter, MAX_RECEIPT_ERRORS))
     : [];
@@ -96,16 +100,16 @@ export async function receiptOf(
 /** The request once it is final, or as it stands when the time is up. */
 export async function awaitFinal(
   context: Context,
-  request: StoredRequest,
+  request: LocatedRequest,
   waitSeconds: number,
-): Promise<StoredRequest> {
+): Promise<LocatedRequest> {
   let latest = request;
   let leftMs = Math.min(waitSeconds, MAX_WAIT_SECONDS) * SECOND_MS;
   for (let pollMs = FIRST_POLL_MS; leftMs > 0 && !isFinal(latest.status); pollMs *= 2) {
     const pauseMs = Math.min(pollMs, LONGEST_POLL_MS, leftMs);
     await context.sleep(pauseMs);
     leftMs -= pauseMs;
-    latest = (await findRequest(context.db, request.id)) ?? latest;
+    latest = (await locateRequest(context, request.id)) ?? latest;
   }
   return latest;
 }

@@ -27,6 +27,7 @@ const REQUEST = columnsOf(requests, [
   "sizeBytes",
   "layout",
   "headers",
+  "lateSeq",
   ...STATE,
 ]);
 const CHANGE = columnsOf(requests, ["seq", ...STATE]);
@@ -47,8 +48,10 @@ export function selectRequestsAt(seqs: readonly number[]): Statement<StoredReque
   return selectRequestsBy(sql`WHERE seq IN (SELECT value FROM ${each(seqs)}) ORDER BY seq`);
 }
 
+/** By its own id, or by that of a spooled request which repeated it. */
 export function findRequest(db: Database, id: string): Promise<StoredRequest | undefined> {
-  return db.first(selectRequests([id]));
+  const original = sql`(SELECT request_id FROM sluice_aliases WHERE sluice_aliases.id = ${id})`;
+  return db.first(selectRequestsBy(sql`WHERE id = coalesce(${original}, ${id})`));
 }
 
 /**
@@ -66,7 +69,7 @@ export function saveRequests(states: readonly RequestState[]): Statement<{ seq: 
 /** Gives new requests the same state. `seqs` must select only those at revision 0. */
 export function saveOverNew(
   seqs: SQL,
-  { status, attempts, notBefore, dueAt }: RequestState,
+  { status, attempts, notBefore, dueAt, finishedAt }: RequestState,
 ): Statement {
   return sql`
     UPDATE sluice_requests
@@ -75,6 +78,7 @@ export function saveOverNew(
         attempts = ${JSON.stringify(attempts)},
         not_before = ${notBefore},
         due_at = ${dueAt},
+        finished_at = ${finishedAt},
         resends = 0
     WHERE seq IN (${seqs})`;
 }
@@ -110,7 +114,8 @@ export function selectArrivalTime(nth: number): Statement<{ receivedAt: number }
   return sql`
     SELECT received_at AS receivedAt
     FROM sluice_requests
-    WHERE seq = (SELECT max(seq) FROM sluice_requests) - ${nth - 1}`;
+    ORDER BY seq DESC
+    LIMIT 1 OFFSET ${nth - 1}`;
 }
 
 /** Every source that has a request, configured or not. It hops along an index, name by name. */

@@ -171,6 +171,15 @@ export function died<State extends RequestState>(request: State, now: number): S
   return { ...request, status: "dead", notBefore: null, dueAt: null, finishedAt: now };
 }
 
+/** For a spooled request that D1 would have refused. It is dead without having run. */
+export function refusedLate<State extends RequestState>(
+  request: State,
+  error: string,
+  now: number,
+): State {
+  return died({ ...request, attempts: closeAttempt(started(request, now), "failed", error) }, now);
+}
+
 function retrying<State extends RequestState>(
   request: State,
   attempts: Attempt[],

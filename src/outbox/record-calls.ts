@@ -87,7 +87,10 @@ export function recordOf(context: Context, answers: Answers): CallRecord {
   const [wasDown, isDown] = [before.downSince !== null, breaker.downSince !== null];
   const statements = [
     ...saveDeliveries(states),
-    ...storeReplies(calls.flatMap(({ replyRequest }) => replyRequest ?? [])),
+    ...storeReplies(
+      context,
+      calls.flatMap(({ replyRequest }) => replyRequest ?? []),
+    ),
     saveDestination({ name, breaker, lastAttemptAt: now, lastDeliveredAt }, before),
     addToCounters({ kind: "destination", name }, counts, now),
     ...addDeadLetters("dead_deliveries", name, counts.dead),

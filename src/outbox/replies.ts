@@ -32,7 +32,7 @@ export function replyRequestOf(
  * Goes into the transaction that records the deliveries. A delivery's key is its reply's
  * Idempotency-Key, so the reply to a resend is stored only if the first `failed`, or is sure to.
  */
-export function storeReplies(replies: readonly NewRequest[]): Statement[] {
+export function storeReplies(context: Context, replies: readonly NewRequest[]): Statement[] {
   if (replies.length === 0) return [];
   const given = each(replies.map(({ source, idempotencyKey }) => [source, idempotencyKey]));
   const holders = sql`
@@ -50,7 +50,7 @@ export function storeReplies(replies: readonly NewRequest[]): Statement[] {
     SET reply_request_id = reply.id
     FROM (${holders}) AS reply
     WHERE sluice_deliveries.key = reply.idempotency_key`;
-  return [freeKeys, ...insertNewRequests(replies), link];
+  return [freeKeys, ...insertNewRequests(context, replies), link];
 }
 
 export function selectReplies(

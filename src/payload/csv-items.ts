@@ -4,7 +4,11 @@ import { lineFinder, type Row, rowsOf, rowText } from "./csv-rows.ts";
 import type { Items, PayloadItem } from "./items.ts";
 
 /** Each row is an item, whose text is JSON. Rows are located only as far as they are asked for. */
-export function csvItems(text: string, layout: CsvLayout): Omit<Items, "count"> {
+export function csvItems(
+  text: string,
+  layout: CsvLayout,
+  linesLeftOut: number,
+): Omit<Items, "count"> {
   const rows = rowsOf(text, layout).drop(layout.titleRows);
   const header = rows.next().value;
   if (!header) throw new Error("The stored payload does not match its layout.");
@@ -29,7 +33,7 @@ export function csvItems(text: string, layout: CsvLayout): Omit<Items, "count"> 
       const row = rowAt(index);
       const fault = shapeFault(row, header);
       if (!fault) return itemOf(row);
-      const message = `Line ${lineOf(row.start)} ${fault}`;
+      const message = `Line ${linesLeftOut + lineOf(row.start)} ${fault}`;
       return { text: rowText(text, row), start: row.start, fault: { message } };
     },
     bodyOf: (indexes) =>

@@ -3,15 +3,15 @@ import { MAX_FIELDS, MAX_ITEMS } from "../base/limits.ts";
 import type { Source } from "../define/source.ts";
 import type { CsvLayout } from "../formats/request.ts";
 import { findHeader, HEAD_CHARS, type Header, looseName } from "./csv-header.ts";
-import { describeRowFault, lineFinder, rowsOf, rowText } from "./csv-rows.ts";
+import { describeRowFault, lineFinder, type Row, rowsOf, rowText } from "./csv-rows.ts";
 import { type Field, fieldsOf } from "./fields.ts";
 import type { Payload } from "./items.ts";
 import { TOO_MANY_ITEMS } from "./lay-out.ts";
 
 const ONE_LINE = "The CSV has no line end. With curl, use --data-binary, because -d drops them.";
 
-/** Each item repeats the header as the names of its members. */
-const MAX_REPEATED_HEADER_CHARS = 200_000_000;
+/** How long the header may be in a body that has as many rows as it may. */
+const HEADER_CHARS_AT_LIMIT = 2000;
 
 /** The names that a source knows columns by. */
 export function headersOf(source: Source): string[] {
@@ -20,6 +20,33 @@ export function headersOf(source: Source): string[] {
 
 /** Settles how each column is read, and counts the rows. A refusal quotes nothing of the body. */
 export function layOutCsv(text: string, source: Source): Result<Payload> {
+  const head = readCsvHead(text, source);
+  if (!head.ok) return head;
+  const { layout, header } = head.value;
+  const lineOf = lineFinder(text, layout.newline);
+  let itemCount = -1 - layout.titleRows;
+  for (const row of rowsOf(text, layout)) {
+    if (row.fault) return refuseRow(row, lineOf(row.start));
+    if (++itemCount > MAX_ITEMS) return TOO_MANY_ITEMS;
+  }
+  return refuseLongHeader(header, itemCount, MAX_ITEMS) ?? ok({ text, layout, itemCount });
+}
+
+export function refuseRow(row: Row, line: number): Refusal {
+  return invalid(`Line ${line} ${describeRowFault(row)}`);
+}
+
+/** Each item repeats the header as the names of its members. `maxItems` is the body's limit. */
+export function refuseLongHeader(header: Row, rows: number, maxItems: number): Refusal | undefined {
+  if (rows * (header.end - header.start) <= maxItems * HEADER_CHARS_AT_LIMIT) return undefined;
+  return refuse("too_large", "The header is too long for so many rows. Send fewer at a time.");
+}
+
+/** Finds the header and settles the layout. The start of a file is enough. */
+export function readCsvHead(
+  text: string,
+  source: Source,
+): Result<{ layout: CsvLayout; header: Row }> {
   if (!/\S/.test(text)) return invalid("The body is empty. CSV needs a header.");
   const header = findHeader(text, headersOf(source));
   if (!header) return invalid(`The CSV has no header in its first ${HEAD_CHARS} characters.`);
@@ -37,15 +64,6 @@ export function layOutCsv(text: string, source: Source): Result<Payload> {
   if (mixed) return invalid(`Line ${lineOf(mixed.start)} mixes CR and LF line ends. Use one kind.`);
   const columns = columnsUnder(header, fieldsOf(source), lineOf);
   if (!columns.ok) return columns;
-
-  let itemCount = -1 - titles.length;
-  for (const row of rowsOf(text, dialect)) {
-    if (row.fault) return invalid(`Line ${lineOf(row.start)} ${describeRowFault(row)}`);
-    if (++itemCount > MAX_ITEMS) return TOO_MANY_ITEMS;
-  }
-  if (itemCount * (header.row.end - header.row.start) > MAX_REPEATED_HEADER_CHARS) {
-    return refuse("too_large", "The header is too long for so many rows. Send fewer at a time.");
-  }
   const layout: CsvLayout = {
     kind: "csv",
     ...dialect,
@@ -53,7 +71,7 @@ export function layOutCsv(text: string, source: Source): Result<Payload> {
     columns: columns.value,
   };
   if (source.csv?.decimalComma) layout.decimalComma = true;
-  return ok({ text, layout, itemCount });
+  return ok({ layout, header: header.row });
 }
 
 function columnsUnder(
@@ -62,7 +80,7 @@ function columnsUnder(
   lineOf: (at: number) => number,
 ): Result<CsvLayout["columns"]> {
   const line = lineOf(row.start);
-  if (row.fault) return invalid(`Line ${line} ${describeRowFault(row)}`);
+  if (row.fault) return refuseRow(row, line);
   if (row.cells.length > MAX_FIELDS) {
     return invalid(`The CSV is over the limit of ${MAX_FIELDS} columns.`);
   }

@@ -4,16 +4,20 @@ import { stepsTo } from "../define/selector.ts";
 import type { Payload } from "./items.ts";
 import { nestedItems, TooManyItems } from "./json-items.ts";
 import type { Syntax } from "./media-type.ts";
-import { type Fault, itemText, scanJson, scanLines, scanSequence } from "./scan.ts";
+import { type Fault, itemText, type List, scanJson, scanLines, scanSequence } from "./scan.ts";
 
 export const ACCEPTED =
   "Send a JSON object or array as application/json, NDJSON as application/x-ndjson, CSV as " +
   "text/csv, or a form.";
 
-export const TOO_MANY_ITEMS = refuse(
-  "too_many_items",
-  `The body is over the limit of ${MAX_ITEMS.toLocaleString("en-US")} items. Send smaller requests.`,
-);
+export const TOO_MANY_ITEMS = tooManyItems(MAX_ITEMS);
+
+export function tooManyItems(limit: number): Refusal {
+  return refuse(
+    "too_many_items",
+    `The body is over the limit of ${limit.toLocaleString("en-US")} items. Send smaller requests.`,
+  );
+}
 
 const TOO_MUCH_AROUND = refuse(
   "too_many_items",
@@ -83,13 +87,9 @@ function layOutLines(text: string, syntax: Syntax, fault: Fault): Result<Payload
   }
   const lines = scanLines(text);
   const itemCount = lines.starts.length;
-  const isObject: boolean[] = [];
-  for (let index = 0; index < itemCount; index++) {
-    const line = itemText(text, lines, index);
-    const scan = scanJson(line);
-    if (!scan.ok && scan.reason === "too_deep") return refuseFault(line, scan);
-    isObject.push(scan.ok && line.startsWith("{"));
-  }
+  const checked = findObjects(text, lines);
+  if (!checked.ok) return checked;
+  const isObject = checked.value;
   const mayBeSequence = fault.reason === "trailing_text" && isObject.includes(false);
   const sequence = mayBeSequence ? scanSequence(text) : undefined;
   if (sequence?.ok) {
@@ -102,11 +102,23 @@ function layOutLines(text: string, syntax: Syntax, fault: Fault): Result<Payload
   return ok({ text, layout: { kind: "lines" }, itemCount });
 }
 
+/** For each line, whether it is a JSON object. */
+export function findObjects(text: string, lines: List): Result<boolean[]> {
+  const isObject: boolean[] = [];
+  for (let index = 0; index < lines.starts.length; index++) {
+    const line = itemText(text, lines, index);
+    const scan = scanJson(line);
+    if (!scan.ok && scan.reason === "too_deep") return refuseFault(line, scan);
+    isObject.push(scan.ok && line.startsWith("{"));
+  }
+  return ok(isObject);
+}
+
 /**
  * Without an NDJSON content type, more of the lines must be objects. Otherwise a cut-off array with
  * an item on each line would be accepted in part.
  */
-function readsAsLines(isObject: readonly boolean[], syntax: Syntax): boolean {
+export function readsAsLines(isObject: readonly boolean[], syntax: Syntax): boolean {
   const objects = isObject.filter(Boolean).length;
   if (syntax === "ndjson") return objects > 0;
   if (syntax === "json") return objects === isObject.length;

@@ -9,7 +9,7 @@ import { scanLines, scanSequence } from "./scan.ts";
 type StoredItems = Omit<Items, "count">;
 
 /** Finds the items of a stored payload. A layout that was released must stay readable. */
-export function itemsOf(text: string, layout: Layout): StoredItems {
+export function itemsOf(text: string, layout: Layout, linesLeftOut = 0): StoredItems {
   if (layout.fault !== undefined) {
     const item = { text, start: 0, fault: { message: layout.fault, member: "body" } };
     return { ...oneItem(text), at: () => item };
@@ -18,7 +18,7 @@ export function itemsOf(text: string, layout: Layout): StoredItems {
     const item = { text: formJson(fieldsIn(text, layout), layout.columns), start: 0 };
     return { at: () => item, bodyOf: () => `${item.text}\n` };
   }
-  if (layout.boundary === undefined) return fileItems(text, layout) ?? mismatch();
+  if (layout.boundary === undefined) return fileItems(text, layout, linesLeftOut) ?? mismatch();
   const fields = fieldsIn(text, layout);
   const [file = mismatch()] = itemHolders(fields);
   const items = fileItems(file.value, layout) ?? mismatch();
@@ -31,6 +31,7 @@ export function itemsOf(text: string, layout: Layout): StoredItems {
 function fileItems(
   text: string,
   layout: Exclude<Layout, { kind: "form" }>,
+  linesLeftOut = 0,
 ): StoredItems | undefined {
   switch (layout.kind) {
     case "one":
@@ -46,7 +47,7 @@ function fileItems(
     case "nested":
       return nestedItems(text, layout.paths);
     case "csv":
-      return csvItems(text, layout);
+      return csvItems(text, layout, linesLeftOut);
   }
 }
 

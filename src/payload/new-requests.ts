@@ -2,9 +2,10 @@ import { sql } from "drizzle-orm";
 import type { Source } from "../define/source.ts";
 import { MESSAGE_GRACE_MS } from "../formats/pointer.ts";
 import { columnsOf, type RowOf } from "../platform/columns.ts";
-import type { Statement } from "../platform/database.ts";
+import { each, type Statement } from "../platform/database.ts";
+import type { Invocation } from "../platform/invocation.ts";
 import { requests } from "../platform/schema/requests.ts";
-import { insertPayloads } from "./store.ts";
+import { insertPayloads, type PayloadContent } from "./store.ts";
 
 const NEW = columnsOf(requests, [
   "id",
@@ -19,18 +20,66 @@ const NEW = columnsOf(requests, [
   "dueAt",
 ]);
 
-export type NewRequest = Omit<RowOf<typeof NEW>, "dueAt"> & { text: string };
+export type NewRequest = Omit<RowOf<typeof NEW>, "dueAt"> & PayloadContent;
+
+/** With a bucket, a request's `seq` is its time of receipt, with this many numbers to a millisecond. */
+const SEQS_PER_MS = sql.raw("1000");
+
+/**
+ * Writes that come in time are ordered as they commit, whatever their machines' clocks say. One is
+ * late if D1 has a request that is this much newer. A write is never given up on so soon, so one
+ * that lands afterwards cannot pass a request which was sent after its 202.
+ */
+const LATE_AFTER_MS = 500;
+
+/** The highest `seq` that was ever given out. */
+export const LAST_SEQ = sql.raw(
+  "coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'sluice_requests'), 0)",
+);
 
 /**
  * Stores requests with their payloads, unless their id or key is known. Each is due to the sweep,
  * so it is processed even if its message is never sent.
+ *
+ * Without a bucket, `seq` counts up. With one, a request may reach D1 after newer ones, so `seq`
+ * follows the clock, which leaves room for it between them. A spooled one goes by its time alone.
  */
-export function insertNewRequests(received: readonly NewRequest[]): Statement[] {
-  const rows = received.map((request) => ({
-    ...request,
-    dueAt: request.receivedAt + MESSAGE_GRACE_MS,
-  }));
-  return [NEW.insert(rows, sql`DO NOTHING`), ...insertPayloads(received)];
+export function insertNewRequests(
+  { bucket, now }: Pick<Invocation, "bucket" | "now">,
+  received: readonly NewRequest[],
+  { wereSpooled = false } = {},
+): Statement[] {
+  const dueAt = now() + MESSAGE_GRACE_MS;
+  const rows = received.map((request) => ({ ...request, dueAt }));
+  if (!bucket) return [NEW.insert(rows, sql`DO NOTHING`), ...insertPayloads(received)];
+
+  rows.sort((a, b) => a.receivedAt - b.receivedAt);
+  const seq = sql`max(${LAST_SEQ} + 1, ${NEW.cell("receivedAt")} * ${SEQS_PER_MS}) + given.key`;
+  return [
+    NEW.insert(rows, sql`DO NOTHING`, { seq }),
+    moveLateOnesBack(received, wereSpooled ? 0 : LATE_AFTER_MS),
+    ...insertPayloads(received),
+  ];
+}
+
+/** Each gets the first free number of its time. Only one that was just inserted has no payload yet. */
+function moveLateOnesBack(received: readonly NewRequest[], lateAfterMs: number): Statement {
+  return sql`
+    UPDATE sluice_requests AS late
+    SET late_seq = seq,
+        seq = (
+          WITH RECURSIVE tried (number) AS (
+            SELECT late.received_at * ${SEQS_PER_MS}
+            UNION ALL
+            SELECT number + 1 FROM tried
+            WHERE EXISTS (SELECT 1 FROM sluice_requests WHERE seq = number AND id <> late.id)
+          )
+          SELECT max(number) FROM tried
+        )
+    WHERE id IN (SELECT value FROM ${each(received.map(({ id }) => id))})
+      AND seq / ${SEQS_PER_MS} > received_at + ${lateAfterMs}
+      AND revision = 0
+      AND NOT EXISTS (SELECT 1 FROM sluice_payloads WHERE request_seq = late.seq)`;
 }
 
 export function keptHeaders(source: Source, headers: Headers): NewRequest["headers"] {

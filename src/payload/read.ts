@@ -10,42 +10,77 @@ export const NO_ROOM = refuse(
 /** A body of unknown length takes this much room, and past it, room for the largest. */
 const FIRST_ROOM_BYTES = 1_000_000;
 
+export const CUT_OFF = refuse(
+  "invalid_body",
+  "The connection broke before the body ended. Send it again.",
+);
+
+/** A body as sent. If it is over the limit, `bytes` are its start, and `rest` has yet to be read. */
+export interface Body {
+  bytes: Uint8Array;
+  rest?: AsyncIterable<Uint8Array>;
+}
+
+/** The body's bytes as sent. Reading stops at the limit. */
+export async function readBody(request: Request): Promise<Result<Uint8Array>> {
+  const body = await readUpToLimit(request);
+  if (!body.ok) return body;
+  return body.value.rest ? tooLarge("The body") : ok(body.value.bytes);
+}
+
 /**
- * The body's bytes as sent. Reading stops at the limit. A large body waits for `room` before it is
- * read. A small one takes none yet, so that a slow sender cannot shut out others.
+ * A large body waits for `room` before it is read. A small one takes none yet, so that a slow
+ * sender cannot shut out others.
  */
-export async function readBody(request: Request, room?: Reservation): Promise<Result<Uint8Array>> {
-  const declaredBytes = Number(request.headers.get("content-length"));
-  if (declaredBytes > MAX_BODY_BYTES) return tooLarge("The body");
+export async function readUpToLimit(request: Request, room?: Reservation): Promise<Result<Body>> {
+  const declaredBytes = declaredBytesOf(request.headers);
+  if (!request.body) return ok({ bytes: new Uint8Array() });
+  if (declaredBytes > MAX_BODY_BYTES) return ok({ bytes: new Uint8Array(), rest: request.body });
   try {
-    if (!(declaredBytes > 0)) return await drain(request.body, room);
+    if (!(declaredBytes > 0)) return await gather(request.body, room);
     if (declaredBytes > SMALL_BYTES && (await room?.resize(declaredBytes)) === false)
       return NO_ROOM;
     // HTTP holds a body to its declared length, so the runtime can read it into one buffer.
     const bytes = new Uint8Array(await request.arrayBuffer());
-    return bytes.length <= MAX_BODY_BYTES ? ok(bytes) : tooLarge("The body");
+    return bytes.length <= MAX_BODY_BYTES ? ok({ bytes }) : tooLarge("The body");
   } catch {
-    return refuse("invalid_body", "The connection broke before the body ended. Send it again.");
+    return CUT_OFF;
   }
 }
 
-export function tooLarge(subject: string): Refusal {
-  const limit = `${MAX_BODY_BYTES / 2 ** 20} MiB (${MAX_BODY_BYTES} bytes)`;
+export function declaredBytesOf(headers: Headers): number {
+  return Number(headers.get("content-length"));
+}
+
+export function tooLarge(subject: string, limitBytes = MAX_BODY_BYTES): Refusal {
+  const limit = `${limitBytes / 2 ** 20} MiB (${limitBytes} bytes)`;
   return refuse("too_large", `${subject} is over the limit of ${limit}. Send smaller requests.`);
 }
 
-async function drain(
-  stream: ReadableStream<Uint8Array> | null,
+async function gather(
+  stream: ReadableStream<Uint8Array>,
   room?: Reservation,
-): Promise<Result<Uint8Array>> {
+): Promise<Result<Body>> {
   const buffer = new CappedBuffer();
-  for await (const chunk of stream ?? []) {
+  for await (const chunk of stream.values({ preventCancel: true })) {
     const length = buffer.bytes.length + chunk.length;
     const needed = length > FIRST_ROOM_BYTES ? MAX_BODY_BYTES : FIRST_ROOM_BYTES;
     if (length > SMALL_BYTES && (await room?.resize(needed)) === false) return NO_ROOM;
-    if (!buffer.append(chunk)) return tooLarge("The body");
+    if (!buffer.append(chunk)) return ok({ bytes: buffer.bytes, rest: followed(chunk, stream) });
   }
-  return ok(buffer.bytes);
+  return ok({ bytes: buffer.bytes });
+}
+
+export async function* followed(
+  first: Uint8Array,
+  rest: AsyncIterable<Uint8Array> | undefined,
+): AsyncGenerator<Uint8Array> {
+  yield first;
+  yield* rest ?? [];
+}
+
+export function* slicesOf(bytes: Uint8Array, size: number): Generator<Uint8Array> {
+  for (let at = 0; at < bytes.length; at += size) yield bytes.subarray(at, at + size);
 }
 
 /** Gathers a body of unknown length. Its memory does not depend on how small the chunks are. */

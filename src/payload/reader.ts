@@ -11,17 +11,22 @@ export interface PayloadReader {
   /** False for one object, and for the fields of a form. */
   isList: boolean;
   envelope: Items["envelope"];
-  /** These items, up to the one that passes `maxChars`. */
+  /** These items, up to the one that passes `maxChars`. Past 20 that lie far apart, it may stop. */
   read(indexes: readonly number[], maxChars: number): Promise<PayloadItem[]>;
-  /** The payload as it was stored. */
-  text(): Promise<string>;
+  /** The payload as it was stored, up to `maxChars`. */
+  start(maxChars: number): Promise<string>;
+  /** All of it, for a response. */
+  download(): BodyInit;
+}
+
+export interface TextReader extends PayloadReader {
   /** A body with only these items: NDJSON, unless they have an envelope or are rows of CSV. */
   bodyOf(indexes: readonly number[]): Promise<string>;
 }
 
-/** A reader of a text that is in memory: a payload from D1, or a body that is only tried. */
-export function readerOf(text: string, layout: Layout): PayloadReader {
-  const items = itemsOf(text, layout);
+/** A reader of a text that is in memory. `linesLeftOut` are those between it and its header. */
+export function readerOf(text: string, layout: Layout, linesLeftOut = 0): TextReader {
+  const items = itemsOf(text, layout, linesLeftOut);
   return {
     isList: layout.kind !== "one" && layout.kind !== "form",
     envelope: items.envelope,
@@ -36,7 +41,8 @@ export function readerOf(text: string, layout: Layout): PayloadReader {
       }
       return read;
     },
-    text: async () => text,
+    start: async (maxChars) => text.slice(0, maxChars),
+    download: () => text,
     bodyOf: async (indexes) => (indexes.length > 0 ? items.bodyOf(indexes) : ""),
   };
 }

@@ -1,7 +1,10 @@
 import { type SQL, sql } from "drizzle-orm";
 import { MAX_D1_VALUE_BYTES } from "../base/limits.ts";
+import type { PayloadObject } from "../formats/objects.ts";
 import type { Layout } from "../formats/request.ts";
-import { type Database, each, type Statement } from "../platform/database.ts";
+import { each, type Statement, unlessEmpty } from "../platform/database.ts";
+import type { Invocation } from "../platform/invocation.ts";
+import { openObjects } from "./read-objects.ts";
 import { type PayloadReader, readerOf } from "./reader.ts";
 
 /** A UTF-16 unit takes up to three bytes, and the row has other columns to hold. */
@@ -10,14 +13,25 @@ const PART_CHARS = Math.floor((MAX_D1_VALUE_BYTES - 1000) / 3);
 /** Each binds three of a statement's 100 parameters. */
 const PARTS_PER_STATEMENT = 33;
 
+/** A payload as a request brings it to D1. If it is in the bucket, its text is empty. */
+export interface PayloadContent {
+  text: string;
+  objects?: PayloadObject[];
+}
+
 export interface PayloadPart {
   seq: number;
   text: string;
+  /** JSON. */
+  objects: string | null;
 }
 
 /** Skips a payload whose request was not inserted, and one that is there already. */
-export function insertPayloads(payloads: readonly { id: string; text: string }[]): Statement[] {
-  const parts = payloads.flatMap(({ id, text }) =>
+export function insertPayloads(all: readonly (PayloadContent & { id: string })[]): Statement[] {
+  const { texts = [], inBucket = [] } = Object.groupBy(all, ({ objects }) =>
+    objects ? "inBucket" : "texts",
+  );
+  const parts = texts.flatMap(({ id, text }) =>
     split(text).map((part, number) => sql`(${id}, ${number}, ${part})`),
   );
   const statements: Statement[] = [];
@@ -30,7 +44,17 @@ export function insertPayloads(payloads: readonly { id: string; text: string }[]
       WHERE true
       ON CONFLICT DO NOTHING`);
   }
-  return statements;
+  return [...statements, ...unlessEmpty(inBucket, insertObjects)];
+}
+
+function insertObjects(payloads: readonly (PayloadContent & { id: string })[]): Statement {
+  return sql`
+    INSERT INTO sluice_payloads (request_seq, part, text, objects)
+    SELECT seq, 0, '', given.value -> 1
+    FROM ${each(payloads.map(({ id, objects }) => [id, objects]))} AS given
+    CROSS JOIN sluice_requests ON sluice_requests.id = given.value ->> 0
+    WHERE true
+    ON CONFLICT DO NOTHING`;
 }
 
 /** Never between the halves of a surrogate pair: each half alone would be stored as U+FFFD. */
@@ -46,10 +70,10 @@ function split(text: string): string[] {
   return parts;
 }
 
-/** A statement, so that the read can share a call with others. Pass its rows to `readersOf`. */
+/** A statement, so that the read can share a call with others. Pass its rows to `openPayload`. */
 export function selectPayloads(seqs: readonly number[] | SQL): Statement<PayloadPart> {
   return sql`
-    SELECT request_seq AS seq, text
+    SELECT request_seq AS seq, text, objects
     FROM sluice_payloads
     WHERE request_seq IN (${"length" in seqs ? sql`SELECT value FROM ${each(seqs)}` : seqs})
     ORDER BY request_seq, part`;
@@ -58,25 +82,29 @@ export function selectPayloads(seqs: readonly number[] | SQL): Statement<Payload
 /** A request, as far as is needed to find its payload. */
 type PayloadOwner = { seq: number; layout: Layout };
 
-/** Readers by their request's seq, from what `selectPayloads` found. A pruned payload has none. */
-export function readersOf(
-  requests: readonly PayloadOwner[],
+/** Opens a payload from the rows of `selectPayloads`, wherever it is kept. Undefined once pruned. */
+export async function openPayload(
+  { bucket }: Pick<Invocation, "bucket">,
+  { seq, layout }: PayloadOwner,
   parts: readonly PayloadPart[],
-): Map<number, PayloadReader> {
-  const texts = new Map<number, string>();
-  for (const { seq, text } of parts) texts.set(seq, (texts.get(seq) ?? "") + text);
-  return new Map(
-    requests.flatMap(({ seq, layout }) => {
-      const text = texts.get(seq);
-      return text === undefined ? [] : [[seq, readerOf(text, layout)]];
-    }),
-  );
+): Promise<PayloadReader | undefined> {
+  const own = parts.filter((part) => part.seq === seq);
+  const [first] = own;
+  if (!first) return undefined;
+  if (first.objects === null) return readerOf(own.map(({ text }) => text).join(""), layout);
+  if (bucket) return openObjects(bucket, JSON.parse(first.objects), layout);
+  throw new Error("The payload is in the bucket, and the Worker has none. Bind it again.");
 }
 
-/** Undefined if the payload has been pruned. */
-export async function openPayload(
-  db: Database,
-  request: PayloadOwner,
-): Promise<PayloadReader | undefined> {
-  return readersOf([request], await db.all(selectPayloads([request.seq]))).get(request.seq);
+/** The same for several, by their request's seq. */
+export async function openPayloads(
+  context: Pick<Invocation, "bucket">,
+  requests: readonly PayloadOwner[],
+  parts: readonly PayloadPart[],
+): Promise<Map<number, PayloadReader>> {
+  const opening = requests.map(async (request) => {
+    const payload = await openPayload(context, request, parts);
+    return payload ? [[request.seq, payload] as const] : [];
+  });
+  return new Map((await Promise.all(opening)).flat());
 }

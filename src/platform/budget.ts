@@ -1,8 +1,27 @@
+import { MAX_BODY_BYTES } from "../base/limits.ts";
 import { SECOND_MS } from "../base/time.ts";
 import type { Invocation } from "./invocation.ts";
 
 /** Payload text that one piece of work holds at a time, unless a single payload is larger. */
 export const MAX_HELD_BYTES = 2_000_000;
+
+/** What reading a payload holds. One that is larger than any body in memory is read by range. */
+export function heldBytesOf({ sizeBytes }: { sizeBytes: number }): number {
+  return sizeBytes > MAX_BODY_BYTES ? MAX_HELD_BYTES : sizeBytes;
+}
+
+/** The first requests whose payloads may be held together, and never fewer than one. */
+export function firstThatFit<Request>(
+  requests: readonly Request[],
+  bytesOf: (request: Request) => number,
+): Request[] {
+  let total = 0;
+  const over = requests.findIndex((request) => {
+    total += bytesOf(request);
+    return total > MAX_HELD_BYTES;
+  });
+  return requests.slice(0, over < 0 ? requests.length : Math.max(over, 1));
+}
 
 /** About a second's work, and the longest that a small request waits behind large ones. */
 export const MAX_ITEMS_PER_INVOCATION = 20_000;
@@ -15,7 +34,7 @@ const MAX_MS = 30 * SECOND_MS;
 
 /**
  * What each kind of work may do in one invocation. `calls` counts all of the invocation's calls to
- * D1, whoever made them. A step is the unit in which the work reports its progress.
+ * D1 and the bucket, whoever made them. A step is the unit in which the work reports its progress.
  */
 const ALLOWANCES = {
   /** A step is an item. */
@@ -28,6 +47,8 @@ const ALLOWANCES = {
   otherDestinations: { calls: MAX_CALLS, ms: 5 * SECOND_MS, steps: 25 },
   /** A step is a transaction, for each kind of row that is pruned. */
   retention: { calls: MAX_CALLS, ms: Infinity, steps: 100 },
+  /** A step is a request that goes from the bucket to D1. */
+  spool: { calls: MAX_CALLS, ms: 20 * SECOND_MS, steps: 300 },
   /** An operator's change to a group of dead letters, within the free plan's 50 calls. */
   repairs: { calls: 40, ms: MAX_MS, steps: Infinity },
 };
@@ -57,6 +78,7 @@ export class Budget {
     const { calls, ms } = this.#allowance;
     // However slow D1 is, there is time for one step.
     const isLate = this.#steps > 0 && this.#context.now() - this.#startedAt >= ms;
-    return isLate || this.stepsLeft <= 0 || this.#context.db.calls >= calls;
+    const { db, bucket } = this.#context;
+    return isLate || this.stepsLeft <= 0 || db.calls + (bucket?.calls ?? 0) >= calls;
   }
 }

@@ -58,12 +58,16 @@ export class Columns<Row> {
     return this.#decoded(sql`${statement} RETURNING ${this.#asJson()}`);
   }
 
-  /** One statement for any number of rows. `onConflict` is what follows ON CONFLICT. */
-  insert(rows: readonly Given<Row>[], onConflict?: SQL): SQL {
+  /**
+   * One statement for any number of rows. `onConflict` is what follows ON CONFLICT. `derived` has
+   * the values of further columns, by their names in SQL.
+   */
+  insert(rows: readonly Given<Row>[], onConflict?: SQL, derived: Record<string, SQL> = {}): SQL {
+    const names = [this.#list(({ name }) => name), ...Object.keys(derived).map(sql.raw)];
     const cells = this.#list((_, position) => `given.value ->> ${position}`);
     return sql`
-      INSERT INTO ${sql.raw(this.#table)} (${this.#list(({ name }) => name)})
-      SELECT ${cells}
+      INSERT INTO ${sql.raw(this.#table)} (${sql.join(names, sql`, `)})
+      SELECT ${sql.join([cells, ...Object.values(derived)], sql`, `)}
       FROM ${this.given(rows)}
       ${onConflict ? sql`WHERE true ON CONFLICT ${onConflict}` : sql``}`;
   }

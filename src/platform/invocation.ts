@@ -1,4 +1,5 @@
 import type { Pointer } from "../formats/pointer.ts";
+import type { Bucket } from "./bucket.ts";
 import type { Database } from "./database.ts";
 
 /** Never a payload or a secret. */
@@ -20,6 +21,8 @@ export interface Platform {
 /** The bindings, secrets and clock of one call to the Worker. */
 export interface Invocation extends Platform {
   db: Database;
+  /** Undefined if the Worker has none. */
+  bucket: Bucket | undefined;
   /** Carries pointers to requests and replays. */
   ingestQueue: Queue<Pointer>;
   deliveryQueue: Queue<Pointer>;

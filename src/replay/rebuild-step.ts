@@ -6,20 +6,14 @@ import { type Chunk, workThrough } from "../engine/work-through.ts";
 import type { Position, Progress } from "../formats/replay.ts";
 import type { Place } from "../formats/stamp.ts";
 import { selectRequestsAt } from "../inbox/requests.ts";
+import { firstThatFit } from "../platform/budget.ts";
 import type { Statement } from "../platform/database.ts";
 import { decideRebuild, evaluateAgain } from "./decide-rebuild.ts";
 import { deletePostponed, insertPostponed, selectPostponed } from "./rebuild-history.ts";
 import { guardReplay } from "./replays.ts";
 import type { ScopedRequest } from "./scope.ts";
 import { addProgress, effectOf } from "./state.ts";
-import {
-  advance,
-  firstThatFit,
-  nextRequests,
-  openRequests,
-  type ReplayTurn,
-  type StepEnd,
-} from "./turn.ts";
+import { advance, nextRequests, openRequests, type ReplayTurn, type StepEnd } from "./turn.ts";
 
 /** Postponed items that one step reads. */
 const STEP_POSTPONED = 1000;
@@ -60,7 +54,8 @@ async function rebuildRequests(
     const first = request.seq === start.seq ? start.itemIndex : 0;
     // A pruned request counts as one item, so that it is reported in its place, and once.
     const length = opened.has(request.seq) ? (request.items ?? 0) - first : 1;
-    return Array.from({ length }, (_, at) => ({
+    // Of a large file, only what the turn can reach, and one more to say where the next goes on.
+    return Array.from({ length: Math.min(length, turn.budget.stepsLeft + 1) }, (_, at) => ({
       requestSeq: request.seq,
       itemIndex: first + at,
       request,

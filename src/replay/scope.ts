@@ -1,7 +1,13 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { Extent, Position, Scope } from "../formats/replay.ts";
 import { REQUEST_STATUSES } from "../formats/request.ts";
-import { byReceipt, matches, type RequestFilter, seqsOfPage } from "../inbox/find-requests.ts";
+import {
+  byReceipt,
+  matches,
+  type RequestFilter,
+  STORED_SEQ,
+  seqsOfPage,
+} from "../inbox/find-requests.ts";
 import { type DueItem, selectItemsToRun } from "../inbox/items.ts";
 import { IS_DISCARDED } from "../inbox/repairs.ts";
 import { CAUSE_OF_DEATH } from "../inbox/requests.ts";
@@ -47,12 +53,13 @@ function isCounted(scope: Scope): SQL {
 }
 
 function itemsOf(scope: Scope): SQL {
-  if (scope.mode === "rebuild") return sql`iif(seq <= ${scope.lastSeq}, nullif(cursor, 0), NULL)`;
+  if (scope.mode === "rebuild")
+    return sql`iif(${STORED_SEQ} <= ${scope.lastSeq}, nullif(cursor, 0), NULL)`;
   const isWanted = scope.cause === undefined ? sql`true` : sql`${CAUSE_OF_DEATH} = ${scope.cause}`;
   // Spares reading the items of a request whose counts show that it has none to retry.
   const mayHaveAny = sql`(status = 'dead' OR counts ->> 'rejected' OR counts ->> 'ignored')`;
   return sql`
-    CASE WHEN seq <= ${scope.lastSeq} AND NOT ${IS_DISCARDED} AND ${mayHaveAny} THEN (
+    CASE WHEN ${STORED_SEQ} <= ${scope.lastSeq} AND NOT ${IS_DISCARDED} AND ${mayHaveAny} THEN (
       SELECT CASE
         WHEN count(*) FILTER (WHERE ${isRetried(scope)}) > 0 OR (status = 'dead' AND ${isWanted})
         THEN count(*) + item_count - cursor

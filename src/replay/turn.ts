@@ -4,8 +4,8 @@ import { type OpenRequest, openRequest } from "../engine/items.ts";
 import type { Pace } from "../engine/pace.ts";
 import type { Position, Progress } from "../formats/replay.ts";
 import { type StoredRequest, selectRequestsAt } from "../inbox/requests.ts";
-import { readersOf, selectPayloads } from "../payload/store.ts";
-import { type Budget, MAX_HELD_BYTES } from "../platform/budget.ts";
+import { openPayloads, selectPayloads } from "../payload/store.ts";
+import { type Budget, firstThatFit } from "../platform/budget.ts";
 import type { Statement } from "../platform/database.ts";
 import { type ReplayState, saveProgress } from "./replays.ts";
 import { type ResolvedScope, type ScopedRequest, selectScopedRequests } from "./scope.ts";
@@ -49,11 +49,12 @@ export function advance(context: Context, { replay }: ReplayTurn, progress: Prog
 
 /** By seq. One whose payload has been pruned is missing. */
 export async function openRequests(
-  { db, config }: Context,
+  context: Context,
   seqs: readonly number[],
 ): Promise<Map<number, OpenRequest & { origin: StoredRequest }>> {
+  const { db, config } = context;
   const [requests, parts] = await db.batch([selectRequestsAt(seqs), selectPayloads(seqs)]);
-  const payloads = readersOf(requests, parts);
+  const payloads = await openPayloads(context, requests, parts);
   return new Map(
     requests.flatMap((origin) => {
       const payload = payloads.get(origin.seq);
@@ -61,17 +62,4 @@ export async function openRequests(
       return payload ? [[origin.seq, { ...openRequest(origin, source, payload), origin }]] : [];
     }),
   );
-}
-
-/** The first requests whose payloads may be held together, and never fewer than one. */
-export function firstThatFit<Request>(
-  requests: readonly Request[],
-  bytesOf: (request: Request) => number,
-): Request[] {
-  let total = 0;
-  const over = requests.findIndex((request) => {
-    total += bytesOf(request);
-    return total > MAX_HELD_BYTES;
-  });
-  return requests.slice(0, over < 0 ? requests.length : Math.max(over, 1));
 }

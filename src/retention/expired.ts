@@ -35,7 +35,7 @@ export function selectExpiredPayloads(
 export function deletePayloads(
   seqs: readonly number[],
   cutoff: number,
-): [Statement, Statement<{ seq: number }>] {
+): [Statement<{ objects: string | null }>, Statement<{ seq: number }>] {
   const stillExpired = sql`
     SELECT request.seq
     FROM ${each(seqs)} AS chosen
@@ -44,7 +44,8 @@ export function deletePayloads(
   return [
     sql`
       DELETE FROM sluice_payloads
-      WHERE request_seq IN (${stillExpired})`,
+      WHERE request_seq IN (${stillExpired})
+      RETURNING objects`,
     sql`
       UPDATE sluice_requests
       SET payload_pruned = 1, revision = revision + 1
@@ -109,7 +110,7 @@ export function selectReceiptSlices(
 export function deleteReceipts(
   slices: readonly ReceiptSlice[],
   cutoff: number,
-): [Statement, Statement, Statement<{ seq: number }>] {
+): [Statement, Statement, Statement, Statement<{ seq: number }>] {
   const requests = sql`
     ${each(slices)} AS slice
     CROSS JOIN sluice_requests AS request ON request.seq = slice.value ->> 'seq'`;
@@ -137,6 +138,9 @@ export function deleteReceipts(
         FROM ${items}
         WHERE ${receiptExpired(cutoff)}
       )`,
+    sql`
+      DELETE FROM sluice_aliases
+      WHERE request_id IN (SELECT request.id FROM ${requests} WHERE ${receiptExpired(cutoff)})`,
     sql`
       DELETE FROM sluice_requests
       WHERE seq IN (

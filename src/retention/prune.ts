@@ -1,4 +1,5 @@
 import type { Context } from "../engine/context.ts";
+import { deleteObjects } from "../payload/write-objects.ts";
 import { Budget } from "../platform/budget.ts";
 import { OLDEST, type Position, saveCursor, selectCursors } from "./cursors.ts";
 import {
@@ -66,7 +67,11 @@ async function prunePayloads(context: Context, cutoff: number): Promise<number> 
     const expired = await context.db.all(selectExpiredPayloads(cutoff, PASS_ROWS, PASS_BYTES));
     if (expired.length === 0) break;
     const seqs = expired.map(({ seq }) => seq);
-    const [, pruned] = await context.db.batch(deletePayloads(seqs, cutoff));
+    const [parts, pruned] = await context.db.batch(deletePayloads(seqs, cutoff));
+    await deleteObjects(
+      context,
+      parts.flatMap(({ objects }) => JSON.parse(objects ?? "[]")),
+    );
     budget.spend(1);
     total += pruned.length;
     const bytes = expired.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0);
@@ -119,7 +124,7 @@ function receiptScan({ db }: Context, cutoff: number): Scan {
     read: (from) => db.all(selectOldReceipts(from, cutoff, PAGE_ROWS)),
     async remove(seqs) {
       const slices = await db.all(selectReceiptSlices(seqs, PASS_ROWS));
-      const [, , pruned] = await db.batch(deleteReceipts(slices, cutoff));
+      const [, , , pruned] = await db.batch(deleteReceipts(slices, cutoff));
       const isFull = slices.reduce((total, { rows }) => total + rows, 0) === PASS_ROWS;
       const gone = new Set(pruned.map(({ seq }) => seq));
       const unfinished = isFull ? seqs.find((seq) => !gone.has(seq)) : undefined;

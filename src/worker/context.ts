@@ -1,6 +1,7 @@
 import { ConfigError } from "../base/errors.ts";
-import type { Config } from "../define/config.ts";
+import { type Config, DEFAULT_BUCKET_BINDING } from "../define/config.ts";
 import type { Context, WorkerState } from "../engine/context.ts";
+import { Bucket } from "../platform/bucket.ts";
 import { Database } from "../platform/database.ts";
 import type { Platform } from "../platform/invocation.ts";
 import { createItemLog } from "../platform/item-log.ts";
@@ -31,17 +32,22 @@ export function createContext(
   const { config } = state;
   const values = env as Record<string, unknown>;
   const binding = <Binding>(role: keyof Config["bindings"]): Binding => {
-    const name = config.bindings[role];
+    const name = config.bindings[role] ?? "";
     if (values[name]) return values[name] as Binding;
     throw new ConfigError(
       `There is no binding ${name}. Add it to wrangler.toml, or set \`bindings.${role}\`.`,
     );
   };
+  const own = { ...platform, ...(env as { [PLATFORM]?: Partial<Platform> })[PLATFORM] };
+  const { bucket: bucketName } = config.bindings;
+  const bucket = bucketName
+    ? binding("bucket")
+    : bucketName !== null && values[DEFAULT_BUCKET_BINDING];
   return {
-    ...platform,
-    ...(env as { [PLATFORM]?: Partial<Platform> })[PLATFORM],
+    ...own,
     ...state,
     db: new Database(binding("database")),
+    bucket: isBucket(bucket) ? new Bucket(bucket, own) : undefined,
     ingestQueue: binding("ingestQueue"),
     deliveryQueue: binding("deliveryQueue"),
     logItem: createItemLog(platform.log),
@@ -52,4 +58,10 @@ export function createContext(
     },
     defer: (work) => execution.waitUntil(work),
   };
+}
+
+/** A Worker may have a variable or a KV namespace of that name. A service has every method. */
+function isBucket(binding: unknown): binding is R2Bucket {
+  const methods = binding as Partial<R2Bucket & Fetcher> | undefined;
+  return Boolean(methods?.head && !methods.fetch);
 }

@@ -1,10 +1,12 @@
 import { messageOf } from "../base/errors.ts";
 import type { Context } from "../engine/context.ts";
+import { drainSpool } from "../inbox/spool/drain.ts";
 import { sweepRequests } from "../inbox/sweep/sweep-requests.ts";
 import { sweepWaiters } from "../inbox/sweep/sweep-waiters.ts";
 import { recordSweep, watch } from "../monitor/watch.ts";
 import { sweepDeliveries } from "../outbox/wake.ts";
 import { sweepReplays } from "../replay/consume.ts";
+import { pruneOrphans } from "../retention/orphans.ts";
 import { prune } from "../retention/prune.ts";
 
 /** One bounded pass, safe to overlap with itself. It returns counts for the log. */
@@ -14,11 +16,13 @@ const DUTIES: Record<string, Duty> = { sweepRequests, sweepWaiters, sweepDeliver
 
 /** Runs every duty. One that fails stops no other, and has its next chance in a minute. */
 export async function tick(context: Context): Promise<void> {
+  // Apart from the sweep, which has not stopped if only the bucket fails.
+  await perform(context, { drainSpool });
   // The watch goes first, or it would take the old requests that this tick reopens for lag. If it
   // fails it can send no alert of that, so it too is left for /health to tell.
   if (await perform(context, { watch, ...DUTIES })) await perform(context, { recordSweep });
-  // Last, since it may use up the invocation's calls to D1.
-  await perform(context, { prune });
+  // Last, since pruning may use up the invocation's calls.
+  await perform(context, { pruneOrphans, prune });
 }
 
 /** Whether they all succeeded. */

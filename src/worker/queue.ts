@@ -3,6 +3,7 @@ import { messageOf } from "../base/errors.ts";
 import type { Context } from "../engine/context.ts";
 import { type Pointer, pointerSchema, type Verdict } from "../formats/pointer.ts";
 import { processRequests } from "../inbox/consume/consume.ts";
+import { consumeDrains } from "../inbox/spool/drain.ts";
 import { backOffShares, RETRY_DELAYS_MS } from "../inbox/state.ts";
 import { sendBacklogs } from "../inbox/sweep/send-backlogs.ts";
 import { deadLetterDeliveries, deliver } from "../outbox/consume.ts";
@@ -21,6 +22,7 @@ const CONSUMERS: Record<Pointer["kind"], { live: Consumer; dead: Consumer }> = {
   delivery: { live: deliver, dead: deadLetterDeliveries },
   replay: { live: runReplays, dead: runReplays },
   probe: { live: recordProbes, dead: dropProbes },
+  spool: { live: consumeDrains, dead: consumeDrains },
 };
 
 /** Acks or retries each message by itself, and never throws: that would bring back them all. */

@@ -18,7 +18,7 @@ async function startWithBacklog(count: number, { dueInMs = 6 * HOUR_MS } = {}) {
     SELECT 'copy' || n, source, received_at - n / 7, item_count, size_bytes, layout, headers
     FROM numbers, sluice_requests`);
   await sluice.sql(`
-    INSERT INTO sluice_payloads
+    INSERT INTO sluice_payloads (request_seq, part, text)
     SELECT seq, part, text FROM sluice_requests, sluice_payloads WHERE seq > 1`);
   await sluice.sql("UPDATE sluice_requests SET due_at = ?", sluice.now + dueInMs);
   return sluice;

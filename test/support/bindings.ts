@@ -31,6 +31,30 @@ export function wrapDatabase(database: D1Database, intercept: Interceptor, usage
   };
 }
 
+/** A real bucket, metered. A get has read its body by the time that it returns. */
+export function wrapBucket(bucket: R2Bucket, intercept: Interceptor, usage) {
+  const wrap =
+    (method: string, finish = async (answer) => answer) =>
+    (first, ...rest) => {
+      const key = first?.prefix ?? [first].flat()[0];
+      return intercept({ bucket: { method, key }, statements: [] }, async () => {
+        usage[method] += 1;
+        return finish(await bucket[method](first, ...rest));
+      });
+    };
+  return {
+    put: wrap("put"),
+    head: wrap("head"),
+    list: wrap("list"),
+    delete: wrap("delete"),
+    get: wrap("get", async (object) => {
+      const bytes = await object?.arrayBuffer();
+      usage.bytesRead += bytes?.byteLength ?? 0;
+      return object && { arrayBuffer: async () => bytes };
+    }),
+  };
+}
+
 /** Fails the next `times` calls that match, before they take effect or after. */
 export function failing(
   matches: CallMatcher,

@@ -1,5 +1,5 @@
 /**
- * What a D1 or queue call does, so that a test can pick one without knowing how its SQL is worded.
+ * What a D1, queue or bucket call does, so that a test can pick one without knowing how its SQL is worded.
  * Only this module looks at SQL.
  */
 
@@ -13,6 +13,8 @@ export interface StatementEffect {
 export interface Call {
   /** The queue's name. A D1 call has none. */
   queue?: string;
+  /** The method of a call to the bucket, with its first key or its prefix. */
+  bucket?: { method: string; key: string };
   /** Those of a D1 call, in order. */
   statements: StatementEffect[];
 }
@@ -32,14 +34,19 @@ export const updates = does("update");
 export const deletes = does("delete");
 export const writes = (name: string) => hasStatement(({ table }) => table === name);
 export const writesUserTable = hasStatement(({ table }) => !!table && !table.startsWith("sluice_"));
-export const usesDatabase: CallMatcher = ({ queue }) => queue === undefined;
+export const usesDatabase: CallMatcher = ({ queue, bucket }) => !queue && !bucket;
+export const usesBucket =
+  (method?: string, keyPart = ""): CallMatcher =>
+  ({ bucket }) =>
+    !!bucket && (method ?? bucket.method) === bucket.method && bucket.key.includes(keyPart);
 export const usesQueue =
   (name: string): CallMatcher =>
   ({ queue }) =>
     queue === name;
 
 /** Such as "d1: select, insert sluice_events, update wallets". */
-export function nameOf({ queue, statements }: Call): string {
+export function nameOf({ queue, bucket, statements }: Call): string {
+  if (bucket) return `bucket: ${bucket.method} ${bucket.key.split("/")[1]}`;
   if (queue) return `queue: ${queue}`;
   const names = statements.map(({ verb, table }) => (table ? `${verb} ${table}` : verb));
   return `d1: ${[...new Set(names)].join(", ")}`;

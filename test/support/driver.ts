@@ -2,7 +2,7 @@ import { resolveConfig } from "../../src/define/config.ts";
 import { newWorkerState } from "../../src/engine/context.ts";
 import { createContext, workersPlatform } from "../../src/worker/context.ts";
 import { buildWorker } from "../../src/worker/worker.ts";
-import { type Interceptor, passThrough, wrapDatabase } from "./bindings.ts";
+import { type Interceptor, passThrough, wrapBucket, wrapDatabase } from "./bindings.ts";
 import { DELIVERIES, INGEST, Queues } from "./queues.ts";
 
 export const INGEST_TOKEN = "ingest-token-for-tests";
@@ -14,31 +14,36 @@ export class Driver {
   now = START;
   logs = [];
   usage = { calls: 0, rowsRead: 0, rowsWritten: 0 };
+  bucketUsage = { put: 0, get: 0, head: 0, list: 0, delete: 0, bytesRead: 0 };
   queues = new Queues(() => this.now);
-  /** Sees every D1 and queue call. See bindings.ts. */
+  /** Sees every D1, queue and bucket call. See bindings.ts. */
   intercept: Interceptor = passThrough;
   /** Answers the Worker's outbound calls. */
   outbound = async (_request: Request) => new Response("ok");
   /** Bindings and secrets, read at each invocation. */
   env;
   database: D1Database;
+  /** Undefined unless the Worker has one. */
+  bucket: R2Bucket;
   platform;
   options;
   worker;
 
-  constructor(database, options, { secrets = {}, platform = {} } = {}) {
+  constructor(database, options, { secrets = {}, platform = {}, bucket = undefined } = {}) {
     const intercept = (call, proceed) => this.intercept(call, proceed);
     this.database = database;
+    this.bucket = bucket;
     this.env = {
       DB: wrapDatabase(database, intercept, this.usage),
       INGEST_QUEUE: this.queues.binding(INGEST, intercept),
       DELIVERY_QUEUE: this.queues.binding(DELIVERIES, intercept),
+      PAYLOADS: bucket && wrapBucket(bucket, intercept, this.bucketUsage),
       INGEST_TOKEN,
       ADMIN_TOKEN,
       ...secrets,
     };
     this.platform = {
-      now: () => this.now,
+      now: () => Math.floor(this.now),
       newId: () => crypto.randomUUID(),
       random: () => Math.random(),
       sleep: async (ms) => this.advance(ms),
@@ -149,6 +154,11 @@ export class Driver {
   async sql(query: string, ...values) {
     const statement = this.database.prepare(query).bind(...values);
     return (await statement.all()).results;
+  }
+
+  /** The keys in the bucket, as another program would list them. */
+  async objects(prefix = ""): Promise<string[]> {
+    return (await this.bucket.list({ prefix })).objects.map(({ key }) => key);
   }
 
   /** The D1 calls and rows that `work` takes. */

@@ -8,10 +8,22 @@ export { ADMIN_TOKEN, INGEST_TOKEN, START } from "./driver.ts";
 /** The example app, or any other, on an empty database. `tables` is SQL for a test's own. */
 export async function startSluice(
   options: WorkerOptions = exampleApp,
-  { schema = env.MIGRATIONS, tables = [], ...settings } = {},
+  { schema = env.MIGRATIONS, tables = [], hasBucket = false, ...settings } = {},
 ) {
   await resetDatabase([...schema, ...tables]);
-  return new Driver(env.DB, options, settings);
+  return new Driver(env.DB, options, {
+    ...settings,
+    bucket: hasBucket ? await emptyBucket() : undefined,
+  });
+}
+
+/** The binding has another name, so that a test which passes `env` on has no bucket. */
+async function emptyBucket(): Promise<R2Bucket> {
+  for (;;) {
+    const { objects } = await env.BUCKET.list();
+    if (objects.length === 0) return env.BUCKET;
+    await env.BUCKET.delete(objects.map(({ key }) => key));
+  }
 }
 
 const SCHEMA =

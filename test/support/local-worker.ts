@@ -45,10 +45,10 @@ export async function startWorker(
   { project = ".", variables = {}, consumerSettings = {}, ...settings } = {},
 ) {
   const folder = scratchFolder();
-  const { compatibilityDate, d1Databases, queueProducers, queueConsumers } =
+  const { compatibilityDate, d1Databases, r2Buckets, queueProducers, queueConsumers } =
     unstable_getMiniflareWorkerOptions(join(project, "wrangler.toml")).workerOptions;
   for (const consumer of Object.values(queueConsumers)) Object.assign(consumer, consumerSettings);
-  const common = { modules: true, compatibilityDate, d1Databases };
+  const common = { modules: true, compatibilityDate, d1Databases, r2Buckets };
   const bindings = { INGEST_TOKEN: TOKEN, ADMIN_TOKEN: TOKEN, ...variables };
   const optionsFor = (script: string) =>
     convertV4MiniflareOptions({

@@ -46,8 +46,9 @@ export async function listRequests(
 
   if (since) {
     const rows = await context.db.all(selectRequestsSince(filter, since[0] ?? 0, limit));
-    const found = rows.filter(({ seq }) => seq <= lastSeq);
-    const latest = found[limit - 1]?.seq ?? lastSeq;
+    const found = rows.filter(({ seq, lateSeq }) => (lateSeq ?? seq) <= lastSeq);
+    const last = found[limit - 1];
+    const latest = last?.lateSeq ?? last?.seq ?? lastSeq;
     return ok({ requests: found.map(summarise), nextCursor: null, latest: String(latest) });
   }
 

@@ -5,7 +5,7 @@ import type { Context } from "../../engine/context.ts";
 import { OUTCOMES } from "../../formats/outcomes.ts";
 import { rejectionSchema } from "../../inbox/receipt.ts";
 import { selectItem } from "../../inbox/repairs.ts";
-import { readersOf, selectPayloads } from "../../payload/store.ts";
+import { openPayload, selectPayloads } from "../../payload/store.ts";
 import { type ItemRef, PAYLOAD_PRUNED, requestNamed } from "./read-payload.ts";
 
 /** An item that is shown or edited whole. At three bytes each, an edit still fits a D1 row. */
@@ -47,7 +47,7 @@ export async function getItem(
     selectPayloads([seq]),
     selectItem({ requestSeq: seq, itemIndex: index }),
   ]);
-  const payload = readersOf([found.value], parts).get(seq);
+  const payload = await openPayload(context, found.value, parts);
   if (payload === undefined) return PAYLOAD_PRUNED;
   const [item] = await payload.read([index], MAX_ITEM_TEXT_CHARS);
   const text = item?.text ?? "";

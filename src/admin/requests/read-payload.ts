@@ -2,10 +2,11 @@ import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
 import { selectAvailability } from "../../inbox/repairs.ts";
-import { findRequest, type StoredRequest } from "../../inbox/requests.ts";
+import type { StoredRequest } from "../../inbox/requests.ts";
+import { locateRequest } from "../../inbox/spool/locate.ts";
 import { fileTypeOf } from "../../payload/layouts.ts";
 import type { PayloadReader } from "../../payload/reader.ts";
-import { openPayload } from "../../payload/store.ts";
+import { openPayload, selectPayloads } from "../../payload/store.ts";
 
 export const requestIdSchema = z.string().trim().toLowerCase();
 export const requestRefSchema = z.object({ requestId: requestIdSchema });
@@ -22,7 +23,6 @@ export type ItemRef = z.output<typeof itemRefSchema>;
 
 export interface StoredPayload {
   reader: PayloadReader;
-  text: string;
   contentType: string;
   fileName: string;
 }
@@ -32,10 +32,18 @@ export const PAYLOAD_PRUNED = refuse(
   "Retention has removed this request's payload. Only its sender can supply it again.",
 );
 
-export async function requestNamed({ db }: Context, id: string): Promise<Result<StoredRequest>> {
-  const request = await findRequest(db, id);
-  if (request) return ok(request);
-  return refuse("not_found", "No request has this id. Old receipts are pruned.");
+export const NO_SUCH_REQUEST = refuse(
+  "not_found",
+  "No request has this id. Old receipts are pruned.",
+);
+
+/** A request that D1 has. */
+export async function requestNamed(context: Context, id: string): Promise<Result<StoredRequest>> {
+  const request = await locateRequest(context, id);
+  if (!request?.isSpooled) return request ? ok(request) : NO_SUCH_REQUEST;
+  const detail =
+    "The request is held in the bucket until D1 takes it. Until then it has only a receipt.";
+  return refuse("conflict", detail);
 }
 
 export async function getPayload(
@@ -44,12 +52,12 @@ export async function getPayload(
 ): Promise<Result<StoredPayload>> {
   const found = await requestNamed(context, requestId);
   if (!found.ok) return found;
-  const payload = await openPayload(context.db, found.value);
+  const parts = await context.db.all(selectPayloads([found.value.seq]));
+  const payload = await openPayload(context, found.value, parts);
   if (!payload) return PAYLOAD_PRUNED;
   const { contentType, extension } = fileTypeOf(found.value.layout);
   return ok({
     reader: payload,
-    text: await payload.text(),
     contentType,
     fileName: `${found.value.id}.${extension}`,
   });
@@ -61,14 +69,14 @@ export async function downloadPayload(
 ): Promise<Result<Response>> {
   const payload = await getPayload(context, input);
   if (!payload.ok) return payload;
-  const { text, contentType, fileName } = payload.value;
+  const { reader, contentType, fileName } = payload.value;
   const headers = {
     "content-type": `${contentType}; charset=utf-8`,
     "content-disposition": `attachment; filename="${fileName}"`,
     "x-content-type-options": "nosniff",
     "cache-control": "no-store",
   };
-  return ok(new Response(text, { headers }));
+  return ok(new Response(reader.download(), { headers }));
 }
 
 /** Whether an operator has given up on it. Its status stays `dead`. */

@@ -8,9 +8,9 @@ import { newSnapshot } from "../../inbox/snapshot/state.ts";
 import { decodeBody } from "../../payload/decode.ts";
 import { keptHeaders } from "../../payload/new-requests.ts";
 import { readBody } from "../../payload/read.ts";
-import { type PayloadReader, readerOf } from "../../payload/reader.ts";
+import { readerOf, type TextReader } from "../../payload/reader.ts";
 
-/** The highest request number that a stamp can hold, so a trial counts as the latest request. */
+/** In a stamp it sorts above every request's number, so a trial counts as the latest request. */
 const TRIAL_SEQ = 9_999_999_999_999;
 
 export interface TrialInput {
@@ -23,7 +23,7 @@ export interface TrialInput {
 export interface Trial {
   source: string;
   itemCount: number;
-  payload: PayloadReader;
+  payload: TextReader;
   /** As it would begin, if the source's requests are snapshots. */
   snapshot?: { source: string; settings: SnapshotSettings; state: SnapshotState };
   /** Its items from `start` up to `end`. */

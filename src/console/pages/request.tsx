@@ -54,6 +54,9 @@ export function addRequest(pages: Pages): void {
     const payload = isRead ? await getPayload(context, input.value) : undefined;
     const rejected = receipt.errors.slice(0, REJECTIONS_PER_PAGE).map(({ index }) => index);
     const items = payload?.ok ? await payload.value.reader.read(rejected, Infinity) : undefined;
+    const start = payload?.ok
+      ? await payload.value.reader.start(SHOWN_PAYLOAD_CHARS + 1)
+      : undefined;
     const texts = items?.map(({ text }) => text);
     return c.render(
       <Page
@@ -107,7 +110,7 @@ export function addRequest(pages: Pages): void {
             <Table rows={receipt.deliveries} columns={DELIVERY_COLUMNS} />
           </Card>
         )}
-        <Payload requestId={id} payload={payload} />
+        <Payload requestId={id} payload={payload} text={start} />
       </Page>,
     );
   });
@@ -174,8 +177,10 @@ const Rejections: FC<{ receipt: Receipt; texts?: string[] }> = (props) => {
   );
 };
 
-const Payload: FC<{ requestId: string; payload?: Result<StoredPayload> }> = (props) => {
-  const { requestId, payload } = props;
+const Payload: FC<{ requestId: string; payload?: Result<StoredPayload>; text?: string }> = (
+  props,
+) => {
+  const { requestId, payload, text } = props;
   if (payload && !payload.ok) {
     return (
       <Card title="Payload" padded>
@@ -183,7 +188,6 @@ const Payload: FC<{ requestId: string; payload?: Result<StoredPayload> }> = (pro
       </Card>
     );
   }
-  const text = payload?.value.text;
   const isCut = text !== undefined && text.length > SHOWN_PAYLOAD_CHARS;
   return (
     <Card

@@ -1,6 +1,6 @@
 import type { Context } from "../../engine/context.ts";
 import { ACK, type Pointer, pointerTo, type Verdict } from "../../formats/pointer.ts";
-import { Budget } from "../../platform/budget.ts";
+import { Budget, heldBytesOf } from "../../platform/budget.ts";
 import { dispatch } from "../../platform/dispatch.ts";
 import type { StoredRequest } from "../requests.ts";
 import { crashed, died, hasCrashed, isOutOfAttempts, needsConsumer } from "../state.ts";
@@ -45,7 +45,7 @@ export async function processRequests(
   const room = context.bytesInFlight.reserve(context);
   try {
     for (const group of groupsOf(ready)) {
-      const bytes = group.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0);
+      const bytes = group.reduce((sum, request) => sum + heldBytesOf(request), 0);
       if (budget.isSpent() || !(await room.resize(bytes))) break;
       const won = await claim(context, group);
       if (won.requests.length > 0) await takeTurn(won);

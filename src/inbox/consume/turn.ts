@@ -6,7 +6,7 @@ import { openRequest } from "../../engine/items.ts";
 import { Pace } from "../../engine/pace.ts";
 import { type Chunk, type Work, workThrough } from "../../engine/work-through.ts";
 import type { SnapshotState } from "../../formats/snapshot.ts";
-import { readersOf } from "../../payload/store.ts";
+import { openPayload, type PayloadPart } from "../../payload/store.ts";
 import type { Budget } from "../../platform/budget.ts";
 import { classify } from "../../platform/database.ts";
 import { type DueItem, selectDueItems } from "../items.ts";
@@ -28,24 +28,60 @@ export async function takeRequestTurn(
   { requests, payloads, due }: Claim,
   budget: Budget,
 ): Promise<StoredRequest[]> {
-  try {
-    // Emptied, so that a large payload is not held both in parts and joined.
-    const readers = readersOf(requests, payloads.splice(0));
-    const jobs = requests.map((request): Job => {
-      const payload = readers.get(request.seq);
+  // Emptied, so that a large payload is not held both in parts and joined.
+  const { jobs, unopened } = await openJobs(context, requests, payloads.splice(0), due);
+  const ended: StoredRequest[] = [];
+  for (const [error, own] of unopened) ended.push(...(await fail(context, own, error)));
+  return jobs.length > 0 ? ended.concat(await work(context, jobs, budget)) : ended;
+}
+
+/** A request that cannot be opened, as when the bucket is away, fails without the others. */
+async function openJobs(
+  context: Context,
+  requests: readonly StoredRequest[],
+  parts: readonly PayloadPart[],
+  due: readonly DueItem[],
+): Promise<{ jobs: Job[]; unopened: Map<string, StoredRequest[]> }> {
+  const unopened = new Map<string, StoredRequest[]>();
+  const opening = requests.map(async (request): Promise<Job[]> => {
+    try {
+      const payload = await openPayload(context, request, parts);
       if (!payload) throw new Error("The payload has been pruned.");
       const source = sourceNamed(context, request.source);
       const open = openRequest(request, source, payload, attemptNumber(request));
-      return { request, open, ...dueOf(request, due) };
-    });
+      return [{ request, open, ...dueOf(request, due) }];
+    } catch (error) {
+      const reason = messageOf(error);
+      unopened.set(reason, [...(unopened.get(reason) ?? []), request]);
+      return [];
+    }
+  });
+  return { jobs: (await Promise.all(opening)).flat(), unopened };
+}
+
+async function work(
+  context: Context,
+  jobs: readonly Job[],
+  budget: Budget,
+): Promise<StoredRequest[]> {
+  const claimed = jobs.map(({ request }) => request);
+  try {
     if (await workThrough(context, workOn(context, jobs), budget))
       return jobs.map(({ request }) => request);
   } catch (error) {
-    return handBack(context, requests, (ours, now) =>
-      failedTogether(ours, messageOf(error), now, context.random),
-    );
+    return fail(context, claimed, messageOf(error));
   }
-  return handBack(context, requests, (ours, now) => ours.map((request) => yielded(request, now)));
+  return handBack(context, claimed, (ours, now) => ours.map((request) => yielded(request, now)));
+}
+
+function fail(
+  context: Context,
+  claimed: readonly StoredRequest[],
+  error: string,
+): Promise<StoredRequest[]> {
+  return handBack(context, claimed, (ours, now) =>
+    failedTogether(ours, error, now, context.random),
+  );
 }
 
 /** It is done once every job has left the turn. */

@@ -1,7 +1,8 @@
 import { sql } from "drizzle-orm";
 import { insertNewRequests, type NewRequest } from "../../payload/new-requests.ts";
 import { columnsOf, type RowOf } from "../../platform/columns.ts";
-import { type Database, type Statement, unlessEmpty } from "../../platform/database.ts";
+import { type Statement, unlessEmpty } from "../../platform/database.ts";
+import type { Invocation } from "../../platform/invocation.ts";
 import { requests } from "../../platform/schema/requests.ts";
 
 const KEY = columnsOf(requests, ["source", "idempotencyKey"]);
@@ -15,12 +16,13 @@ export type KeyHolder = RowOf<typeof HOLDER>;
  * the id of the request that brought it. Running it again with the same ids changes nothing.
  */
 export async function insertRequests(
-  db: Database,
+  context: Invocation,
   received: readonly NewRequest[],
+  options?: { wereSpooled: boolean },
 ): Promise<Map<string, KeyHolder | undefined>> {
   const keyed = received.filter(({ idempotencyKey }) => idempotencyKey !== null);
-  const [holders = []] = await db.batchReturning(
-    insertNewRequests(received),
+  const [holders = []] = await context.db.batchReturning(
+    insertNewRequests(context, received, options),
     unlessEmpty(keyed, selectHolders),
   );
   return new Map(

@@ -1,24 +1,18 @@
-import { sha256 } from "hono/utils/crypto";
 import { ok, type Result, refuse } from "../../base/errors.ts";
-import { isRecord } from "../../base/json.ts";
-import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
 import type { Answer, Presented } from "../../define/auth.ts";
 import type { Source } from "../../define/source.ts";
 import type { Context } from "../../engine/context.ts";
+import { idWithTime } from "../../formats/objects.ts";
 import { SPLIT_HEADER } from "../../formats/snapshot.ts";
-import { decodeBody } from "../../payload/decode.ts";
-import type { Payload } from "../../payload/items.ts";
 import { keptHeaders, type NewRequest } from "../../payload/new-requests.ts";
-import { NO_ROOM, readBody } from "../../payload/read.ts";
-import { type Reservation, SMALL_BYTES } from "../../platform/bytes-in-flight.ts";
+import { type Body, readUpToLimit, tooLarge } from "../../payload/read.ts";
+import { deleteObjects } from "../../payload/write-objects.ts";
+import type { Reservation } from "../../platform/bytes-in-flight.ts";
 import { authorize, present } from "../../senders/authorize.ts";
 import { askScheme } from "../../senders/handshake.ts";
-import type { GroupCommit } from "./group-commit.ts";
-import type { KeyHolder } from "./insert-requests.ts";
-import { type Stored, store } from "./store.ts";
-
-/** One for each Worker, shared by the requests of its isolate. */
-export type Intake = GroupCommit<NewRequest, Stored>;
+import { describeReuse, idempotencyKeyOf } from "./idempotency.ts";
+import type { Intake } from "./intake.ts";
+import { takePayload } from "./take-payload.ts";
 
 export interface Accepted {
   requestId: string;
@@ -58,8 +52,8 @@ async function readRequest(
 ): Promise<Result<NewRequest | Handshake>> {
   const authentic = await readAuthentic(context, source, request, room);
   if (!authentic.ok) return authentic;
-  const { presented, secret } = authentic.value;
-  const answer = await askScheme(source.auth, presented, secret);
+  const { presented, secret, body } = authentic.value;
+  const answer = body.rest ? ok(undefined) : await askScheme(source.auth, presented, secret);
   if (!answer.ok) return answer;
   if (answer.value) return ok({ answer: answer.value });
   if (source.snapshot && request.headers.has(SPLIT_HEADER)) {
@@ -69,43 +63,26 @@ async function readRequest(
   }
   const key = idempotencyKeyOf(request.headers);
   if (!key.ok) return key;
-  const payload = await decodeWithin(room, presented.body, request.headers, source);
+  const { headers } = request;
+  const id = context.bucket ? idWithTime(context.newId(), context.now()) : context.newId();
+  const hasKey = key.value !== null;
+  const payload = await takePayload(context, {
+    requestId: id,
+    source,
+    headers,
+    body,
+    hasKey,
+    room,
+  });
   if (!payload.ok) return payload;
   return ok({
     ...payload.value,
-    id: context.newId(),
+    id,
     source: name,
     receivedAt: context.now(),
-    headers: keptHeaders(source, request.headers),
+    headers: keptHeaders(source, headers),
     idempotencyKey: key.value,
-    bodyHash: key.value && (await sha256(contentOf(payload.value))),
   });
-}
-
-/** What a repeat must match. A client chooses a new boundary each time that it sends a form. */
-function contentOf({ text, layout: { boundary } }: Payload): string {
-  return boundary ? text.replaceAll(`--${boundary}`, "--") : text;
-}
-
-/**
- * Decodes a body, and takes room for it. A compressed body's size is known only once it is
- * inflated. If it must then wait, it lets go of the text, and is decoded again.
- */
-async function decodeWithin(
-  room: Reservation,
-  bytes: Uint8Array,
-  headers: Headers,
-  source: Source,
-): Promise<Result<Payload & { sizeBytes: number }>> {
-  let sizeBytes = 0;
-  const tryNow = (): Result<Payload & { sizeBytes: number }> => {
-    const payload = decodeBody(bytes, headers, source);
-    if (!payload.ok) return payload;
-    sizeBytes = Math.max(bytes.byteLength, payload.value.text.length);
-    return room.resizeNow(sizeBytes) ? ok({ ...payload.value, sizeBytes }) : NO_ROOM;
-  };
-  const first = tryNow();
-  return first === NO_ROOM && (await room.resize(sizeBytes)) ? tryNow() : first;
 }
 
 async function readAndStore(
@@ -118,39 +95,16 @@ async function readAndStore(
   if (!read.ok) return read;
   const entry = read.value;
   if ("answer" in entry) return ok(entry);
-  const sizeBytes = entry.sizeBytes + JSON.stringify([entry.headers, entry.layout]).length;
-  // A larger payload is written alone, so that the small ones do not wait for it.
-  const stored = await (sizeBytes > SMALL_BYTES
-    ? store(context, [entry])
-    : intake.join(entry, (entries, onPause) => store(context, entries, onPause), context));
-  if (!stored.ok) return stored;
+  // After a refusal its objects stay, since the write may yet land.
+  const committed = await intake.commit(context, entry);
+  if (!committed.ok) return committed;
 
-  const holder = stored.value.get(entry.id);
-  const difference = holder && differenceFrom(holder, entry, received.source);
-  if (difference) {
-    const detail = `This Idempotency-Key was used with ${difference}. Give each request its own key.`;
-    return refuse("idempotency_key_reused", detail);
-  }
-  const requestId = holder?.id ?? entry.id;
-  return ok({ requestId, isRepeat: requestId !== entry.id });
-}
-
-/** Only the headers that the source kept both then and now are compared, as a deploy may add one. */
-function differenceFrom(
-  holder: KeyHolder,
-  entry: NewRequest,
-  { event }: Source,
-): string | undefined {
-  if (holder.bodyHash !== entry.bodyHash) return "another body";
-  const isVolatile = (name: string): boolean | undefined =>
-    event?.volatile?.some(
-      (field) => isRecord(field) && "header" in field && field.header.toLowerCase() === name,
-    );
-  const first = holder.headers;
-  const differing = Object.entries(entry.headers).find(
-    ([name, value]) => Object.hasOwn(first, name) && first[name] !== value && !isVolatile(name),
-  );
-  return differing && `another value of the header ${differing[0]}`;
+  const holder = committed.value;
+  if (!holder || holder.id === entry.id) return ok({ requestId: entry.id, isRepeat: false });
+  if (entry.objects) context.defer(deleteObjects(context, entry.objects));
+  const reuse = describeReuse(holder, entry, received.source);
+  if (reuse) return refuse("idempotency_key_reused", `${reuse} Give each request its own key.`);
+  return ok({ requestId: holder.id, isRepeat: true });
 }
 
 /** A token is checked before the body is read; a signature needs the body. */
@@ -159,20 +113,15 @@ async function readAuthentic(
   { auth, publicUrl }: Source,
   request: Request,
   room: Reservation,
-): Promise<Result<{ presented: Presented; secret: string }>> {
+): Promise<Result<{ presented: Presented; secret: string; body: Body }>> {
   const head = present(context, request, publicUrl);
   const early = auth.scheme === "signature" ? undefined : await authorize(context, auth, head);
   if (early?.ok === false) return early;
-  const body = await readBody(request, room);
-  if (!body.ok) return body;
-  const presented = { ...head, body: body.value, now: context.now() };
+  const read = await readUpToLimit(request, room);
+  if (!read.ok) return read;
+  const body = read.value;
+  if (body.rest && !early) return tooLarge("The body");
+  const presented = { ...head, body: body.bytes, now: context.now() };
   const verdict = early ?? (await authorize(context, auth, presented));
-  return verdict.ok ? ok({ presented, secret: verdict.value }) : verdict;
-}
-
-function idempotencyKeyOf(headers: Headers): Result<string | null> {
-  const key = headers.get("idempotency-key")?.replace(/^"(.*)"$/, "$1") ?? null;
-  if (key === null || (key !== "" && key.length <= MAX_IDENTIFIER_CHARS)) return ok(key);
-  const detail = `Idempotency-Key must have 1 to ${MAX_IDENTIFIER_CHARS} characters.`;
-  return refuse("invalid_request", detail);
+  return verdict.ok ? ok({ presented, secret: verdict.value, body }) : verdict;
 }

@@ -15,6 +15,18 @@ const LAST_TRY_MS = 3 * SECOND_MS;
 
 export type Stored = Result<Map<string, KeyHolder | undefined>>;
 
+export const NOT_TAKEN = refuse(
+  "unavailable",
+  "The database did not take the request. Send it again.",
+);
+
+interface StoreOptions {
+  /** No further try starts after this long. */
+  patienceMs?: number;
+  wereSpooled?: boolean;
+  onPause?(ms: number): void;
+}
+
 /**
  * Commits requests and sends their pointers. It never throws. A write may commit and still throw,
  * but every try has the same ids, so the next one settles that without making a second request.
@@ -22,17 +34,19 @@ export type Stored = Result<Map<string, KeyHolder | undefined>>;
 export async function store(
   context: Context,
   entries: readonly NewRequest[],
-  onPause?: (ms: number) => void,
+  { patienceMs = LAST_TRY_MS, wereSpooled = false, onPause }: StoreOptions = {},
 ): Promise<Stored> {
-  const options = { pausesMs: PAUSES_MS, deadlineAt: context.now() + LAST_TRY_MS, onPause };
+  const options = { pausesMs: PAUSES_MS, deadlineAt: context.now() + patienceMs, onPause };
   try {
-    const holders = await retry(context, options, () => insertRequests(context.db, entries));
+    const holders = await retry(context, options, () =>
+      insertRequests(context, entries, { wereSpooled }),
+    );
     const fresh = entries.filter(({ id }) => (holders.get(id)?.id ?? id) === id);
     const pointers = fresh.map(({ id }) => pointerTo("request", { id, generation: 0 }));
     context.defer(dispatch(context, pointers));
     return ok(holders);
   } catch (error) {
     context.log({ event: "receive_failed", requests: entries.length, reason: messageOf(error) });
-    return refuse("unavailable", "The database did not take the request. Send it again.");
+    return NOT_TAKEN;
   }
 }

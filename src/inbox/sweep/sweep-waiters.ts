@@ -6,6 +6,7 @@ import { claimWaiters, expireWaiters, wakeWaitersOf } from "../../engine/sql/wai
 import { describeRowId, parseRowId } from "../../formats/row-id.ts";
 import { dispatch } from "../../platform/dispatch.ts";
 import { selectOldestUnprocessed } from "../requests.ts";
+import { listSpool } from "../spool/spool.ts";
 
 /** Waiters that a pass looks up. Each look is a billed write, as it moves the waiter to the back. */
 const MAX_PROBES = 200;
@@ -18,8 +19,10 @@ export async function sweepWaiters(context: Context): Promise<Record<string, num
   const { db } = context;
   const now = context.now();
   // A request that came before a deadline may bring the row, so that wait must outlast it.
+  // The spool goes first, so that a request which is drained meanwhile is seen in one of the two.
+  const spooledAt = await oldestSpooledAt(context);
   const oldest = await db.first(selectOldestUnprocessed());
-  const before = Math.min(oldest?.receivedAt ?? Number.POSITIVE_INFINITY, now + 1);
+  const before = Math.min(spooledAt, oldest?.receivedAt ?? Number.POSITIVE_INFINITY, now + 1);
   const [overdue, , probed] = await db.batch([
     ...expireWaiters(before, MAX_EXPIRIES, now),
     claimWaiters(now, MAX_PROBES),
@@ -42,4 +45,10 @@ export async function sweepWaiters(context: Context): Promise<Record<string, num
     await dispatch(context, pointersToQueued(woken));
   }
   return { probed: probed.length, found: found.length, overdue: overdue.length };
+}
+
+/** If the bucket does not answer, it may hold a request of any age. */
+async function oldestSpooledAt({ bucket }: Context): Promise<number> {
+  const spool = bucket && (await listSpool(bucket, 1).catch(() => ({ entries: [{ at: 0 }] })));
+  return spool?.entries[0]?.at ?? Number.POSITIVE_INFINITY;
 }

@@ -8,6 +8,7 @@ import {
   text,
   uniqueIndex,
 } from "drizzle-orm/sqlite-core";
+import type { PayloadObject } from "../../formats/objects.ts";
 import { type Counts, OUTCOMES, REJECTION_CODES } from "../../formats/outcomes.ts";
 import { type Attempt, type Layout, REQUEST_STATUSES } from "../../formats/request.ts";
 import type { SnapshotState } from "../../formats/snapshot.ts";
@@ -19,7 +20,7 @@ import { oneOf } from "./checks.ts";
 export const requests = sqliteTable(
   "sluice_requests",
   {
-    /** Receipt order. AUTOINCREMENT keeps it rising even after every row is pruned. */
+    /** Receipt order; see `insertNewRequests`. AUTOINCREMENT keeps it rising after a pruning. */
     seq: integer("seq").primaryKey({ autoIncrement: true }),
     id: text("id").notNull(),
     source: text("source").notNull(),
@@ -47,6 +48,8 @@ export const requests = sqliteTable(
     settledAt: integer("settled_at"),
     payloadPruned: integer("payload_pruned").notNull().default(0),
     snapshot: text("snapshot", { mode: "json" }).$type<SnapshotState>(),
+    /** Set if it reached D1 after newer requests: the `seq` that it would have had at their end. */
+    lateSeq: integer("late_seq"),
   },
   (table) => [
     uniqueIndex("sluice_requests_id").on(table.id),
@@ -59,8 +62,16 @@ export const requests = sqliteTable(
       .on(table.payloadPruned, table.settledAt)
       .where(sql`settled_at IS NOT NULL`),
     index("sluice_requests_held").on(table.source).where(sql`snapshot ->> 'hold' IS NOT NULL`),
+    index("sluice_requests_late").on(table.lateSeq).where(sql`late_seq IS NOT NULL`),
     check("sluice_requests_known_status", oneOf("status", REQUEST_STATUSES)),
   ],
+);
+
+/** The id of a spooled request that turned out to repeat another. It leads to that one's receipt. */
+export const aliases = sqliteTable(
+  "sluice_aliases",
+  { id: text("id").primaryKey(), requestId: text("request_id").notNull() },
+  (table) => [index("sluice_aliases_request").on(table.requestId)],
 );
 
 /** A request's body as text, in parts that each fit a row. */
@@ -70,6 +81,8 @@ export const payloads = sqliteTable(
     requestSeq: integer("request_seq").notNull(),
     part: integer("part").notNull(),
     text: text("text").notNull(),
+    /** Set if the body is in the bucket. It then has one part, with no text. */
+    objects: text("objects", { mode: "json" }).$type<PayloadObject[]>(),
   },
   (table) => [uniqueIndex("sluice_payloads_part").on(table.requestSeq, table.part)],
 );

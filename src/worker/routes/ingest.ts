@@ -6,8 +6,8 @@ import { type Config, publicSources } from "../../define/config.ts";
 import type { Source } from "../../define/source.ts";
 import type { Context } from "../../engine/context.ts";
 import { UNKNOWN_SOURCE } from "../../formats/totals.ts";
-import { GroupCommit } from "../../inbox/receive/group-commit.ts";
-import { type Accepted, type Intake, receive } from "../../inbox/receive/receive.ts";
+import { Intake } from "../../inbox/receive/intake.ts";
+import { type Accepted, receive } from "../../inbox/receive/receive.ts";
 import { challengeOf, present } from "../../senders/authorize.ts";
 import { answerProbe } from "../../senders/handshake.ts";
 import type { App } from "../app.ts";
@@ -23,7 +23,7 @@ const NO_SUCH_SOURCE = refuse("unknown_source", "No source has this name. Check 
 /** A plain route, since no validator may touch the body before its signature is checked. */
 export function addIngestRoute(app: App, config: Config): void {
   const sources = publicSources(config);
-  const intake: Intake = new GroupCommit();
+  const intake = new Intake();
   const nameIn = (c: HonoContext): string => c.req.param("source")?.toLowerCase() ?? "";
 
   if (sources.values().some(({ cors }) => cors)) {

@@ -11,7 +11,7 @@ import {
   receiptOf,
   receiptSchema,
 } from "../../inbox/receipt.ts";
-import { findRequest } from "../../inbox/requests.ts";
+import { locateRequest } from "../../inbox/spool/locate.ts";
 import { ADMIN_AUTH, authorize, present } from "../../senders/authorize.ts";
 import { type App, json, tokens } from "../app.ts";
 import { allowBrowsers } from "../cors.ts";
@@ -56,7 +56,7 @@ export function addReceiptRoute(app: App, { sources }: Config): void {
     if (readable !== "all" && readable.length === 0) {
       return problem(refuse("unauthorized", "Send the source's token or the admin token."));
     }
-    const found = await findRequest(context.db, c.req.valid("param").requestId.toLowerCase());
+    const found = await locateRequest(context, c.req.valid("param").requestId.toLowerCase());
     if (!found || (readable !== "all" && !readable.includes(found.source))) {
       const detail = "This token can see no request with this id. Old receipts are pruned.";
       return problem(refuse("not_found", detail));

@@ -1,0 +1,79 @@
+import { z } from "zod";
+import { parseKey, SPOOL_PREFIX, spoolKey } from "../../formats/objects.ts";
+import type { NewRequest } from "../../payload/new-requests.ts";
+import { type Bucket, MAX_KEYS_PER_CALL } from "../../platform/bucket.ts";
+import type { Platform } from "../../platform/invocation.ts";
+import { retry } from "../../platform/retry.ts";
+
+// The spool holds the requests that were accepted while D1 was away, each as one object.
+
+/** A put that fails at once gets one more try. Its sender has waited for D1 already. */
+const PUT_PAUSES_MS = [200];
+const LAST_PUT_MS = 700;
+
+/** It is stored, so it may only gain members. The others are those of `NewRequest`. */
+const spooledSchema = z.looseObject({
+  v: z.literal(1),
+  id: z.string(),
+  source: z.string(),
+  receivedAt: z.int(),
+  itemCount: z.int(),
+  sizeBytes: z.int(),
+  layout: z.looseObject({}),
+  headers: z.looseObject({}),
+  text: z.string(),
+});
+
+/** What a receipt needs. It is the object's metadata, so that no payload is read for it. */
+export type SpooledRequest = Pick<
+  NewRequest,
+  "id" | "source" | "receivedAt" | "itemCount" | "sizeBytes"
+>;
+
+export interface SpoolEntry {
+  key: string;
+  requestId: string;
+  /** When its upload began. */
+  at: number;
+  /** Of the object, which leaves out a payload that has objects of its own. */
+  sizeBytes: number;
+}
+
+export function spool(platform: Platform, bucket: Bucket, entry: NewRequest): Promise<void> {
+  const { id, source, receivedAt, itemCount, sizeBytes } = entry;
+  const metadata = { request: JSON.stringify({ id, source, receivedAt, itemCount, sizeBytes }) };
+  const body = new TextEncoder().encode(JSON.stringify({ v: 1, ...entry }));
+  const tries = { pausesMs: PUT_PAUSES_MS, deadlineAt: platform.now() + LAST_PUT_MS };
+  return retry(platform, tries, () => bucket.put(spoolKey(id), body, metadata));
+}
+
+export async function findSpooled(bucket: Bucket, id: string): Promise<SpooledRequest | undefined> {
+  if (!z.guid().safeParse(id).success) return undefined;
+  const request = (await bucket.metadataOf(spoolKey(id)))?.request;
+  return request ? JSON.parse(request) : undefined;
+}
+
+/** The oldest first. */
+export async function listSpool(
+  bucket: Bucket,
+  limit = MAX_KEYS_PER_CALL,
+): Promise<{ entries: SpoolEntry[]; hasMore: boolean }> {
+  const { objects, hasMore } = await bucket.list(SPOOL_PREFIX, limit);
+  const entries = objects.map(({ key, size }) => ({ key, ...parseKey(key), sizeBytes: size }));
+  return { entries, hasMore };
+}
+
+/** `gone` if another drain has taken it. One that a newer release wrote may be `unreadable`. */
+export async function readSpooled(
+  bucket: Bucket,
+  { key, requestId, sizeBytes }: SpoolEntry,
+): Promise<NewRequest | "gone" | "unreadable"> {
+  const bytes = sizeBytes > 0 ? await bucket.get(key, 0, sizeBytes) : new Uint8Array();
+  if (!bytes) return "gone";
+  try {
+    const entry = JSON.parse(new TextDecoder().decode(bytes));
+    return spooledSchema.parse(entry).id === requestId ? entry : "unreadable";
+  } catch {
+    return "unreadable";
+  }
+}

@@ -1,0 +1,331 @@
+import { gzip } from "pako";
+import { describe, expect, test } from "vitest";
+import { z } from "zod";
+import { bearer, github, source, target } from "../../src/sluice.ts";
+import { failing } from "../support/bindings.ts";
+import { inserts, usesBucket } from "../support/calls.ts";
+import { startSluice } from "../support/harness.ts";
+import { things } from "../support/things.ts";
+
+const MIB = 2 ** 20;
+const HOUR = 3_600_000;
+const NDJSON = { "content-type": "application/x-ndjson" };
+const CSV = { "content-type": "text/csv" };
+
+const rows = target(things, { key: ["k"], scope: [] });
+const options = {
+  auth: bearer("INGEST_TOKEN"),
+  schema: z.object({ k: z.string(), a: z.number(), pad: z.string().optional() }),
+  targets: [rows],
+  handle: ({ k, a }) => [rows.upsert({ k, a })],
+};
+const app = {
+  sources: {
+    things: source(options),
+    signed: source({ ...options, auth: github("INGEST_TOKEN") }),
+    wrapped: source({
+      ...options,
+      items: "list",
+      handle: ({ k, a }, { envelope }) => [
+        rows.upsert({ k, a, b: envelope.before + envelope.after }),
+      ],
+    }),
+    whole: source({ ...options, snapshot: { of: rows } }),
+  },
+  retention: { payloadDays: 1 },
+};
+const TABLE = "CREATE TABLE things (k text PRIMARY KEY, a integer, b integer, stamp text)";
+const start = (hasBucket = true) => startSluice(app, { tables: [TABLE], hasBucket });
+
+/** 4 KB each, in characters of every width, so that 3,000 are over 10 MiB. */
+const PAD = "xé€😀".repeat(400);
+const items = (count, pad = PAD) =>
+  Array.from({ length: count }, (_, a) => ({ k: `k${a}`, a, pad }));
+const ndjson = (list) => list.map((item) => `${JSON.stringify(item)}\n`).join("");
+const csv = (list) =>
+  `Export\r\n\r\nK;A;Pad\r\n${list.map(({ k, a, pad }) => `${k};${a};"${pad}\n;"\r\n`).join("")}`;
+const bytesOf = (text) => new TextEncoder().encode(text);
+
+/** With no declared length, in pieces that cut through characters. */
+function streamOf(bytes, { failsAt = Infinity, onRead = (_at) => {} } = {}) {
+  let at = 0;
+  return new ReadableStream({
+    pull(controller) {
+      onRead(at);
+      if (at >= failsAt) return controller.error(new Error("Network connection lost."));
+      if (at >= bytes.length) return controller.close();
+      controller.enqueue(bytes.subarray(at, at + 100_003));
+      at += 100_003;
+    },
+  });
+}
+
+const totalsOf = async (sluice) =>
+  (await sluice.sql("SELECT count(*) AS rows, sum(a) AS sum FROM things"))[0];
+const download = async (sluice, id) =>
+  (await sluice.adminFetch(`/v1/admin/requests/${id}/payload`)).text();
+const refusalOf = async (response) => ({ ...(await response.json()), status: response.status });
+
+describe("a file over 10 MiB", () => {
+  const list = items(3000);
+  const lines = ndjson(list);
+  const half = lines.indexOf("\n", lines.length / 2) + 1;
+
+  test.each([
+    [
+      "NDJSON of declared length",
+      lines,
+      () => lines,
+      { ...NDJSON, "content-length": `${bytesOf(lines).length}` },
+    ],
+    [
+      "CSV with no type, after a byte order mark",
+      csv(list),
+      () => streamOf(bytesOf(`\uFEFF${csv(list)}`)),
+      {},
+    ],
+    [
+      "two gzip files, joined",
+      lines,
+      () => new Uint8Array([...gzip(lines.slice(0, half)), ...gzip(lines.slice(half))]),
+      { ...NDJSON, "content-encoding": "gzip" },
+    ],
+  ])("%s is stored, read about once, and downloaded as it was", async (_, text, body, headers) => {
+    const sluice = await start();
+    const { requestId, status } = await sluice.ingest("things", body(), headers);
+    expect(status).toBe("succeeded");
+    expect(await totalsOf(sluice)).toEqual({ rows: 3000, sum: (2999 * 3000) / 2 });
+    expect(sluice.bucketUsage.bytesRead).toBeLessThan(1.05 * bytesOf(text).length);
+    expect(await sluice.sql("SELECT text FROM sluice_payloads")).toEqual([{ text: "" }]);
+    expect((await download(sluice, requestId)) === text).toBe(true);
+  });
+
+  test("its rejected rows name their lines, and are shown, edited, retried and rebuilt", async () => {
+    const sluice = await start();
+    const text = csv(list).replaceAll(/^k\d*50;/gm, "$&ragged;");
+    const { requestId, errors } = await sluice.ingest("things", text, CSV);
+    // A title, an empty line and the header, and then two lines for each row.
+    expect(errors.map(({ message }) => message.split(" has ")[0])).toEqual(
+      Array.from({ length: 30 }, (_, at) => `Line ${4 + 2 * (100 * at + 50)}`),
+    );
+    const path = `/v1/admin/requests/${requestId}/items/2950`;
+    sluice.bucketUsage.bytesRead = 0;
+    expect((await sluice.admin(path)).text).toMatch(/^k2950;ragged;/);
+    expect(sluice.bucketUsage.bytesRead).toBeLessThan(300_000);
+
+    await sluice.admin(`${path}/resubmit`, { edit: '{"k":"edited","a":1}', reason: "test" });
+    await sluice.admin("/v1/admin/replays", { mode: "retry", reason: "test" });
+    await sluice.runFor(120_000);
+    expect((await sluice.receipt(requestId)).counts).toMatchObject({ applied: 2971, rejected: 29 });
+    const totals = await totalsOf(sluice);
+    await sluice.sql("UPDATE things SET a = -1");
+    await sluice.admin("/v1/admin/replays", { mode: "rebuild", reason: "test" });
+    await sluice.drain();
+    expect(await totalsOf(sluice)).toEqual(totals);
+  });
+
+  test("is a snapshot like any other, and its repeat under a key keeps no second copy", async () => {
+    const sluice = await start();
+    await sluice.ingest("whole", [{ k: "gone", a: 0 }, ...items(3, "")]);
+    const headers = { ...NDJSON, "idempotency-key": "export" };
+    const { requestId, snapshot } = await sluice.ingest("whole", lines, headers);
+    expect(snapshot).toMatchObject({ status: "done", deleted: 1 });
+    const objects = await sluice.objects();
+    expect(await sluice.send("whole", lines, headers)).toBe(requestId);
+    expect((await sluice.post("whole", `${lines}{}\n`, headers)).status).toBe(422);
+    expect(await sluice.objects()).toEqual(objects);
+  });
+
+  test.each([
+    [
+      "a JSON array with an item on each line",
+      `[\n${lines.replaceAll("\n", ",\n")}{}]`,
+      NDJSON,
+      413,
+      "only NDJSON and CSV",
+    ],
+    ["a JSON array on one line", JSON.stringify(items(6000)), {}, 413, "only NDJSON and CSV"],
+    [
+      "broken quotes at its end",
+      `${csv(list)}k;1;"a"b\r\n`,
+      CSV,
+      400,
+      "Line 6004 has a quoted cell",
+    ],
+    ["a line that is too deep", `${lines}${"[".repeat(99)}\n`, NDJSON, 400, "nested deeper"],
+    [
+      "half a character at its end",
+      bytesOf(`${lines}€`).slice(0, -1),
+      NDJSON,
+      400,
+      "not valid UTF-8",
+    ],
+    [
+      "gzip that is cut off",
+      gzip(lines).slice(0, -4),
+      { "content-encoding": "gzip" },
+      400,
+      "cut off",
+    ],
+    [
+      "a connection that breaks",
+      streamOf(bytesOf(lines), { failsAt: 11 * MIB }),
+      NDJSON,
+      400,
+      "connection broke",
+    ],
+  ])("with %s is refused, and leaves nothing", async (_, body, headers, status, cause) => {
+    const sluice = await start();
+    const refusal = await refusalOf(await sluice.post("things", body, headers));
+    expect(refusal).toMatchObject({ status, detail: expect.stringContaining(cause) });
+    expect(await sluice.objects()).toEqual([]);
+    expect(await sluice.sql("SELECT id FROM sluice_requests")).toEqual([]);
+  });
+
+  test.each([
+    ["with a wrong token", true, "things", { authorization: "Bearer wrong" }, 401],
+    ["if it is signed", true, "signed", {}, 413],
+    ["past 100 MiB", true, "things", { "content-length": `${100 * MIB + 1}` }, 413],
+    ["without a bucket", false, "things", {}, 413],
+  ])("is refused unread %s", async (_, hasBucket, name, headers, status) => {
+    const sluice = await start(hasBucket);
+    let read = 0;
+    const body = streamOf(bytesOf(lines), { onRead: (at) => (read = at) });
+    const response = await sluice.post(name, body, {
+      ...NDJSON,
+      "content-length": `${20 * MIB}`,
+      ...headers,
+    });
+    expect([response.status, sluice.bucketUsage.put]).toEqual([status, 0]);
+    expect(read).toBeLessThan(MIB);
+  });
+
+  test("survives a put that fails once, and gets 503 if the bucket is away", async () => {
+    const sluice = await start();
+    sluice.intercept = failing(usesBucket("put", "/1"), { times: Infinity });
+    expect((await sluice.post("things", lines, NDJSON)).status).toBe(503);
+    expect(await sluice.objects()).toEqual([]);
+    sluice.intercept = failing(usesBucket("put"));
+    expect((await download(sluice, await sluice.send("things", lines, NDJSON))) === lines).toBe(
+      true,
+    );
+  });
+});
+
+test("a file may have a million items and 100 MiB, and no more", async () => {
+  const sluice = await start();
+  const million = "{}\n".repeat(1_000_000);
+  const { counts } = await sluice.receipt(await sluice.send("things", million, NDJSON));
+  expect(counts.received).toBe(1_000_000);
+  expect(await refusalOf(await sluice.post("things", `${million}{}`, NDJSON))).toMatchObject({
+    code: "too_many_items",
+  });
+
+  const mebibyte = gzip(`{}${" ".repeat(MIB - 3)}\n`);
+  const joined = (count) =>
+    new Uint8Array(
+      Array(count)
+        .fill([...mebibyte])
+        .flat(),
+    );
+  const response = await sluice.post("things", joined(101), {
+    ...NDJSON,
+    "content-encoding": "gzip",
+  });
+  expect(await refusalOf(response)).toMatchObject({
+    status: 413,
+    detail: expect.stringContaining("100 MiB"),
+  });
+  expect(await sluice.objects()).toHaveLength(1);
+});
+
+describe("a payload that fits in memory", () => {
+  test("goes to the bucket past 64 KB, and to D1 if the bucket fails", async () => {
+    const sluice = await start();
+    await sluice.ingest("things", items(15));
+    expect(sluice.bucketUsage).toMatchObject({ put: 0, get: 0, head: 0 });
+    await sluice.ingest("things", items(17));
+    expect(sluice.bucketUsage).toMatchObject({ put: 1, get: 1 });
+    sluice.intercept = failing(usesBucket(), { times: Infinity });
+    expect((await sluice.ingest("things", items(20))).status).toBe("succeeded");
+  });
+
+  test("in an envelope is read by range over several turns, with what stands before and after its list", async () => {
+    const sluice = await start();
+    const list = items(20_500, "padding, to make it over a megabyte");
+    const text = JSON.stringify({ before: 1, list, after: 2 }, null, 1);
+    const { requestId, counts } = await sluice.ingest("wrapped", text);
+    expect(counts.applied).toBe(20_500);
+    expect(await sluice.sql("SELECT DISTINCT b FROM things")).toEqual([{ b: 3 }]);
+    expect(sluice.bucketUsage.bytesRead).toBeLessThan(1.1 * text.length);
+    expect((await download(sluice, requestId)) === text).toBe(true);
+
+    await sluice.sql("UPDATE things SET b = 0");
+    await sluice.admin("/v1/admin/replays", { mode: "rebuild", reason: "test" });
+    await sluice.drain();
+    expect(await sluice.sql("SELECT DISTINCT b FROM things")).toEqual([{ b: 3 }]);
+  });
+
+  test("that cannot be read fails alone, and says why", async () => {
+    const sluice = await start();
+    const [large, small] = [
+      await sluice.send("things", items(20)),
+      await sluice.send("things", items(1)),
+    ];
+    await sluice.bucket.delete(await sluice.objects());
+    await sluice.drain();
+    expect((await sluice.receipt(small)).attempts).toMatchObject([{ outcome: "finished" }]);
+    expect((await sluice.receipt(large)).attempts[0].error).toContain(
+      "The bucket does not have the payload",
+    );
+  });
+});
+
+describe("retention", () => {
+  test("prunes objects, also after a delete that failed, and keeps those of dead letters and of others", async () => {
+    const sluice = await start();
+    await sluice.bucket.put("theirs/report", "");
+    await sluice.ingest("things", [...items(20), { k: "rejected" }]);
+    const kept = await sluice.objects();
+    await sluice.ingest("things", items(20));
+    await sluice.runFor(25 * HOUR, 25 * HOUR);
+    expect(await sluice.objects()).toEqual(kept);
+
+    await sluice.ingest("things", items(20));
+    sluice.intercept = failing(usesBucket("delete"));
+    await sluice.runFor(25 * HOUR, 25 * HOUR);
+    expect(await sluice.objects()).toHaveLength(3);
+    await sluice.tick();
+    expect(await sluice.objects()).toEqual(kept);
+  });
+
+  test("deletes what a dead upload left after two hours, and never the payload of a spooled request", async () => {
+    const sluice = await start();
+    const never = { times: Infinity };
+    const isStore = (call) => inserts("sluice_requests")(call) || usesBucket("put", "spool")(call);
+    sluice.intercept = failing(isStore, never);
+    expect((await sluice.post("things", items(20))).status).toBe(503);
+    const [orphan] = await sluice.objects();
+    sluice.advance(1000);
+    sluice.intercept = failing(inserts("sluice_requests"), never);
+    const requestId = await sluice.send("things", items(21));
+
+    await sluice.runFor(HOUR, HOUR);
+    expect(await sluice.objects()).toContain(orphan);
+    await sluice.runFor(2 * HOUR, 2 * HOUR);
+    expect(await sluice.objects()).not.toContain(orphan);
+    sluice.intercept = (_call, proceed) => proceed();
+    await sluice.runFor(60_000);
+    expect((await sluice.receipt(requestId)).counts.applied).toBe(21);
+  });
+});
+
+test("a binding of that name which is no bucket, or is turned off, is left alone", async () => {
+  const sluice = await start();
+  sluice.deploy({ ...app, bindings: { bucket: null } });
+  await sluice.ingest("things", items(20));
+  sluice.deploy(app);
+  sluice.env.PAYLOADS = "a variable";
+  expect((await sluice.ingest("things", items(20))).status).toBe("succeeded");
+  expect(await sluice.objects()).toEqual([]);
+});
