@@ -7,7 +7,7 @@ import { each, type Statement, unlessEmpty } from "../platform/database.ts";
 import { items } from "../platform/schema/requests.ts";
 
 /** The earlier outcomes that an item remembers. Nothing else bounds an operator's retries. */
-const KEPT_OUTCOMES = 10;
+export const KEPT_OUTCOMES = 10;
 
 const PLACE = columnsOf(items, ["requestSeq", "itemIndex"]);
 const DUE = columnsOf(items, [

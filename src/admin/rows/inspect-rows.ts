@@ -5,13 +5,13 @@ import type { WriteAction } from "../../define/actions.ts";
 import type { TargetColumn, TargetTable } from "../../define/target-table.ts";
 import type { Tombstone } from "../../engine/rules/rebuild.ts";
 import { scopeIdOf } from "../../engine/rules/related-rows.ts";
-import type { RowState } from "../../engine/rules/row-state.ts";
+import { ABSENT, type RowState } from "../../engine/rules/row-state.ts";
 import { cellsOf, lookUpRows, stored } from "../../engine/sql/read-rows.ts";
 import { isInScope } from "../../engine/sql/scopes.ts";
 import { TOMBSTONE } from "../../engine/sql/tombstones.ts";
-import { asCell, type Cell, type StoredCell } from "../../formats/row-id.ts";
+import { asCell, type Cell, rowId, type StoredCell } from "../../formats/row-id.ts";
 import { NO_VERSION } from "../../formats/version.ts";
-import { type Database, each, type Statement } from "../../platform/database.ts";
+import { type Database, each, type Statement, unlessEmpty } from "../../platform/database.ts";
 
 /** An inclusive limit on one key column. */
 export interface Bound {
@@ -21,7 +21,7 @@ export interface Bound {
 }
 
 /** What is read of a long value, unless more is needed for a comparison. */
-const SHOWN_CELL_CHARS = 500;
+export const SHOWN_CELL_CHARS = 500;
 
 /** A row to read. With `cells`, only enough of a long value is read to compare it with them. */
 export interface WantedRow {
@@ -30,18 +30,26 @@ export interface WantedRow {
 }
 
 /** Rows by row id, with the stamps and tombstones of each of a table's targets. */
-export async function readRows(
+export function readRows(
   db: Database,
   targets: readonly TargetTable[],
   wanted: readonly WantedRow[],
 ): Promise<Map<string, RowState>> {
   const leastChars = wanted.some(({ cells }) => cells) ? SHOWN_CELL_CHARS : MAX_D1_VALUE_BYTES;
-  const lookups = targets.map((table) => {
+  return lookUp(db, new Map(targets.map((table) => [table, wanted])), leastChars);
+}
+
+async function lookUp(
+  db: Database,
+  wanted: ReadonlyMap<TargetTable, readonly WantedRow[]>,
+  leastChars: number,
+): Promise<Map<string, RowState>> {
+  const lookups = [...wanted].map(([table, ofTable]) => {
     const naming = ({ key, cells }: WantedRow): WriteAction => {
       const values = [...table.columns.keys()].map((name) => [name, String(cells?.[name] ?? "")]);
       return { kind: "upsert", table, key, values: Object.fromEntries(values), ...NO_VERSION };
     };
-    return lookUpRows(table, wanted.map(naming), { leastChars });
+    return lookUpRows(table, ofTable.map(naming), { leastChars });
   });
   const found = await db.batch(lookups.map(({ select }) => select()));
   const rows = new Map<string, RowState>();
@@ -49,23 +57,61 @@ export async function readRows(
   return rows;
 }
 
-/** The marks over a row, by the scopes that its key or its cells put it in. */
-export async function readMarksOver(
+export interface KeyedRow {
+  table: TargetTable;
+  /** The targets that share this table and key: one for each stamp column. */
+  targets: readonly TargetTable[];
+  key: readonly Cell[];
+}
+
+export interface ReadRow extends KeyedRow {
+  rowId: string;
+  /** What is stored now. The row need not exist. */
+  state: RowState;
+  /** The marks of the scopes that its key or its cells put it in. */
+  marks: Tombstone[];
+}
+
+/** Rows of any tables, in their order and in two calls. At least `leastChars` of each cell are read. */
+export async function readStates(
   db: Database,
-  targets: readonly TargetTable[],
-  key: readonly Cell[],
-  { cells }: RowState,
-): Promise<Tombstone[]> {
-  const scopes = targets.flatMap((table) => {
+  wanted: readonly KeyedRow[],
+  leastChars = MAX_D1_VALUE_BYTES,
+): Promise<ReadRow[]> {
+  const pairs = wanted.flatMap(({ targets, key }) => targets.map((table) => ({ table, key })));
+  const byTarget = Map.groupBy(pairs, ({ table }) => table);
+  const states = await lookUp(db, byTarget, leastChars);
+  const rows = wanted.map((row) => {
+    const id = rowId(row.table, row.key);
+    const state = states.get(id) ?? ABSENT;
+    return { ...row, rowId: id, state, scopes: scopesOver(row, state) };
+  });
+  const [marks = []] = await db.batch(
+    unlessEmpty(
+      rows.flatMap(({ scopes }) => scopes),
+      selectMarks,
+    ),
+  );
+  return rows.map(({ scopes, ...row }) => ({
+    ...row,
+    marks: scopes.flatMap(
+      ({ rowId, stampColumn }) =>
+        marks.find((mark) => mark.rowId === rowId && mark.stampColumn === stampColumn) ?? [],
+    ),
+  }));
+}
+
+function scopesOver({ targets, key }: KeyedRow, { cells }: RowState): Tombstone[] {
+  return targets.flatMap((table) => {
     const rowId = scopeIdOf({ table, key, values: cells });
     return rowId ? { rowId, stampColumn: table.stamp?.name ?? "", stamp: "" } : [];
   });
-  if (scopes.length === 0) return [];
-  return db.all(
-    TOMBSTONE.select(sql`
-      FROM ${TOMBSTONE.given(scopes)}
-      CROSS JOIN sluice_tombstones ON ${TOMBSTONE.matches(["rowId", "stampColumn"])}`),
-  );
+}
+
+function selectMarks(scopes: readonly Tombstone[]): Statement<Tombstone> {
+  return TOMBSTONE.select(sql`
+    FROM ${TOMBSTONE.given(scopes)}
+    CROSS JOIN sluice_tombstones ON ${TOMBSTONE.matches(["rowId", "stampColumn"])}`);
 }
 
 /** The keys of the rows in some scopes. */

@@ -5,10 +5,9 @@ import { toCell } from "../../define/to-cell.ts";
 import { instant } from "../../define/values/instant.ts";
 import type { Context } from "../../engine/context.ts";
 import { isSameName } from "../../engine/rules/constraints.ts";
-import type { Tombstone } from "../../engine/rules/rebuild.ts";
-import { ABSENT, type RowState } from "../../engine/rules/row-state.ts";
-import { type Cell, rowId } from "../../formats/row-id.ts";
-import { readMarksOver, readRows, selectAnyValue } from "./inspect-rows.ts";
+import { ABSENT } from "../../engine/rules/row-state.ts";
+import type { Cell } from "../../formats/row-id.ts";
+import { type ReadRow, readStates, selectAnyValue } from "./inspect-rows.ts";
 
 /** One text or several, as a query string gives them. */
 export const keyPartsSchema = z.union([z.string(), z.array(z.string())]);
@@ -22,18 +21,6 @@ export const rowNameSchema = z.object({
 
 export type TypedRowName = z.infer<typeof rowNameSchema>;
 
-interface NamedRow {
-  table: TargetTable;
-  /** The targets that share this table and key: one for each stamp column. */
-  targets: TargetTable[];
-  key: Cell[];
-  rowId: string;
-  /** What is stored now. The row need not exist. */
-  state: RowState;
-  /** The marks of the scopes that it is in. */
-  marks: Tombstone[];
-}
-
 export interface KeyPart {
   column: TargetColumn;
   text: string;
@@ -42,7 +29,7 @@ export interface KeyPart {
 const TEXT_FORMATS = ["exact", "iso", "isoSeconds", "sql"] as const;
 
 /** Finds the row that an operator means. A time in its key may be spelled in any usual way. */
-export async function nameRow(context: Context, input: TypedRowName): Promise<Result<NamedRow>> {
+export async function nameRow(context: Context, input: TypedRowName): Promise<Result<ReadRow>> {
   const candidates = targetsOf(context, input.table);
   if (!candidates.ok) return candidates;
   const readings = candidates.value.map((table) => ({ table, parts: wholeKey(table, input.key) }));
@@ -55,12 +42,9 @@ export async function nameRow(context: Context, input: TypedRowName): Promise<Re
     column.affinity === "text" ? text : (respelled.value[at] ?? null),
   );
   const targets = candidates.value.filter(({ rowIdPrefix }) => rowIdPrefix === table.rowIdPrefix);
-  const rows = await readRows(context.db, targets, [{ key: literal }, { key: respelled.value }]);
-  const key = rows.has(rowId(table, literal)) ? literal : respelled.value;
-  const id = rowId(table, key);
-  const state = rows.get(id) ?? ABSENT;
-  const marks = await readMarksOver(context.db, targets, key, state);
-  return ok({ table, targets, key, rowId: id, state, marks });
+  const spellings = [literal, respelled.value].map((key) => ({ table, targets, key }));
+  const rows = await readStates(context.db, spellings);
+  return ok(rows.reduce((asTyped, other) => (asTyped.state === ABSENT ? other : asTyped)));
 }
 
 /** Every distinct target. A table has several if they differ in key, stamp column or scope. */

@@ -5,10 +5,10 @@ import type { Context } from "../../engine/context.ts";
 import type { Tombstone } from "../../engine/rules/rebuild.ts";
 import type { RowState } from "../../engine/rules/row-state.ts";
 import { parseColumnStamps, placeOf } from "../../formats/stamp.ts";
-import { findRequest, type StoredRequest, selectRequestsAt } from "../../inbox/requests.ts";
-import { selectItemAt, selectWriter } from "../trace/sql.ts";
+import type { ReadRow } from "./inspect-rows.ts";
 import { nameRow, type TypedRowName } from "./name-row.ts";
 import { cellsSchema, rowKeySchema, showCells, showRowId } from "./show-rows.ts";
+import { selectStampedWriters, selectUnstampedWriters, type WritingItem } from "./writers.ts";
 
 const writerSchema = z.object({
   action: z
@@ -42,32 +42,52 @@ export type RowTrace = z.infer<typeof rowTraceSchema>;
 type Writer = z.infer<typeof writerSchema>;
 type Write = Pick<Writer, "action" | "stampColumn" | "stamp" | "columns">;
 
+const UNSTAMPED: Write = { action: "write", stampColumn: null, stamp: null, columns: null };
+
 /** Names the requests that last wrote a row, or deleted it. */
 export async function traceRow(context: Context, input: TypedRowName): Promise<Result<RowTrace>> {
   const named = await nameRow(context, input);
   if (!named.ok) return named;
-  const { state, rowId, marks } = named.value;
+  const writers = await readWriters(context, [named.value]);
+  return ok(showRow(named.value, writers));
+}
 
-  const writers: Writer[] = [];
-  for (const write of state.present ? writesIn(state) : removesOf(state, marks)) {
-    const place = write.stamp === null ? null : placeOf(write.stamp);
-    if (!place) continue;
-    const request = await context.db.first(selectRequestsAt([place.requestSeq]));
-    writers.push(await showWriter(context, write, request, place.itemIndex));
-  }
-  const unstamped = state.present && (await context.db.first(selectWriter(rowId)));
-  if (unstamped) {
-    const write: Write = { action: "write", stampColumn: null, stamp: null, columns: null };
-    const request = await findRequest(context.db, unstamped.requestId);
-    const writer = await showWriter(context, write, request, unstamped.itemIndex);
-    writers.push({ ...writer, requestId: unstamped.requestId });
-  }
-  return ok({
+/** The same for rows that have been read, in one call. */
+export async function traceRows(context: Context, rows: readonly ReadRow[]): Promise<RowTrace[]> {
+  const writers = rows.length > 0 ? await readWriters(context, rows) : [];
+  return rows.map((row) => showRow(row, writers));
+}
+
+type RowWriter = { rowId: string; writer: Writer };
+
+async function readWriters({ db }: Context, rows: readonly ReadRow[]): Promise<RowWriter[]> {
+  const stamped = rows.flatMap(({ rowId, state, marks }) =>
+    (state.present ? writesIn(state) : removesOf(state, marks)).flatMap((write) => {
+      const place = write.stamp === null ? null : placeOf(write.stamp);
+      return place ? { rowId, write, place } : [];
+    }),
+  );
+  const [items, unstamped] = await db.batch([
+    selectStampedWriters(stamped.map(({ place }) => place)),
+    selectUnstampedWriters(rows.flatMap(({ rowId, state }) => (state.present ? rowId : []))),
+  ]);
+  return [
+    ...stamped.flatMap(({ rowId, write }, at) => {
+      const item = items[at];
+      return item ? { rowId, writer: showWriter(write, item) } : [];
+    }),
+    ...unstamped.map(({ rowId, ...item }) => ({ rowId, writer: showWriter(UNSTAMPED, item) })),
+  ];
+}
+
+function showRow({ rowId, state }: ReadRow, all: readonly RowWriter[]): RowTrace {
+  const writers = all.flatMap((one) => (one.rowId === rowId ? one.writer : []));
+  return {
     ...showRowId(rowId),
     row: state.present ? showCells(state.cells) : null,
     writers: writers.sort((a, b) => (b.receivedAt ?? "").localeCompare(a.receivedAt ?? "")),
     awaited: state.awaited,
-  });
+  };
 }
 
 function writesIn({ stamps }: RowState): Write[] {
@@ -95,22 +115,6 @@ function removesOf({ tombstones }: RowState, marks: readonly Tombstone[]): Write
   );
 }
 
-async function showWriter(
-  context: Context,
-  write: Write,
-  request: StoredRequest | undefined,
-  itemIndex: number,
-): Promise<Writer> {
-  const item =
-    request && (await context.db.first(selectItemAt({ requestSeq: request.seq, itemIndex })));
-  return {
-    ...write,
-    pruned: !request,
-    requestId: request?.id ?? null,
-    index: itemIndex,
-    source: request?.source ?? null,
-    receivedAt: isoTime(request?.receivedAt ?? null),
-    eventId: item?.eventId ?? null,
-    entity: item?.entity ?? null,
-  };
+function showWriter(write: Write, item: WritingItem): Writer {
+  return { ...write, pruned: item.source === null, ...item, receivedAt: isoTime(item.receivedAt) };
 }

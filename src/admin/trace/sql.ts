@@ -2,14 +2,14 @@ import { type SQL, sql } from "drizzle-orm";
 import type { Place } from "../../formats/stamp.ts";
 import { columnsOf, type RowOf } from "../../platform/columns.ts";
 import { each, type Statement } from "../../platform/database.ts";
-import { events, writers } from "../../platform/schema/ledger.ts";
+import { events } from "../../platform/schema/ledger.ts";
 import type { items } from "../../platform/schema/requests.ts";
 
-/** `edit` can be large, so only its presence is read. That is why `ITEM` is written by hand. */
+/** `ITEM` is written by hand, since a UNION must sort by its columns. `edit` can be large. */
 export type ItemRow = Omit<
   typeof items.$inferSelect,
   "cause" | "checkedAt" | "due" | "edit" | "expired"
-> & { edited: 0 | 1 };
+>;
 
 export type EarlierOutcome = { at: number } & Pick<
   ItemRow,
@@ -29,7 +29,7 @@ const ITEM = sql.raw(`
   processed_at AS processedAt, attempt, history,
   event_id AS eventId, event_key AS eventKey, event_type AS eventType, entity,
   code, pointer, message, tie, flagged, waits_for AS waitsFor, deadline_at AS deadlineAt,
-  edit IS NOT NULL AS edited, discarded_at AS discardedAt`);
+  discarded_at AS discardedAt`);
 
 /** In receipt order. Each way to match is a query of its own, so that each takes its index. */
 export function selectItems(search: ItemSearch, after: Place, limit: number): Statement<ItemRow> {
@@ -53,11 +53,22 @@ export function selectItems(search: ItemSearch, after: Place, limit: number): St
     LIMIT ${limit}`;
 }
 
-export function selectItemAt({ requestSeq, itemIndex }: Place): Statement<ItemRow> {
+export interface ItemDetails {
+  edit: string | null;
+  isPruned: 0 | 1;
+  deliveryCount: number;
+}
+
+/** One for each item, in their order. Of an edit, it reads one character more than `editChars`. */
+export function selectDetails(items: readonly Place[], editChars: number): Statement<ItemDetails> {
+  const isOfItem = sql.raw("request_seq = place.value ->> 0 AND item_index = place.value ->> 1");
   return sql`
-    SELECT ${ITEM}
-    FROM sluice_items
-    WHERE request_seq = ${requestSeq} AND item_index = ${itemIndex}`;
+    SELECT
+      (SELECT substr(edit, 1, ${editChars + 1}) FROM sluice_items WHERE ${isOfItem}) AS edit,
+      (SELECT payload_pruned FROM sluice_requests WHERE seq = place.value ->> 0) AS isPruned,
+      (SELECT count(*) FROM sluice_deliveries WHERE ${isOfItem}) AS deliveryCount
+    FROM ${each(items.map(({ requestSeq, itemIndex }) => [requestSeq, itemIndex]))} AS place
+    ORDER BY place.key`;
 }
 
 const EVENT = columnsOf(events, [
@@ -94,10 +105,4 @@ export function selectEventsOfPruned(
       AND event_key BETWEEN ${start} AND ${`${start}]`}
       AND NOT EXISTS (SELECT 1 FROM sluice_requests WHERE id = request_id)
     LIMIT ${limit}`);
-}
-
-const WRITER = columnsOf(writers, ["requestId", "itemIndex"]);
-
-export function selectWriter(rowId: string): Statement<RowOf<typeof WRITER>> {
-  return WRITER.select(sql`FROM sluice_writers WHERE row_id = ${rowId}`);
 }

@@ -21,6 +21,13 @@ export interface ListOptions extends ClientOptions, Period {
   limit: number;
 }
 
+interface Paging<Answer, List> {
+  list: List;
+  limit: number;
+  /** Takes into the answer what a later page has besides its list. */
+  merge?(answer: Answer, page: Answer): void;
+}
+
 /** The first page, with the `list` of those after it appended, up to `limit` rows in all. */
 export async function readPages<
   Called extends PagedRoute,
@@ -30,7 +37,7 @@ export async function readPages<
   client: Client,
   route: Called,
   query: Exact<Given, Called>,
-  { list, limit }: { list: List; limit: number },
+  { list, limit, merge }: Paging<AnswerOf<Called>, List>,
 ): Promise<AnswerOf<Called>> {
   const read = async (cursor: string | null, rows: number): Promise<Page<List>> => {
     const input = { ...query, cursor, limit: Math.min(rows, PAGE_ROWS) };
@@ -40,6 +47,7 @@ export async function readPages<
   while (answer.nextCursor !== null && answer[list].length < limit) {
     const page = await read(answer.nextCursor, limit - answer[list].length);
     answer[list].push(...page[list]);
+    merge?.(answer as AnswerOf<Called>, page as AnswerOf<Called>);
     answer.nextCursor = page.nextCursor;
   }
   return answer as AnswerOf<Called>;

@@ -1,5 +1,6 @@
 import type { FC } from "hono/jsx";
-import { type Arrival, type Trace, trace, traceInputSchema } from "../../admin/trace/trace.ts";
+import type { Arrival } from "../../admin/trace/arrivals.ts";
+import { type Trace, trace, traceInputSchema } from "../../admin/trace/trace.ts";
 import { type Pages, queryOf } from "../context.ts";
 import { counted } from "../format.ts";
 import { requestLink, searchLink } from "../links.ts";

@@ -1,0 +1,52 @@
+import { type SQL, sql } from "drizzle-orm";
+import { z } from "zod";
+import { isoTime } from "../../base/time.ts";
+import type { Statement } from "../../platform/database.ts";
+
+/** As many characters as the console shows of a requestId. Fewer would match ids by chance. */
+const MIN_PREFIX_CHARS = 8;
+
+/** With more, the searcher has to give more of the id anyway. */
+export const MAX_MATCHES = 20;
+
+export const matchSchema = z.object({
+  kind: z.enum(["request", "delivery", "replay"]),
+  id: z.string(),
+  source: z.string().nullable(),
+  destination: z.string().nullable(),
+  status: z.string(),
+  createdAt: z.iso.datetime(),
+});
+
+export type Match = z.infer<typeof matchSchema>;
+type MatchRow = Omit<Match, "createdAt"> & { createdAt: number };
+
+/** The requests, deliveries and replays whose id starts with a text. It reads a range of each index. */
+export function selectMatches(text = ""): Statement<MatchRow> {
+  const prefix = text.length >= MIN_PREFIX_CHARS ? text.toLowerCase() : null;
+  // `~` sorts above every character of an id.
+  const startingSo = (column: string): SQL => sql`
+    WHERE ${sql.raw(column)} BETWEEN ${prefix} AND ${prefix} || '~'
+    LIMIT ${MAX_MATCHES + 1}`;
+  return sql`
+    SELECT * FROM (
+      SELECT 'request' AS kind, id, source, NULL AS destination, status, received_at AS createdAt
+      FROM sluice_requests ${startingSo("id")}
+    )
+    UNION ALL
+    SELECT * FROM (
+      SELECT 'delivery', key, source, destination, status, created_at
+      FROM sluice_deliveries ${startingSo("key")}
+    )
+    UNION ALL
+    SELECT * FROM (
+      SELECT 'replay', id, scope ->> 'source', NULL, status, created_at
+      FROM sluice_replays ${startingSo("id")}
+    )
+    ORDER BY createdAt DESC
+    LIMIT ${MAX_MATCHES + 1}`;
+}
+
+export function showMatch(row: MatchRow): Match {
+  return { ...row, createdAt: isoTime(row.createdAt) };
+}
