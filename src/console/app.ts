@@ -23,6 +23,7 @@ import { addPause } from "./pages/pause.ts";
 import { addReplays } from "./pages/replays.tsx";
 import { addRequest } from "./pages/request.tsx";
 import { addRequests } from "./pages/requests.tsx";
+import { addRows } from "./pages/rows.tsx";
 import { addSearch } from "./pages/search.tsx";
 import { addSignIn } from "./pages/sign-in.tsx";
 import { addSnapshots } from "./pages/snapshots.tsx";
@@ -95,6 +96,7 @@ export function createConsole(): Pages {
   pages.use(requireOperator);
   addOverview(pages);
   addSearch(pages);
+  addRows(pages);
   addMap(pages);
   addSource(pages);
   addDestination(pages);

@@ -1,3 +1,5 @@
+import type { RowKey } from "../admin/rows/show-rows.ts";
+
 type Query = Record<string, string | number | null | undefined>;
 
 /** The address of a page. Users' text goes in `query`, where it is encoded, never in `path`. */
@@ -29,4 +31,12 @@ export function deliveryLink(key: string, query?: Query): string {
 
 export function searchLink(text: string): string {
   return link("/search", { q: text });
+}
+
+/** Starts the name of the field for each key column, which may itself be called `table`. */
+export const KEY_FIELD_PREFIX = "key.";
+
+export function rowLink({ table, key }: RowKey, page = ""): string {
+  const fields = Object.entries(key).map(([column, cell]) => [KEY_FIELD_PREFIX + column, cell]);
+  return link(`/rows${page}`, { table, ...Object.fromEntries(fields) });
 }

@@ -267,7 +267,7 @@ describe("an operator", () => {
       expect.arrayContaining([blocked, "/console/search?q=7-3"]),
     );
     const timeline = await operator.open("/console/search?q=7");
-    for (const text of ["Its reply is request", "It is the reply to", "It was dropped for"]) {
+    for (const text of ["It is the reply to", "It was dropped for"]) {
       expect(timeline).toContain(text);
     }
     const source = await operator.open("/console/sources/crm-replies");

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ok, type Result, refuse, shorten } from "../../base/errors.ts";
+import { ok, type Result, refuse, refuseField, shorten } from "../../base/errors.ts";
 import type { TargetColumn, TargetTable } from "../../define/target-table.ts";
 import { toCell } from "../../define/to-cell.ts";
 import { instant } from "../../define/values/instant.ts";
@@ -102,7 +102,8 @@ export async function cellsOf(
     const cell = cellOf(column, text, examples[position]?.[0]?.cell);
     if (cell === undefined) {
       const kind = column.affinity === "blob" ? "hexadecimal digits" : "a number";
-      return refuse("invalid_request", `${column.name} takes ${kind}, not "${shorten(text)}".`);
+      const fault = `takes ${kind}, not "${shorten(text)}".`;
+      return refuseField("invalid_request", column.name, `It ${fault}`, `${column.name} ${fault}`);
     }
     cells.push(cell);
   }

@@ -17,10 +17,11 @@ import { Filters, isFiltered } from "../parts/filters.tsx";
 import { Page, PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../parts/page.tsx";
 import { addView } from "../parts/routes.tsx";
 import { PagedTable } from "../parts/table.tsx";
-import { Blocker, deliveryEntries, StoredReply, Timeline } from "../parts/timeline.tsx";
+import { Blocker, deliveryEntries, markerOf, StoredReply, Timeline } from "../parts/timeline.tsx";
 import { Badge, DeliveryLink, ItemLink, Moment, SubjectLink } from "../parts/values.tsx";
 
 const SHOWN_BODY_CHARS = 16_000;
+const CUT_BODY = "This is only its start. `sluice deliveries KEY` prints all of it.";
 
 export function addDeliveries(pages: Pages): void {
   addView(pages, "/deliveries", [deliveryQuerySchema, listDeliveries], (page, { query }) => {
@@ -72,7 +73,7 @@ export function addDeliveries(pages: Pages): void {
           <Timeline of={deliveryEntries(delivery)} />
         </Card>
         {delivery.format !== "none" && (
-          <Card title="Body" padded>
+          <Card title="Body" footer={body.length > SHOWN_BODY_CHARS && CUT_BODY} padded>
             <Code text={cut(body, SHOWN_BODY_CHARS)} />
           </Card>
         )}
@@ -87,11 +88,16 @@ function refreshSecondsOf({ status, held, blockedBy }: FullDelivery): number | u
 }
 
 export const DeliveryFacts: FC<{ delivery: FullDelivery }> = ({ delivery }) => {
-  const { requestId, index, finishedAt, orderKey, blockedBy, replacedBy, reply } = delivery;
+  const { requestId, index, finishedAt, orderKey, blockedBy, replacedBy, reply, marked } = delivery;
   return (
     <Facts
       of={{
         Status: <Badge state={delivery.status} />,
+        "Marked as delivered": marked && (
+          <>
+            By {markerOf(marked)} at <Moment at={marked.at} />, and not by a call
+          </>
+        ),
         Destination: <SubjectLink kind="destination" name={delivery.destination} />,
         Name: delivery.name,
         Call: <code>{requestLineOf(delivery)}</code>,

@@ -1,40 +1,58 @@
 import type { FC } from "hono/jsx";
-import type { Arrival } from "../../admin/trace/arrivals.ts";
+import type { Match } from "../../admin/trace/match-ids.ts";
 import { type Trace, trace, traceInputSchema } from "../../admin/trace/trace.ts";
 import { type Pages, queryOf } from "../context.ts";
-import { counted } from "../format.ts";
-import { requestLink, searchLink } from "../links.ts";
+import { capitalised, counted } from "../format.ts";
+import { deliveryLink, link, replayLink, requestLink, searchLink } from "../links.ts";
+import { traceEntries } from "../parts/arrivals.tsx";
 import { Card, Empty, Notice } from "../parts/blocks.tsx";
 import { Page } from "../parts/page.tsx";
 import { parse, showRefusal } from "../parts/refusal.tsx";
-import { Pager } from "../parts/table.tsx";
-import {
-  attemptEntry,
-  deliveryEntries,
-  Reason,
-  ReplyTo,
-  RowName,
-  Timeline,
-  type TimelineEntry,
-} from "../parts/timeline.tsx";
-import { Badge, Moment, RequestLink, SubjectLink, toneOf } from "../parts/values.tsx";
+import { RowCells, RowName, Writer } from "../parts/rows.tsx";
+import { type Column, Pager, Table } from "../parts/table.tsx";
+import { Timeline } from "../parts/timeline.tsx";
+import { Badge, Moment } from "../parts/values.tsx";
+
+const LINKS = { request: searchLink, delivery: deliveryLink, replay: replayLink };
+
+const MATCH_COLUMNS: Column<Match>[] = [
+  {
+    head: "Id",
+    kind: "prose",
+    cell: ({ kind, id }) => (
+      <a href={LINKS[kind](id)}>
+        <code>{id}</code>
+      </a>
+    ),
+  },
+  { head: "Kind", cell: ({ kind }) => capitalised(kind) },
+  { head: "Of", cell: ({ source, destination }) => destination ?? source },
+  { head: "Status", cell: ({ status }) => <Badge state={status} /> },
+  { head: "Created (UTC)", kind: "moment", cell: ({ createdAt }) => <Moment at={createdAt} /> },
+];
 
 export function addSearch(pages: Pages): void {
   pages.get("/search", async (c) => {
     const { q, cursor } = queryOf(c);
     if (q === undefined) {
-      return c.render(<Page title="Search" lead="Enter a requestId, event id or entity key." />);
+      const lead = "Enter an event id, an entity key, or an id as the lists show it.";
+      return c.render(<Page title="Search" lead={lead} />);
     }
     const input = parse(traceInputSchema, { q, cursor });
     const found = input.ok ? await trace(c.env.context, input.value) : input;
     if (!found.ok) return showRefusal(c, found);
-    const { request, arrivals, pruned, nextCursor } = found.value;
-    const entries = entriesOf(found.value);
+    const { request, pruned, matches, incomplete, nextCursor } = found.value;
+    const entries = traceEntries(found.value);
+    const hasTimeline = entries.length + pruned.length > 0;
+    const [only, ...others] = matches;
+    if (only && others.length === 0 && !hasTimeline && only.kind !== "request") {
+      return c.redirect(LINKS[only.kind](only.id), 303);
+    }
     return c.render(
       <Page
-        title="Timeline of"
+        title={hasTimeline ? "Timeline of" : "Search for"}
         code={q}
-        lead={arrivals.length > 0 && `${counted(arrivals.length, "arrival")}. Times are UTC.`}
+        lead={leadOf(found.value, cursor === undefined)}
       >
         {request && (
           <Notice tone="quiet">
@@ -49,123 +67,75 @@ export function addSearch(pages: Pages): void {
             <Moment at={entry.processedAt} />. Its request is past retention.
           </Notice>
         ))}
+        {incomplete.includes("pruned") && (
+          <Notice tone="warn">
+            The ledger has more entries with this id than these {pruned.length}.
+          </Notice>
+        )}
+        {matches.length > 0 && (
+          <Card
+            title="Ids that start like this"
+            footer={incomplete.includes("matches") && "There are more. Give more characters."}
+          >
+            <Table rows={matches} columns={MATCH_COLUMNS} />
+          </Card>
+        )}
         {entries.length > 0 && (
           <Card>
             <Timeline of={entries} />
           </Card>
         )}
-        {entries.length + pruned.length === 0 && <NothingFound />}
+        {!hasTimeline && matches.length === 0 && <NothingFound />}
         <Pager nextCursor={nextCursor} next="Later arrivals" />
+        <NamedRows trace={found.value} />
       </Page>,
     );
   });
 }
 
+/** A page is never presented as the whole. */
+function leadOf({ arrivals, nextCursor }: Trace, isFirstPage: boolean): string | undefined {
+  if (arrivals.length === 0) return undefined;
+  const count = counted(arrivals.length, "arrival");
+  if (nextCursor === null) return `${isFirstPage ? count : `The last ${count}`}. Times are UTC.`;
+  return `The ${isFirstPage ? "first" : "next"} ${count}. More follow on the next page. Times are UTC.`;
+}
+
+const NamedRows: FC<{ trace: Trace }> = ({ trace: { rows, incomplete } }) => {
+  const mayLackRows = incomplete.includes("rows");
+  if (rows.length === 0 && !mayLackRows) return null;
+  const footer = mayLackRows && (
+    <p>
+      These items may name rows that are not shown here. <a href={link("/rows")}>Look one up</a>.
+    </p>
+  );
+  return (
+    <Card title="The rows as they stand" footer={footer}>
+      <ul class="entries">
+        {rows.map((row) => (
+          <li class="stack tight">
+            <p>
+              <RowName row={row} />
+            </p>
+            <RowCells trace={row} />
+            {row.writers.map((writer) => (
+              <p class="muted">
+                <Writer writer={writer} />
+              </p>
+            ))}
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+};
+
 const NothingFound: FC = () => (
   <Card>
     <Empty title="Nothing has this requestId, event id or entity key">
-      The match is exact. An event shows here once it has been processed, and an item with no event
-      id only by its requestId.
+      An event id or entity key must match exactly. A requestId, delivery key or replay id needs its
+      first eight characters. An event shows here once it has been processed, and a plain record
+      under <a href={link("/rows")}>its row</a>.
     </Empty>
   </Card>
-);
-
-/** A request arrives and is attempted once, however many of its items were found. */
-function entriesOf({ request, arrivals }: Trace): TimelineEntry[] {
-  const all = [...arrivals, ...(request ? [request] : [])];
-  const requests = new Map(all.map((one) => [one.requestId, one]));
-  const receipts = [...requests.values()].flatMap(
-    ({ requestId, source, receivedAt, attempts, replyTo }) => [
-      {
-        at: receivedAt,
-        tone: "quiet" as const,
-        what: (
-          <>
-            Request <RequestLink id={requestId} /> arrived at{" "}
-            <SubjectLink kind="source" name={source} />
-          </>
-        ),
-        more: replyTo && (
-          <p>
-            <ReplyTo origin={replyTo} />
-          </p>
-        ),
-      },
-      ...attempts
-        .filter(({ error }) => error || requestId === request?.requestId)
-        .map(attemptEntry),
-    ],
-  );
-  return [...receipts, ...arrivals.flatMap(itemEntries)];
-}
-
-function itemEntries(arrival: Arrival): TimelineEntry[] {
-  const runs = [...arrival.earlier, arrival].map(
-    (run): TimelineEntry => ({
-      at: run.processedAt,
-      tone: toneOf(run.outcome),
-      what: (
-        <>
-          <strong>{arrival.eventType ?? `Item ${arrival.index}`}</strong>{" "}
-          <Badge state={run.outcome} />
-        </>
-      ),
-      more: (
-        <>
-          <Identity arrival={arrival} />
-          {run.error && <Reason error={run.error} />}
-          {run === arrival && <Remarks arrival={arrival} />}
-        </>
-      ),
-    }),
-  );
-  const { discardedAt: at, index } = arrival;
-  const discards: TimelineEntry[] = at
-    ? [{ at, tone: "quiet", what: `Item ${index} was discarded` }]
-    : [];
-  return [...runs, ...discards, ...arrival.deliveries.flatMap(deliveryEntries)];
-}
-
-const Identity: FC<{ arrival: Arrival }> = ({ arrival: { eventId, entity, index, requestId } }) => (
-  <p class="muted">
-    {Object.entries({ event: eventId, entity }).map(
-      ([label, key]) =>
-        key !== null && (
-          <>
-            {label} <a href={searchLink(key)}>{key}</a> ·{" "}
-          </>
-        ),
-    )}
-    item {index} of <RequestLink id={requestId} />
-  </p>
-);
-
-const Remarks: FC<{ arrival: Arrival }> = ({ arrival: { ledger, waitsFor, ...arrival } }) => (
-  <>
-    {ledger && (ledger.requestId !== arrival.requestId || ledger.index !== arrival.index) && (
-      <p>
-        The copy that counted is item {ledger.index} of <RequestLink id={ledger.requestId} />.
-      </p>
-    )}
-    {waitsFor && (
-      <p>
-        It waits for the row <RowName row={waitsFor} />
-        {waitsFor.until && (
-          <>
-            {" until "}
-            <Moment at={waitsFor.until} />
-          </>
-        )}
-        .
-      </p>
-    )}
-    {arrival.flagged && (
-      <p class="toned warn">
-        Flagged: the business key <code>{JSON.stringify(arrival.flagged)}</code> was already used,
-        for other actions.
-      </p>
-    )}
-    {arrival.tie && <p>It met other content at an equal version, so receipt order decided.</p>}
-    {arrival.edited && <p>An operator edited this item.</p>}
-  </>
 );

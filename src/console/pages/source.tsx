@@ -13,9 +13,10 @@ import { Card, Code, Figures, Notice } from "../parts/blocks.tsx";
 import { Charts, SpanTabs, spanOf } from "../parts/charts.tsx";
 import { REFRESH_SECONDS } from "../parts/page.tsx";
 import { showRefusal } from "../parts/refusal.tsx";
+import { RowName } from "../parts/rows.tsx";
 import { Setup } from "../parts/source-setup.tsx";
 import { Lag, SubjectPage, sourcesOf } from "../parts/subject.tsx";
-import { Reason, RowName } from "../parts/timeline.tsx";
+import { Reason } from "../parts/timeline.tsx";
 import { Badge, Count, Outcomes } from "../parts/values.tsx";
 
 /** What was typed into the preview box, and what came of it. */

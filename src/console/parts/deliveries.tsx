@@ -2,7 +2,7 @@ import { requestLineOf } from "../../formats/delivery.ts";
 import type { Delivery } from "../../outbox/show-deliveries.ts";
 import { cut } from "../format.ts";
 import type { Column } from "./table.tsx";
-import { Reply } from "./timeline.tsx";
+import { markerOf, Reply } from "./timeline.tsx";
 import { Badge, DeliveryLink, Moment, RequestLink, SubjectLink } from "./values.tsx";
 
 export const RESEND_EFFECT =
@@ -17,9 +17,10 @@ export const DELIVERY_COLUMNS: Column<Delivery>[] = [
   { head: "Call", cell: (row) => <code>{cut(requestLineOf(row), SHOWN_CALL_CHARS)}</code> },
   {
     head: "Status",
-    cell: ({ status, blockedBy, replacedBy, reply }) => (
+    cell: ({ status, marked, blockedBy, replacedBy, reply }) => (
       <>
         <Badge state={status} />
+        {marked && <small> marked by {markerOf(marked)}</small>}
         {blockedBy && (
           <small>
             {" "}

@@ -17,6 +17,7 @@ export const SECTIONS = {
   "Dead letters": "/dead-letters",
   Deliveries: "/deliveries",
   Replays: "/replays",
+  Rows: "/rows",
   Map: "/map",
   "Audit log": "/audit",
 };

@@ -1,11 +1,10 @@
 import type { Child, FC } from "hono/jsx";
-import type { RowKey } from "../../admin/rows/show-rows.ts";
 import type { ReplyOrigin } from "../../admin/trace/reply-origins.ts";
 import { requestLineOf } from "../../formats/delivery.ts";
 import type { Rejection } from "../../formats/outcomes.ts";
 import type { RequestSummary } from "../../inbox/receipt.ts";
 import type { Delivery } from "../../outbox/show-deliveries.ts";
-import { formatNumber } from "../format.ts";
+import { counted, formatNumber } from "../format.ts";
 import { deliveryLink, searchLink } from "../links.ts";
 import { Code } from "./blocks.tsx";
 import {
@@ -66,6 +65,7 @@ export function deliveryEntries(delivery: Delivery): TimelineEntry[] {
       <>
         A <a href={deliveryLink(key)}>delivery to {destination}</a> became owed. It is now{" "}
         <Badge state={status} />
+        {delivery.marked && ", as marked by an operator"}
       </>
     ),
     more: (
@@ -85,6 +85,7 @@ export function deliveryEntries(delivery: Delivery): TimelineEntry[] {
             It was dropped for the newer <DeliveryLink id={replacedBy} />.
           </p>
         )}
+        <Unkept of={delivery.attempts} noun="call" />
         {held && <small>{held.detail}</small>}
         {!held && nextAttemptAt && (
           <small>
@@ -112,8 +113,7 @@ export function deliveryEntries(delivery: Delivery): TimelineEntry[] {
       ),
     }),
   );
-  if (!reply) return [owed, ...calls];
-  const stored: TimelineEntry = {
+  const stored = reply && {
     at: delivery.finishedAt ?? delivery.attempts.at(-1)?.at ?? delivery.createdAt,
     tone: toneOf(reply.status),
     what: (
@@ -122,8 +122,25 @@ export function deliveryEntries(delivery: Delivery): TimelineEntry[] {
       </>
     ),
   };
-  return [owed, ...calls, stored];
+  const mark = delivery.marked && {
+    at: delivery.marked.at,
+    tone: "quiet" as const,
+    what: `The delivery to ${destination} was marked as delivered by ${markerOf(delivery.marked)}`,
+  };
+  return [owed, ...calls, stored, mark].filter((entry) => entry !== null);
 }
+
+export function markerOf({ by }: NonNullable<Delivery["marked"]>): string {
+  return by ?? "an operator";
+}
+
+/** Only the latest attempts and calls are stored, and their numbers show how many came before. */
+export const Unkept: FC<{ of: readonly { number: number }[]; noun: string }> = ({ of, noun }) => {
+  const count = (of[0]?.number ?? 1) - 1;
+  return count > 0 ? (
+    <small>The record of its first {counted(count, noun)} is no longer kept.</small>
+  ) : null;
+};
 
 export const Blocker: FC<{ blocker: NonNullable<Delivery["blockedBy"]> }> = ({ blocker }) => (
   <>
@@ -183,10 +200,4 @@ export const Reason: FC<{ error: Rejection }> = ({ error: { code, pointer, messa
     )}
     : {message}
   </p>
-);
-
-export const RowName: FC<{ row: RowKey }> = ({ row }) => (
-  <code>
-    {row.table} {JSON.stringify(row.key)}
-  </code>
 );
