@@ -3,6 +3,8 @@ import { z } from "zod";
 import { options } from "../../src/app/options.ts";
 import { bearer, destination, source } from "../../src/sluice.ts";
 import { linksIn, secrets, signIn } from "../console/operator.ts";
+import { failing } from "../support/bindings.ts";
+import { usesBucket } from "../support/calls.ts";
 import { startSluice } from "../support/harness.ts";
 import { REASON } from "../support/operator.ts";
 import { changed, created } from "../support/samples.ts";
@@ -52,6 +54,23 @@ describe("what each event said", () => {
     expect(more.calls).toBe(few.calls);
     const page = await (await signIn(sluice)).open("/console/search?q=7");
     expect(page).toContain("What it said was not read for this page.");
+  });
+
+  test("comes from the bucket too, page by page, and is left out if that fails", async () => {
+    const sluice = await startSluice(options, { hasBucket: true });
+    await sluice.ingest("purchases", [created("8", { note: "x".repeat(70_000) }), ...history]);
+    await sluice.ingest("purchases", changed("7", 4, "paid"));
+
+    const first = await trace(sluice, { entity: "7", limit: 2 });
+    const second = await trace(sluice, { entity: "7", cursor: first.nextCursor });
+    expect(second.arrivals.map(({ text }) => JSON.parse(text).status)).toEqual([
+      "refunded",
+      "paid",
+    ]);
+
+    sluice.intercept = failing(usesBucket(), { times: Infinity });
+    const found = await trace(sluice, { entity: "7" });
+    expect(statesOf(found)).toEqual(["unread", "unread", "unread", "whole"]);
   });
 
   test("is said to be pruned, and the entity's own rows are still found", async () => {
@@ -158,7 +177,12 @@ describe("the start of an id", () => {
     const { replayId } = (await sluice.admin("/v1/admin/replays", rebuild)).replay;
     const short = requestId.slice(0, 8);
 
-    for (const query of [{ q: short.toUpperCase() }, { requestId: short }]) {
+    await sluice.sql(
+      "INSERT INTO sluice_aliases (id, request_id) VALUES ('repeated', ?)",
+      requestId,
+    );
+
+    for (const query of [{ q: short.toUpperCase() }, { requestId: short }, { q: "repeated" }]) {
       expect(await trace(sluice, query)).toEqual(await trace(sluice, { requestId }));
     }
     expect((await trace(sluice, { q: requestId.slice(0, 7) })).request).toBeNull();

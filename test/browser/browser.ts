@@ -10,8 +10,10 @@ const variables = {
 };
 
 /** The built Worker with an empty database, and a Chromium to look at it. */
-export async function startConsole(entry = "test/browser/worker.ts") {
-  const worker = await startWorker(await bundle(entry), { variables });
+export async function startConsole(entry = "test/browser/worker.ts", moreVariables = {}) {
+  const worker = await startWorker(await bundle(entry), {
+    variables: { ...variables, ...moreVariables },
+  });
   const browser = await chromium.launch({
     executablePath: process.env.CHROMIUM ?? execSync("command -v chromium").toString().trim(),
   });

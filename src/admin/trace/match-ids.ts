@@ -21,7 +21,10 @@ export const matchSchema = z.object({
 export type Match = z.infer<typeof matchSchema>;
 type MatchRow = Omit<Match, "createdAt"> & { createdAt: number };
 
-/** The requests, deliveries and replays whose id starts with a text. It reads a range of each index. */
+/**
+ * The requests, deliveries and replays whose id starts with a text, from a range of each index. The id
+ * of a spooled request that repeated another stands for that one.
+ */
 export function selectMatches(text = ""): Statement<MatchRow> {
   const prefix = text.length >= MIN_PREFIX_CHARS ? text.toLowerCase() : null;
   // `~` sorts above every character of an id.
@@ -33,6 +36,10 @@ export function selectMatches(text = ""): Statement<MatchRow> {
       SELECT 'request' AS kind, id, source, NULL AS destination, status, received_at AS createdAt
       FROM sluice_requests ${startingSo("id")}
     )
+    UNION ALL
+    SELECT 'request', id, source, NULL, status, received_at
+    FROM sluice_requests
+    WHERE id IN (SELECT request_id FROM sluice_aliases ${startingSo("sluice_aliases.id")})
     UNION ALL
     SELECT * FROM (
       SELECT 'delivery', key, source, destination, status, created_at

@@ -6,8 +6,7 @@ import { type OpenRequest, openRequest } from "../../engine/items.ts";
 import { evaluate } from "../../engine/rules/evaluate.ts";
 import type { StoredRequest } from "../../inbox/requests.ts";
 import type { PayloadItem } from "../../payload/items.ts";
-import type { PayloadReader } from "../../payload/reader.ts";
-import { readersOf, selectPayloads } from "../../payload/store.ts";
+import { openPayload, selectPayloads } from "../../payload/store.ts";
 
 /** What a trace shows of an item. A page has 100, and the item's own page has the rest. */
 export const MAX_SHOWN_TEXT_CHARS = 1000;
@@ -38,34 +37,22 @@ export interface Content {
   actions?: readonly Action[];
 }
 
-type ReadItems = Map<WantedContent, { open: OpenRequest; item: PayloadItem }>;
+type ReadItems = Map<WantedContent, { open: OpenRequest; item: PayloadItem | undefined }>;
 
 /** What each item said, and asks for. It comes from the payloads, so ingest stores nothing for it. */
 export async function readContents(
   context: Context,
   wanted: readonly WantedContent[],
 ): Promise<Content[]> {
-  const read: ReadItems = new Map();
-  const room = context.bytesInFlight.reserve(context);
-  try {
-    const requests = smallestThatFit(wanted);
-    const bytes = requests.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0);
-    if (requests.length > 0 && room.resizeNow(bytes)) {
-      await readItems(context, await openReaders(context, requests), wanted, read);
-    }
-  } catch (error) {
-    // The outcomes are still worth showing, and each text says that it was not read.
-    context.log({ event: "trace_incomplete", part: "texts", reason: messageOf(error) });
-  } finally {
-    room.release();
-  }
+  const read = await readItems(context, wanted);
   let charsLeft = MAX_EVALUATED_CHARS;
   return wanted.map((one) => {
     const found = read.get(one);
-    const text = one.edit ?? found?.item.text;
+    const text = one.edit ?? found?.item?.text;
     if (text === undefined) return { text: null, textState: one.isPruned ? "pruned" : "unread" };
     const isWhole = (one.edit?.length ?? 0) <= MAX_READ_EDIT_CHARS;
-    if (!found?.open.source || !isWhole || text.length > charsLeft) return shown(text);
+    if (!found?.item || !found.open.source || !isWhole || text.length > charsLeft)
+      return shown(text);
     charsLeft -= text.length;
     const item = one.edit === null ? found.item : { text };
     const shared = found.open.contextOf(found.item.envelope);
@@ -74,45 +61,51 @@ export async function readContents(
   });
 }
 
-/** Smallest first, so that one large request does not crowd out all the others. */
-function smallestThatFit(wanted: readonly WantedContent[]): StoredRequest[] {
-  const retained = new Set(wanted.flatMap(({ request, isPruned }) => (isPruned ? [] : request)));
-  let bytes = 0;
-  return [...retained]
-    .sort((a, b) => a.sizeBytes - b.sizeBytes || b.seq - a.seq)
-    .filter(({ sizeBytes }) => {
-      bytes += sizeBytes;
-      return bytes <= MAX_OPENED_BYTES;
+/** One call to D1, and one read of each payload that fits. A payload that fails is left out. */
+async function readItems(context: Context, wanted: readonly WantedContent[]): Promise<ReadItems> {
+  const read: ReadItems = new Map();
+  const byRequest = Map.groupBy(
+    wanted.filter(({ isPruned }) => !isPruned),
+    ({ request }) => request,
+  );
+  const { requests, bytes } = smallestThatFit([...byRequest.keys()]);
+  const room = context.bytesInFlight.reserve(context);
+  if (requests.length === 0 || !room.resizeNow(bytes)) return read;
+  try {
+    const parts = await context.db.all(selectPayloads(requests.map(({ seq }) => seq)));
+    const reading = requests.map(async (request) => {
+      const payload = await openPayload(context, request, parts);
+      if (!payload) return;
+      const open = openRequest(request, context.config.sources.get(request.source), payload);
+      const own = byRequest.get(request) ?? [];
+      const items = await payload.read(
+        own.map(({ itemIndex }) => itemIndex),
+        MAX_BODY_BYTES,
+      );
+      for (const [position, one] of own.entries()) read.set(one, { open, item: items[position] });
     });
-}
-
-async function openReaders(
-  { db }: Context,
-  requests: readonly StoredRequest[],
-): Promise<Map<number, PayloadReader>> {
-  return readersOf(requests, await db.all(selectPayloads(requests.map(({ seq }) => seq))));
-}
-
-/** One read of each payload. It fills `read` as it goes, so a failure keeps what came before. */
-async function readItems(
-  { config }: Context,
-  readers: ReadonlyMap<number, PayloadReader>,
-  wanted: readonly WantedContent[],
-  read: ReadItems,
-): Promise<void> {
-  let charsLeft = MAX_OPENED_BYTES;
-  for (const [request, ofRequest] of Map.groupBy(wanted, ({ request }) => request)) {
-    const payload = readers.get(request.seq);
-    if (!payload || charsLeft <= 0) continue;
-    const open = openRequest(request, config.sources.get(request.source), payload);
-    const indexes = ofRequest.map(({ itemIndex }) => itemIndex);
-    const items = await payload.read(indexes, charsLeft);
-    for (const [position, one] of ofRequest.entries()) {
-      const item = items[position];
-      if (item) read.set(one, { open, item });
-      charsLeft -= item?.text.length ?? 0;
+    const failure = (await Promise.allSettled(reading)).find((one) => one.status === "rejected");
+    if (failure) {
+      context.log({ event: "trace_incomplete", part: "texts", reason: messageOf(failure.reason) });
     }
+    return read;
+  } finally {
+    room.release();
   }
+}
+
+/** Smallest first, so that one large request does not crowd out all the others. */
+function smallestThatFit(all: StoredRequest[]): { requests: StoredRequest[]; bytes: number } {
+  const requests: StoredRequest[] = [];
+  let bytes = 0;
+  for (const request of all.toSorted((a, b) => a.sizeBytes - b.sizeBytes || b.seq - a.seq)) {
+    // A file that is larger than a body is in the bucket, and only ranges of it are read.
+    const cost = Math.min(request.sizeBytes, MAX_BODY_BYTES);
+    if (bytes + cost > MAX_OPENED_BYTES) break;
+    requests.push(request);
+    bytes += cost;
+  }
+  return { requests, bytes };
 }
 
 function shown(text: string): Content {

@@ -30,7 +30,7 @@ export const traceInputSchema = z.object({
   ),
   cursor: z
     .string()
-    .regex(/^\d{1,15}\.\d{1,15}$/, "Pass the `nextCursor` of the page before")
+    .regex(/^\d{1,16}\.\d{1,15}$/, "Pass the `nextCursor` of the page before")
     .optional(),
   limit: z.coerce.number().int().min(1).max(MAX_ARRIVALS).optional().describe("Default: the most."),
 });
