@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { ok, type Result, refuseField } from "../base/errors.ts";
-import { instant } from "../define/values/instant.ts";
+import { readTypedTime } from "../base/typed-time.ts";
 import type { Context } from "../engine/context.ts";
 import { listSources } from "../inbox/requests.ts";
 
@@ -29,11 +29,21 @@ export function pageSchema<Shape extends z.ZodRawShape>(
   });
 }
 
-const time = instant({ format: "epochMilliseconds", truncate: true });
+const EXPECTED_TIME =
+  "Expected a date, such as 2026-03-01, or a time with its zone, such as 2026-03-01T10:00Z.";
+
+export const timeSchema = z
+  .unknown()
+  .meta({ type: "string", format: "date-time" })
+  .transform((input, context) => {
+    const at = typeof input === "string" ? readTypedTime(input) : undefined;
+    if (at === undefined) context.issues.push({ code: "custom", message: EXPECTED_TIME, input });
+    return at ?? z.NEVER;
+  });
 
 export const periodFields = {
-  from: time.optional().describe("Received at or after this time."),
-  to: time.optional().describe("Received before this time."),
+  from: timeSchema.optional().describe("Received at or after this time."),
+  to: timeSchema.optional().describe("Received before this time."),
 };
 
 /** A source's or destination's name, which ignores case as it does in a URL. */

@@ -14,3 +14,8 @@ export function isoTime(epochMs: number | null): string | null {
 export function startOf(periodMs: number, epochMs: number): number {
   return epochMs - (epochMs % periodMs);
 }
+
+/** A time within a sentence, which a person reads: `2026-03-01 10:00:00 UTC`. */
+export function timeInWords(epochMs: number): string {
+  return `${isoTime(epochMs).slice(0, 19).replace("T", " ")} UTC`;
+}

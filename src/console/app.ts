@@ -1,4 +1,4 @@
-import { Hono, type MiddlewareHandler } from "hono";
+import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { csrf } from "hono/csrf";
 import { HTTPException } from "hono/http-exception";
@@ -8,7 +8,6 @@ import prettyBytes from "pretty-bytes";
 import { messageOf, refuse } from "../base/errors.ts";
 import { FILES } from "./assets/files.ts";
 import type { ConsoleEnv, Pages } from "./context.ts";
-import { link } from "./links.ts";
 import { addAudit } from "./pages/audit.tsx";
 import { addDeadLetterChanges } from "./pages/dead-letter-changes.tsx";
 import { addDeadLetters } from "./pages/dead-letters.tsx";
@@ -25,12 +24,12 @@ import { addRequest } from "./pages/request.tsx";
 import { addRequests } from "./pages/requests.tsx";
 import { addRows } from "./pages/rows.tsx";
 import { addSearch } from "./pages/search.tsx";
-import { addSignIn } from "./pages/sign-in.tsx";
+import { addSignIn, requireOperator } from "./pages/sign-in.tsx";
 import { addSnapshots } from "./pages/snapshots.tsx";
 import { addSource } from "./pages/source.tsx";
 import { addTryNow } from "./pages/try-now.ts";
 import { showRefusal } from "./parts/refusal.tsx";
-import { operatorOf, takeReport } from "./session.ts";
+import { operatorOf } from "./session.ts";
 
 /** A form is read whole and may be shown again. Use the CLI for a larger body. */
 const MAX_FORM_BYTES = 2_000_000;
@@ -60,15 +59,6 @@ const formLimit = bodyLimit({
   onError: (c) =>
     showRefusal(c, refuse("too_large", `A form takes up to ${prettyBytes(MAX_FORM_BYTES)}.`)),
 });
-
-const requireOperator: MiddlewareHandler<ConsoleEnv> = async (c, next) => {
-  if (c.var.operator) {
-    c.set("report", await takeReport(c));
-    return next();
-  }
-  const { search } = new URL(c.req.url);
-  return c.redirect(link("/sign-in", { next: c.req.path + search }), 303);
-};
 
 /** The pages under /console. */
 export function createConsole(): Pages {

@@ -1,4 +1,6 @@
 import type { Hono, Context as HonoContext } from "hono";
+import { isoTime } from "../base/time.ts";
+import { readTypedTime } from "../base/typed-time.ts";
 import type { Context } from "../engine/context.ts";
 
 export type ConsoleEnv = {
@@ -29,19 +31,36 @@ export type PageContext = HonoContext<ConsoleEnv>;
 
 export type Fields = Record<string, string | undefined>;
 
-/** What a browser's date field sends. It has no zone, and the console's times are all UTC. */
-const LOCAL_TIME = /^\d{4}-\d\d-\d\dT[\d:.]+$/;
+/** A POST with this field changes nothing. It shows the question again, with what was typed. */
+export const REVIEW_FIELD = "review";
 
+/** Starts the name of each field that the sign-in form carries for another form. */
+export const KEPT_PREFIX = "kept.";
+
+/** A browser's date field sends no zone, and the console's times are all UTC. */
 export function queryOf(c: PageContext): Fields {
   const query = withoutBlanks(c.req.query());
   for (const name of ["from", "to"]) {
-    if (LOCAL_TIME.test(query[name] ?? "")) query[name] += "Z";
+    const at = readTypedTime(query[name] ?? "", { isUtc: true });
+    if (at !== undefined) query[name] = isoTime(at);
   }
   return query;
 }
 
+/** A form that comes back from signing in is for review: signing in confirms nothing. */
 export async function formOf(c: PageContext): Promise<Fields> {
+  const posted = await postedOf(c);
+  const kept = keptIn(posted);
+  return Object.keys(kept).length > 0 ? { ...kept, [REVIEW_FIELD]: "1" } : posted;
+}
+
+export async function postedOf(c: PageContext): Promise<Fields> {
   return withoutBlanks(await c.req.parseBody());
+}
+
+export function keptIn(posted: Fields): Fields {
+  const kept = Object.entries(posted).filter(([name]) => name.startsWith(KEPT_PREFIX));
+  return Object.fromEntries(kept.map(([name, value]) => [name.slice(KEPT_PREFIX.length), value]));
 }
 
 /** A form sends the fields that were left blank too. They mean "not given". */

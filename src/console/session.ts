@@ -1,5 +1,5 @@
 import { deleteCookie, getSignedCookie, setSignedCookie } from "hono/cookie";
-import { ok, type Result, refuse, shorten } from "../base/errors.ts";
+import { ok, type Result, refuse, refuseField, shorten } from "../base/errors.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../base/time.ts";
 import { isSameSecret } from "../define/auth.ts";
 import { ADMIN_AUTH } from "../senders/authorize.ts";
@@ -44,7 +44,7 @@ export async function signIn(
     await setCookie(c, "session", { operator }, token);
     return ok(undefined);
   }
-  return refuse("unauthorized", "That is not the admin token.");
+  return refuseField("unauthorized", "token", "That is not the admin token.");
 }
 
 export function signOut(c: PageContext): void {

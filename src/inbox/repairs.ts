@@ -65,10 +65,6 @@ export function abortUnlessRejected(places: readonly Place[]): Statement {
     )`);
 }
 
-export function abortIfDue(places: readonly Place[]): Statement {
-  return abortIf(sql`EXISTS (SELECT 1 FROM sluice_items WHERE ${isAt(places)} AND due = 1)`);
-}
-
 /** With no new edit, an earlier one stays. */
 export function resubmitItem(place: Place, edit: string | null): Statement[] {
   return [
@@ -85,6 +81,8 @@ export function discardItems(places: readonly Place[], now: number): Statement[]
   const seqs = [...new Set(places.map(({ requestSeq }) => requestSeq))];
   return [
     abortUnlessRejected(places),
+    abortIf(sql`
+      EXISTS (SELECT 1 FROM sluice_items WHERE ${isAt(places)} AND discarded_at IS NOT NULL)`),
     subtractDeadLetters("rejected_items", isAt(places)),
     sql`
       UPDATE sluice_items

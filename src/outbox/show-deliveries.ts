@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { isoTime } from "../base/time.ts";
+import { isoTime, timeInWords } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
 import { BODY_FORMATS, DELIVERY_STATUSES, METHODS } from "../formats/delivery.ts";
 import { REQUEST_STATUSES } from "../formats/request.ts";
@@ -141,8 +141,8 @@ export async function holdOf(
   const endpoint = await findEndpoint(context, name);
   if (!endpoint.ok) return { code: "not_configured", detail: endpoint.detail };
   if (breaker.downSince === null) return null;
-  const probeAt = isoTime(Math.max(breaker.notBefore, context.now()));
-  const since = isoTime(breaker.downSince);
+  const probeAt = timeInWords(Math.max(breaker.notBefore, context.now()));
+  const since = timeInWords(breaker.downSince);
   const detail = `Backed off since ${since}, with no probe before ${probeAt}. ${breaker.reason}`;
   return { code: "backed_off", detail };
 }

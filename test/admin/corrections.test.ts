@@ -134,7 +134,7 @@ describe("every change", () => {
 
     expect(cause).toMatch(/private/);
     expect(JSON.stringify([entries, sluice.logs])).not.toMatch(/private/);
-    expect(entries[0].details).toEqual({ kind, cause: "handler_error", count: 1 });
+    expect(entries[0].details).toMatchObject({ kind, cause: "handler_error", count: 1 });
   });
 
   test("may come as curl -d sends it", async () => {
@@ -272,7 +272,7 @@ describe("discard", () => {
     await resubmit(1);
     hold.release();
 
-    expect(await discarding).toEqual({ discarded: 1, hasMore: false });
+    expect(await discarding).toEqual({ discarded: 1, queued: 2, hasMore: false });
     await sluice.drain();
     expect(await readingValues(sluice)).toEqual([0, 1]);
     expect(await deadLetterGroups(sluice)).toEqual([]);

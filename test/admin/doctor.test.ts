@@ -117,7 +117,7 @@ test("a sweep that has yet to run is a warning, and one that has stopped fails",
   sluice.advance(6 * 60_000);
 
   expect(await troubles(sluice)).toEqual([
-    finding("sweep", "cron", "failed", "2026-03-02T00:00:00", "crons"),
+    finding("sweep", "cron", "failed", "2026-03-02 00:00:00 UTC", "crons"),
   ]);
 });
 

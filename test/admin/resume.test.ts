@@ -8,7 +8,7 @@ import { reading } from "../support/samples.ts";
 const SOURCE = { ...REASON, kind: "source", name: "readings" };
 
 /** Copies of one queued request, with no message in the queue. */
-async function startWithBacklog(count: number, { dueInMs = 6 * HOUR_MS } = {}) {
+async function startWithBacklog(count: number, { dueInMs = 6 * HOUR_MS, paused = true } = {}) {
   const sluice = await startSluice();
   await sluice.send("readings", reading());
   sluice.queues.take();
@@ -21,6 +21,7 @@ async function startWithBacklog(count: number, { dueInMs = 6 * HOUR_MS } = {}) {
     INSERT INTO sluice_payloads (request_seq, part, text)
     SELECT seq, part, text FROM sluice_requests, sluice_payloads WHERE seq > 1`);
   await sluice.sql("UPDATE sluice_requests SET due_at = ?", sluice.now + dueInMs);
+  if (paused) await sluice.admin("/v1/admin/pause", SOURCE);
   return sluice;
 }
 
@@ -102,13 +103,13 @@ test("a resume does not bring a retry forward, and the sweep sends it on time", 
 });
 
 test("one tick replaces all the messages that an outage lost", async () => {
-  const sluice = await startWithBacklog(5000, { dueInMs: 0 });
+  const sluice = await startWithBacklog(5000, { dueInMs: 0, paused: false });
   await sluice.tick();
   expect(new Set(await followBacklog(sluice)).size).toBe(5000);
 });
 
 test("but only a page of them while the queue holds any", async () => {
-  const sluice = await startWithBacklog(5000, { dueInMs: 0 });
+  const sluice = await startWithBacklog(5000, { dueInMs: 0, paused: false });
   sluice.queues.push(INGEST, { v: 1, kind: "request", id: "copy2", generation: 0 });
   await sluice.tick();
   expect(await followBacklog(sluice)).toHaveLength(2001);

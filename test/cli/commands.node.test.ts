@@ -178,3 +178,18 @@ test("the manual names every command", async () => {
   expect(commands).toContain("replay");
   expect(commands.filter((name) => !manual.includes(`| \`${name}`) && name !== "help")).toEqual([]);
 });
+
+test("a change that did nothing says so", async () => {
+  const { requestId } = await ingest("readings", { deviceId: "valueless", at: AT, value: {} });
+  const { groups } = await json("dead -s readings");
+  const { group } = groups.find(({ cause }) => cause.includes("/value"));
+  expect((await run("resume -s readings -r again")).stdout).toContain("nothing was changed");
+  await run("pause -s readings -r checking");
+  onTestFinished(() => run("resume -s readings -r checked"));
+  await call(`/v1/admin/requests/${requestId}/items/0/resubmit`, { reason: "again" });
+
+  expect(await run(`discard -g ${group} -r junk --yes`)).toMatchObject({
+    code: 2,
+    stdout: "Discarded 0 dead letters.\n1 was left, queued to run again.\n",
+  });
+});

@@ -241,7 +241,7 @@ describe("an operator", () => {
   test("sees what holds a call up, tries it now, and follows it to its reply and back", async () => {
     const { sluice, operator } = await startSignedIn();
     expect(await operator.open("/console")).not.toContain("ingest/crm-replies");
-    expect((await operator.get("/console/destinations/crm/try-now")).status).toBe(409);
+    expect(await operator.open("/console/destinations/crm/try-now")).toContain("Nothing to try");
     sluice.env.CRM_URL = "https://crm.test";
     const statuses = [500, 504];
     sluice.outbound = async () => Response.json({ id: "c7" }, { status: statuses.shift() ?? 200 });
@@ -261,7 +261,7 @@ describe("an operator", () => {
     expect(waiting).toMatch(/<code>PUT \/orders\/7<\/code>.*Order key<\/dt><dd><code>7</);
 
     const [tryNow] = linksIn(await operator.open("/console/destinations/crm"), "Try now");
-    expect(await operator.change(tryNow)).toContain("brought forward.");
+    expect(await operator.change(tryNow)).toContain("retry forward.");
     const [, reply] = /Reply<\/dt><dd><a href="([^"]+)"/.exec(await operator.open(blocked));
     expect(linksIn(await operator.open(reply))).toEqual(
       expect.arrayContaining([blocked, "/console/search?q=7-3"]),

@@ -1,19 +1,38 @@
+import { z } from "zod";
+import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
+import { groupIdOf } from "../../formats/group-id.ts";
 import type { DeliveryRef } from "../../outbox/rules/state.ts";
 import { Budget } from "../../platform/budget.ts";
 import type { Statement } from "../../platform/database.ts";
-import { type Change, commitChange } from "../audit/change.ts";
-import { type DeadLetterRow, type Group, type Period, selectDeadLetters } from "./sql.ts";
+import { changeSchema, commitChange } from "../audit/change.ts";
+import { periodFields, timeSchema } from "../page.ts";
+import { groupSchema } from "./list-dead-letters.ts";
+import { type DeadLetterRow, type Group, selectDeadLetters } from "./sql.ts";
 
 /** Dead letters in one transaction. */
 const PASS_ROWS = { item: 2500, request: 500, delivery: 250 } as const;
 
+export const groupChangeSchema = changeSchema.extend({
+  ...groupSchema.shape,
+  ...periodFields,
+  failedBy: timeSchema
+    .optional()
+    .describe("The group's `lastFailedAt` as it was listed. What has failed since is left out."),
+  atMost: z.int().min(0).optional().describe("Refuse if the change would touch more than this."),
+});
+
+export type GroupChangeInput = z.output<typeof groupChangeSchema>;
+
 interface GroupChange {
   action: "discard" | "resend";
-  /** For the audit row, which also gets the count. */
-  details: Record<string, unknown>;
   statements(rows: readonly DeadLetterRow[]): Statement[];
 }
+
+const HAS_GROWN = refuse(
+  "conflict",
+  "The group has more dead letters than were confirmed, so this changed none. Look again.",
+);
 
 /**
  * Changes the dead letters of one cause, but no item that an operator has sent to run again. Each
@@ -21,9 +40,9 @@ interface GroupChange {
  */
 export async function changeGroup(
   context: Context,
-  { actor, reason, ...group }: Change & Group & Period,
-  { action, details, statements }: GroupChange,
-): Promise<{ changed: number; hasMore: boolean }> {
+  { actor, reason, atMost = Number.POSITIVE_INFINITY, ...group }: GroupChangeInput,
+  { action, statements }: GroupChange,
+): Promise<Result<{ changed: number; hasMore: boolean }>> {
   const subject = `${group.kind === "delivery" ? "destination" : "source"} ${group.name}`;
   const limit = PASS_ROWS[group.kind];
   const budget = new Budget(context, "repairs");
@@ -33,16 +52,35 @@ export async function changeGroup(
   do {
     const rows = await context.db.all(selectDeadLetters(group, { after, limit, exceptDue: true }));
     budget.spend(1);
+    // A failure is timed before it commits, so one may still slip under `failedBy`.
+    if (changed + rows.length > atMost)
+      return changed > 0 ? ok({ changed, hasMore: true }) : HAS_GROWN;
     const last = rows.at(-1);
     if (last) {
-      const audit = { actor, reason, action, subject, details: { ...details, count: rows.length } };
+      const audit = { actor, reason, action, subject, details: detailsOf(group, rows) };
       if (!(await commitChange(context, audit, statements(rows))).ok) continue;
       changed += rows.length;
       after = [last.seq, last.part];
     }
-    if (rows.length < limit) return { changed, hasMore: false };
+    if (rows.length < limit || changed === atMost) return ok({ changed, hasMore: false });
   } while (!budget.isSpent());
-  return { changed, hasMore: true };
+  return ok({ changed, hasMore: true });
+}
+
+/**
+ * An error's text may quote a payload, so the audit log gets only an item's code and a delivery's
+ * answer. The group's id and its first dead letter tell it from other groups.
+ */
+function detailsOf(group: Group, rows: readonly DeadLetterRow[]): Record<string, unknown> {
+  const { kind, cause } = group;
+  const { key, requestId, itemIndex: index } = rows[0] ?? {};
+  return {
+    kind,
+    cause: { item: cause.split(/[ :]/, 1)[0], request: "dead", delivery: cause }[kind],
+    count: rows.length,
+    group: groupIdOf(group),
+    first: kind === "delivery" ? { key } : { requestId, index },
+  };
 }
 
 export function deliveryRefOf({ key, revision }: DeadLetterRow): DeliveryRef {

@@ -1,27 +1,28 @@
 import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
-import { abortIfDue, discardItems, discardRequests, selectItem } from "../../inbox/repairs.ts";
+import type { Place } from "../../formats/stamp.ts";
+import { discardItems, discardRequests, selectItem } from "../../inbox/repairs.ts";
 import { saveRepairs } from "../../outbox/deliveries.ts";
 import { discarded } from "../../outbox/rules/state.ts";
 import { wakeDestination } from "../../outbox/wake.ts";
 import type { Statement } from "../../platform/database.ts";
-import { type Change, changeSchema, commitChange } from "../audit/change.ts";
-import { periodFields } from "../page.ts";
+import { type Change, commitChange } from "../audit/change.ts";
 import {
   type ItemRef,
   isDiscarded,
   type RequestRef,
   requestNamed,
 } from "../requests/read-payload.ts";
-import { changeGroup, deliveryRefOf } from "./change-group.ts";
-import { groupSchema } from "./list-dead-letters.ts";
-import type { DeadLetterRow, Group } from "./sql.ts";
-
-export const discardGroupSchema = changeSchema.extend({ ...groupSchema.shape, ...periodFields });
+import { changeGroup, deliveryRefOf, type GroupChangeInput } from "./change-group.ts";
+import { abortUnlessMembers, type DeadLetterRow, type Members, selectGroup } from "./sql.ts";
 
 export const discardedSchema = z.object({
   discarded: z.int(),
+  queued: z
+    .int()
+    .optional()
+    .describe("Items of the group that were left: they are queued to run again."),
   hasMore: z.boolean().describe("The group is too large for one call. Repeat it."),
 });
 
@@ -29,31 +30,42 @@ export type Discarded = z.infer<typeof discardedSchema>;
 
 const ONE = ok({ discarded: 1, hasMore: false });
 
+/** Refuses an item that cannot be discarded. Discarding one that `isDue` cancels its retry. */
+export async function checkDiscardableItem(
+  context: Context,
+  { requestId, index }: ItemRef,
+): Promise<Result<{ place: Place; isDue: boolean }>> {
+  const request = await requestNamed(context, requestId);
+  if (!request.ok) return request;
+  const place = { requestSeq: request.value.seq, itemIndex: index };
+  const item = await context.db.first(selectItem(place));
+  if (item?.outcome !== "rejected") {
+    return refuse("conflict", "Only a rejected item can be discarded.");
+  }
+  if (item.discardedAt !== null) return refuse("conflict", "The item is already discarded.");
+  return ok({ place, isDue: Boolean(item.due) });
+}
+
 /** Gives up on a rejected item. Its receipt still counts it as rejected. */
 export async function discardItem(
   context: Context,
   { requestId, index, ...change }: Change & ItemRef,
 ): Promise<Result<Discarded>> {
-  const request = await requestNamed(context, requestId);
-  if (!request.ok) return request;
-  const place = { requestSeq: request.value.seq, itemIndex: index };
-  const item = await context.db.first(selectItem(place));
-  if (item?.outcome !== "rejected")
-    return refuse("conflict", "Only a rejected item can be discarded.");
-  if (item.discardedAt !== null) return refuse("conflict", "The item is already discarded.");
+  const item = await checkDiscardableItem(context, { requestId, index });
+  if (!item.ok) return item;
   const committed = await commitChange(
     context,
     { ...change, action: "discard", subject: `request ${requestId}`, details: { index } },
-    discardItems([place], context.now()),
+    discardItems([item.value.place], context.now()),
   );
   return committed.ok ? ONE : committed;
 }
 
-/** Gives up on a dead request, and on all of its items that have not taken effect. */
-export async function discardRequest(
+/** Refuses a request that cannot be discarded, and gives the `seq` of one that can. */
+export async function checkDiscardableRequest(
   context: Context,
-  { requestId, ...change }: Change & RequestRef,
-): Promise<Result<Discarded>> {
+  { requestId }: RequestRef,
+): Promise<Result<number>> {
   const request = await requestNamed(context, requestId);
   if (!request.ok) return request;
   const { seq, status } = request.value;
@@ -63,10 +75,20 @@ export async function discardRequest(
   if (await isDiscarded(context, request.value)) {
     return refuse("conflict", "The request is already discarded.");
   }
+  return ok(seq);
+}
+
+/** Gives up on a dead request, and on all of its items that have not taken effect. */
+export async function discardRequest(
+  context: Context,
+  { requestId, ...change }: Change & RequestRef,
+): Promise<Result<Discarded>> {
+  const seq = await checkDiscardableRequest(context, { requestId });
+  if (!seq.ok) return seq;
   const committed = await commitChange(
     context,
     { ...change, action: "discard", subject: `request ${requestId}` },
-    discardRequests([seq], context.now()),
+    discardRequests([seq.value], context.now()),
   );
   return committed.ok ? ONE : committed;
 }
@@ -74,22 +96,22 @@ export async function discardRequest(
 /** Discards the dead letters of one cause. */
 export async function discardGroup(
   context: Context,
-  group: z.output<typeof discardGroupSchema>,
+  group: GroupChangeInput,
 ): Promise<Result<Discarded>> {
-  const { kind } = group;
-  // Only the code of an item's cause goes into the audit log: the rest may quote the payload.
-  const cause = kind === "item" ? group.cause.split(/[ :]/, 1)[0] : group.cause;
-  const { changed, hasMore } = await changeGroup(context, group, {
+  const done = await changeGroup(context, group, {
     action: "discard",
-    details: { kind, cause },
-    statements: (rows) => discards(kind, rows, context.now()),
+    statements: (rows) => discards(group, rows, context.now()),
   });
+  if (!done.ok) return done;
+  const { changed: discarded, hasMore } = done.value;
   // The deliveries that the discarded ones blocked can go now.
-  if (kind === "delivery") await wakeDestination(context, group.name);
-  return ok({ discarded: changed, hasMore });
+  if (group.kind === "delivery" && discarded > 0) await wakeDestination(context, group.name);
+  const left = group.kind === "item" && !hasMore && (await context.db.first(selectGroup(group)));
+  return ok({ discarded, ...(left && left.queued > 0 && { queued: left.queued }), hasMore });
 }
 
-function discards(kind: Group["kind"], rows: readonly DeadLetterRow[], now: number): Statement[] {
+function discards(group: Members, rows: readonly DeadLetterRow[], now: number): Statement[] {
+  const { kind } = group;
   if (kind === "delivery") {
     return saveRepairs(rows.map((row) => discarded(deliveryRefOf(row), now)));
   }
@@ -99,6 +121,6 @@ function discards(kind: Group["kind"], rows: readonly DeadLetterRow[], now: numb
   }));
   const seqs = places.map(({ requestSeq }) => requestSeq);
   return kind === "item"
-    ? [abortIfDue(places), ...discardItems(places, now)]
+    ? [abortUnlessMembers(places, group), ...discardItems(places, now)]
     : discardRequests(seqs, now);
 }

@@ -22,8 +22,10 @@ export const groupQuerySchema = z.object({
 
 const countedGroupSchema = groupSchema.extend({
   count: z.int(),
+  queued: z.int().describe("How many of them are items that are queued to run again."),
   oldestAt: z.iso.datetime(),
   newestAt: z.iso.datetime(),
+  lastFailedAt: z.iso.datetime().describe("When the latest of them became a dead letter."),
 });
 
 export const groupPageSchema = pageSchema({ groups: z.array(countedGroupSchema) });
@@ -60,6 +62,7 @@ export async function listDeadLetterGroups(
     ...group,
     oldestAt: isoTime(group.oldestAt),
     newestAt: isoTime(group.newestAt),
+    lastFailedAt: isoTime(group.lastFailedAt),
   }));
   return ok({ groups, nextCursor });
 }

@@ -1,13 +1,8 @@
 import { changeSchema } from "../audit/change.ts";
 import { operation } from "../operation.ts";
 import { itemRefSchema, requestRefSchema } from "../requests/read-payload.ts";
-import {
-  discardedSchema,
-  discardGroup,
-  discardGroupSchema,
-  discardItem,
-  discardRequest,
-} from "./discard.ts";
+import { groupChangeSchema } from "./change-group.ts";
+import { discardedSchema, discardGroup, discardItem, discardRequest } from "./discard.ts";
 import {
   deadLetterPageSchema,
   deadLetterQuerySchema,
@@ -52,7 +47,7 @@ export const DEAD_LETTER_OPERATIONS = [
   operation("POST /v1/admin/dead-letters/discard", {
     name: "discardDeadLetters",
     summary: "Give up on the dead letters of one group",
-    body: discardGroupSchema,
+    body: groupChangeSchema,
     answer: [discardedSchema, "How many were discarded."],
     run: discardGroup,
   }),

@@ -5,16 +5,9 @@ import { saveRepairs } from "../../outbox/deliveries.ts";
 import { probeNow } from "../../outbox/destinations.ts";
 import { resent } from "../../outbox/rules/state.ts";
 import { wakeDestination } from "../../outbox/wake.ts";
-import { changeSchema } from "../audit/change.ts";
-import { periodFields } from "../page.ts";
-import { changeGroup, deliveryRefOf } from "./change-group.ts";
-import { groupSchema } from "./list-dead-letters.ts";
+import { changeGroup, deliveryRefOf, groupChangeSchema } from "./change-group.ts";
 
-export const resendGroupSchema = changeSchema.extend({
-  ...groupSchema.shape,
-  ...periodFields,
-  kind: z.literal("delivery"),
-});
+export const resendGroupSchema = groupChangeSchema.extend({ kind: z.literal("delivery") });
 
 export const resentSchema = z.object({
   resent: z.int(),
@@ -27,14 +20,15 @@ export async function resendGroup(
   input: Omit<z.output<typeof resendGroupSchema>, "kind">,
 ): Promise<Result<z.infer<typeof resentSchema>>> {
   const group = { ...input, kind: "delivery" } as const;
-  const { changed, hasMore } = await changeGroup(context, group, {
+  const done = await changeGroup(context, group, {
     action: "resend",
-    details: { cause: group.cause },
     statements: (rows) => [
       ...saveRepairs(rows.map((row) => resent(deliveryRefOf(row), context.now()))),
       probeNow(group.name),
     ],
   });
-  await wakeDestination(context, group.name);
+  if (!done.ok) return done;
+  const { changed, hasMore } = done.value;
+  if (changed > 0) await wakeDestination(context, group.name);
   return ok({ resent: changed, hasMore });
 }

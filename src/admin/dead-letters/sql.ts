@@ -1,8 +1,10 @@
 import { type SQL, sql } from "drizzle-orm";
 import { STOPPED_DELIVERY_STATUSES } from "../../formats/delivery.ts";
+import type { Place } from "../../formats/stamp.ts";
+import { isAt } from "../../inbox/items.ts";
 import { CAUSE_OF_DEATH } from "../../inbox/requests.ts";
 import { KNOWN_DESTINATIONS } from "../../outbox/destinations.ts";
-import { each, type Statement } from "../../platform/database.ts";
+import { abortIf, each, type Statement } from "../../platform/database.ts";
 
 export const DEAD_LETTER_KINDS = ["item", "request", "delivery"] as const;
 type Kind = (typeof DEAD_LETTER_KINDS)[number];
@@ -38,7 +40,8 @@ function deadLettersOf(kind: Kind, names: SQL): SQL {
         'item' AS kind, item.source AS name, cause,
         request_seq AS seq, item_index AS part, item.source,
         received_at AS receivedAt, seq AS requestSeq, id AS requestId, item_index AS itemIndex,
-        event_id AS eventId, NULL AS key, NULL AS revision, pointer, message, due
+        event_id AS eventId, NULL AS key, NULL AS revision, pointer, message, due,
+        processed_at AS failedAt
       FROM sluice_items AS item INDEXED BY sluice_items_dead
       CROSS JOIN sluice_requests ON seq = request_seq
       WHERE item.source IN ${names} AND outcome = 'rejected' AND discarded_at IS NULL`;
@@ -49,7 +52,7 @@ function deadLettersOf(kind: Kind, names: SQL): SQL {
         'request' AS kind, source AS name, ${CAUSE_OF_DEATH} AS cause, seq, 0 AS part, source,
         received_at AS receivedAt, seq AS requestSeq, id AS requestId, NULL AS itemIndex,
         NULL AS eventId, NULL AS key, NULL AS revision, NULL AS pointer,
-        ${CAUSE_OF_DEATH} AS message, 0 AS due
+        ${CAUSE_OF_DEATH} AS message, 0 AS due, coalesce(finished_at, received_at) AS failedAt
       FROM sluice_requests INDEXED BY sluice_requests_status
       WHERE source IN ${names} AND status = 'dead' AND settled_at IS NULL`;
   }
@@ -61,7 +64,8 @@ function deadLettersOf(kind: Kind, names: SQL): SQL {
       seq, 0 AS part, source,
       created_at AS receivedAt, request_seq AS requestSeq, request_id AS requestId,
       item_index AS itemIndex, NULL AS eventId, key, generation AS revision, NULL AS pointer,
-      coalesce(${last("error")}, ${last("reply")}) AS message, 0 AS due
+      coalesce(${last("error")}, ${last("reply")}) AS message, 0 AS due,
+      coalesce(finished_at, created_at) AS failedAt
     FROM sluice_deliveries INDEXED BY sluice_deliveries_status
     WHERE destination IN ${names} AND status IN ${STOPPED_DELIVERY_STATUSES}`;
 }
@@ -71,14 +75,40 @@ export interface Period {
   to?: number;
 }
 
+/** Which dead letters of a group are meant. */
+export interface Members extends Group, Period {
+  /** An old request may fail at any time, so a period of receipt does not keep newcomers out. */
+  failedBy?: number;
+}
+
 function isWithin({ from = 0, to = Number.MAX_SAFE_INTEGER }: Period): SQL {
   return sql`receivedAt >= ${from} AND receivedAt < ${to}`;
 }
 
-interface GroupRow extends Group {
+function fromMembers({ kind, name, cause, failedBy, ...period }: Members): SQL {
+  return sql`
+    FROM (${deadLettersOf(kind, sql`(${name})`)})
+    WHERE cause = ${cause}
+      AND ${isWithin(period)}
+      AND failedAt <= ${failedBy ?? Number.MAX_SAFE_INTEGER}`;
+}
+
+export interface GroupRow extends Group {
   count: number;
+  /** How many of those are about to run again. */
+  queued: number;
   oldestAt: number;
   newestAt: number;
+  lastFailedAt: number;
+}
+
+const GROUP_COLUMNS = sql`
+  kind, name, cause, count(*) AS count, sum(due) AS queued,
+  min(receivedAt) AS oldestAt, max(receivedAt) AS newestAt, max(failedAt) AS lastFailedAt`;
+
+/** No row if it is empty. */
+export function selectGroup(members: Members): Statement<GroupRow> {
+  return sql`SELECT ${GROUP_COLUMNS} ${fromMembers(members)} GROUP BY cause`;
 }
 
 interface GroupFilter extends Period {
@@ -98,9 +128,7 @@ export function selectGroups(
     deadLettersOf(one, one === "delivery" ? KNOWN_DESTINATIONS : names),
   );
   return sql`
-    SELECT
-      kind, name, cause,
-      count(*) AS count, min(receivedAt) AS oldestAt, max(receivedAt) AS newestAt
+    SELECT ${GROUP_COLUMNS}
     FROM (${sql.join(all, sql` UNION ALL `)})
     WHERE ${isWithin(period)}
       AND ${kind === undefined ? sql`true` : sql`kind = ${kind}`}
@@ -120,14 +148,26 @@ interface DeadLetterPage {
 
 /** The oldest first. */
 export function selectDeadLetters(
-  { kind, name, cause, ...period }: Group & Period,
+  members: Members,
   { after: [seq = 0, part = 0], limit, exceptDue }: DeadLetterPage,
 ): Statement<DeadLetterRow> {
   return sql`
-    SELECT *
-    FROM (${deadLettersOf(kind, sql`(${name})`)})
-    WHERE cause = ${cause} AND (seq, part) > (${seq}, ${part}) AND ${isWithin(period)}
+    SELECT * ${fromMembers(members)}
+      AND (seq, part) > (${seq}, ${part})
       AND ${exceptDue ? sql`NOT due` : sql`true`}
     ORDER BY seq, part
     LIMIT ${limit}`;
+}
+
+/** Aborts if one of the items was queued or run again since it was read. */
+export function abortUnlessMembers(
+  places: readonly Place[],
+  { cause, failedBy }: Members,
+): Statement {
+  return abortIf(sql`
+    EXISTS (
+      SELECT 1 FROM sluice_items
+      WHERE ${isAt(places)}
+        AND (due OR cause IS NOT ${cause} OR processed_at > ${failedBy ?? Number.MAX_SAFE_INTEGER})
+    )`);
 }

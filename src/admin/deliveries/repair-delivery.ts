@@ -1,7 +1,8 @@
-import { type Result, refuse } from "../../base/errors.ts";
+import { ok, type Result, refuse } from "../../base/errors.ts";
+import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
 import { FINISHED_DELIVERY_STATUSES } from "../../formats/delivery.ts";
-import { saveRepairs } from "../../outbox/deliveries.ts";
+import { type DeliveryWithBody, saveRepairs } from "../../outbox/deliveries.ts";
 import { probeNow } from "../../outbox/destinations.ts";
 import { rejoinOrder, selectLater } from "../../outbox/order.ts";
 import { canRepair, discarded, markedDelivered, resent } from "../../outbox/rules/state.ts";
@@ -16,17 +17,24 @@ const REPAIRS = {
   discard: { action: "discard", next: discarded, done: "discarded" },
 } as const;
 
-/** Resends a delivery with its key and bytes, marks it delivered, or discards it. */
-export async function repairDelivery(
+interface Repair {
+  key: string;
+  repair: keyof typeof REPAIRS;
+}
+
+/** Refuses a repair that cannot be made. A delivery that `rejoins` its order key is owed again. */
+export async function checkRepair(
   context: Context,
-  { repair, key, ...change }: Change & { key: string; repair: keyof typeof REPAIRS },
-): Promise<Result<FullDelivery>> {
+  { key, repair }: Repair,
+): Promise<Result<{ delivery: DeliveryWithBody; rejoins: boolean }>> {
   const delivery = await context.db.first(selectDelivery(key));
   if (!delivery) return NO_DELIVERY;
-  const { destination, status } = delivery;
-  const { action, next, done } = REPAIRS[repair];
+  const { status } = delivery;
   if (!canRepair(repair, status)) {
-    return refuse("conflict", `The delivery is ${status}, so it cannot be ${done}.`);
+    return refuse(
+      "conflict",
+      `The delivery is ${status}, so it cannot be ${REPAIRS[repair].done}.`,
+    );
   }
   if (repair === "markDelivered" && delivery.blocked) {
     const cause =
@@ -41,6 +49,34 @@ export async function repairDelivery(
     const cause = `Delivery ${later.key} follows it under its order key, so it would be out of order.`;
     return refuse("conflict", `${cause} Only the last delivery of a key can be resent.`);
   }
+  return ok({ delivery, rejoins });
+}
+
+/** Changes each time that a delivery ends or is owed again. */
+export function endingOf({
+  status,
+  finishedAt,
+}: Pick<FullDelivery, "status" | "finishedAt">): string {
+  return finishedAt === null ? "owed" : `${status} ${finishedAt}`;
+}
+
+/**
+ * Resends a delivery with its key and bytes, marks it delivered, or discards it. `seen` is its
+ * `endingOf` when the operator was asked: a second resend would call the destination twice.
+ */
+export async function repairDelivery(
+  context: Context,
+  { repair, key, seen, ...change }: Change & Repair & { seen?: string },
+): Promise<Result<FullDelivery>> {
+  const checked = await checkRepair(context, { key, repair });
+  if (!checked.ok) return checked;
+  const { delivery, rejoins } = checked.value;
+  const { destination, status, finishedAt } = delivery;
+  if (seen !== undefined && seen !== endingOf({ status, finishedAt: isoTime(finishedAt) })) {
+    const cause = `The delivery has changed since you were asked, and is now ${status}.`;
+    return refuse("conflict", `${cause} Nothing was done.`);
+  }
+  const { action, next } = REPAIRS[repair];
   const committed = await commitChange(
     context,
     { ...change, action, subject: `delivery ${key}`, details: { destination, was: status } },

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { isoTime } from "../../base/time.ts";
+import { timeInWords } from "../../base/time.ts";
 import { publicSources } from "../../define/config.ts";
 import type { Context } from "../../engine/context.ts";
 import { healthOf } from "../../monitor/health.ts";
@@ -83,7 +83,7 @@ async function checkSweep(context: Context): Promise<Finding> {
   const isStopped = problems.includes("sweep_stopped");
   const about = { check: "sweep", subject: "cron" } as const;
   const detail = monitor.sweptAt
-    ? `The last whole sweep was at ${isoTime(monitor.sweptAt)}.`
+    ? `The last whole sweep was at ${timeInWords(monitor.sweptAt)}.`
     : "No sweep has finished yet.";
   if (monitor.sweptAt && !isStopped) return { ...about, status: "ok", detail, remedy: null };
   const remedy =

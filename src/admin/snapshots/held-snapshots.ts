@@ -48,11 +48,7 @@ export function confirmSnapshot(
   context: Context,
   input: SnapshotChange,
 ): Promise<Result<RequestSummary>> {
-  return endHold(context, input, "confirm_snapshot", (snapshot) =>
-    snapshot.hold?.reason === "no_scope"
-      ? refuse("conflict", `It cannot delete, so dismiss it. ${snapshot.hold.message}`)
-      : ok(confirmed(snapshot)),
-  );
+  return endHold(context, input, "confirm");
 }
 
 /** Ends a hold, and leaves the rows. */
@@ -60,34 +56,48 @@ export function dismissSnapshot(
   context: Context,
   input: SnapshotChange,
 ): Promise<Result<RequestSummary>> {
-  return endHold(context, input, "dismiss_snapshot", (snapshot) => ok(dismissed(snapshot)));
+  return endHold(context, input, "dismiss");
+}
+
+type Decision = "confirm" | "dismiss";
+
+/** Refuses a decision that this snapshot is not open to. */
+export function checkHeld(
+  snapshot: SnapshotState | null,
+  decision: Decision,
+): Result<SnapshotState> {
+  if (snapshot?.status !== "held") {
+    const state = snapshot ? `Its snapshot is ${snapshot.status}` : "It is not a snapshot";
+    return refuse("conflict", `Only a held snapshot can be confirmed or dismissed. ${state}.`);
+  }
+  if (decision === "confirm" && snapshot.hold?.reason === "no_scope") {
+    return refuse("conflict", `It cannot delete, so dismiss it. ${snapshot.hold.message}`);
+  }
+  return ok(snapshot);
 }
 
 /** The request is queued again, and its consumer brings it to its new end. */
 async function endHold(
   context: Context,
   { requestId, ...change }: SnapshotChange,
-  action: "confirm_snapshot" | "dismiss_snapshot",
-  decide: (held: SnapshotState) => Result<SnapshotState>,
+  decision: Decision,
 ): Promise<Result<RequestSummary>> {
   const found = await requestNamed(context, requestId);
   if (!found.ok) return found;
   const request = found.value;
-  const { seq, snapshot } = request;
-  if (snapshot?.status !== "held") {
-    const state = snapshot ? `Its snapshot is ${snapshot.status}` : "It is not a snapshot";
-    return refuse("conflict", `Only a held snapshot can be confirmed or dismissed. ${state}.`);
-  }
-  const next = decide(snapshot);
-  if (!next.ok) return next;
+  const { seq } = request;
+  const held = checkHeld(request.snapshot, decision);
+  if (!held.ok) return held;
+  const snapshot = held.value;
+  const next = decision === "confirm" ? confirmed(snapshot) : dismissed(snapshot);
   const details = { hold: snapshot.hold?.reason, lacking: snapshot.lacking };
   const committed = await commitChange<RequeuedRequest>(
     context,
-    { ...change, action, subject: `request ${requestId}`, details },
+    { ...change, action: `${decision}_snapshot`, subject: `request ${requestId}`, details },
     [
       guardRevisions([request]),
       abortUnlessReopenable([seq]),
-      saveSnapshot(seq, next.value),
+      saveSnapshot(seq, next),
       ...reopenRequests([seq], context.now()),
     ],
   );

@@ -1,3 +1,4 @@
+import { sql } from "drizzle-orm";
 import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
@@ -6,6 +7,7 @@ import { sendPage } from "../../inbox/sweep/send-backlogs.ts";
 import { probeNow } from "../../outbox/destinations.ts";
 import { wakeDestination } from "../../outbox/wake.ts";
 import type { Subject } from "../../platform/counters.ts";
+import { abortIf } from "../../platform/database.ts";
 import { deletePause, insertPause, selectPaused } from "../../platform/pauses.ts";
 import { type Change, changeSchema, commitChange } from "../audit/change.ts";
 import { nameSchema } from "../page.ts";
@@ -13,7 +15,11 @@ import { nameSchema } from "../page.ts";
 export const subjectFields = { kind: z.enum(["source", "destination"]), name: nameSchema };
 
 export const pauseSchema = changeSchema.extend(subjectFields);
-export const pauseStateSchema = z.object({ ...subjectFields, paused: z.boolean() });
+export const pauseStateSchema = z.object({
+  ...subjectFields,
+  paused: z.boolean(),
+  changed: z.boolean().describe("False if it already stood so. Nothing is then done or audited."),
+});
 
 export type PauseState = z.infer<typeof pauseStateSchema>;
 
@@ -37,15 +43,21 @@ async function commitSwitch(
   const paused = action === "pause";
   const now = context.now();
   const backlog = newBacklog(name, now);
+  const isPaused = sql`${name} IN (SELECT name FROM (${selectPaused(kind)}))`;
   const statements = paused
-    ? [insertPause({ kind, name }, now)]
-    : [deletePause({ kind, name }), kind === "source" ? saveBacklog(backlog) : probeNow(name)];
+    ? [abortIf(isPaused), insertPause({ kind, name }, now)]
+    : [
+        abortIf(sql`NOT ${isPaused}`),
+        deletePause({ kind, name }),
+        kind === "source" ? saveBacklog(backlog) : probeNow(name),
+      ];
   const audit = { ...change, action, subject: `${kind} ${name}` };
-  const committed = await commitChange(context, audit, statements);
-  if (!committed.ok) return committed;
-  if (!paused)
+  // The guard refuses only where it already stands so, which is no fault of the caller.
+  const changed = (await commitChange(context, audit, statements)).ok;
+  if (changed && !paused) {
     await (kind === "source" ? sendPage(context, backlog) : wakeDestination(context, name));
-  return ok({ kind, name, paused });
+  }
+  return ok({ kind, name, paused, changed });
 }
 
 /** A paused name counts as known even after it has left the code, so that it can be resumed. */

@@ -1,3 +1,4 @@
+import { type SQL, sql } from "drizzle-orm";
 import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
@@ -5,9 +6,11 @@ import { type Pointer, pointerTo } from "../../formats/pointer.ts";
 import { bringRequestsForward } from "../../inbox/sweep/bring-forward.ts";
 import { findEndpoint } from "../../outbox/call.ts";
 import { bringForward } from "../../outbox/deliveries.ts";
-import { closeBreaker } from "../../outbox/destinations.ts";
+import { closeBreaker, selectDestinationStates, stateIn } from "../../outbox/destinations.ts";
+import { allowedPerSecond } from "../../outbox/rules/circuit-breaker.ts";
 import { wakeDestination } from "../../outbox/wake.ts";
 import type { Subject } from "../../platform/counters.ts";
+import { abortIf, type Statement } from "../../platform/database.ts";
 import { dispatch } from "../../platform/dispatch.ts";
 import { selectPaused } from "../../platform/pauses.ts";
 import { type Change, commitChange } from "../audit/change.ts";
@@ -19,10 +22,14 @@ const MAX_BROUGHT_FORWARD = { source: 2000, destination: 5000 };
 export const triedSchema = z.object({
   ...subjectFields,
   broughtForward: z.int().describe("Retrying requests or deliveries that are now due."),
+  endedBackOff: z.boolean().describe("The destination was being held back, and no longer is."),
   hasMore: z.boolean().describe("There may be more than one call takes. Repeat it."),
 });
 
-/** Ends a destination's back-off, and makes its retries, or those of a source, due at once. */
+/**
+ * Ends a destination's back-off, and makes its retries, or those of a source, due at once. With
+ * neither to do, it is no change and has no audit row.
+ */
 export async function tryNow(
   context: Context,
   { kind, name, ...change }: Change & Subject,
@@ -30,15 +37,21 @@ export async function tryNow(
   const ready = await checkReady(context, { kind, name });
   if (!ready.ok) return ready;
   const now = context.now();
+  const { isBackedOff } = ready.value;
   const limit = MAX_BROUGHT_FORWARD[kind];
   const committed = await commitChange<Pick<Pointer, "id" | "generation">>(
     context,
     { ...change, action: "try_now", subject: `${kind} ${name}` },
-    kind === "source"
-      ? [bringRequestsForward(name, now, limit)]
-      : [closeBreaker(name), bringForward(name, now, limit)],
+    [
+      ...(isBackedOff ? [] : [abortIf(sql`NOT ${hasWaitingRetry({ kind, name }, now)}`)]),
+      ...(kind === "source"
+        ? [bringRequestsForward(name, now, limit)]
+        : [closeBreaker(name), bringForward(name, now, limit)]),
+    ],
   );
-  if (!committed.ok) return committed;
+  if (!committed.ok) {
+    return ok({ kind, name, broughtForward: 0, endedBackOff: false, hasMore: false });
+  }
   const due = committed.value;
   if (kind === "destination") await wakeDestination(context, name);
   else
@@ -46,19 +59,42 @@ export async function tryNow(
       context,
       due.map((request) => pointerTo("request", request)),
     );
-  return ok({ kind, name, broughtForward: due.length, hasMore: due.length === limit });
+  return ok({
+    kind,
+    name,
+    broughtForward: due.length,
+    endedBackOff: isBackedOff,
+    hasMore: due.length === limit,
+  });
 }
 
-/** Refuses where nothing would be tried, so that the answer is never an empty promise. */
+/** Says what there is to try. It refuses where a try could not run, which would be an empty promise. */
 export async function checkReady(
   context: Context,
   { kind, name }: Subject,
-): Promise<Result<unknown>> {
+): Promise<Result<{ isBackedOff: boolean; hasRetries: boolean }>> {
   const known = await checkKnown(context, { kind, name });
   if (!known.ok) return known;
-  if ((await context.db.all(selectPaused(kind))).some((paused) => paused.name === name)) {
-    return refuse("conflict", `The ${kind} is paused. Resume it first.`);
-  }
-  const endpoint = kind === "destination" ? await findEndpoint(context, name) : known;
-  return endpoint.ok ? endpoint : refuse("conflict", endpoint.detail);
+  const now = context.now();
+  const [paused, called, [waiting]] = await context.db.batch([
+    selectPaused(kind),
+    selectDestinationStates(name)[1],
+    sql`SELECT ${hasWaitingRetry({ kind, name }, now)} AS found` as Statement<{ found: number }>,
+  ]);
+  const { paused: isPaused, breaker } = stateIn([paused, called], name);
+  if (isPaused) return refuse("conflict", `The ${kind} is paused. Resume it first.`);
+  const hasRetries = Boolean(waiting?.found);
+  if (kind === "source") return ok({ isBackedOff: false, hasRetries });
+  const endpoint = await findEndpoint(context, name);
+  if (!endpoint.ok) return refuse("conflict", endpoint.detail);
+  const isBackedOff = breaker.notBefore > now || Number.isFinite(allowedPerSecond(breaker, now));
+  return ok({ isBackedOff, hasRetries });
+}
+
+function hasWaitingRetry({ kind, name }: Subject, now: number): SQL {
+  const own =
+    kind === "source"
+      ? sql`sluice_requests INDEXED BY sluice_requests_status WHERE source = ${name}`
+      : sql`sluice_deliveries INDEXED BY sluice_deliveries_retry WHERE destination = ${name}`;
+  return sql`EXISTS (SELECT 1 FROM ${own} AND status = 'retrying' AND not_before > ${now})`;
 }

@@ -9,12 +9,18 @@ export const auditCommand = clientCommand("audit")
   .action(async (options: ListOptions) => {
     const paging = { list: "entries", limit: options.limit } as const;
     const page = await readPages(new Client(options), "GET /v1/admin/audit", {}, paging);
-    const rows = page.entries.map(({ at, actor, action, subject, reason }) => ({
+    const rows = page.entries.map(({ at, actor, action, subject, reason, details }) => ({
       at: moment(at),
       actor,
       action,
-      subject,
+      subject: subject + partOf(details),
       reason,
     }));
     report(options, page, () => printList("changes", page, rows));
   });
+
+/** Which item of a request was changed, or which group of a source or destination. */
+function partOf({ index, group, count }: Record<string, unknown>): string {
+  if (group !== undefined) return `, ${count} of group ${group}`;
+  return index === undefined ? "" : `, item ${index}`;
+}

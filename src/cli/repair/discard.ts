@@ -2,9 +2,8 @@ import { Option } from "commander";
 import { type ChangeOptions, changeCommand, changeOf, chosenOption } from "../client/change.ts";
 import { Client } from "../client/client.ts";
 import { type Period, wholeNumber } from "../terminal/arguments.ts";
-import { confirm } from "../terminal/confirm.ts";
 import { counted, print, report } from "../terminal/output.ts";
-import { describeGroup, findGroup, membersOf } from "./groups.ts";
+import { changeGroup, findGroup } from "./groups.ts";
 
 interface DiscardOptions extends ChangeOptions, Period {
   request?: string;
@@ -37,17 +36,21 @@ export const discardCommand = changeCommand("discard")
     'sluice discard --group GROUP --to 2026-03-01 -r "Test data"',
   )
   .action(async (options: DiscardOptions) => {
-    const discarded = await discard(options);
-    report(options, { discarded }, () => print(`Discarded ${counted(discarded, "dead letter")}.`));
+    const { remarks = [], ...answer } = await discard(options);
+    report(options, answer, () =>
+      print(`Discarded ${counted(answer.discarded, "dead letter")}.`, ...remarks),
+    );
   });
 
-async function discard(options: DiscardOptions): Promise<number> {
+async function discard(
+  options: DiscardOptions,
+): Promise<{ discarded: number; queued?: number; remarks?: string[] }> {
   const [kind, id] = chosenOption(options, ["request", "delivery", "group"]);
   const change = changeOf(options);
   const client = new Client(options);
   if (kind === "delivery") {
     await client.call("POST /v1/admin/deliveries/{key}/discard", { ...change, key: id });
-    return 1;
+    return { discarded: 1 };
   }
   if (kind === "request") {
     const request = { ...change, requestId: id };
@@ -58,15 +61,16 @@ async function discard(options: DiscardOptions): Promise<number> {
           ...request,
           index,
         }));
-    return 1;
+    return { discarded: 1 };
   }
 
   const group = await findGroup(client, id, options);
-  await confirm(`Discard ${describeGroup(group)}?`, options);
-  const body = { ...change, ...membersOf(group) };
-  for (let discarded = 0; ; ) {
-    const pass = await client.call("POST /v1/admin/dead-letters/discard", body);
-    discarded += pass.discarded;
-    if (!pass.hasMore) return discarded;
-  }
+  const done = await changeGroup("Discard", group, options, async (members) => {
+    const pass = await client.call("POST /v1/admin/dead-letters/discard", {
+      ...change,
+      ...members,
+    });
+    return { ...pass, changed: pass.discarded };
+  });
+  return { discarded: done.changed, queued: done.queued, remarks: done.remarks };
 }

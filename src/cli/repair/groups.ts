@@ -1,11 +1,13 @@
-import { hash } from "node:crypto";
+import { whyLeft } from "../../base/group-outcome.ts";
 import { isoTime } from "../../base/time.ts";
+import { groupIdOf } from "../../formats/group-id.ts";
 import type { Client } from "../client/client.ts";
 import { readPages } from "../client/pages.ts";
 import type { AnswerOf, InputOf } from "../client/routes.ts";
-import { CommandError } from "../exit.ts";
+import { CommandError, EXIT } from "../exit.ts";
 import type { Period } from "../terminal/arguments.ts";
-import { counted, plain } from "../terminal/output.ts";
+import { confirm } from "../terminal/confirm.ts";
+import { counted, note, plain } from "../terminal/output.ts";
 
 /** The dead letters of one cause. It has a short id, since a cause is hard to quote in a shell. */
 export type Group = { group: string } & ListedGroup;
@@ -20,11 +22,7 @@ export async function readGroups(
 ): Promise<{ groups: Group[]; nextCursor: string | null }> {
   const paging = { list: "groups", limit } as const;
   const page = await readPages(client, "GET /v1/admin/dead-letters", query, paging);
-  return { ...page, groups: page.groups.map((group) => ({ group: idOf(group), ...group })) };
-}
-
-function idOf({ kind, name, cause }: ListedGroup): string {
-  return hash("sha256", JSON.stringify([kind, name, cause])).slice(0, 10);
+  return { ...page, groups: page.groups.map((group) => ({ group: groupIdOf(group), ...group })) };
 }
 
 export async function findGroup(client: Client, id: string, { from, to }: Period): Promise<Group> {
@@ -41,6 +39,39 @@ export function membersOf(group: Group): Pick<Group, "kind" | "name" | "cause"> 
   const { kind, name, cause, oldestAt, newestAt } = group;
   const to = isoTime(Date.parse(newestAt) + 1);
   return { kind, name, cause, from: oldestAt, to };
+}
+
+type Confirmed = ReturnType<typeof membersOf> & { failedBy: string; atMost: number };
+
+interface Pass {
+  changed: number;
+  queued?: number;
+  hasMore: boolean;
+}
+
+/** Asks, and changes the dead letters that the question counted and no others, in as many calls as it takes. */
+export async function changeGroup(
+  verb: string,
+  group: Group,
+  options: { yes?: boolean },
+  call: (members: Confirmed) => Promise<Pass>,
+): Promise<Pass & { remarks: string[] }> {
+  const count = group.count - group.queued;
+  let pass: Pass = { changed: 0, queued: group.queued, hasMore: count > 0 };
+  if (count > 0) await confirm(`${verb} ${describeGroup({ ...group, count })}?`, options);
+  let changed = 0;
+  while (pass.hasMore) {
+    if (changed > 0) note(`${counted(changed, "dead letter")} done so far.`);
+    pass = await call({
+      ...membersOf(group),
+      failedBy: group.lastFailedAt,
+      atMost: count - changed,
+    });
+    changed += pass.changed;
+  }
+  if (changed === 0) process.exitCode = EXIT.trouble;
+  const outcome = { ...pass, changed };
+  return { ...outcome, remarks: whyLeft(group.count, outcome) };
 }
 
 export function readMembers(client: Client, group: Group, limit: number): Promise<DeadLetterPage> {

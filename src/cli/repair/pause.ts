@@ -32,6 +32,7 @@ function switchCommand(verb: "pause" | "resume"): SluiceCommand {
       const body = { ...changeOf(options), kind, name };
       const state = await new Client(options).call(`POST /v1/admin/${verb}`, body);
       const phrase = state.paused ? `paused. ${WHILE_PAUSED[kind]}` : "running.";
-      report(options, state, () => print(`The ${kind} ${state.name} is ${phrase}`));
+      const remark = state.changed ? [] : ["It already was, so nothing was changed."];
+      report(options, state, () => print(`The ${kind} ${state.name} is ${phrase}`, ...remark));
     });
 }

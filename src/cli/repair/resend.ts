@@ -2,11 +2,10 @@ import { type Change, type ChangeOptions, changeCommand, changeOf } from "../cli
 import { Client } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { CommandError } from "../exit.ts";
-import { confirm } from "../terminal/confirm.ts";
 import { counted, print, report } from "../terminal/output.ts";
-import { describeGroup, findGroup, membersOf } from "./groups.ts";
+import { changeGroup, findGroup } from "./groups.ts";
 
-type Resent = AnswerOf<"POST /v1/admin/dead-letters/resend">;
+type Resent = AnswerOf<"POST /v1/admin/dead-letters/resend"> & { remarks?: string[] };
 
 interface ResendOptions extends ChangeOptions {
   group?: string;
@@ -31,13 +30,12 @@ async function resend(key: string | undefined, options: ResendOptions): Promise<
   }
   const change = changeOf(options);
   const client = new Client(options);
-  const answer = await (key === undefined
+  const { remarks = [], ...answer } = await (key === undefined
     ? resendGroup(client, change, options)
     : resendOne(client, change, key));
   report(options, answer, () => {
     print(`Queued ${counted(answer.resent, "delivery", "deliveries")}. See \`sluice deliveries\`.`);
-    // Do not loop: a delivery that has failed again meanwhile would be resent twice.
-    if (answer.hasMore) print("The group has more. Run this again for the next of them.");
+    if (remarks.length > 0) print(...remarks);
   });
 }
 
@@ -55,9 +53,12 @@ async function resendGroup(
   if (group.kind !== "delivery") {
     throw new CommandError("That group is not of deliveries. Use `sluice replay retry --group`.");
   }
-  await confirm(`Resend ${describeGroup(group)}?`, options);
-  const input = { ...change, ...membersOf(group), kind: group.kind };
-  return client.call("POST /v1/admin/dead-letters/resend", input);
+  const done = await changeGroup("Resend", group, options, async (members) => {
+    const input = { ...change, ...members, kind: "delivery" } as const;
+    const pass = await client.call("POST /v1/admin/dead-letters/resend", input);
+    return { ...pass, changed: pass.resent };
+  });
+  return { resent: done.changed, hasMore: false, remarks: done.remarks };
 }
 
 export const markDeliveredCommand = changeCommand("mark-delivered")

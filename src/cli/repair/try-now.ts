@@ -22,7 +22,8 @@ export const tryNowCommand = changeCommand("try-now")
     const tried = await new Client(options).call("POST /v1/admin/try-now", body);
     report(options, tried, () => {
       print(`Brought ${counted(tried.broughtForward, "retry", "retries")} of ${name} forward.`);
-      if (kind === "destination") print("Any back-off has ended. See `sluice deliveries`.");
+      if (tried.endedBackOff) print("Its back-off has ended. See `sluice deliveries`.");
+      else if (tried.broughtForward === 0) print("None was waiting, so nothing was changed.");
       // Do not loop: work that has failed again meanwhile would use up another attempt.
       if (tried.hasMore) print("There may be more. Run this again for the next of them.");
     });

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import { parseInstant } from "../../base/instant.ts";
 import { DAY_MS, HOUR_MS, isoTime, MINUTE_MS, SECOND_MS } from "../../base/time.ts";
+import { readTypedTime } from "../../base/typed-time.ts";
 
 const UNITS_MS: Record<string, number> = { s: SECOND_MS, m: MINUTE_MS, h: HOUR_MS, d: DAY_MS };
 
@@ -74,13 +74,13 @@ function time(text: string): string {
   const [, count, unit = ""] = /^(\d{1,5})([smhd])$/.exec(text) ?? [];
   const unitMs = UNITS_MS[unit];
   if (unitMs) return isoTime(Date.now() - Number(count) * unitMs);
-  const instant = parseInstant(/^\d{4}-\d\d-\d\d$/.test(text) ? `${text}T00:00Z` : text);
-  if ("error" in instant) {
+  const at = readTypedTime(text);
+  if (at === undefined) {
     throw new InvalidArgumentError(
       "Give a time with its zone (2026-03-01T10:00Z), a date (2026-03-01) or an age (90m, 2h, 7d).",
     );
   }
-  return isoTime((instant.epochSeconds + Number(`0.${instant.fraction}`)) * SECOND_MS);
+  return isoTime(at);
 }
 
 function addHeader(line: string, headers: Record<string, string> = {}): Record<string, string> {

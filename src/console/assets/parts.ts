@@ -54,6 +54,7 @@ td small { display: block; }
 .field > span { font-size: 0.8125rem; font-weight: 500; }
 .fault { color: var(--bad); font-size: 0.8125rem; font-weight: 500; }
 [aria-invalid]:is(input, select, textarea) { border-color: var(--bad); }
+form[aria-busy] button { opacity: 0.6; cursor: progress; }
 .option { display: grid; grid-template-columns: auto minmax(0, 1fr); align-items: center; gap: 0 10px; }
 .option > span { grid-column: 2; }
 .filters { display: flex; flex-wrap: wrap; align-items: end; gap: 8px; }

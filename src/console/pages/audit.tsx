@@ -1,8 +1,10 @@
 import type { FC } from "hono/jsx";
+import { z } from "zod";
 import { type AuditPage, auditQuerySchema, listAudit } from "../../admin/audit/list-audit.ts";
 import type { Pages } from "../context.ts";
 import { capitalised, cut, words } from "../format.ts";
 import { deliveryLink, replayLink, requestLink, subjectLink } from "../links.ts";
+import { LetterLink } from "../parts/group.tsx";
 import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
 import { addView } from "../parts/routes.tsx";
 import { type Column, PagedTable } from "../parts/table.tsx";
@@ -21,6 +23,13 @@ const LINKS = new Map<string, (name: string) => string>([
   ["source", (name) => subjectLink("source", name)],
   ["destination", (name) => subjectLink("destination", name)],
 ]);
+
+/** The first dead letter of a group. Its page has the whole cause, which the log must not hold. */
+const firstSchema = z.object({
+  key: z.string().nullable().default(null),
+  requestId: z.string().nullable().default(null),
+  index: z.int().nullable().default(null),
+});
 
 const COLUMNS: Column<Entry>[] = [
   { head: "When (UTC)", kind: "moment", cell: ({ at }) => <Moment at={at} /> },
@@ -43,9 +52,11 @@ export function addAudit(pages: Pages): void {
 }
 
 const Subject: FC<{ entry: Entry }> = ({ entry: { subject, details } }) => {
+  const { first, ...rest } = details;
+  const letter = firstSchema.safeParse(first).data;
   const [kind = "", name = ""] = subject.split(" ");
   const href = LINKS.get(kind)?.(name);
-  const given = Object.entries(details)
+  const given = Object.entries(rest)
     .filter(([, value]) => value !== null && value !== false)
     .map(
       ([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`,
@@ -54,6 +65,11 @@ const Subject: FC<{ entry: Entry }> = ({ entry: { subject, details } }) => {
     <>
       {href ? <a href={href}>{subject}</a> : subject}
       <small>{given.map((detail) => cut(detail, SHOWN_DETAIL_CHARS)).join(" · ")}</small>
+      {letter && (
+        <small>
+          The first: <LetterLink letter={letter} />
+        </small>
+      )}
     </>
   );
 };

@@ -1,23 +1,29 @@
 import { z } from "zod";
-import type { Change } from "../../admin/audit/change.ts";
-import { discardGroup, discardItem, discardRequest } from "../../admin/dead-letters/discard.ts";
-import { groupSchema, listDeadLetterGroups } from "../../admin/dead-letters/list-dead-letters.ts";
+import type { GroupChangeInput } from "../../admin/dead-letters/change-group.ts";
+import {
+  checkDiscardableItem,
+  checkDiscardableRequest,
+  discardGroup,
+  discardItem,
+  discardRequest,
+} from "../../admin/dead-letters/discard.ts";
+import { groupSchema } from "../../admin/dead-letters/list-dead-letters.ts";
 import { resendGroup } from "../../admin/dead-letters/resend-group.ts";
-import { periodFields } from "../../admin/page.ts";
+import { selectGroup } from "../../admin/dead-letters/sql.ts";
+import { periodFields, timeSchema } from "../../admin/page.ts";
 import { itemRefSchema, requestRefSchema } from "../../admin/requests/read-payload.ts";
 import { ok, type Result } from "../../base/errors.ts";
+import { whyLeft } from "../../base/group-outcome.ts";
 import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
 import type { Pages } from "../context.ts";
 import { itemLink, link, requestLink } from "../links.ts";
+import { Notice } from "../parts/blocks.tsx";
 import { RESEND_EFFECT } from "../parts/deliveries.tsx";
 import { type Group, GroupFacts, groupQuery, lettersIn } from "../parts/group.tsx";
 import { parse } from "../parts/refusal.tsx";
-import { addChange } from "../parts/routes.tsx";
+import { addChange, impossible } from "../parts/routes.tsx";
 import { RequestLink } from "../parts/values.tsx";
-
-/** The largest groups, among which the one to change is looked up for its count. */
-const COUNTED_GROUPS = 1000;
 
 interface GroupChange {
   verb: string;
@@ -26,8 +32,8 @@ interface GroupChange {
   target: z.ZodType<Group>;
   make(
     context: Context,
-    input: Group & Change,
-  ): Promise<Result<{ discarded?: number; resent?: number; hasMore: boolean }>>;
+    input: GroupChangeInput,
+  ): Promise<Result<{ discarded?: number; resent?: number; queued?: number; hasMore: boolean }>>;
 }
 
 const anyGroup = groupSchema.extend(periodFields);
@@ -36,25 +42,33 @@ const GROUP_CHANGES: GroupChange[] = [
   {
     verb: "Discard",
     effect: "They stop being dead letters without taking effect, and no retry will run them.",
-    done: "discarded",
+    done: "Discarded",
     target: anyGroup,
     make: discardGroup,
   },
   {
     verb: "Resend",
     effect: RESEND_EFFECT,
-    done: "resent",
+    done: "Queued",
     target: anyGroup.extend({ kind: z.literal("delivery") }),
     make: resendGroup,
   },
 ];
 
+const count = z.coerce.number().int().min(0);
+
+/** What a group's question showed. Nobody has confirmed the dead letters that come after it. */
+const shownSchema = z.object({ to: timeSchema, failedBy: timeSchema, atMost: count, count });
+
 export function addDeadLetterChanges(pages: Pages): void {
   addChange(pages, "/requests/:requestId/items/:index/discard", {
     section: "Dead letters",
     target: itemRefSchema,
-    ask: async (_context, { requestId, index }) =>
-      ok({
+    async ask(context, { requestId, index }) {
+      const backTo = itemLink(requestId, index);
+      const item = await checkDiscardableItem(context, { requestId, index });
+      if (!item.ok) return impossible("Nothing to discard", item, backTo);
+      return ok({
         title: "Discard this item?",
         effect: (
           <>
@@ -62,19 +76,26 @@ export function addDeadLetterChanges(pages: Pages): void {
             will run it. Its receipt still counts it as rejected.
           </>
         ),
+        subject: item.value.isDue && (
+          <Notice tone="warn">It is queued to run again. Discarding it cancels that.</Notice>
+        ),
         verb: "Discard",
-        backTo: itemLink(requestId, index),
-      }),
+        backTo,
+      });
+    },
     make: discardItem,
-    report: () => ({ tone: "good", text: "The item was discarded." }),
+    report: (_done, { index }) => ({ tone: "good", text: `Discarded item ${index}.` }),
     next: () => link("/dead-letters"),
   });
 
   addChange(pages, "/requests/:requestId/discard", {
     section: "Dead letters",
     target: requestRefSchema,
-    ask: async (_context, { requestId }) =>
-      ok({
+    async ask(context, { requestId }) {
+      const backTo = requestLink(requestId);
+      const request = await checkDiscardableRequest(context, { requestId });
+      if (!request.ok) return impossible("Nothing to discard", request, backTo);
+      return ok({
         title: "Discard this request?",
         effect: (
           <>
@@ -83,52 +104,75 @@ export function addDeadLetterChanges(pages: Pages): void {
           </>
         ),
         verb: "Discard",
-        backTo: requestLink(requestId),
-      }),
+        backTo,
+      });
+    },
     make: discardRequest,
-    report: () => ({ tone: "good", text: "The request was discarded." }),
+    report: () => ({ tone: "good", text: "Discarded the request." }),
     next: () => link("/dead-letters"),
   });
 
-  for (const { verb, effect, done, target, make } of GROUP_CHANGES) {
-    addChange(pages, `/dead-letters/${verb.toLowerCase()}`, {
-      section: "Dead letters",
-      target,
-      async ask(context, group) {
-        const { kind, name, cause, from, to } = group;
-        const owner = kind === "delivery" ? { destination: name } : { source: name };
-        const filter = { kind, ...owner, from, to, limit: COUNTED_GROUPS };
-        const page = await listDeadLetterGroups(context, filter);
-        if (!page.ok) return page;
-        const seen = page.value.groups.find((one) => one.cause === cause);
-        const letters = seen ? lettersIn(kind, seen.count) : "all of this cause";
-        const isEmpty = !seen && page.value.nextCursor === null;
-        // Leave out dead letters that arrive after this page is shown: nobody has confirmed them.
-        const before = seen ? Date.parse(seen.newestAt) + 1 : (to ?? context.now());
+  for (const change of GROUP_CHANGES) addGroupChange(pages, change);
+}
+
+function addGroupChange(pages: Pages, { verb, effect, done, target, make }: GroupChange): void {
+  addChange(pages, `/dead-letters/${verb.toLowerCase()}`, {
+    section: "Dead letters",
+    target,
+    async ask(context, group) {
+      const seen = await context.db.first(selectGroup(group));
+      const facts = <GroupFacts group={group} />;
+      const backTo = link("/dead-letters/group", groupQuery(group));
+      if (!seen || seen.queued === seen.count) {
+        const why = seen
+          ? "Every item of this group is queued to run again. Those that are rejected again can then be discarded."
+          : "No dead letter has this cause.";
         return ok({
-          title: isEmpty ? `Nothing to ${verb.toLowerCase()}` : `${verb} ${letters}?`,
-          effect: isEmpty ? "No dead letter has this cause." : effect,
-          subject: <GroupFacts group={group} />,
-          shown: { to: isoTime(before) },
-          verb: isEmpty ? undefined : verb,
-          backTo: link("/dead-letters/group", groupQuery(group)),
+          title: `Nothing to ${verb.toLowerCase()}`,
+          effect: why,
+          subject: facts,
+          backTo,
         });
-      },
-      async make(context, input, typed) {
-        const to = parse(periodFields.to.unwrap(), typed.to);
-        return to.ok ? make(context, { ...input, to: to.value }) : to;
-      },
-      report({ discarded = 0, resent = 0, hasMore }, { kind }) {
-        const count = discarded + resent;
-        const rest = hasMore
-          ? " The group is too large for one step, so repeat this for the rest."
-          : "";
-        return {
-          tone: count > 0 && !hasMore ? "good" : "warn",
-          text: `${lettersIn(kind, count)} ${done}.${rest}`,
-        };
-      },
-      next: () => link("/dead-letters"),
-    });
-  }
+      }
+      const atMost = seen.count - seen.queued;
+      return ok({
+        title: `${verb} ${lettersIn(group.kind, atMost)}?`,
+        effect,
+        subject: (
+          <>
+            {facts}
+            {seen.queued > 0 && (
+              <Notice tone="warn">
+                This leaves {lettersIn(group.kind, seen.queued)} queued to run again.
+              </Notice>
+            )}
+          </>
+        ),
+        shown: {
+          to: isoTime(seen.newestAt + 1),
+          failedBy: isoTime(seen.lastFailedAt),
+          atMost: String(atMost),
+          count: String(seen.count),
+        },
+        verb,
+        backTo,
+      });
+    },
+    async make(context, input, typed) {
+      const shown = parse(shownSchema, typed);
+      if (!shown.ok) return shown;
+      const { count, ...bounds } = shown.value;
+      const made = await make(context, { ...input, ...bounds });
+      return made.ok ? ok({ ...made.value, count, atMost: bounds.atMost }) : made;
+    },
+    report({ discarded, resent, count, atMost, ...outcome }, { kind }) {
+      const changed = discarded ?? resent ?? 0;
+      const what = changed === 0 ? "Nothing was changed." : `${done} ${lettersIn(kind, changed)}.`;
+      return {
+        tone: changed > 0 && changed === atMost ? "good" : "warn",
+        text: [what, ...whyLeft(count, { ...outcome, changed })].join(" "),
+      };
+    },
+    next: () => link("/dead-letters"),
+  });
 }

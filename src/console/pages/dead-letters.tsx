@@ -8,19 +8,27 @@ import {
   listDeadLetters,
 } from "../../admin/dead-letters/list-dead-letters.ts";
 import type { Pages } from "../context.ts";
+import { formatNumber } from "../format.ts";
 import { deliveryLink, itemLink, link, requestLink, searchLink } from "../links.ts";
 import { Button, Card } from "../parts/blocks.tsx";
 import { Filters, isFiltered } from "../parts/filters.tsx";
-import { type Group, GroupFacts, GroupOwner, groupQuery, lettersIn } from "../parts/group.tsx";
+import {
+  type Group,
+  GroupFacts,
+  GroupOwner,
+  groupQuery,
+  LetterLink,
+  lettersIn,
+} from "../parts/group.tsx";
 import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
 import { addView } from "../parts/routes.tsx";
 import { type Column, PagedTable } from "../parts/table.tsx";
-import { Ago, DeliveryLink, ItemLink, Moment, RequestLink } from "../parts/values.tsx";
+import { Ago, Moment } from "../parts/values.tsx";
 
 type DeadLetter = DeadLetterPage["deadLetters"][number];
 
 const LETTER_COLUMNS: Column<DeadLetter>[] = [
-  { head: "Dead letter", cell: (letter) => <Identity letter={letter} /> },
+  { head: "Dead letter", cell: (letter) => <LetterLink letter={letter} /> },
   {
     head: "Message",
     kind: "prose",
@@ -99,7 +107,16 @@ function groupColumns({ from, to }: Partial<Group>): Column<GroupPage["groups"][
       ),
     },
     { head: "Where", cell: (group) => <GroupOwner group={group} /> },
-    { head: "Count", kind: "number", cell: ({ kind, count }) => lettersIn(kind, count) },
+    {
+      head: "Count",
+      kind: "number",
+      cell: ({ kind, count, queued }) => (
+        <>
+          {lettersIn(kind, count)}
+          {queued > 0 && <small>{formatNumber(queued)} queued to run again</small>}
+        </>
+      ),
+    },
     { head: "Oldest", kind: "number", cell: ({ oldestAt }) => <Ago at={oldestAt} /> },
     { head: "Newest", kind: "number", cell: ({ newestAt }) => <Ago at={newestAt} /> },
     {
@@ -124,13 +141,6 @@ const GroupActions: FC<{ group: Group }> = ({ group }) => {
       <Button href={link("/dead-letters/discard", groupQuery(group))}>Discard all</Button>
     </div>
   );
-};
-
-const Identity: FC<{ letter: DeadLetter }> = ({ letter: { key, requestId, index } }) => {
-  if (key !== null) return <DeliveryLink id={key} />;
-  if (requestId === null) return null;
-  if (index === null) return <RequestLink id={requestId} />;
-  return <ItemLink requestId={requestId} index={index} />;
 };
 
 const LetterActions: FC<{ letter: DeadLetter }> = ({ letter }) => (

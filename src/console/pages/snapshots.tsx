@@ -1,19 +1,20 @@
 import type { FC } from "hono/jsx";
 import { requestNamed, requestRefSchema } from "../../admin/requests/read-payload.ts";
 import {
+  checkHeld,
   confirmSnapshot,
   dismissSnapshot,
   listHeldSnapshots,
   snapshotQuerySchema,
 } from "../../admin/snapshots/held-snapshots.ts";
-import { ok, refuse } from "../../base/errors.ts";
+import { ok } from "../../base/errors.ts";
 import type { RequestSummary } from "../../inbox/receipt.ts";
 import type { Pages } from "../context.ts";
 import { capitalised } from "../format.ts";
 import { requestLink } from "../links.ts";
 import { Button, Card, Figures, Notice } from "../parts/blocks.tsx";
 import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
-import { addChange, addView } from "../parts/routes.tsx";
+import { addChange, addView, impossible } from "../parts/routes.tsx";
 import { type Column, PagedTable } from "../parts/table.tsx";
 import { Count, Moment, RequestLink, SubjectLink } from "../parts/values.tsx";
 
@@ -31,7 +32,7 @@ const DECISIONS = [
     effect: "Those rows will be deleted, unless a later request has written them.",
   },
   { verb: "dismiss", make: dismissSnapshot, effect: "The rows that it lacks will stay." },
-];
+] as const;
 
 export function addSnapshots(pages: Pages): void {
   addView(pages, "/snapshots", [snapshotQuerySchema, listHeldSnapshots], (page) => (
@@ -57,18 +58,17 @@ export function addSnapshots(pages: Pages): void {
       async ask(context, { requestId }) {
         const request = await requestNamed(context, requestId);
         if (!request.ok) return request;
-        const { snapshot } = request.value;
-        if (snapshot?.status !== "held")
-          return refuse("conflict", "It has no snapshot that is held.");
+        const held = checkHeld(request.value.snapshot, verb);
+        if (!held.ok) return impossible(`Nothing to ${verb}`, held, requestLink(requestId));
         return ok({
           title: `${capitalised(verb)} this snapshot?`,
-          effect: `${snapshot.hold?.message} ${effect}`,
+          effect: `${held.value.hold?.message} ${effect}`,
           verb: capitalised(verb),
           backTo: requestLink(requestId),
         });
       },
       make,
-      report: () => ({ tone: "good", text: `The snapshot was ${verb}ed.` }),
+      report: () => ({ tone: "good", text: `The snapshot was ${verb}ed, and queued to finish.` }),
       next: ({ requestId }) => requestLink(requestId),
     });
   }

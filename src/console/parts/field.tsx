@@ -1,6 +1,7 @@
 import type { Child, FC, PropsWithChildren } from "hono/jsx";
 import { useRequestContext } from "hono/jsx-renderer";
 import { z } from "zod";
+import { readTypedTime } from "../../base/typed-time.ts";
 import { type ConsoleEnv, type Fields, queryOf } from "../context.ts";
 import { capitalised } from "../format.ts";
 import { Notice } from "./blocks.tsx";
@@ -59,7 +60,11 @@ const Control: FC<ControlProps> = ({ value, options, ...attributes }) => {
   }
   if (attributes.type === "password") return <input {...attributes} />;
   if (attributes.type !== "datetime-local") return <input {...attributes} value={value} />;
-  return <input {...attributes} value={value?.replace(/Z$/, "")} />;
+  // A date field would show nothing in the place of a text that is no time.
+  if (value && readTypedTime(value) === undefined) {
+    return <input {...attributes} type="text" value={value} />;
+  }
+  return <input {...attributes} step="any" value={value?.replace(/(?:\.000)?Z$/, "")} />;
 };
 
 interface OptionProps {

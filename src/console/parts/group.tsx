@@ -1,13 +1,14 @@
 import type { FC } from "hono/jsx";
-import type { z } from "zod";
-import type { discardGroupSchema } from "../../admin/dead-letters/discard.ts";
+import type { DeadLetterPage } from "../../admin/dead-letters/list-dead-letters.ts";
+import type { Members } from "../../admin/dead-letters/sql.ts";
 import { isoTime } from "../../base/time.ts";
+import { groupIdOf } from "../../formats/group-id.ts";
 import { counted } from "../format.ts";
 import { Facts } from "./blocks.tsx";
-import { Moment, SubjectLink } from "./values.tsx";
+import { DeliveryLink, ItemLink, Moment, RequestLink, SubjectLink } from "./values.tsx";
 
 /** The dead letters of one cause, within a period if it has one. */
-export type Group = Omit<z.output<typeof discardGroupSchema>, "reason" | "actor">;
+export type Group = Omit<Members, "failedBy">;
 
 export function groupQuery({ kind, name, cause, from, to }: Group): Record<string, string | null> {
   return { kind, name, cause, from: isoTime(from ?? null), to: isoTime(to ?? null) };
@@ -26,8 +27,18 @@ export const GroupFacts: FC<{ group: Group }> = ({ group }) => (
     of={{
       Cause: <code>{group.cause}</code>,
       [group.kind === "delivery" ? "Destination" : "Source"]: <GroupOwner group={group} />,
+      Group: <code>{groupIdOf(group)}</code>,
       "From (UTC)": group.from !== undefined && <Moment at={isoTime(group.from)} />,
       "Before (UTC)": group.to !== undefined && <Moment at={isoTime(group.to)} />,
     }}
   />
 );
+
+type Letter = Pick<DeadLetterPage["deadLetters"][number], "key" | "requestId" | "index">;
+
+export const LetterLink: FC<{ letter: Letter }> = ({ letter: { key, requestId, index } }) => {
+  if (key !== null) return <DeliveryLink id={key} />;
+  if (requestId === null) return null;
+  if (index === null) return <RequestLink id={requestId} />;
+  return <ItemLink requestId={requestId} index={index} />;
+};

@@ -2,7 +2,7 @@ import type { Child, FC } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { z } from "zod";
 import { type Change, changeSchema } from "../../admin/audit/change.ts";
-import type { Refusal, Result } from "../../base/errors.ts";
+import { ok, type Refusal, type Result } from "../../base/errors.ts";
 import { MAX_MESSAGE_CHARS } from "../../base/limits.ts";
 import type { Context } from "../../engine/context.ts";
 import {
@@ -11,10 +11,11 @@ import {
   type PageContext,
   type Pages,
   queryOf,
+  REVIEW_FIELD,
   type Report,
 } from "../context.ts";
 import { leaveReport } from "../session.ts";
-import { Button, Card } from "./blocks.tsx";
+import { Button, Card, Notice } from "./blocks.tsx";
 import { Field, Hidden, OtherFaults } from "./field.tsx";
 import { FILTER_PAGES } from "./filters.tsx";
 import { Page, type Section } from "./page.tsx";
@@ -38,9 +39,6 @@ export function addView<Input, Value>(
   });
 }
 
-/** A POST with this field changes nothing. It shows the question again, with what was typed. */
-export const REVIEW_FIELD = "review";
-
 /** What an operator reads before making a change. */
 export interface Question {
   title: string;
@@ -57,6 +55,11 @@ export interface Question {
   /** What `ask` found wrong with what was typed. */
   refusal?: Refusal;
   backTo: string;
+}
+
+/** In the place of a question, for a change that cannot be made: why not, and no form. */
+export function impossible(title: string, why: Refusal, backTo: string): Result<Question> {
+  return why.code === "conflict" ? ok({ title, effect: why.detail, backTo }) : why;
 }
 
 interface ChangePage<Target, Value> {
@@ -113,7 +116,11 @@ function showQuestion(
   return c.render(
     <Page title={title} section={section}>
       <Frame class="stack narrow" method={Frame === "form" ? "post" : undefined}>
-        <RefusalNotice refusal={refusal} />
+        {refusal?.detail === effect ? (
+          <Notice tone="bad">Nothing was changed.</Notice>
+        ) : (
+          <RefusalNotice refusal={refusal} />
+        )}
         <Card padded>
           <p>{effect}</p>
           {subject}
