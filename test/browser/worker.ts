@@ -6,7 +6,7 @@ import { playBusyHour } from "./busy-hour.ts";
 
 const worker = buildWorker(options, {
   ...workersPlatform,
-  fetch: async () => Response.json({ booked: true }),
+  fetch: async () => Response.json({ booked: true, id: "c1" }),
 });
 
 export default {
