@@ -1,7 +1,8 @@
+import { integer, sqliteTable } from "drizzle-orm/sqlite-core";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { options } from "../../src/app/options.ts";
-import { bearer, destination, source } from "../../src/sluice.ts";
+import { bearer, destination, source, target } from "../../src/sluice.ts";
 import { linksIn, secrets, signIn } from "../console/operator.ts";
 import { failing } from "../support/bindings.ts";
 import { usesBucket } from "../support/calls.ts";
@@ -221,6 +222,27 @@ describe("the start of an id", () => {
       matches: [{ kind: "request", id: "12345678-1" }],
     });
   });
+});
+
+test("the row lookup shows a key's fault at its field", async () => {
+  const seats = sqliteTable("seats", { id: integer("id").primaryKey() });
+  const targets = [target(seats, { key: ["id"] })];
+  const booked = source({
+    auth: bearer("INGEST_TOKEN"),
+    schema: z.object({}),
+    targets,
+    handle: () => [],
+  });
+  const tables = ["CREATE TABLE seats (id integer PRIMARY KEY)"];
+  const operator = await signIn(await startSluice({ sources: { booked } }, { tables }));
+
+  const page = await operator.get("/console/rows?table=seats&key.id=seven");
+
+  expect(page.status).toBe(400);
+  expect(await page.text()).toMatch(
+    /value="seven"[^>]*><span class="fault"[^>]*>It takes a number/,
+  );
+  expect(await operator.open("/console/rows?table=seats&key.id=7")).toContain("no such row");
 });
 
 function addRequests(sluice, prefix, count) {

@@ -97,8 +97,9 @@ test("a row is looked up by its key, however its time is spelled", async () => {
 
   expect(await card("As it stands").textContent()).toContain("value21.5");
   expect(await card("Last written by").textContent()).toContain(requestId.slice(0, 8));
-  await page.goto("/console/rows?table=github_issues&key.id=seven");
-  await page.getByRole("alert").getByText('It takes a number, not "seven".').waitFor();
+  await page.goto("/console/rows?table=readings&key.device_id=pump-1");
+  await page.getByRole("alert").getByText("The key of readings has the parts").waitFor();
+  expect(await page.getByLabel("device_id").inputValue()).toBe("pump-1");
   await expectSound("row-refused");
 });
 

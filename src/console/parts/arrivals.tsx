@@ -121,7 +121,7 @@ const Said: FC<{ arrival: Arrival }> = ({
   return (
     <>
       {edited && <p>An operator edited this item. This is the edit:</p>}
-      <Code text={text} />
+      <Code text={spaced(text)} />
       {textState === "cut" && (
         <p class="muted">
           These are its first {counted(text.length, "character")}. {open}.
@@ -130,6 +130,11 @@ const Said: FC<{ arrival: Arrival }> = ({
     </>
   );
 };
+
+/** Lets compact JSON wrap between its members. It is not parsed, since it may be cut or invalid. */
+function spaced(json: string): string {
+  return json.replace(/"(?:[^"\\]|\\.)*"?|,(?!\s)/g, (token) => (token === "," ? ", " : token));
+}
 
 const Remarks: FC<{ arrival: Arrival }> = ({ arrival: { ledger, waitsFor, ...arrival } }) => (
   <>
