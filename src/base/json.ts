@@ -119,6 +119,35 @@ export function canonicalJson(value: unknown): string {
   );
 }
 
+/** Whether two JSON texts differ at most in white space, escapes and key order. 1.0 is not 1.00. */
+export function isSameJson(first: string, second: string): boolean {
+  const canonical = (text: string): string =>
+    canonicalJson(
+      json.parse(text, (_key, value, { source }) => {
+        if (typeof value === "number") return `number ${source}`;
+        return typeof value === "string" ? `string ${value}` : value;
+      }),
+    );
+  return canonical(first) === canonical(second);
+}
+
+/** A string, an empty object or array, one mark of punctuation, or a literal. */
+const TOKEN = /"(?:[^"\\]|\\.)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s{}[\],:]+/g;
+
+/** Lays out valid JSON with a member on each line. It changes nothing but white space. */
+export function indentJson(text: string): string {
+  let depth = 0;
+  const lineAt = (level: number): string => `\n${"  ".repeat(level)}`;
+  const pieces = Array.from(text.matchAll(TOKEN), ([token]) => {
+    if (token === "{" || token === "[") return token + lineAt(++depth);
+    if (token === "}" || token === "]") return lineAt(--depth) + token;
+    if (token === ",") return token + lineAt(depth);
+    if (token === ":") return ": ";
+    return token.startsWith('"') ? token : token.replace(/\s+/, "");
+  });
+  return pieces.join("");
+}
+
 /** Gives an object a member that is made when it is first read, and is an ordinary one from then on. */
 export function lazyMember(object: object, name: string, make: () => unknown): void {
   const plain = { enumerable: true, configurable: true };

@@ -2,13 +2,13 @@ import { lazyMember } from "../base/json.ts";
 import { rememberLast } from "../base/remember-last.ts";
 import type { ItemContext } from "../define/selector.ts";
 import type { Source } from "../define/source.ts";
-import type { Outcome } from "../formats/outcomes.ts";
+import { type Outcome, rejection } from "../formats/outcomes.ts";
 import type { Place } from "../formats/stamp.ts";
 import type { PayloadItem } from "../payload/items.ts";
 import type { PayloadReader } from "../payload/reader.ts";
 import { EventContext } from "./rules/context-reads.ts";
 import type { Entry } from "./rules/decision.ts";
-import { type Evaluation, evaluate, type RequestContext } from "./rules/evaluate.ts";
+import { type Evaluation, evaluate, type RequestContext, rejected } from "./rules/evaluate.ts";
 
 /** Item text in one chunk, which bounds its memory and the size of its call to D1. */
 const MAX_CHUNK_CHARS = 500_000;
@@ -122,15 +122,30 @@ function entryOf(
     open?.source && !item.isSkipped
       ? evaluate(open.source, content, itemIndex, open.contextOf(content.envelope))
       : NOTHING;
+  // A rebuild gives no `previous`, and runs only edits that have taken effect.
+  const isOpenEdit = previous !== null && Boolean(item.edit);
   return {
     source: open?.origin.source ?? "",
     requestId: open?.origin.id ?? "",
     requestSeq,
     itemIndex,
     attempt: open?.attempt ?? 0,
-    evaluation,
+    evaluation: isOpenEdit && open?.source ? rejectIfIgnored(evaluation, open.source) : evaluation,
     previous,
+    isOpenEdit,
     waitedFor: item.waitedFor ?? null,
     deadlineAt,
   };
+}
+
+/** An ignored item is no dead letter, so a typo in an edit's type would close it for good. */
+function rejectIfIgnored(evaluation: Evaluation, source: Source): Evaluation {
+  const { event, actions } = evaluation;
+  if (evaluation.rejection || actions.length > 0) return evaluation;
+  const types = source.event?.types;
+  const cause =
+    event?.type && types?.includes(event.type) === false
+      ? `its type is none of ${types.join(", ")}`
+      : "the handler asks for nothing";
+  return rejected(event, rejection("edit_without_effect", `The edit would be ignored: ${cause}.`));
 }

@@ -30,6 +30,7 @@ export const REJECTION_CODES = [
   "too_large",
   "wait_expired",
   "parent_deleted",
+  "edit_without_effect",
 ] as const;
 
 export type RejectionCode = (typeof REJECTION_CODES)[number];

@@ -3,7 +3,10 @@ import { OUTCOMES, type Rejection } from "./outcomes.ts";
 export const REPLAY_MODES = ["retry", "rebuild"] as const;
 export const REPLAY_STATUSES = ["running", "finished", "cancelled", "failed"] as const;
 
-/** An item's outcomes, `skipped` by a rebuild, and `pending` where a retry could not wait. */
+/**
+ * An item's outcomes, and two for an item that did not run. It is `skipped` if a rebuild had nothing
+ * to write for it, or if it was discarded after a retry queued it. It is `pending` if it is still owed a run.
+ */
 export const REPLAY_OUTCOMES = [...OUTCOMES, "skipped", "pending"] as const;
 type ReplayOutcome = (typeof REPLAY_OUTCOMES)[number];
 export type ReplayCounts = Partial<Record<ReplayOutcome, number>>;
@@ -17,8 +20,29 @@ export interface Scope {
   requestIds?: string[];
   cause?: string;
   includeIgnored?: boolean;
-  /** The newest request when the replay started. It leaves later ones alone. */
+  /** The newest request when the replay was previewed or started. It leaves later ones alone. */
   lastSeq: number;
+  /** When it was previewed. It leaves alone what was rejected, died or first ran after that. */
+  previewedAt?: number;
+}
+
+export const REPLAY_WAITS = ["paused", "backed_off"] as const;
+
+/** Why the requests that a retry has queued for one source do not run. */
+export interface Wait {
+  source: string;
+  code: (typeof REPLAY_WAITS)[number];
+  /** The first of their next attempts. Null for a pause. */
+  until: number | null;
+}
+
+/** The requests that a retry has queued, and has not seen end. */
+export interface Queued {
+  seqs: number[];
+  /** Those of their items that are to run. */
+  items: number;
+  /** Their counts without those items. */
+  others: ReplayCounts;
 }
 
 /** A place in the order of receipt time. */
@@ -38,10 +62,12 @@ export interface Extent {
 export interface Progress {
   /** The first item not yet run. Null once all have been. */
   next: Position | null;
+  /** For a retry, `items` includes those that it has stopped waiting for. `outcomes` tells them apart. */
   done: Extent;
   outcomes: ReplayCounts;
   errors: (Rejection & { requestId: string; index: number })[];
   prunedRequestIds: string[];
-  /** The requests that a retry has queued, and their counts without the items that run again. */
-  queued: { seqs: number[]; items: number; others: ReplayCounts } | null;
+  queued: Queued | null;
+  /** Set while a retry can do nothing but wait. */
+  waits?: Wait[];
 }

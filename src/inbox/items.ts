@@ -64,9 +64,11 @@ export function selectRejections(
   seq: number,
   afterIndex: number,
   limit: number,
-): Statement<Rejection & { index: number }> {
+): Statement<Rejection & Record<"index" | "isEdited" | "isDue" | "isDiscarded", number>> {
   return sql`
-    SELECT item_index AS "index", code, pointer, message
+    SELECT
+      item_index AS "index", code, pointer, message,
+      edit IS NOT NULL AS isEdited, due AS isDue, discarded_at IS NOT NULL AS isDiscarded
     FROM sluice_items
     WHERE request_seq = ${seq} AND item_index > ${afterIndex} AND outcome = 'rejected'
     ORDER BY item_index

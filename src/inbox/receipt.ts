@@ -52,11 +52,26 @@ export const requestSchema = z.object({
   ),
 });
 
+/** A sender reads these too, so they tell neither who made a repair nor the text of an edit. */
+const repairFields = {
+  isEdited: z.boolean().optional().describe("An operator's edit stands in the item's place."),
+  isDue: z.boolean().optional().describe("It is queued to run again. The error is its last run's."),
+  isDiscarded: z.boolean().optional().describe("An operator has given up on it."),
+};
+
 export const receiptSchema = requestSchema
   .extend({
-    errors: z.array(z.object({ index: count, ...rejectionSchema.shape })),
+    errors: z.array(z.object({ index: count, ...rejectionSchema.shape, ...repairFields })),
     deliveries: z.array(deliverySchema),
     isSpooled: z.literal(true).optional().describe("It is held in the bucket until D1 takes it."),
+    nextDeliveriesAfter: z
+      .string()
+      .optional()
+      .describe("If it has more deliveries than these: the `deliveriesAfter` that lists the next."),
+    replyTo: z
+      .object({ key: z.string() })
+      .optional()
+      .describe("The delivery that it answers, if it is a destination's reply."),
   })
   .meta({ id: "Receipt" });
 
@@ -83,18 +98,35 @@ export function summarise(request: StoredRequest): RequestSummary {
   };
 }
 
+/** Where a receipt's two lists go on from. */
+interface ReceiptPage {
+  errorsAfter?: number;
+  deliveriesAfter?: readonly number[];
+}
+
 export async function receiptOf(
   context: Context,
   request: LocatedRequest,
-  errorsAfter = -1,
+  { errorsAfter = -1, deliveriesAfter }: ReceiptPage = {},
 ): Promise<Receipt> {
   if (request.isSpooled)
     return { ...summarise(request), errors: [], deliveries: [], isSpooled: true };
-  const errors = request.counts.rejected
+  const rejections = request.counts.rejected
     ? await context.db.all(selectRejections(request.seq, errorsAfter, MAX_RECEIPT_ERRORS))
     : [];
-  const deliveries = await deliveriesOfRequest(context, request.seq);
-  return { ...summarise(request), errors, deliveries };
+  const errors = rejections.map(({ isEdited, isDue, isDiscarded, ...error }) => ({
+    ...error,
+    ...(isEdited && { isEdited: true }),
+    ...(isDue && { isDue: true }),
+    ...(isDiscarded && { isDiscarded: true }),
+  }));
+  const { replyTo } = request.layout;
+  return {
+    ...summarise(request),
+    errors,
+    ...(await deliveriesOfRequest(context, request.seq, deliveriesAfter)),
+    ...(replyTo && { replyTo: { key: replyTo } }),
+  };
 }
 
 /** The request once it is final, or as it stands when the time is up. */

@@ -20,12 +20,33 @@ const ITEM = columnsOf(items, [
   "edit",
   "due",
   "discardedAt",
+  "processedAt",
 ]);
 
-export function selectItem({ requestSeq, itemIndex }: Place): Statement<RowOf<typeof ITEM>> {
+export type StoredItem = RowOf<typeof ITEM>;
+
+export function selectItem({ requestSeq, itemIndex }: Place): Statement<StoredItem> {
   return ITEM.select(sql`
     FROM sluice_items
     WHERE request_seq = ${requestSeq} AND item_index = ${itemIndex}`);
+}
+
+/** How many of a request's rejected items are discarded, and how many are queued to run again. */
+export function countRepairs(seq: number): Statement<{ discarded: number; due: number }> {
+  return sql`
+    SELECT count(discarded_at) AS discarded, count(*) FILTER (WHERE due = 1) AS due
+    FROM sluice_items
+    WHERE request_seq = ${seq} AND outcome = 'rejected'`;
+}
+
+export function selectEditStarts(
+  places: readonly Place[],
+  maxChars: number,
+): Statement<{ index: number; text: string }> {
+  return sql`
+    SELECT item_index AS "index", substr(edit, 1, ${maxChars}) AS text
+    FROM sluice_items
+    WHERE ${isAt(places)} AND edit IS NOT NULL`;
 }
 
 /** Whether a request can still be run again: not once it is pruned or discarded. */
@@ -65,13 +86,24 @@ export function abortUnlessRejected(places: readonly Place[]): Statement {
     )`);
 }
 
-/** With no new edit, an earlier one stays. */
-export function resubmitItem(place: Place, edit: string | null): Statement[] {
+/** Aborts if the item has run, or an operator has changed it, since it was read. */
+export function abortIfChanged(place: Place, item: StoredItem): Statement {
+  const { processedAt, due, discardedAt, edit } = item;
+  return abortIf(sql`
+    NOT EXISTS (
+      SELECT 1 FROM sluice_items
+      WHERE ${isAt([place])}
+        AND (processed_at, due, discarded_at, edit) IS (${processedAt}, ${due}, ${discardedAt}, ${edit})
+    )`);
+}
+
+/** With no `edit`, an earlier one stays. Null takes it back. */
+export function resubmitItem(place: Place, edit: string | null | undefined): Statement[] {
   return [
     restoreDiscardedItems(isAt([place])),
     sql`
       UPDATE sluice_items
-      SET due = 1, discarded_at = NULL, edit = coalesce(${edit}, edit)
+      SET due = 1, discarded_at = NULL, edit = ${edit === undefined ? sql`edit` : edit}
       WHERE ${isAt([place])}`,
   ];
 }

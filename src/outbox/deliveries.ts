@@ -104,11 +104,12 @@ export function selectDestinationsOf(
 
 export function selectDeliveriesOfRequest(
   requestSeq: number,
+  [afterIndex = -1, afterSeq = 0]: readonly number[],
   limit: number,
 ): Statement<StoredDelivery> {
   return DELIVERY.select(sql`
     FROM sluice_deliveries
-    WHERE request_seq = ${requestSeq}
+    WHERE request_seq = ${requestSeq} AND (item_index, seq) > (${afterIndex}, ${afterSeq})
     ORDER BY item_index, seq
     LIMIT ${limit}`);
 }

@@ -68,16 +68,23 @@ export const deliverySchema = z.object({
 
 export type Delivery = z.infer<typeof deliverySchema>;
 
+/** One page, in the order of their items. `after` is the item index and seq of the last one shown. */
 export async function deliveriesOfRequest(
   context: Context,
   requestSeq: number,
-): Promise<Delivery[]> {
-  const rows = await context.db.all(selectDeliveriesOfRequest(requestSeq, MAX_SHOWN_DELIVERIES));
+  after: readonly number[] = [],
+): Promise<{ deliveries: Delivery[]; nextDeliveriesAfter?: string }> {
+  const found = await context.db.all(
+    selectDeliveriesOfRequest(requestSeq, after, MAX_SHOWN_DELIVERIES + 1),
+  );
+  const rows = found.slice(0, MAX_SHOWN_DELIVERIES);
+  const last = found.length > rows.length ? rows.at(-1) : undefined;
   // A sender can read its receipt, and is not told who the operators are.
-  return (await showDeliveries(context, rows)).map((delivery) => ({
+  const deliveries = (await showDeliveries(context, rows)).map((delivery) => ({
     ...delivery,
     marked: delivery.marked && { ...delivery.marked, by: null },
   }));
+  return { deliveries, ...(last && { nextDeliveriesAfter: `${last.itemIndex}-${last.seq}` }) };
 }
 
 /** Stored rows in the shape of the API. */

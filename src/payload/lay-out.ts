@@ -141,12 +141,15 @@ function causeOf(text: string, reason: Fault["reason"], at: number): string {
   if (reason === "trailing_text") {
     return "text follows a whole value. Send NDJSON as application/x-ndjson, one item a line.";
   }
-  const rest = text.slice(at);
-  const mistake = COMMON_MISTAKES.find(([pattern]) => pattern.test(rest));
-  return `${mistake?.[1] ?? "an unexpected character"}. ${ACCEPTED}`;
+  return `${mistakeAt(text, at)}. ${ACCEPTED}`;
 }
 
-function placeOf(text: string, at: number): string {
+export function mistakeAt(text: string, at: number): string {
+  const rest = text.slice(at);
+  return COMMON_MISTAKES.find(([pattern]) => pattern.test(rest))?.[1] ?? "an unexpected character";
+}
+
+export function placeOf(text: string, at: number): string {
   let line = 1;
   let lineStart = 0;
   for (let end = text.indexOf("\n"); end !== -1 && end < at; end = text.indexOf("\n", lineStart)) {

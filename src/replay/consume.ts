@@ -1,5 +1,5 @@
 import { messageOf } from "../base/errors.ts";
-import { SECOND_MS } from "../base/time.ts";
+import { MINUTE_MS, SECOND_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
 import { Pace } from "../engine/pace.ts";
 import {
@@ -22,12 +22,14 @@ import {
   guardReplay,
   type ReplayState,
   releaseReplay,
+  selectHeldReplays,
 } from "./replays.ts";
 import { retryStep } from "./retry-step.ts";
 import { REPLAY_LEASE_MS, type StepEnd } from "./turn.ts";
 
-/** Between looks at the requests that a retry has queued. */
+/** Between looks at the requests that a retry has queued, and while those cannot run. */
 const POLL_MS = SECOND_MS;
+const HELD_POLL_MS = MINUTE_MS;
 
 /** A replay looks no further than this past its start, so a busy source cannot keep it running. */
 const CLOCK_SLACK_MS = 10 * SECOND_MS;
@@ -60,6 +62,13 @@ export async function sweepReplays(context: Context): Promise<Record<string, num
   return { resent: overdue.length };
 }
 
+/** For when a pause or a back-off is ended by hand, so that no retry still says that it waits. */
+export async function wakeHeldReplays(context: Context): Promise<void> {
+  const held = await context.db.all(selectHeldReplays());
+  const pointers = held.map((replay) => pointerTo("replay", replay));
+  await dispatch(context, pointers);
+}
+
 async function takeReplayTurn(
   context: Context,
   replay: ReplayState,
@@ -76,7 +85,7 @@ async function takeReplayTurn(
     let step: StepEnd = "more";
     while (step === "more" && !budget.isSpent()) step = await STEPS[scope.mode](context, turn);
     if (step === "finished") await end(context, replay, "finished");
-    else await handBack(context, replay, step === "wait" ? POLL_MS : 0);
+    else await handBack(context, replay, delayAfter(step, replay, context.now()));
   } catch (error) {
     if (classify(error) === "lost_race") return handBack(context, replay, 0);
     const failuresInARow = replay.progress === before ? failures : 1;
@@ -84,6 +93,14 @@ async function takeReplayTurn(
     context.log({ event: "replay_step_failed", replayId: replay.id, reason });
     await handBack(context, replay, RETRY_DELAYS_MS[failuresInARow - 1] ?? 0, reason);
   }
+}
+
+function delayAfter(step: StepEnd, { progress }: ReplayState, now: number): number {
+  if (step !== "held") return step === "wait" ? POLL_MS : 0;
+  const backOffs = (progress.waits ?? []).flatMap(({ until }) =>
+    until && until > now ? until - now + POLL_MS : [],
+  );
+  return Math.min(HELD_POLL_MS, ...backOffs);
 }
 
 /** It sends nothing if the replay was cancelled or taken over. */

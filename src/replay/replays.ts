@@ -46,6 +46,10 @@ export function countFailedReplays(since: number): Statement<{ count: number }> 
     WHERE status = 'failed' AND finished_at >= ${since}`;
 }
 
+export function abortIfStarted(id: string): Statement {
+  return abortIf(sql`EXISTS (SELECT 1 FROM sluice_replays WHERE id = ${id})`);
+}
+
 export function insertReplay(
   replay: Pick<ReplayState, "id" | "scope" | "total" | "progress" | "actor" | "reason">,
   { now, dueAt }: { now: number; dueAt: number },
@@ -111,6 +115,13 @@ export function claimOverdueReplays(now: number, dueAt: number): Statement<Claim
     SET due_at = ${dueAt}
     WHERE due_at <= ${now}
     RETURNING id, generation`;
+}
+
+export function selectHeldReplays(): Statement<Claim> {
+  return sql`
+    SELECT id, generation
+    FROM sluice_replays INDEXED BY sluice_replays_due
+    WHERE due_at IS NOT NULL AND progress ->> 'waits' IS NOT NULL`;
 }
 
 function isClaimed({ id, generation }: Claim): SQL {

@@ -1,4 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
+import type { Outcome } from "../formats/outcomes.ts";
 import type { Extent, Position, Scope } from "../formats/replay.ts";
 import { REQUEST_STATUSES } from "../formats/request.ts";
 import {
@@ -41,10 +42,22 @@ function named(scope: ResolvedScope): SQL {
     WHERE id IN (SELECT value FROM ${each(scope.requestIds ?? [])}) AND ${matches(filterOf(scope))}`;
 }
 
-/** Of an item: a retry runs it again. */
-function isRetried({ cause, includeIgnored }: Scope): SQL {
+/** Whether what happened at this time could be seen in the replay's preview, if it had one. */
+function wasPreviewed({ previewedAt }: Scope, time: SQL): SQL {
+  return previewedAt === undefined ? sql`true` : sql`coalesce(${time}, 0) <= ${previewedAt}`;
+}
+
+/** Of an item: it is of the kind that a retry is for. */
+function isWanted(scope: Scope): SQL {
+  const { cause, includeIgnored } = scope;
   const rejected = cause === undefined ? sql`outcome = 'rejected'` : sql`cause = ${cause}`;
-  return sql`discarded_at IS NULL AND (${rejected} OR (outcome = 'ignored' AND ${includeIgnored ? 1 : 0}))`;
+  return sql`(${rejected} OR (outcome = 'ignored' AND ${includeIgnored ? 1 : 0}))
+    AND ${wasPreviewed(scope, sql`processed_at`)}`;
+}
+
+/** Of an item: a retry runs it again. */
+function isRetried(scope: Scope): SQL {
+  return sql`discarded_at IS NULL AND ${isWanted(scope)}`;
 }
 
 /** Of an item in a retried request: it is retried, or was left unfinished and may run with those. */
@@ -53,20 +66,29 @@ function isCounted(scope: Scope): SQL {
 }
 
 function itemsOf(scope: Scope): SQL {
-  if (scope.mode === "rebuild")
-    return sql`iif(${STORED_SEQ} <= ${scope.lastSeq}, nullif(cursor, 0), NULL)`;
-  const isWanted = scope.cause === undefined ? sql`true` : sql`${CAUSE_OF_DEATH} = ${scope.cause}`;
+  if (scope.mode === "rebuild") {
+    const hadBegun = wasPreviewed(scope, sql`attempts ->> '$[0].at'`);
+    return sql`iif(${STORED_SEQ} <= ${scope.lastSeq} AND ${hadBegun}, nullif(cursor, 0), NULL)`;
+  }
+  const hasCause = scope.cause === undefined ? sql`true` : sql`${CAUSE_OF_DEATH} = ${scope.cause}`;
+  const isRevived = sql`status = 'dead' AND ${hasCause} AND ${wasPreviewed(scope, sql`finished_at`)}`;
   // Spares reading the items of a request whose counts show that it has none to retry.
   const mayHaveAny = sql`(status = 'dead' OR counts ->> 'rejected' OR counts ->> 'ignored')`;
   return sql`
     CASE WHEN ${STORED_SEQ} <= ${scope.lastSeq} AND NOT ${IS_DISCARDED} AND ${mayHaveAny} THEN (
       SELECT CASE
-        WHEN count(*) FILTER (WHERE ${isRetried(scope)}) > 0 OR (status = 'dead' AND ${isWanted})
+        WHEN count(*) FILTER (WHERE ${isRetried(scope)}) > 0 OR (${isRevived})
         THEN count(*) + item_count - cursor
       END
       FROM sluice_items
       WHERE request_seq = seq AND ${isCounted(scope)}
     ) END`;
+}
+
+/** A request that is under way gets further before a rebuild reaches it, so all its items count. */
+function mostItemsOf(scope: Scope): SQL {
+  if (scope.mode === "retry") return itemsOf(scope);
+  return sql`${itemsOf(scope)} + iif(status = 'dead', 0, item_count - cursor)`;
 }
 
 /** The next requests from a position on, oldest first, up to the one that passes `limits.items`. */
@@ -97,6 +119,8 @@ interface ExtentRow extends Extent {
   seen: number;
   /** Of the oldest that it would run. */
   firstReceivedAt: number | null;
+  /** Of the newest that it would run or name as pruned, or 0. */
+  lastSeq: number;
   /** JSON. */
   prunedRequestIds: string;
 }
@@ -107,7 +131,7 @@ export function selectExtent(scope: ResolvedScope, limit: number): Statement<Ext
     : sql`FROM sluice_requests INDEXED BY sluice_requests_status WHERE ${matches(filterOf(scope))}`;
   return sql`
     WITH seen AS MATERIALIZED (
-      SELECT id, received_at, payload_pruned, ${itemsOf(scope)} AS items
+      SELECT ${STORED_SEQ} AS stored_seq, id, received_at, payload_pruned, ${mostItemsOf(scope)} AS items
       ${requests}
       LIMIT ${limit}
     )
@@ -117,6 +141,7 @@ export function selectExtent(scope: ResolvedScope, limit: number): Statement<Ext
       coalesce(sum(items) FILTER (WHERE NOT payload_pruned), 0) AS items,
       count(items) FILTER (WHERE payload_pruned) AS pruned,
       min(received_at) FILTER (WHERE NOT payload_pruned AND items IS NOT NULL) AS firstReceivedAt,
+      coalesce(max(stored_seq) FILTER (WHERE items IS NOT NULL), 0) AS lastSeq,
       (
         SELECT json_group_array(id)
         FROM (
@@ -152,21 +177,43 @@ export function renewWaits(seqs: readonly number[]): Statement {
     WHERE ${isIn(seqs)} AND due = 1 AND deadline_at IS NOT NULL`;
 }
 
-/** `counts` is JSON: by outcome, the items of these requests that a retry would run. */
-export function countRetriedItems(
+/** How many items of one request and outcome there are in each of three states. */
+export interface ItemTally {
+  seq: number;
+  outcome: Outcome;
+  /** The retry would run them, if it queued their request now. */
+  counted: number;
+  /** They are queued to run again, or wait for a row. */
+  unfinished: number;
+  /** They were discarded, and have not run since the retry started. */
+  discarded: number;
+}
+
+export function tallyItems(
   scope: Scope,
   seqs: readonly number[],
-): Statement<{ counts: string }> {
-  return countItems(sql`${isIn(seqs)} AND ${isCounted(scope)}`);
-}
-
-/** The same for the retried items that have yet to run. */
-export function countDueItems(seqs: readonly number[]): Statement<{ counts: string }> {
-  return countItems(sql`${isIn(seqs)} AND due = 1 AND outcome <> 'waiting'`);
-}
-
-function countItems(condition: SQL): Statement<{ counts: string }> {
+  startedAt: number,
+): Statement<ItemTally> {
   return sql`
-    SELECT json_group_object(outcome, items) AS counts
-    FROM (SELECT outcome, count(*) AS items FROM sluice_items WHERE ${condition} GROUP BY outcome)`;
+    SELECT
+      request_seq AS seq, outcome,
+      count(*) FILTER (WHERE ${isCounted(scope)}) AS counted,
+      count(*) FILTER (WHERE due = 1 OR outcome = 'waiting') AS unfinished,
+      count(*) FILTER (
+        WHERE discarded_at IS NOT NULL AND processed_at <= ${startedAt} AND ${isWanted(scope)}
+      ) AS discarded
+    FROM sluice_items
+    WHERE ${isIn(seqs)} AND (due = 1 OR outcome IN ('rejected', 'ignored', 'waiting'))
+    GROUP BY request_seq, outcome`;
+}
+
+/** Returns a row if a consumer has one of these requests, or is about to. */
+export function selectAnyRunning(seqs: readonly number[]): Statement<{ seq: number }> {
+  return sql`
+    SELECT seq
+    FROM sluice_requests
+    WHERE seq IN (SELECT value FROM ${each(seqs)})
+      AND +status IN ('queued', 'processing')
+      AND source NOT IN (SELECT name FROM sluice_pauses WHERE kind = 'source')
+    LIMIT 1`;
 }

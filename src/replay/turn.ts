@@ -25,8 +25,11 @@ export interface ReplayTurn {
   pace: Pace;
 }
 
-/** How a step ended: with more to do at once, in a new turn, after a wait, or not at all. */
-export type StepEnd = "more" | "yield" | "wait" | "finished";
+/**
+ * How a step ended: with more to do at once, in a new turn, after a short wait, after a pause or a
+ * back-off, or not at all.
+ */
+export type StepEnd = "more" | "yield" | "wait" | "held" | "finished";
 
 /** The next requests that the replay has something to do for, and the position after them. */
 export async function nextRequests(

@@ -59,7 +59,7 @@ test("each request is sent once, in steps that do not grow with the backlog", as
 
   expect([ids.length, new Set(ids).size, costs.length]).toEqual([20_000, 20_000, 20]);
   for (const { calls, rowsRead, rowsWritten } of costs) {
-    expect(calls).toBeLessThanOrEqual(3);
+    expect(calls).toBeLessThanOrEqual(4);
     expect(rowsRead).toBeLessThan(15_000);
     expect(rowsWritten).toBeLessThan(2100);
   }

@@ -67,6 +67,15 @@ test("a rejected item is found, downloaded, edited and resubmitted", async () =>
   expect(payload.stdout).toBe(body);
 
   write("item.json", item.stdout.replace('"21,5"', "21.5"));
+  write("broken.json", '{\n  "value": 21,5\n}');
+  const [tried, unchanged, broken] = await Promise.all([
+    run(`resubmit ${requestId} 0 -f item.json --dry-run`),
+    run(`resubmit ${requestId} 0 --dry-run`),
+    run(`resubmit ${requestId} 0 -f broken.json -r comma`),
+  ]);
+  expect(tried.stdout).toMatch(/^As edited, it would be applied.*\nupsert readings .*value=21.5/);
+  expect([tried.code, unchanged.code, broken.code]).toEqual([0, 2, 1]);
+  expect(broken.stderr).toContain("line 2, column 15");
   expect((await run(`resubmit ${requestId} 0 -f item.json -r comma`)).code).toBe(0);
 
   const key = `readings device_id=9007199254740993 at=${AT}`;
@@ -74,6 +83,24 @@ test("a rejected item is found, downloaded, edited and resubmitted", async () =>
   expect(row.stdout).toMatch(new RegExp(`value=21.5[^]*${requestId}`));
   expect((await run(`reset-stamp ${key} -r frozen`)).code).toBe(0);
   expect(await rows("SELECT stamp FROM readings WHERE value = 21.5")).toEqual([{ stamp: null }]);
+});
+
+test("a retry says that it waits for a pause, and a receipt tells of repairs", async () => {
+  const { requestId } = await ingest("readings", Array(2).fill({ deviceId: "held" }));
+  const source = { kind: "source", name: "readings", reason: "x" };
+  const discard = (index) =>
+    call(`/v1/admin/requests/${requestId}/items/${index}/discard`, { reason: "x" });
+  await call("/v1/admin/pause", source);
+  await discard(1);
+
+  const retry = await run(`replay retry --request ${requestId} -r again --yes`);
+  const receipt = await run(`requests ${requestId}`);
+  await discard(0);
+  await call("/v1/admin/resume", source);
+
+  expect(retry.code).toBe(3);
+  expect(retry.stdout).toMatch(/running, waits until readings is resumed.*0 of 1 item/s);
+  expect(receipt.stdout).toMatch(/^0 .* queued .*\n1 .* discarded /m);
 });
 
 test("a group is listed across pages, and discarded only with a reason and consent", async () => {

@@ -313,9 +313,11 @@ describe("an operator", () => {
 
     const slip = await operator.post(path, { edit: "{half-typed", reason: "my reason" });
     expect(slip.status).toBe(400);
-    expect(await slip.text()).toMatch(/>{half-typed<\/textarea>.*value="my reason"/);
+    expect(await slip.text()).toMatch(/>{half-typed<\/textarea>.*value="my reason"/s);
     const edit = JSON.stringify(reading(0, { value: 7 }), null, 2).replaceAll("\n", "\r\n");
-    await operator.change(path, { edit });
+    const { revision } = hiddenFieldsIn(await operator.open(path));
+    const previewed = await operator.post(path, { edit, revision, review: "1" });
+    await operator.change(path, { edit, ...hiddenFieldsIn(await previewed.text()) });
 
     expect(await sluice.sql("SELECT value FROM readings")).toEqual([{ value: 7 }]);
   });
@@ -422,7 +424,9 @@ describe("an operator", () => {
   test("cancels a replay", async () => {
     const { sluice, operator } = await startSignedIn();
     await sluice.ingest("readings", reading());
-    const started = await operator.post("/console/replays/preview?mode=rebuild", { reason: "x" });
+    const path = "/console/replays/preview?mode=rebuild";
+    const shown = hiddenFieldsIn(await operator.open(path));
+    const started = await operator.post(path, { ...shown, reason: "x" });
 
     const html = await operator.change(`${started.headers.get("location")}/cancel`);
 

@@ -174,25 +174,13 @@ describe("retry", () => {
     expect(some((await show()).outcomes)).toEqual({ applied: 320 });
   });
 
-  test("does not wait for a paused source, and says what is pending", async () => {
-    const sluice = await startThings(refuseAll);
-    await sluice.ingest("things", items(2));
-    sluice.deploy(thingsApp(store));
-    const subject = { ...REASON, kind: "source", name: "things" };
-    await sluice.admin("/v1/admin/pause", subject);
-
-    expect(some((await replay(sluice, RETRY)).outcomes)).toEqual({ pending: 2 });
-    await sluice.admin("/v1/admin/resume", subject);
-    await sluice.drain();
-    expect(await values(sluice)).toEqual({ k0: 1, k1: 2 });
-  });
-
   test("foretells and counts the items of a request that died while they ran again", async () => {
     const sluice = await startThings(refuseAll);
     await sluice.ingest("things", items(2));
     sluice.deploy(thingsApp(store));
     await sluice.sql("ALTER TABLE things RENAME TO gone");
-    await replay(sluice, RETRY);
+    await startReplay(sluice, RETRY);
+    await sluice.drain();
     await sluice.runFor(3 * HOUR_MS, HOUR_MS);
     await sluice.sql("ALTER TABLE gone RENAME TO things");
     const [{ cause }] = await deadLetterGroups(sluice, "?kind=request");

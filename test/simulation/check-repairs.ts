@@ -14,7 +14,7 @@ export function checkRepairs(world: World, { requests, discardedCalls }): void {
 }
 
 function checkResubmits({ resubmits }: World, { requestId, items }): void {
-  for (const { index, repairs } of items) {
+  for (const { index, sent, repairs } of items) {
     const name = `item ${index} of ${requestId}`;
     const asked = resubmits.filter((one) => one.requestId === requestId && one.index === index);
     const stored = repairs.filter(({ isDiscard }) => !isDiscard);
@@ -23,7 +23,9 @@ function checkResubmits({ resubmits }: World, { requestId, items }): void {
       demand(wasAsked, `Nobody resubmitted ${name} as ${edit}.`);
     }
     for (const { edit } of asked.filter(({ isConfirmed }) => isConfirmed)) {
-      const wasStored = stored.some((one) => edit === undefined || one.edit === edit);
+      // An edit that equals what was sent is stored as none.
+      const expected = edit === JSON.stringify(sent) ? null : edit;
+      const wasStored = stored.some((one) => edit === undefined || one.edit === expected);
       demand(wasStored, `The resubmit of ${name} as ${edit} was confirmed, and not stored.`);
     }
   }

@@ -1,4 +1,4 @@
-import { type Result, refuse } from "../../base/errors.ts";
+import { type Refusal, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
 import { endReplay, selectReplay } from "../../replay/replays.ts";
 import { type Change, commitChange } from "../audit/change.ts";
@@ -11,11 +11,15 @@ export async function cancelReplay(
 ): Promise<Result<Replay>> {
   const replay = await context.db.first(selectReplay(replayId));
   if (!replay) return NO_REPLAY;
-  if (replay.status !== "running") return refuse("conflict", `The replay is ${replay.status}.`);
+  if (replay.status !== "running") return refuseEnded(replay);
   const committed = await commitChange(
     context,
     { ...change, action: "cancel_replay", subject: `replay ${replayId}` },
     endReplay(replay, "cancelled", context.now()),
   );
   return committed.ok ? getReplay(context, { replayId }) : committed;
+}
+
+export function refuseEnded({ status }: Pick<Replay, "status">): Refusal {
+  return refuse("conflict", `The replay is ${status}, so there is nothing to cancel.`);
 }

@@ -36,21 +36,26 @@ export type ReplayPreview = z.infer<typeof replayPreviewSchema>;
 
 type Opened = Awaited<ReturnType<typeof openRequests>>;
 
-/** What a replay would touch. It writes nothing, so it cannot foresee a broken constraint. */
+/**
+ * What a replay would touch, and the newest request among that. It writes nothing, so it cannot
+ * foresee a broken constraint.
+ */
 export async function previewReplay(
   context: Context,
   scope: ResolvedScope,
   { dryRun }: { dryRun?: boolean },
-): Promise<ReplayPreview> {
+): Promise<{ preview: ReplayPreview; lastSeq: number }> {
   const extent = await context.db.first(selectExtent(scope, MAX_COUNTED_REQUESTS));
   if (!extent) throw new Error("A count returned no row.");
-  const { seen, firstReceivedAt, prunedRequestIds, ...counts } = extent;
-  return {
+  const { seen, firstReceivedAt, lastSeq, prunedRequestIds, ...counts } = extent;
+  const isLowerBound = seen === MAX_COUNTED_REQUESTS;
+  const preview = {
     ...counts,
-    isLowerBound: seen === MAX_COUNTED_REQUESTS,
+    isLowerBound,
     prunedRequestIds: JSON.parse(prunedRequestIds),
     sample: dryRun ? await tryFirstItems(context, scope, firstReceivedAt ?? 0) : null,
   };
+  return { preview, lastSeq: isLowerBound ? scope.lastSeq : lastSeq };
 }
 
 async function tryFirstItems(
@@ -94,8 +99,8 @@ async function tryRetry(
   const wanted = [...opened.values()]
     .filter(({ source }) => source)
     .flatMap(({ origin: { seq, cursor, itemCount } }) => [
-      ...retried.flatMap(({ requestSeq, itemIndex, edit }) =>
-        requestSeq === seq ? { requestSeq, itemIndex, edit } : [],
+      ...retried.flatMap(({ requestSeq, itemIndex, edit, outcome }) =>
+        requestSeq === seq ? { requestSeq, itemIndex, edit, previous: outcome } : [],
       ),
       ...firstItems(seq, cursor, itemCount),
     ]);

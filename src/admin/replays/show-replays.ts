@@ -6,8 +6,10 @@ import {
   REPLAY_MODES,
   REPLAY_OUTCOMES,
   REPLAY_STATUSES,
+  REPLAY_WAITS,
   type ReplayCounts,
   type Scope,
+  type Wait,
 } from "../../formats/replay.ts";
 import { rejectionSchema } from "../../inbox/receipt.ts";
 import { type ReplayState, selectReplay, selectReplays } from "../../replay/replays.ts";
@@ -47,7 +49,16 @@ export const replaySchema = z
     finishedAt: z.iso.datetime().nullable(),
     error: z.string().nullable().describe("Why its latest step failed."),
     total: extentSchema.describe("As counted when it started."),
-    done: extentSchema,
+    done: extentSchema.describe("What has run. A retry's other items are `pending` or `skipped`."),
+    waitsFor: z
+      .array(
+        z.object({
+          source: z.string(),
+          code: z.enum(REPLAY_WAITS),
+          until: z.iso.datetime().nullable().describe("The next attempt. Null for a pause."),
+        }),
+      )
+      .describe("Why a running retry stands still, if it does."),
     ...effectFields,
     prunedRequestIds: prunedIdsSchema,
   })
@@ -77,7 +88,14 @@ export function showScope(scope: Omit<Scope, "lastSeq">): Pick<Replay, keyof Sco
   };
 }
 
+export function showWait(wait: Wait): Replay["waitsFor"][number] {
+  return { ...wait, until: isoTime(wait.until) };
+}
+
 export function showReplay({ scope, progress, ...replay }: ReplayState): Replay {
+  const outcomes = everyOutcome(progress.outcomes);
+  const unrun = scope.mode === "retry" ? outcomes.pending + outcomes.skipped : 0;
+  const waits = replay.status === "running" ? (progress.waits ?? []) : [];
   return {
     replayId: replay.id,
     status: replay.status,
@@ -88,8 +106,9 @@ export function showReplay({ scope, progress, ...replay }: ReplayState): Replay 
     finishedAt: isoTime(replay.finishedAt),
     error: replay.error,
     total: replay.total,
-    done: progress.done,
-    outcomes: everyOutcome(progress.outcomes),
+    done: { ...progress.done, items: progress.done.items - unrun },
+    waitsFor: waits.map(showWait),
+    outcomes: { ...outcomes, pending: outcomes.pending + (progress.queued?.items ?? 0) },
     errors: progress.errors,
     prunedRequestIds: progress.prunedRequestIds,
   };

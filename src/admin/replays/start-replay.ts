@@ -6,11 +6,22 @@ import { REPLAY_MODES, type Scope } from "../../formats/replay.ts";
 import { selectLastSeq } from "../../inbox/find-requests.ts";
 import { selectRequests } from "../../inbox/requests.ts";
 import { dispatch } from "../../platform/dispatch.ts";
-import { insertReplay, type ReplayState } from "../../replay/replays.ts";
+import {
+  abortIfStarted,
+  insertReplay,
+  type ReplayState,
+  selectReplay,
+} from "../../replay/replays.ts";
 import { NO_PROGRESS } from "../../replay/state.ts";
-import { changeSchema, commitChange, NEEDS_REASON } from "../audit/change.ts";
+import { type Change, changeSchema, commitChange, NEEDS_REASON } from "../audit/change.ts";
 import { nameSchema, periodFields, sourcesNamed } from "../page.ts";
 import { requestIdSchema } from "../requests/read-payload.ts";
+import {
+  type Confirmation,
+  confirmationSchema,
+  filtersOf,
+  showConfirmation,
+} from "./confirmation.ts";
 import { previewReplay, replayPreviewSchema } from "./preview-replay.ts";
 import { replaySchema, showReplay, showScope } from "./show-replays.ts";
 
@@ -25,36 +36,96 @@ export const startReplaySchema = changeSchema.extend({
   cause: z.string().optional().describe("Retry only the dead letters of this cause."),
   includeIgnored: z.boolean().optional().describe("Retry ignored items too."),
   dryRun: z.boolean().optional().describe("Only preview it."),
+  confirmation: confirmationSchema
+    .optional()
+    .describe(
+      "From a dry run with the same filters. The replay then covers only what that showed.",
+    ),
   reason: changeSchema.shape.reason.optional().describe("Required, except for a dry run."),
 });
 
 export const startedReplaySchema = z.object({
   preview: replayPreviewSchema,
   replay: replaySchema.nullable().describe("Null for a dry run."),
+  confirmation: z.string().optional().describe("Of a dry run. Pass it back to start the replay."),
+  isRepeat: z.boolean().optional().describe("This confirmation had already started the replay."),
 });
+
+type Started = z.infer<typeof startedReplaySchema>;
+type Filters = Omit<Scope, "lastSeq">;
+
+const GROWN = refuse(
+  "conflict",
+  "It would now cover more than the preview showed, so nothing was started. Preview it again.",
+);
+
+const NOTHING_LEFT = refuse(
+  "conflict",
+  "What the preview showed has since been retried, discarded or pruned, so nothing was started.",
+);
 
 /** Previews a replay and, unless it is a dry run, starts it in the background. */
 export async function startReplay(
   context: Context,
-  { actor, reason = "", dryRun, ...asked }: z.output<typeof startReplaySchema>,
-): Promise<Result<z.infer<typeof startedReplaySchema>>> {
-  if (!dryRun && !reason) return refuse("invalid_request", `reason: ${NEEDS_REASON}`);
-  const scope = { ...asked, lastSeq: (await context.db.first(selectLastSeq()))?.seq ?? 0 };
-  const checked = await checkScope(context, scope);
-  if (!checked.ok) return checked;
-  const preview = await previewReplay(context, { ...scope, sources: checked.value }, { dryRun });
-  if (dryRun) return ok({ preview, replay: null });
+  { actor, reason = "", dryRun, confirmation, ...filters }: z.output<typeof startReplaySchema>,
+): Promise<Result<Started>> {
+  if (dryRun) return tryReplay(context, filters);
+  if (!reason) return refuse("invalid_request", `reason: ${NEEDS_REASON}`);
+  if (!confirmation) return begin(context, filters, { actor, reason });
+  if (confirmation.filters !== filtersOf(filters)) {
+    return refuse("invalid_request", "confirmation: It is from a dry run with other filters.");
+  }
+  const earlier = await findStarted(context, confirmation);
+  if (earlier) return earlier;
+  const started = await begin(context, filters, { actor, reason }, confirmation);
+  // The other click of a double click may have started it in the meantime.
+  return started.ok ? started : ((await findStarted(context, confirmation)) ?? started);
+}
 
-  const id = context.newId();
+async function tryReplay(context: Context, filters: Filters): Promise<Result<Started>> {
+  const sources = await checkFilters(context, filters);
+  if (!sources.ok) return sources;
+  const newest = await readLastSeq(context);
+  const previewedAt = context.now();
+  const scope = { ...filters, lastSeq: newest, previewedAt, sources: sources.value };
+  const { preview, lastSeq } = await previewReplay(context, scope, { dryRun: true });
+  const confirmation = showConfirmation({
+    replayId: context.newId(),
+    filters: filtersOf(filters),
+    lastSeq,
+    previewedAt,
+    items: preview.items,
+  });
+  return ok({ preview, replay: null, confirmation });
+}
+
+async function begin(
+  context: Context,
+  filters: Filters,
+  change: Change,
+  shown?: Confirmation,
+): Promise<Result<Started>> {
+  const sources = await checkFilters(context, filters);
+  if (!sources.ok) return sources;
+  const lastSeq = shown?.lastSeq ?? (await readLastSeq(context));
+  const scope = { ...filters, lastSeq, previewedAt: shown?.previewedAt };
+  const { preview } = await previewReplay(context, { ...scope, sources: sources.value }, {});
+  if (shown && !preview.isLowerBound) {
+    // A commit that was under way during the preview bears an earlier time, and only this finds it.
+    if (preview.items > shown.items) return GROWN;
+    if (preview.requests === 0 && shown.items > 0) return NOTHING_LEFT;
+  }
+
+  const id = shown?.replayId ?? context.newId();
   const now = context.now();
   const total = { requests: preview.requests, items: preview.items, pruned: preview.pruned };
-  const replay = { id, scope, total, progress: NO_PROGRESS, actor, reason };
+  const replay = { id, scope, total, progress: NO_PROGRESS, ...change };
   // A cause may quote a payload, so the audit log leaves it to the replay that it names.
   const { cause: _, ...details } = showScope(scope);
   const committed = await commitChange<ReplayState>(
     context,
-    { actor, reason, action: "replay", subject: `replay ${id}`, details },
-    [insertReplay(replay, { now, dueAt: now + MESSAGE_GRACE_MS })],
+    { ...change, action: "replay", subject: `replay ${id}`, details },
+    [abortIfStarted(id), insertReplay(replay, { now, dueAt: now + MESSAGE_GRACE_MS })],
   );
   if (!committed.ok) return committed;
   const started = committed.value;
@@ -63,11 +134,29 @@ export async function startReplay(
   return ok({ preview, replay: started.map(showReplay)[0] ?? null });
 }
 
+/** The answer to a confirmation that has already started its replay. */
+async function findStarted(
+  context: Context,
+  { replayId }: Confirmation,
+): Promise<Result<Started> | undefined> {
+  const found = await context.db.first(selectReplay(replayId));
+  if (!found) return undefined;
+  // A start that committed and then threw has sent no message. A second copy does no harm.
+  if (found.generation === 0) await dispatch(context, [pointerTo("replay", found)]);
+  const { prunedRequestIds } = found.progress;
+  const preview = { ...found.total, isLowerBound: false, prunedRequestIds, sample: null };
+  return ok({ preview, replay: showReplay(found), isRepeat: true });
+}
+
+async function readLastSeq({ db }: Context): Promise<number> {
+  return (await db.first(selectLastSeq()))?.seq ?? 0;
+}
+
 /**
  * Returns the sources that the replay covers. Refuses a misspelt filter: it would match nothing,
  * and the replay would look successful.
  */
-async function checkScope(context: Context, scope: Scope): Promise<Result<string[]>> {
+async function checkFilters(context: Context, scope: Filters): Promise<Result<string[]>> {
   const { mode, from, to, cause, includeIgnored, requestIds = [] } = scope;
   if (mode === "rebuild" && (cause !== undefined || includeIgnored)) {
     const field = includeIgnored ? "includeIgnored" : "cause";

@@ -1,10 +1,9 @@
 import { z } from "zod";
-import { requestSchema } from "../../inbox/receipt.ts";
 import { operation } from "../operation.ts";
 import { listRequests, requestPageSchema, requestQuerySchema } from "./list-requests.ts";
 import { getItem, itemSchema } from "./read-item.ts";
 import { downloadPayload, itemRefSchema, requestRefSchema } from "./read-payload.ts";
-import { resubmit, resubmitSchema } from "./resubmit.ts";
+import { resubmit, resubmitSchema, resubmittedSchema } from "./resubmit.ts";
 
 export const REQUEST_OPERATIONS = [
   operation("GET /v1/admin/requests", {
@@ -44,7 +43,7 @@ export const REQUEST_OPERATIONS = [
     summary: "Run a rejected item again in its original place, with or without edits",
     params: itemRefSchema,
     body: resubmitSchema.omit({ requestId: true, index: true }),
-    answer: [requestSchema, "Its request, queued again."],
+    answer: [resubmittedSchema, "Its request, queued again unless this is a dry run."],
     run: resubmit,
   }),
 ];

@@ -2,9 +2,10 @@ import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
+import { fingerprint } from "../../formats/fingerprint.ts";
 import { OUTCOMES } from "../../formats/outcomes.ts";
 import { rejectionSchema } from "../../inbox/receipt.ts";
-import { selectItem } from "../../inbox/repairs.ts";
+import { type StoredItem, selectItem } from "../../inbox/repairs.ts";
 import { openPayload, selectPayloads } from "../../payload/store.ts";
 import { type ItemRef, PAYLOAD_PRUNED, requestNamed } from "./read-payload.ts";
 
@@ -29,6 +30,9 @@ export const itemSchema = z.object({
   error: rejectionSchema.nullable(),
   isDue: z.boolean().describe("It is queued to run again."),
   discardedAt: z.iso.datetime().nullable(),
+  revision: z
+    .string()
+    .describe("Changes when it runs, or is resubmitted or discarded. Pass it as `ifRevision`."),
 });
 
 export type Item = z.infer<typeof itemSchema>;
@@ -62,5 +66,11 @@ export async function getItem(
     error: row?.code ? { code: row.code, pointer: row.pointer, message: row.message ?? "" } : null,
     isDue: Boolean(row?.due),
     discardedAt: isoTime(row?.discardedAt ?? null),
+    revision: revisionOf(row),
   });
+}
+
+/** Covers what `abortIfChanged` guards. */
+export function revisionOf(item: StoredItem | undefined): string {
+  return fingerprint(item ? [item.processedAt, item.due, item.discardedAt, item.edit] : []);
 }

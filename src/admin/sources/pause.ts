@@ -9,6 +9,7 @@ import { wakeDestination } from "../../outbox/wake.ts";
 import type { Subject } from "../../platform/counters.ts";
 import { abortIf } from "../../platform/database.ts";
 import { deletePause, insertPause, selectPaused } from "../../platform/pauses.ts";
+import { wakeHeldReplays } from "../../replay/consume.ts";
 import { type Change, changeSchema, commitChange } from "../audit/change.ts";
 import { nameSchema } from "../page.ts";
 
@@ -56,6 +57,7 @@ async function commitSwitch(
   const changed = (await commitChange(context, audit, statements)).ok;
   if (changed && !paused) {
     await (kind === "source" ? sendPage(context, backlog) : wakeDestination(context, name));
+    if (kind === "source") await wakeHeldReplays(context);
   }
   return ok({ kind, name, paused, changed });
 }

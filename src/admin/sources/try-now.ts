@@ -13,6 +13,7 @@ import type { Subject } from "../../platform/counters.ts";
 import { abortIf, type Statement } from "../../platform/database.ts";
 import { dispatch } from "../../platform/dispatch.ts";
 import { selectPaused } from "../../platform/pauses.ts";
+import { wakeHeldReplays } from "../../replay/consume.ts";
 import { type Change, commitChange } from "../audit/change.ts";
 import { checkKnown, subjectFields } from "./pause.ts";
 
@@ -59,6 +60,7 @@ export async function tryNow(
       context,
       due.map((request) => pointerTo("request", request)),
     );
+  if (kind === "source") await wakeHeldReplays(context);
   return ok({
     kind,
     name,

@@ -15,7 +15,7 @@ import { openTrial, type TrialInput } from "./open-trial.ts";
 /** They are decided on one read of the tables, and the answer spells out every row. */
 export const MAX_PREVIEW_ITEMS = 1000;
 
-const previewItemSchema = z.object({
+export const previewItemSchema = z.object({
   index: z.int(),
   eventId: z.string().nullable(),
   eventType: z.string().nullable(),
@@ -89,7 +89,7 @@ export async function preview(context: Context, input: TrialInput): Promise<Resu
   return ok({ source, counts: { received: items.length, ...counts }, items, snapshot });
 }
 
-function showDecision(decision: Decision): PreviewItem {
+export function showDecision(decision: Decision): PreviewItem {
   const { entry, flagged, waitsFor } = decision;
   const { event } = entry.evaluation;
   return {

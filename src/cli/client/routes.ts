@@ -8,7 +8,11 @@ import type { Receipt } from "../../inbox/receipt.ts";
 type Callable =
   | (typeof OPERATIONS)[number]
   | Operation<"POST /v1/ingest/{source}", { source: string }, { requestId: string }>
-  | Operation<"GET /v1/requests/{requestId}", { requestId: string; errorsAfter?: number }, Receipt>;
+  | Operation<
+      "GET /v1/requests/{requestId}",
+      { requestId: string; errorsAfter?: number; deliveriesAfter?: string },
+      Receipt
+    >;
 
 type Types = { [Each in Callable as Each["route"]]: NonNullable<Each["types"]> };
 

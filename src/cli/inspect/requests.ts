@@ -41,25 +41,37 @@ async function list(options: ListOptions): Promise<void> {
 
 async function showReceipt(requestId: string, options: ListOptions): Promise<void> {
   const client = new Client(options);
-  const read = (errorsAfter?: number): Promise<Receipt> =>
-    client.call("GET /v1/requests/{requestId}", { requestId, errorsAfter });
-  const receipt = await read();
-  const { errors, counts, status } = receipt;
+  const read = (after: { errorsAfter?: number; deliveriesAfter?: string }): Promise<Receipt> =>
+    client.call("GET /v1/requests/{requestId}", { requestId, ...after });
+  const receipt = await read({});
+  const { errors, deliveries, counts, status } = receipt;
   while (errors.length < Math.min(counts.rejected, options.limit)) {
-    const more = await read(errors.at(-1)?.index);
+    const more = await read({ errorsAfter: errors.at(-1)?.index });
     if (more.errors.length === 0) break;
     errors.push(...more.errors);
   }
+  while (receipt.nextDeliveriesAfter && deliveries.length < options.limit) {
+    const more = await read({ deliveriesAfter: receipt.nextDeliveriesAfter });
+    deliveries.push(...more.deliveries);
+    receipt.nextDeliveriesAfter = more.nextDeliveriesAfter;
+  }
   report(options, { ...receipt, errors: errors.slice(0, options.limit) }, show);
-  noteIfCut(counts.rejected > options.limit);
+  noteIfCut(counts.rejected > options.limit || receipt.nextDeliveriesAfter !== undefined);
   if (counts.rejected > 0 || needsOperator(status)) process.exitCode = EXIT.trouble;
   else if (!isFinal(status)) process.exitCode = EXIT.unfinished;
 }
 
+function repairsOf({ isEdited, isDue, isDiscarded }: Receipt["errors"][number]): string[] {
+  const states = { edited: isEdited, queued: isDue, discarded: isDiscarded };
+  return Object.entries(states).flatMap(([state, holds]) => (holds ? state : []));
+}
+
 function show(receipt: Receipt): void {
+  const hasRepairs = receipt.errors.some((error) => repairsOf(error).length > 0);
   printFields({
     Request: receipt.requestId,
     Source: receipt.source,
+    "Reply to": receipt.replyTo && `delivery ${receipt.replyTo.key}`,
     Status: receipt.status,
     Items: outcomesOf(receipt.counts),
     Snapshot: receipt.snapshot && snapshotOf(receipt.snapshot, receipt.requestId),
@@ -76,11 +88,12 @@ function show(receipt: Receipt): void {
     })),
   );
   printSection(
-    receipt.errors.map(({ index, code, pointer, message }) => ({
-      item: `${index}`,
-      code,
-      field: pointer,
-      message,
+    receipt.errors.map((error) => ({
+      item: `${error.index}`,
+      code: error.code,
+      field: error.pointer,
+      ...(hasRepairs && { repair: repairsOf(error).join(", ") }),
+      message: error.message,
     })),
   );
   printSection(receipt.deliveries.map(deliveryRow));

@@ -66,7 +66,9 @@ async function replay(mode: Mode, options: ReplayOptions): Promise<void> {
   const verb = mode === "retry" ? "Retry" : "Rebuild from";
   await confirm(`${verb} ${extentOf(preview)} at ${client.url}?`, options);
 
-  const started = await client.call("POST /v1/admin/replays", { ...scope, ...change });
+  // With its confirmation, the call covers only what was shown, and is safe to repeat.
+  const input = { ...scope, ...change, confirmation: trial.confirmation };
+  const started = await client.call("POST /v1/admin/replays", input, { persist: true });
   const { replayId = "" } = started.replay ?? {};
   note(`Started. It goes on if you leave: \`sluice cancel ${replayId}\` stops it.`);
   const outcome = await followReplay(client, replayId, options.wait);

@@ -44,19 +44,19 @@ export const cancelCommand = changeCommand("cancel")
 async function list(client: Client, options: ReplaysOptions): Promise<void> {
   const paging = { list: "replays", limit: options.limit } as const;
   const page = await readPages(client, "GET /v1/admin/replays", {}, paging);
-  const rows = page.replays.map(({ createdAt, replayId, mode, status, done, total, reason }) => ({
-    started: moment(createdAt),
-    replay: replayId,
-    mode,
-    status,
-    done: done.items,
-    of: total.items,
-    reason,
+  const rows = page.replays.map((replay) => ({
+    started: moment(replay.createdAt),
+    replay: replay.replayId,
+    mode: replay.mode,
+    status: statusOf(replay),
+    done: replay.done.items,
+    of: replay.total.items,
+    reason: replay.reason,
   }));
   report(options, page, () => printList("replays", page, rows));
 }
 
-/** Waits for the replay's end, and sets the exit code by how it went. */
+/** Waits for the replay's end, or until it is held up, and sets the exit code by how it went. */
 export async function followReplay(
   client: Client,
   replayId: string,
@@ -64,18 +64,16 @@ export async function followReplay(
 ): Promise<Replay> {
   const read = (): Promise<Replay> => client.call("GET /v1/admin/replays/{replayId}", { replayId });
   const replay = await withProgress("Replaying items", (await read()).total.items, (progress) => {
-    const hasEnded = ({ status, done }: Replay): boolean => {
+    const hasEnded = ({ status, done, waitsFor }: Replay): boolean => {
       progress.update(done.items);
-      return status !== "running";
+      return status !== "running" || waitsFor.length > 0;
     };
     return follow(read, hasEnded, waitSeconds);
   });
   const { status, outcomes, done } = replay;
-  const wasCutShort = status === "failed" || status === "cancelled";
+  const wasCutShort = status !== "running" && (status !== "finished" || outcomes.pending > 0);
   if (wasCutShort || outcomes.rejected + done.pruned > 0) process.exitCode = EXIT.trouble;
-  else if (status === "running" || outcomes.pending + outcomes.waiting > 0) {
-    process.exitCode = EXIT.unfinished;
-  }
+  else if (status === "running" || outcomes.waiting > 0) process.exitCode = EXIT.unfinished;
   return replay;
 }
 
@@ -91,7 +89,7 @@ export function showReplay(replay: Replay): void {
   ];
   printFields({
     Replay: replay.replayId,
-    Status: replay.status,
+    Status: statusOf(replay),
     Error: replay.error,
     Scope: `${replay.mode} ${conditions.filter(Boolean).join(", ")}`,
     Started: `${moment(replay.createdAt)} by ${replay.actor}: ${replay.reason}`,
@@ -100,6 +98,21 @@ export function showReplay(replay: Replay): void {
     "Left out": prunedOf(done.pruned, replay.prunedRequestIds),
   });
   printErrors(replay.errors);
+}
+
+/** "running, waits until readings is resumed". */
+function statusOf({ status, waitsFor, outcomes }: Replay): string {
+  const waits = waitsFor.map(({ source, until }) =>
+    until
+      ? `waits for a back-off of ${source} until ${moment(until)}`
+      : `waits until ${source} is resumed`,
+  );
+  const isShort = status === "finished" && outcomes.pending > 0;
+  return [
+    status,
+    ...waits,
+    ...(isShort ? [`with ${counted(outcomes.pending, "item")} not run`] : []),
+  ].join(", ");
 }
 
 export function extentOf({ items, requests }: Replay["total"]): string {

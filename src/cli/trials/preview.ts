@@ -73,7 +73,7 @@ async function preview(filePath: string, options: PreviewOptions): Promise<void>
   if (answer.counts.rejected > 0 || snapshot?.hold) process.exitCode = EXIT.trouble;
 }
 
-function effectsOf({ error, waitsFor, rows, calls, flagged }: PreviewItem): string[] {
+export function effectsOf({ error, waitsFor, rows, calls, flagged }: PreviewItem): string[] {
   const effects = [
     error && rejectionOf(error),
     waitsFor && `waits for ${rowOf(waitsFor)}`,

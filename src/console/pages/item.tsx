@@ -1,47 +1,60 @@
 import type { FC } from "hono/jsx";
+import { type Replay, showWait } from "../../admin/replays/show-replays.ts";
 import { getItem, type Item } from "../../admin/requests/read-item.ts";
-import { itemRefSchema } from "../../admin/requests/read-payload.ts";
-import { resubmit, resubmitSchema } from "../../admin/requests/resubmit.ts";
-import { ok } from "../../base/errors.ts";
-import { exactly, parseJson } from "../../base/json.ts";
-import { scanJson } from "../../payload/scan.ts";
+import {
+  type ItemRef,
+  isDiscarded,
+  itemRefSchema,
+  requestNamed,
+} from "../../admin/requests/read-payload.ts";
+import { ok, type Result } from "../../base/errors.ts";
+import type { Context } from "../../engine/context.ts";
+import { selectPaused } from "../../platform/pauses.ts";
+import { waitsOf } from "../../replay/queued.ts";
 import type { Pages } from "../context.ts";
-import { itemLink, requestLink } from "../links.ts";
+import { itemLink } from "../links.ts";
 import { Button, Card, Code, Notice } from "../parts/blocks.tsx";
-import { Field } from "../parts/field.tsx";
-import { Page } from "../parts/page.tsx";
-import { parse } from "../parts/refusal.tsx";
-import { addChange, addView } from "../parts/routes.tsx";
+import { Page, PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../parts/page.tsx";
+import { Wait } from "../parts/replay.tsx";
+import { addView } from "../parts/routes.tsx";
 import { Reason } from "../parts/timeline.tsx";
 import { Badge, Moment, RequestLink, SubjectLink } from "../parts/values.tsx";
+import { addResubmit } from "./resubmit.tsx";
 
-/** Indenting can multiply a text's length, and the result must still fit a form. */
-const MAX_INDENTED_CHARS = 30_000;
+/** An item, with what its request means for it. */
+interface LiveItem extends Item {
+  isRequestDead: boolean;
+  isRequestDiscarded: boolean;
+  wait?: Replay["waitsFor"][number];
+}
 
 export function addItem(pages: Pages): void {
-  addView(pages, "/requests/:requestId/items/:index", [itemRefSchema, getItem], (item) => {
-    const { requestId, index, source, outcome, error, discardedAt } = item;
+  addView(pages, "/requests/:requestId/items/:index", [itemRefSchema, readLiveItem], (item) => {
+    const { requestId, index, source, outcome, error, isDue, discardedAt } = item;
+    const state = discardedAt ? "discarded" : isDue ? "queued" : outcome;
     return (
       <Page
         title={`Item ${index}`}
         section="Requests"
         lead={
           <>
-            {outcome && <Badge state={outcome} />} in request <RequestLink id={requestId} /> to{" "}
+            {state && <Badge state={state} />} in request <RequestLink id={requestId} /> to{" "}
             <SubjectLink kind="source" name={source} />
           </>
         }
-        actions={outcome === "rejected" && <Actions item={item} />}
+        actions={outcome === "rejected" && !item.isRequestDiscarded && <Actions item={item} />}
+        refreshSeconds={refreshSecondsOf(item)}
       >
-        {item.isDue && <Notice tone="busy">It is queued to run again.</Notice>}
+        {isDue && <Due item={item} />}
         {discardedAt && (
           <Notice tone="quiet">
-            It was discarded at <Moment at={discardedAt} /> UTC.
+            It was discarded{item.isRequestDiscarded && " with its request"} at{" "}
+            <Moment at={discardedAt} /> UTC.
           </Notice>
         )}
         {error && (
-          <Card title="Why it was rejected" padded>
-            <Reason error={error} />
+          <Card title={isDue ? "Why it was rejected last time" : "Why it was rejected"} padded>
+            <Reason error={error} isPast={state !== "rejected"} />
           </Card>
         )}
         {item.edit !== null && (
@@ -56,57 +69,45 @@ export function addItem(pages: Pages): void {
     );
   });
 
-  addChange(pages, "/requests/:requestId/items/:index/resubmit", {
-    section: "Dead letters",
-    target: itemRefSchema,
-    async ask(context, target) {
-      const found = await getItem(context, target);
-      if (!found.ok) return found;
-      const { requestId, index, error, edit, text, isTruncated } = found.value;
-      return ok({
-        title: `Edit and resubmit item ${index}`,
-        effect: (
-          <>
-            It runs again in its original place in request <RequestLink id={requestId} />, so it
-            cannot overwrite newer data. The payload stays as it was received.
-          </>
-        ),
-        subject: (
-          <>
-            {error && <Reason error={error} />}
-            <Field
-              name="edit"
-              label="Item, as JSON"
-              rows={12}
-              initial={edit ?? (isTruncated ? "" : indented(text))}
-              hint={isTruncated && "It is too long to show. Paste what should replace it."}
-              required
-            />
-          </>
-        ),
-        verb: "Resubmit",
-        backTo: itemLink(requestId, index),
-      });
-    },
-    async make(context, input, { edit = "" }) {
-      const edited = parse(resubmitSchema, { ...input, edit });
-      return edited.ok ? resubmit(context, edited.value) : edited;
-    },
-    report: () => ({ tone: "good", text: "The item was resubmitted." }),
-    next: ({ requestId }) => requestLink(requestId),
+  addResubmit(pages);
+}
+
+async function readLiveItem(context: Context, target: ItemRef): Promise<Result<LiveItem>> {
+  const item = await getItem(context, target);
+  if (!item.ok) return item;
+  const request = await requestNamed(context, target.requestId);
+  if (!request.ok) return request;
+  const paused = item.value.isDue ? await context.db.all(selectPaused("source")) : [];
+  const [wait] = waitsOf([request.value], paused).map(showWait);
+  return ok({
+    ...item.value,
+    isRequestDead: request.value.status === "dead",
+    isRequestDiscarded: await isDiscarded(context, request.value),
+    wait,
   });
 }
 
-/** Senders put an item on one line, which is hard to edit. */
-function indented(text: string): string {
-  if (text.length > MAX_INDENTED_CHARS || !scanJson(text).ok) return text;
-  return JSON.stringify(parseJson(text), (_key, member) => exactly(member), 2);
+function refreshSecondsOf({ isDue, outcome, wait, isRequestDead }: LiveItem): number | undefined {
+  if (isDue && !wait && !isRequestDead) return PROGRESS_REFRESH_SECONDS;
+  return isDue || outcome === "waiting" ? REFRESH_SECONDS : undefined;
 }
+
+const Due: FC<{ item: LiveItem }> = ({ item: { wait, isRequestDead } }) => {
+  if (isRequestDead) {
+    return <Notice tone="warn">Its request is dead. It runs again once that is retried.</Notice>;
+  }
+  if (!wait) return <Notice tone="busy">It is queued to run again.</Notice>;
+  return (
+    <Notice tone="warn">
+      It is queued to run again, and waits <Wait wait={wait} />
+    </Notice>
+  );
+};
 
 const Actions: FC<{ item: Item }> = ({ item: { requestId, index, discardedAt } }) => (
   <>
     {!discardedAt && <Button href={`${itemLink(requestId, index)}/discard`}>Discard</Button>}
-    <Button href={`${itemLink(requestId, index)}/resubmit`} primary>
+    <Button href={`${itemLink(requestId, index)}/resubmit`} primary={!discardedAt}>
       Edit and resubmit
     </Button>
   </>

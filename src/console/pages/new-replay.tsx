@@ -1,5 +1,6 @@
 import type { FC } from "hono/jsx";
 import { z } from "zod";
+import { confirmationSchema } from "../../admin/replays/confirmation.ts";
 import type { ReplayPreview } from "../../admin/replays/preview-replay.ts";
 import { showScope } from "../../admin/replays/show-replays.ts";
 import { startReplay, startReplaySchema } from "../../admin/replays/start-replay.ts";
@@ -12,6 +13,7 @@ import { Card } from "../parts/blocks.tsx";
 import { Option, OtherFaults } from "../parts/field.tsx";
 import { Period, SubjectChoice } from "../parts/filters.tsx";
 import { Page } from "../parts/page.tsx";
+import { parse } from "../parts/refusal.tsx";
 import { Pruned, ReplayErrors, ScopeFacts } from "../parts/replay.tsx";
 import { addChange } from "../parts/routes.tsx";
 import { Outcomes } from "../parts/values.tsx";
@@ -36,6 +38,8 @@ const scopeSchema = startReplaySchema
     requestIds: requestId === undefined ? undefined : [requestId],
   }));
 
+const shownSchema = z.object({ confirmation: confirmationSchema });
+
 export function addNewReplay(pages: Pages): void {
   pages.get("/replays/new", (c) => c.render(<NewReplay />));
 
@@ -46,7 +50,7 @@ export function addNewReplay(pages: Pages): void {
     async ask(context, scope) {
       const tried = await startReplay(context, { ...scope, actor: "", dryRun: true });
       if (!tried.ok) return tried;
-      const { preview } = tried.value;
+      const { preview, confirmation } = tried.value;
       const { mode } = scope;
       const extent = `${counted(preview.items, "item")} in ${counted(preview.requests, "request")}`;
       const isEmpty = preview.requests === 0 && !preview.isLowerBound;
@@ -60,15 +64,24 @@ export function addNewReplay(pages: Pages): void {
           <>
             <ScopeFacts scope={showScope(scope)} />
             <Pruned count={preview.pruned} ids={preview.prunedRequestIds} />
-            {!isEmpty && preview.sample && <DryRun sample={preview.sample} />}
+            {!isEmpty && preview.sample && <DryRun sample={preview.sample} total={preview.items} />}
           </>
         ),
+        shown: { confirmation },
         verb: isEmpty ? undefined : verb,
         backTo: link(mode === "retry" ? "/dead-letters" : "/replays"),
       });
     },
-    make: startReplay,
-    report: (_started, { mode }) => ({ tone: "good", text: `The ${mode} was started.` }),
+    async make(context, input, typed) {
+      const shown = parse(shownSchema, typed);
+      return shown.ok ? startReplay(context, { ...input, ...shown.value }) : shown;
+    },
+    report: ({ isRepeat }, { mode }) => ({
+      tone: "good",
+      text: isRepeat
+        ? `This ${mode} had already been started. It runs only once.`
+        : `The ${mode} was started.`,
+    }),
     next: (_scope, { replay }) => (replay ? replayLink(replay.replayId) : link("/replays")),
   });
 }
@@ -99,10 +112,16 @@ const NewReplay: FC = () => (
   </Page>
 );
 
-const DryRun: FC<{ sample: NonNullable<ReplayPreview["sample"]> }> = ({ sample }) => (
+const DryRun: FC<{ sample: NonNullable<ReplayPreview["sample"]>; total: number }> = ({
+  sample,
+  total,
+}) => (
   <div class="card">
     <div class="heading">
-      <h2>A dry run of {counted(sample.items, "item")}</h2>
+      <h2>
+        A dry run of {sample.items < total && "the oldest "}
+        {counted(sample.items, "item")}
+      </h2>
       <Outcomes counts={sample.outcomes} />
     </div>
     <p class="padded">
@@ -110,6 +129,6 @@ const DryRun: FC<{ sample: NonNullable<ReplayPreview["sample"]> }> = ({ sample }
       {counted(sample.calls, "delivery", "deliveries")}. A dry run cannot foresee a broken
       constraint.
     </p>
-    <ReplayErrors errors={sample.errors.slice(0, SHOWN_ERRORS)} />
+    <ReplayErrors errors={sample.errors.slice(0, SHOWN_ERRORS)} count={sample.outcomes.rejected} />
   </div>
 );

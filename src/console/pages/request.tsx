@@ -1,6 +1,7 @@
 import type { FC } from "hono/jsx";
 import prettyBytes from "pretty-bytes";
 import { z } from "zod";
+import { cursorSchema } from "../../admin/page.ts";
 import {
   downloadPayload,
   getPayload,
@@ -15,21 +16,20 @@ import type { Result } from "../../base/errors.ts";
 import { isFinal } from "../../formats/request.ts";
 import { type Receipt, receiptOf } from "../../inbox/receipt.ts";
 import { type Pages, queryOf } from "../context.ts";
-import { capitalised, cut, formatNumber } from "../format.ts";
-import { itemLink, link, requestLink, searchLink } from "../links.ts";
+import { capitalised, cut } from "../format.ts";
+import { link, requestLink, searchLink } from "../links.ts";
 import { Button, Card, Code, Facts, Figures, Notice } from "../parts/blocks.tsx";
 import { DELIVERY_COLUMNS } from "../parts/deliveries.tsx";
 import { Page, PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../parts/page.tsx";
 import { parse, showRefusal } from "../parts/refusal.tsx";
+import { REJECTIONS_PER_PAGE, Rejections, readRepairs } from "../parts/rejections.tsx";
 import { Pager, Table } from "../parts/table.tsx";
-import { attemptEntry, Reason, ReplyTo, Timeline } from "../parts/timeline.tsx";
+import { attemptEntry, ReplyTo, Timeline } from "../parts/timeline.tsx";
 import { Ago, Badge, Count, Moment, SubjectLink } from "../parts/values.tsx";
 import { SnapshotCard } from "./snapshots.tsx";
 
-/** These three bound the page, whatever the size of the payload. */
+/** It bounds the page, whatever the size of the payload. */
 const SHOWN_PAYLOAD_CHARS = 16_000;
-const SHOWN_ITEM_CHARS = 1000;
-const REJECTIONS_PER_PAGE = 20;
 
 /** A page that refreshes itself reads the payload each time. A larger one is shown when final. */
 const MAX_REREAD_BYTES = 250_000;
@@ -37,6 +37,7 @@ const MAX_REREAD_BYTES = 250_000;
 const inputSchema = requestRefSchema.extend({
   /** The index of the last rejected item on the page before. */
   cursor: z.coerce.number().int().optional(),
+  deliveriesAfter: cursorSchema.optional(),
 });
 
 export function addRequest(pages: Pages): void {
@@ -47,7 +48,9 @@ export function addRequest(pages: Pages): void {
     const found = await requestNamed(context, input.value.requestId);
     if (!found.ok) return showRefusal(c, found);
     const { id, source, status, sizeBytes } = found.value;
-    const receipt = await receiptOf(context, found.value, input.value.cursor);
+    const { cursor: errorsAfter, deliveriesAfter } = input.value;
+    const receipt = await receiptOf(context, found.value, { errorsAfter, deliveriesAfter });
+    const repairs = await readRepairs(context, found.value.seq, receipt);
     const wasDiscarded = await isDiscarded(context, found.value);
     const origin = (await readReplyOrigins(context.db, [found.value])).get(id);
     const isRead = isFinal(status) || sizeBytes <= MAX_REREAD_BYTES;
@@ -72,7 +75,7 @@ export function addRequest(pages: Pages): void {
         actions={
           <>
             <Button href={searchLink(id)}>Timeline</Button>
-            {!wasDiscarded && <Repairs receipt={receipt} />}
+            {!wasDiscarded && <Actions receipt={receipt} hasOpenItems={repairs.open > 0} />}
           </>
         }
         refreshSeconds={refreshSecondsOf(receipt)}
@@ -85,9 +88,9 @@ export function addRequest(pages: Pages): void {
             <ReplyTo origin={origin} />
           </Notice>
         )}
-        <Counts counts={receipt.counts} />
+        <Counts counts={receipt.counts} hasOpenItems={repairs.open > 0} />
         <SnapshotCard request={receipt} />
-        <Rejections receipt={receipt} texts={texts} />
+        <Rejections receipt={receipt} repairs={repairs} texts={texts} />
         <div class="pair">
           <Card title="Receipt" padded>
             <Facts
@@ -100,16 +103,15 @@ export function addRequest(pages: Pages): void {
             />
           </Card>
           {receipt.attempts.length > 0 && (
-            <Card title="Attempts">
+            <Card
+              title="Attempts"
+              footer={receipt.attempts[0]?.number !== 1 && "Earlier attempts are not kept."}
+            >
               <Timeline of={receipt.attempts.map(attemptEntry)} />
             </Card>
           )}
         </div>
-        {receipt.deliveries.length > 0 && (
-          <Card title="Deliveries">
-            <Table rows={receipt.deliveries} columns={DELIVERY_COLUMNS} />
-          </Card>
-        )}
+        <Deliveries receipt={receipt} />
         <Payload requestId={id} payload={payload} text={start} />
       </Page>,
     );
@@ -129,10 +131,13 @@ function refreshSecondsOf({ status }: Receipt): number | undefined {
     : REFRESH_SECONDS;
 }
 
-const Repairs: FC<{ receipt: Receipt }> = ({ receipt: { requestId, status, counts } }) => (
+const Actions: FC<{ receipt: Receipt; hasOpenItems: boolean }> = ({
+  receipt: { requestId, status },
+  hasOpenItems,
+}) => (
   <>
     {status === "dead" && <Button href={`${requestLink(requestId)}/discard`}>Discard</Button>}
-    {(status === "dead" || counts.rejected > 0) && (
+    {(status === "dead" || hasOpenItems) && (
       <Button href={link("/replays/preview", { mode: "retry", requestId })} primary>
         Retry
       </Button>
@@ -140,10 +145,13 @@ const Repairs: FC<{ receipt: Receipt }> = ({ receipt: { requestId, status, count
   </>
 );
 
-const Counts: FC<{ counts: Receipt["counts"] }> = ({ counts }) => {
+const Counts: FC<{ counts: Receipt["counts"]; hasOpenItems: boolean }> = ({
+  counts,
+  hasOpenItems,
+}) => {
   const figures = Object.entries(counts).map(([name, value]) => [
     capitalised(name),
-    <Count value={value} tone={name === "rejected" ? "bad" : undefined} />,
+    <Count value={value} tone={name === "rejected" && hasOpenItems ? "bad" : undefined} />,
   ]);
   return (
     <Card padded>
@@ -152,30 +160,19 @@ const Counts: FC<{ counts: Receipt["counts"] }> = ({ counts }) => {
   );
 };
 
-const Rejections: FC<{ receipt: Receipt; texts?: string[] }> = (props) => {
-  const { requestId, errors, counts } = props.receipt;
-  if (errors.length === 0) return null;
-  const shown = errors.slice(0, REJECTIONS_PER_PAGE);
-  const nextCursor = errors.length > shown.length ? String(shown.at(-1)?.index) : null;
-  return (
-    <>
-      <Card title="Rejected items" aside={<small>{formatNumber(counts.rejected)} in all</small>}>
-        <ol class="entries">
-          {shown.map(({ index, ...error }, position) => (
-            <li class="pair">
-              <div class="stack tight">
-                <a href={itemLink(requestId, index)}>Item {index}</a>
-                <Reason error={error} />
-              </div>
-              {props.texts && <Code text={cut(props.texts[position] ?? "", SHOWN_ITEM_CHARS)} />}
-            </li>
-          ))}
-        </ol>
+const Deliveries: FC<{ receipt: Receipt }> = ({ receipt: { deliveries, nextDeliveriesAfter } }) => (
+  <>
+    {deliveries.length > 0 && (
+      <Card
+        title="Deliveries"
+        aside={nextDeliveriesAfter && <small>{deliveries.length} shown. There are more.</small>}
+      >
+        <Table rows={deliveries} columns={DELIVERY_COLUMNS} />
       </Card>
-      <Pager nextCursor={nextCursor} next="More rejected items" />
-    </>
-  );
-};
+    )}
+    <Pager name="deliveriesAfter" nextCursor={nextDeliveriesAfter ?? null} next="More deliveries" />
+  </>
+);
 
 const Payload: FC<{ requestId: string; payload?: Result<StoredPayload>; text?: string }> = (
   props,

@@ -1,23 +1,21 @@
 import type { FC } from "hono/jsx";
 import { describeSources } from "../../admin/sources/describe-sources.ts";
-import { type Preview, type PreviewItem, preview } from "../../admin/trials/preview.ts";
+import { type Preview, preview } from "../../admin/trials/preview.ts";
 import { messageOf, type Result, refuse } from "../../base/errors.ts";
 import type { Source } from "../../define/source.ts";
-import { describeCall } from "../../formats/delivery.ts";
 import { series } from "../../monitor/series.ts";
 import { status } from "../../monitor/status.ts";
 import { baseUrlOf, formOf, type PageContext, type Pages } from "../context.ts";
 import { exampleOf, headerLines } from "../example.ts";
 import { formatNumber, formatShare, words } from "../format.ts";
-import { Card, Code, Figures, Notice } from "../parts/blocks.tsx";
+import { Card, Figures, Notice } from "../parts/blocks.tsx";
 import { Charts, SpanTabs, spanOf } from "../parts/charts.tsx";
 import { REFRESH_SECONDS } from "../parts/page.tsx";
+import { PreviewedItem } from "../parts/previewed-item.tsx";
 import { showRefusal } from "../parts/refusal.tsx";
-import { RowName } from "../parts/rows.tsx";
 import { Setup } from "../parts/source-setup.tsx";
 import { Lag, SubjectPage, sourcesOf } from "../parts/subject.tsx";
-import { Reason } from "../parts/timeline.tsx";
-import { Badge, Count, Outcomes } from "../parts/values.tsx";
+import { Count, Outcomes } from "../parts/values.tsx";
 
 /** What was typed into the preview box, and what came of it. */
 interface PreviewForm {
@@ -152,36 +150,9 @@ const PreviewResult: FC<{ result: Result<Preview> }> = ({ result }) => {
       </div>
       <ol class="entries">
         {items.map((item) => (
-          <Item item={item} />
+          <PreviewedItem item={item} />
         ))}
       </ol>
     </div>
   );
 };
-
-const Item: FC<{ item: PreviewItem }> = ({ item }) => (
-  <li class="stack tight">
-    <p class="row">
-      <strong>Item {item.index}</strong>
-      <Badge state={item.outcome} />
-      <small>{[item.eventType, item.eventId].filter(Boolean).join(" · ")}</small>
-    </p>
-    {item.error && <Reason error={item.error} />}
-    {item.waitsFor && (
-      <p>
-        It would wait for the row <RowName row={item.waitsFor} />.
-      </p>
-    )}
-    {item.flagged && (
-      <p class="toned warn">
-        The business key <code>{JSON.stringify(item.flagged)}</code> was used for other actions.
-      </p>
-    )}
-    {item.rows.map(({ action, table, key, values }) => (
-      <Code text={`${action} ${table} ${JSON.stringify({ ...key, ...values })}`} />
-    ))}
-    {item.calls.map((call) => (
-      <Code text={`send ${call.destination} ${describeCall(call)}`} />
-    ))}
-  </li>
-);

@@ -1,6 +1,6 @@
 import type { FC } from "hono/jsx";
 import type { Replay } from "../../admin/replays/show-replays.ts";
-import { counted } from "../format.ts";
+import { counted, formatNumber } from "../format.ts";
 import { Facts, Notice } from "./blocks.tsx";
 import { Reason } from "./timeline.tsx";
 import { ItemLink, Moment, RequestLink, SubjectLink } from "./values.tsx";
@@ -23,14 +23,17 @@ export const ScopeFacts: FC<{ scope: Scope }> = ({ scope: { source, from, to, ..
   />
 );
 
-const RequestLinks: FC<{ ids: readonly string[]; count?: number }> = ({ ids, count }) => (
+const RequestLinks: FC<{ ids: readonly string[]; count?: number }> = ({
+  ids,
+  count = ids.length,
+}) => (
   <>
     {ids.slice(0, SHOWN_REQUEST_IDS).map((id) => (
       <>
         <RequestLink id={id} />{" "}
       </>
     ))}
-    {(count ?? ids.length) > SHOWN_REQUEST_IDS && "and more"}
+    {count > SHOWN_REQUEST_IDS && `and ${formatNumber(count - SHOWN_REQUEST_IDS)} more`}
   </>
 );
 
@@ -42,7 +45,24 @@ export const Pruned: FC<{ count: number; ids: readonly string[] }> = ({ count, i
     </Notice>
   );
 
-export const ReplayErrors: FC<{ errors: Replay["errors"] }> = ({ errors }) => (
+/** What a retry, or an item that is queued, waits for. It ends a sentence. */
+export const Wait: FC<{ wait: Replay["waitsFor"][number] }> = ({ wait: { source, until } }) =>
+  until === null ? (
+    <>
+      until <SubjectLink kind="source" name={source} /> is resumed.
+    </>
+  ) : (
+    <>
+      for a back-off in <SubjectLink kind="source" name={source} />, until <Moment at={until} />{" "}
+      UTC.
+    </>
+  );
+
+/** `count` is how many items were rejected in all. */
+export const ReplayErrors: FC<{ errors: Replay["errors"]; count: number }> = ({
+  errors,
+  count,
+}) => (
   <ol class="entries">
     {errors.map(({ requestId, index, ...error }) => (
       <li>
@@ -50,5 +70,8 @@ export const ReplayErrors: FC<{ errors: Replay["errors"] }> = ({ errors }) => (
         <Reason error={error} />
       </li>
     ))}
+    {count > errors.length && (
+      <li class="muted">And {formatNumber(count - errors.length)} more.</li>
+    )}
   </ol>
 );

@@ -51,17 +51,19 @@ export function Table<Row>({ rows, columns, empty, even }: TableProps<Row>): JSX
 interface PagerProps {
   nextCursor: string | null;
   next?: string;
+  /** The cursor's name in the address, for a page with two lists. */
+  name?: string;
 }
 
 /** Keeps the filters. Cursors lead only forward, so the way back is to the start. */
-export const Pager: FC<PagerProps> = ({ nextCursor, next = "Older" }) => {
+export const Pager: FC<PagerProps> = ({ nextCursor, next = "Older", name = "cursor" }) => {
   const { path, url } = useRequestContext().req;
   const { searchParams } = new URL(url);
-  const isFirst = !searchParams.has("cursor");
+  const isFirst = !searchParams.has(name);
   if (isFirst && nextCursor === null) return null;
-  searchParams.delete("cursor");
+  searchParams.delete(name);
   const first = `${path}?${searchParams}`;
-  searchParams.set("cursor", nextCursor ?? "");
+  searchParams.set(name, nextCursor ?? "");
   return (
     <nav class="row" aria-label="Pages">
       {!isFirst && <Button href={first}>First page</Button>}

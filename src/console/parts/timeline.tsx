@@ -189,9 +189,13 @@ export const Reply: FC<{ call: Call }> = ({ call }) => (
   </span>
 );
 
-export const Reason: FC<{ error: Rejection }> = ({ error: { code, pointer, message } }) => (
-  <p>
-    <code class="toned bad">{code}</code>
+/** `isPast` is for a rejection that no longer needs an operator. */
+export const Reason: FC<{ error: Rejection; isPast?: boolean }> = ({
+  error: { code, pointer, message },
+  isPast,
+}) => (
+  <p class={isPast ? "muted" : undefined}>
+    <code class={isPast ? undefined : "toned bad"}>{code}</code>
     {pointer && (
       <>
         {" at "}

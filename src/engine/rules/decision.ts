@@ -15,6 +15,8 @@ export interface Entry extends Place {
   evaluation: Evaluation;
   /** The outcome that it had, if it runs again. */
   previous: Outcome | null;
+  /** It is an operator's edit that has yet to take effect. It stays a dead letter unless it does. */
+  isOpenEdit: boolean;
   /** The row that it waited for, if it was woken. */
   waitedFor: string | null;
   /** Until when it waits at least, should its row be missing. Null once its wait is over. */

@@ -135,6 +135,11 @@ function enterInLedger(decision: Decision, { events, businessKeys }: View): void
 }
 
 function waiting(entry: Entry, { rowId, needsCommit = false }: MissingRow): Decision {
+  // While it waited it could not be edited again, and a mistyped key would wait in vain.
+  if (entry.isOpenEdit && !needsCommit) {
+    const message = `The edit needs a row of ${describeRowId(rowId)} that is not there.`;
+    return refused(entry, rejection("edit_without_effect", message));
+  }
   if (entry.deadlineAt === null) {
     const message = `Its row of ${describeRowId(rowId)} did not appear in time.`;
     return refused(entry, rejection("wait_expired", message));

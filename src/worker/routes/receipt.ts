@@ -1,5 +1,6 @@
 import { createRoute } from "@hono/zod-openapi";
 import { z } from "zod";
+import { cursorSchema } from "../../admin/page.ts";
 import { refuse } from "../../base/errors.ts";
 import type { Config } from "../../define/config.ts";
 import type { Source } from "../../define/source.ts";
@@ -31,6 +32,9 @@ const route = createRoute({
         .int()
         .optional()
         .describe(`An item index. A receipt lists the next ${MAX_RECEIPT_ERRORS} errors.`),
+      deliveriesAfter: cursorSchema
+        .optional()
+        .describe("The `nextDeliveriesAfter` of the receipt before."),
     }),
     headers: z.object({
       prefer: z
@@ -63,7 +67,7 @@ export function addReceiptRoute(app: App, { sources }: Config): void {
     }
     const wait = /(?:^|,)\s*wait\s*=\s*"?(\d+)/i.exec(c.req.valid("header").prefer ?? "");
     const request = await awaitFinal(context, found, Number(wait?.[1] ?? 0));
-    const receipt = await receiptOf(context, request, c.req.valid("query").errorsAfter);
+    const receipt = await receiptOf(context, request, c.req.valid("query"));
     return c.json(receipt, 200, { "cache-control": "no-store" });
   });
 }
