@@ -263,3 +263,10 @@ test("the API takes a bare date, and an offset whose + became a space, but no ti
     "400 invalid_request",
   );
 });
+
+test("the audit log shows a replay's period in readable times", async () => {
+  const { sluice, operator } = await startSignedIn();
+  await sluice.ingest("readings", reading());
+  await sluice.admin("/v1/admin/replays", { ...REASON, mode: "rebuild", from: "2026-03-01" });
+  expect(await operator.open("/console/audit")).toContain("from: 2026-03-01 00:00:00 UTC");
+});

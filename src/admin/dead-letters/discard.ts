@@ -19,11 +19,11 @@ import { abortUnlessMembers, type DeadLetterRow, type Members, selectGroup } fro
 
 export const discardedSchema = z.object({
   discarded: z.int(),
-  queued: z
-    .int()
-    .optional()
-    .describe("Items of the group that were left: they are queued to run again."),
   hasMore: z.boolean().describe("The group is too large for one call. Repeat it."),
+});
+
+export const discardedGroupSchema = discardedSchema.extend({
+  queued: z.int().optional().describe("Items that were left: they are queued to run again."),
 });
 
 export type Discarded = z.infer<typeof discardedSchema>;
@@ -97,7 +97,7 @@ export async function discardRequest(
 export async function discardGroup(
   context: Context,
   group: GroupChangeInput,
-): Promise<Result<Discarded>> {
+): Promise<Result<z.infer<typeof discardedGroupSchema>>> {
   const done = await changeGroup(context, group, {
     action: "discard",
     statements: (rows) => discards(group, rows, context.now()),

@@ -2,7 +2,13 @@ import { changeSchema } from "../audit/change.ts";
 import { operation } from "../operation.ts";
 import { itemRefSchema, requestRefSchema } from "../requests/read-payload.ts";
 import { groupChangeSchema } from "./change-group.ts";
-import { discardedSchema, discardGroup, discardItem, discardRequest } from "./discard.ts";
+import {
+  discardedGroupSchema,
+  discardedSchema,
+  discardGroup,
+  discardItem,
+  discardRequest,
+} from "./discard.ts";
 import {
   deadLetterPageSchema,
   deadLetterQuerySchema,
@@ -48,7 +54,7 @@ export const DEAD_LETTER_OPERATIONS = [
     name: "discardDeadLetters",
     summary: "Give up on the dead letters of one group",
     body: groupChangeSchema,
-    answer: [discardedSchema, "How many were discarded."],
+    answer: [discardedGroupSchema, "How many were discarded."],
     run: discardGroup,
   }),
   operation("POST /v1/admin/dead-letters/resend", {

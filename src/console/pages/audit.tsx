@@ -1,6 +1,7 @@
 import type { FC } from "hono/jsx";
 import { z } from "zod";
 import { type AuditPage, auditQuerySchema, listAudit } from "../../admin/audit/list-audit.ts";
+import { timeInWords } from "../../base/time.ts";
 import type { Pages } from "../context.ts";
 import { capitalised, cut, words } from "../format.ts";
 import { deliveryLink, replayLink, requestLink, subjectLink } from "../links.ts";
@@ -58,9 +59,7 @@ const Subject: FC<{ entry: Entry }> = ({ entry: { subject, details } }) => {
   const href = LINKS.get(kind)?.(name);
   const given = Object.entries(rest)
     .filter(([, value]) => value !== null && value !== false)
-    .map(
-      ([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`,
-    );
+    .map(([name, value]) => `${name}: ${textOf(value)}`);
   return (
     <>
       {href ? <a href={href}>{subject}</a> : subject}
@@ -73,3 +72,8 @@ const Subject: FC<{ entry: Entry }> = ({ entry: { subject, details } }) => {
     </>
   );
 };
+
+function textOf(detail: unknown): string {
+  if (typeof detail !== "string") return JSON.stringify(detail);
+  return z.iso.datetime().safeParse(detail).success ? timeInWords(Date.parse(detail)) : detail;
+}
