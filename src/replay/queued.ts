@@ -1,7 +1,7 @@
 import type { Progress, Queued, ReplayCounts, Wait } from "../formats/replay.ts";
 import { sum } from "../formats/totals.ts";
 import type { StoredRequest } from "../inbox/requests.ts";
-import { needsConsumer } from "../inbox/state.ts";
+import { isOutOfAttempts, needsConsumer } from "../inbox/state.ts";
 import type { ItemTally } from "./scope.ts";
 import { addProgress, sumCounts } from "./state.ts";
 
@@ -86,7 +86,8 @@ export function waitsOf(
   return [...bySource].flatMap(([source, ofSource]): Wait[] => {
     if (paused.some(({ name }) => name === source))
       return [{ source, code: "paused", until: null }];
-    if (ofSource.some(({ status }) => status !== "retrying")) return [];
+    // One that is out of attempts has no next, and is about to be marked dead.
+    if (ofSource.some((one) => one.status !== "retrying" || isOutOfAttempts(one))) return [];
     const until = Math.min(...ofSource.map(({ notBefore }) => notBefore ?? 0));
     return [{ source, code: "backed_off", until }];
   });
