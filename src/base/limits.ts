@@ -31,6 +31,9 @@ export const MAX_MESSAGE_CHARS = 500;
 /** A row's key, or the key of a `once`, as JSON. Each is indexed, and travels in lists of hundreds. */
 export const MAX_KEY_BYTES = 4096;
 
+/** How long the doctor's test message may take. A queue holds a batch back for a few seconds. */
+export const PROBE_WAIT_SECONDS = 30;
+
 /** Whether a text takes more than so many bytes in UTF-8. */
 export function isOverBytes(text: string, limit: number): boolean {
   // A UTF-16 unit takes one to three bytes, so most texts need not be measured.

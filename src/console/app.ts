@@ -14,6 +14,7 @@ import { addDeadLetters } from "./pages/dead-letters.tsx";
 import { addDeliveries } from "./pages/deliveries.tsx";
 import { addDeliveryRepairs } from "./pages/delivery-repairs.tsx";
 import { addDestination } from "./pages/destination.tsx";
+import { addDoctor } from "./pages/doctor.tsx";
 import { addItem } from "./pages/item.tsx";
 import { addMap } from "./pages/map.tsx";
 import { addNewReplay } from "./pages/new-replay.tsx";
@@ -88,6 +89,7 @@ export function createConsole(): Pages {
   addSearch(pages);
   addRows(pages);
   addMap(pages);
+  addDoctor(pages);
   addSource(pages);
   addDestination(pages);
   addRequests(pages);

@@ -3,7 +3,7 @@ import { OUTCOMES, type Outcome } from "./outcomes.ts";
 /** Counters by name: since the start, or over a period. One that never rose is left out. */
 export type Totals = Readonly<Record<string, number>>;
 
-export const REFUSED = "refused:";
+const REFUSED = "refused:";
 
 /** Where refusals of a source that does not exist are counted. No source can have this name. */
 export const UNKNOWN_SOURCE = "_unknown";

@@ -1,5 +1,5 @@
 import type { Context } from "../engine/context.ts";
-import { UNKNOWN_SOURCE } from "../formats/totals.ts";
+import { refusalsIn, UNKNOWN_SOURCE } from "../formats/totals.ts";
 import { listSources } from "../inbox/requests.ts";
 import { selectDestinationStates, stateIn } from "../outbox/destinations.ts";
 import { type Hold, holdOf } from "../outbox/show-deliveries.ts";
@@ -49,7 +49,7 @@ export async function readGauges(context: Context): Promise<DeploymentGauges> {
     return {
       totals: JSON.parse(row?.totals ?? "{}"),
       minuteStartTotals: JSON.parse(row?.minuteStartTotals ?? "{}"),
-      lastRefusedAt: row?.lastRefusedAt ?? null,
+      lastRefusal: lastRefusalOf(JSON.parse(row?.raisedAt ?? "{}")),
     };
   };
 
@@ -71,6 +71,12 @@ export async function readGauges(context: Context): Promise<DeploymentGauges> {
     destinations: destinations.map((gauges) => withLag(gauges, monitor.checkpoints, now)),
     unknownSource: countersOf("source", UNKNOWN_SOURCE),
   };
+}
+
+function lastRefusalOf(raisedAt: Record<string, number>): Counters["lastRefusal"] {
+  const times = refusalsIn(raisedAt);
+  const at = Math.max(0, ...Object.values(times));
+  return at === 0 ? null : { at, codes: Object.keys(times).filter((code) => times[code] === at) };
 }
 
 function sourceGauges(row: SourceGaugeRow, counters: Counters, isPaused: boolean): SourceGauges {

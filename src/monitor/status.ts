@@ -18,6 +18,13 @@ import {
 import { holdSchema } from "../outbox/show-deliveries.ts";
 import { healthOf, healthSchema } from "./health.ts";
 import { type DestinationGauges, readGauges, type SourceGauges } from "./read-gauges.ts";
+import {
+  assess,
+  CONCERNS,
+  deploymentConcerns,
+  STATES,
+  type SubjectFacts,
+} from "./rules/concerns.ts";
 import { RECENT_MS, type WithLag } from "./rules/gauges.ts";
 import { readTotalsAt } from "./sql/samples.ts";
 
@@ -25,6 +32,7 @@ const refusalsSchema = z.record(z.string(), z.int()).describe("By code. A lower 
 
 const subjectFields = {
   name: z.string(),
+  state: z.enum(STATES).describe("What matters most. Only `ok`, `unused` and `removed` are fine."),
   configured: z.boolean().describe("False if only its stored work remains."),
   paused: z.boolean(),
   lagSeconds: z.number().describe("How long the oldest unfinished work has been owed."),
@@ -39,6 +47,7 @@ const sourceStatusSchema = z.object({
   rejectedItems: z.int(),
   heldSnapshots: z.int(),
   lastRequestAt: z.iso.datetime().nullable(),
+  lastRefusedAt: z.iso.datetime().nullable(),
   totals: z
     .object({
       items: z
@@ -76,9 +85,17 @@ const destinationStatusSchema = z.object({
     .describe("Repeated calls and failed calls in the last 15 minutes."),
 });
 
+const subjectSchema = z.object({ kind: z.enum(SUBJECT_KINDS), name: z.string() }).nullable();
+
+const concernSchema = z.object({
+  code: z.enum(CONCERNS),
+  subject: subjectSchema,
+  summary: z.string(),
+});
+
 const alertSchema = z.object({
   rule: z.enum(ALERT_RULES),
-  subject: z.object({ kind: z.enum(SUBJECT_KINDS), name: z.string() }).nullable(),
+  subject: subjectSchema,
   summary: z.string(),
   firedAt: z.iso.datetime(),
   sent: z.boolean().describe("Whether it was handed to the alerts destination."),
@@ -86,10 +103,12 @@ const alertSchema = z.object({
 
 export const statusSchema = z.object({
   at: z.iso.datetime(),
+  allIsWell: z.boolean().describe("There is no alert and no concern."),
   health: healthSchema,
   sweptAt: z.iso.datetime().nullable().describe("When the sweep last succeeded."),
   databaseBytes: z.int(),
   alerts: z.array(alertSchema).describe("Those firing at the latest cron tick."),
+  concerns: z.array(concernSchema).describe("What needs a look now, and is not among the alerts."),
   alertDestination: z.string().nullable(),
   sources: z.array(sourceStatusSchema),
   destinations: z.array(destinationStatusSchema),
@@ -106,51 +125,52 @@ export async function status(context: Context): Promise<Status> {
   const { now, monitor, sources, destinations, ...gauges } = await readGauges(context);
   const recentFrom = now - RECENT_MS;
   const totalsAt = await readTotalsAt(db, [...sources, ...destinations], [recentFrom]);
-  const recent = (subject: WithLag): Totals =>
-    growth(totalsAt(subject, recentFrom), subject.totals);
+  const health = healthOf(monitor, gauges.firstRequestAt, now);
+  const assessed = <Own extends WithLag>(subject: Own): Assessed<Own> => {
+    const listed = subject.kind === "source" ? config.sources : config.destinations;
+    const facts = { ...subject, now, configured: listed.has(subject.name) };
+    const recent = growth(totalsAt(subject, recentFrom), subject.totals);
+    return { ...facts, ...assess(facts, monitor.alerts), recent };
+  };
+  const subjects = { sources: sources.map(assessed), destinations: destinations.map(assessed) };
+  const concerns = [
+    ...deploymentConcerns({ ...gauges, now, healthProblems: health.problems }),
+    ...[...subjects.sources, ...subjects.destinations].flatMap((subject) => subject.concerns),
+  ];
   return {
     at: isoTime(now),
-    health: healthOf(monitor, gauges.firstRequestAt, now),
+    allIsWell: concerns.length === 0 && monitor.alerts.length === 0,
+    health,
     sweptAt: isoTime(monitor.sweptAt),
     databaseBytes: db.sizeBytes,
     alerts: monitor.alerts.map((alert) => ({ ...alert, firedAt: isoTime(alert.firedAt) })),
+    concerns,
     alertDestination: config.alerts.destination,
-    sources: sources.map((source) => sourceStatus(context, source, recent(source))),
-    destinations: destinations.map((destination) =>
-      destinationStatus(context, destination, recent(destination)),
-    ),
+    sources: subjects.sources.map(sourceStatus),
+    destinations: subjects.destinations.map(destinationStatus),
     unknownSourceRefusals: refusalsIn(gauges.unknownSource.totals),
   };
 }
 
-function subjectStatus(
-  { config }: Context,
-  { kind, name, held, lagMs, backlog, deadLetters }: WithLag,
-): Pick<SourceStatus, keyof typeof subjectFields> {
-  return {
-    name,
-    configured: (kind === "source" ? config.sources : config.destinations).has(name),
-    paused: held?.code === "paused",
-    lagSeconds: lagMs / SECOND_MS,
-    backlog,
-    deadLetters,
-  };
+type Assessed<Own> = Own & SubjectFacts & ReturnType<typeof assess> & { recent: Totals };
+
+function subjectStatus(subject: Assessed<WithLag>): Pick<SourceStatus, keyof typeof subjectFields> {
+  const { name, state, configured, held, lagMs, backlog, deadLetters } = subject;
+  const paused = held?.code === "paused";
+  return { name, state, configured, paused, lagSeconds: lagMs / SECOND_MS, backlog, deadLetters };
 }
 
-function sourceStatus(
-  context: Context,
-  source: WithLag<SourceGauges>,
-  recent: Totals,
-): SourceStatus {
-  const { queued, processing, retrying, waiting, totals } = source;
+function sourceStatus(source: Assessed<SourceGauges>): SourceStatus {
+  const { queued, processing, retrying, waiting, totals, recent } = source;
   const { reruns = 0, ties = 0, flagged = 0, attempts = 0, retries = 0 } = totals;
   return {
-    ...subjectStatus(context, source),
+    ...subjectStatus(source),
     requests: { queued, processing, retrying, waiting },
     deadRequests: source.deadRequests,
     rejectedItems: source.rejectedItems,
     heldSnapshots: source.heldSnapshots,
     lastRequestAt: isoTime(source.lastActivityAt),
+    lastRefusedAt: isoTime(source.lastRefusal?.at ?? null),
     totals: {
       items: itemsIn(totals, source.waitingItems),
       reruns,
@@ -168,14 +188,11 @@ function sourceStatus(
   };
 }
 
-function destinationStatus(
-  context: Context,
-  destination: WithLag<DestinationGauges>,
-  recent: Totals,
-): DestinationStatus {
+function destinationStatus(destination: Assessed<DestinationGauges>): DestinationStatus {
+  const { recent } = destination;
   const { delivered = 0, dropped = 0, attempts = 0, retries = 0 } = destination.totals;
   return {
-    ...subjectStatus(context, destination),
+    ...subjectStatus(destination),
     held: destination.held,
     blocked: destination.blocked,
     lastAttemptAt: isoTime(destination.lastAttemptAt),

@@ -37,6 +37,18 @@ export function selectBlockers(
     CROSS JOIN sluice_deliveries AS blocker ON blocker.seq = waiting.first_seq`;
 }
 
+/** Selects up to `limit` of the deliveries that wait for `own`, the first owed one of its order key. */
+export function blockedBehindOwn(limit: number): SQL {
+  return sql`
+    SELECT 1
+    FROM sluice_deliveries AS behind INDEXED BY sluice_deliveries_order
+    WHERE behind.destination = own.destination
+      AND behind.order_key = own.order_key
+      AND behind.status IN ('queued', 'retrying')
+      AND behind.seq > own.seq
+    LIMIT ${limit}`;
+}
+
 /** A later delivery of its order key, other than one that was discarded untried. */
 export function selectLater(key: string): Statement<{ key: string }> {
   return sql`

@@ -159,6 +159,18 @@ test("deliveries are marked delivered, resent under their key, or discarded", as
   expect(receiver.calls).toHaveLength(1);
 });
 
+test("status and deliveries --blocked tell of an order key that is blocked", async () => {
+  await rows(`
+    INSERT INTO sluice_deliveries (key, destination, created_at, body, order_key, blocked)
+    VALUES ('first', 'crm', 1, '{}', 'o1', 0), ('behind', 'crm', 1, '{}', 'o1', 1)`);
+
+  const [status, blocked] = await Promise.all([run("status"), run("deliveries -d crm --blocked")]);
+
+  expect(status.stdout).toMatch(/NEEDS A LOOK.*Order keys block 1 call.*^crm +not_configured/ms);
+  expect(blocked.stdout).toMatch(/^crm +o1 +1 +first +queued/m);
+  await rows("DELETE FROM sluice_deliveries WHERE destination = 'crm'");
+});
+
 test("a paused source waits, and tail shows each request once it has run", async () => {
   const tail = launch("tail -s readings --json");
   onTestFinished(() => void tail.kill());

@@ -75,7 +75,15 @@ async function useEveryRoute(sluice) {
   const [first, second] = deliveries.map(({ key }) => `deliveries/${encodeURIComponent(key)}`);
   const [{ kind, name, cause }] = (await get("dead-letters?kind=item")).groups;
   for (const path of [
-    ...["status", "sources", "requests", "deliveries", first, `doctor?probe=${probe}`],
+    ...[
+      "status",
+      "sources",
+      "requests",
+      "deliveries",
+      "blocked-keys",
+      first,
+      `doctor?probe=${probe}`,
+    ],
     ...[`trace?q=${requestId}`, "trace/row?table=purchases&key=7"],
     ...[`${request}/payload`, `${request}/items/0`],
     `dead-letters/entries?${new URLSearchParams({ kind, name, cause })}`,

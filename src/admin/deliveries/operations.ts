@@ -1,5 +1,6 @@
 import { changeSchema } from "../audit/change.ts";
 import { operation } from "../operation.ts";
+import { blockedKeyPageSchema, blockedKeyQuerySchema, listBlockedKeys } from "./blocked-keys.ts";
 import {
   deliveryKeySchema,
   deliveryPageSchema,
@@ -24,6 +25,13 @@ export const DELIVERY_OPERATIONS = [
     params: deliveryKeySchema,
     answer: [fullDeliverySchema, "The delivery."],
     run: getDelivery,
+  }),
+  operation("GET /v1/admin/blocked-keys", {
+    name: "listBlockedKeys",
+    summary: "List the order keys on which deliveries wait, the oldest blocker first",
+    query: blockedKeyQuerySchema,
+    answer: [blockedKeyPageSchema, "A page of keys. A short or empty one may have a `nextCursor`."],
+    run: listBlockedKeys,
   }),
   operation("POST /v1/admin/deliveries/{key}/resend", {
     name: "resendDelivery",

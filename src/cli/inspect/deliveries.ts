@@ -1,7 +1,9 @@
+import { Option } from "commander";
 import { DELIVERY_STATUSES, requestLineOf } from "../../formats/delivery.ts";
 import { Client, clientCommand } from "../client/client.ts";
 import { type ListOptions, printList, readPages } from "../client/pages.ts";
 import type { AnswerOf } from "../client/routes.ts";
+import { CommandError } from "../exit.ts";
 import { type Cell, moment, printFields, printSection, report } from "../terminal/output.ts";
 import { answerOf, type Delivery } from "../terminal/phrases.ts";
 
@@ -13,11 +15,22 @@ export const deliveriesCommand = clientCommand("deliveries")
   .sourceOption("only those that this source caused")
   .statusOption(DELIVERY_STATUSES)
   .periodOptions()
+  .addOption(
+    new Option(
+      "--blocked",
+      "list the order keys that are blocked, and by which delivery",
+    ).conflicts(["source", "status", "from", "to"]),
+  )
   .limitOption()
-  .examples("sluice deliveries -d accounting --status dead,unknown", "sluice deliveries KEY")
-  .action(async (key: string | undefined, options: ListOptions) => {
+  .examples(
+    "sluice deliveries -d accounting --status dead,unknown",
+    "sluice deliveries -d crm --blocked",
+    "sluice deliveries KEY",
+  )
+  .action(async (key: string | undefined, options: ListOptions & { blocked?: true }) => {
     const client = new Client(options);
-    if (key === undefined) return list(client, options);
+    if (key === undefined) return (options.blocked ? listBlockedKeys : list)(client, options);
+    if (options.blocked) throw new CommandError("--blocked lists order keys, so it takes no KEY.");
     report(options, await client.call("GET /v1/admin/deliveries/{key}", { key }), show);
   });
 
@@ -27,6 +40,21 @@ async function list(client: Client, options: ListOptions): Promise<void> {
   const paging = { list: "deliveries", limit } as const;
   const page = await readPages(client, "GET /v1/admin/deliveries", query, paging);
   report(options, page, () => printList("deliveries", page, page.deliveries.map(deliveryRow)));
+}
+
+async function listBlockedKeys(client: Client, options: ListOptions): Promise<void> {
+  const { destination, limit } = options;
+  const paging = { list: "blockedKeys", limit } as const;
+  const page = await readPages(client, "GET /v1/admin/blocked-keys", { destination }, paging);
+  const rows = page.blockedKeys.map(({ destination, orderKey, blockedBy, ...behind }) => ({
+    destination,
+    "order key": orderKey,
+    waiting: `${behind.waiting}${behind.hasMoreWaiting ? "+" : ""}`,
+    "blocked by": blockedBy.key,
+    status: blockedBy.status,
+    created: moment(blockedBy.createdAt),
+  }));
+  report(options, page, () => printList("blocked order keys", page, rows));
 }
 
 export function deliveryRow(delivery: Delivery): Record<string, Cell> {

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { PROBE_WAIT_SECONDS } from "../../base/limits.ts";
 import { SECOND_MS } from "../../base/time.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
@@ -19,7 +20,12 @@ export const doctorCommand = clientCommand("doctor")
     "Checks the migrations, each target's table, the secrets and the sweep, and sends a test " +
       "message through each queue. Exits with 2 if a check fails.",
   )
-  .option("--wait <seconds>", "how long the test messages may take", wholeNumber, 30)
+  .option(
+    "--wait <seconds>",
+    "how long the test messages may take",
+    wholeNumber,
+    PROBE_WAIT_SECONDS,
+  )
   .examples(
     "sluice doctor",
     "sluice doctor --url https://inbox.example.com --env-file .env.deployed",

@@ -8,7 +8,7 @@ import { type Cell, duration, printFields, printSection, report } from "../termi
 type Status = AnswerOf<"GET /v1/admin/status">;
 
 export const statusCommand = clientCommand("status")
-  .summary("show alerts, and how each source and destination stands")
+  .summary("show alerts, concerns, and how each source and destination stands")
   .description("Shows how everything stands. Exits with 2 if health fails or an alert is firing.")
   .examples(
     "sluice status",
@@ -24,11 +24,12 @@ export const statusCommand = clientCommand("status")
   });
 
 function show(url: string, status: Status): void {
-  const { health, alerts, sources, destinations } = status;
+  const { health, alerts, concerns, sources, destinations } = status;
   const ago = (time: string | null): string =>
     time ? `${span(Date.parse(status.at) - Date.parse(time))} ago` : "never";
   printFields({
     Sluice: url,
+    State: status.allIsWell ? "all is well" : "NEEDS A LOOK",
     Health: health.status === "ok" ? "ok" : `FAILING: ${health.problems.join(", ")}`,
     Alerts: alerts.length === 0 ? "none" : `${alerts.length} FIRING`,
     Swept: ago(status.sweptAt),
@@ -41,6 +42,7 @@ function show(url: string, status: Status): void {
       fired: ago(firedAt),
       summary,
     })),
+    concerns.map(({ code, subject, summary }) => ({ concern: code, of: subject?.name, summary })),
     sources.map((source) => ({
       source: source.name,
       ...workOf(source),
@@ -67,10 +69,8 @@ function show(url: string, status: Status): void {
 function workOf(
   subject: Status["sources" | "destinations"][number],
 ): Record<string, string | number> {
-  const isHeld = "held" in subject && subject.held !== null;
-  const state = subject.paused ? "paused" : isHeld ? "held" : "running";
   return {
-    state: subject.configured ? state : "removed",
+    state: subject.state,
     backlog: subject.backlog,
     lag: span(subject.lagSeconds * SECOND_MS),
     dead: subject.deadLetters,

@@ -27,14 +27,19 @@ export const DRAWINGS_CSS = /* css */ `
 .map { display: grid; grid-template-columns: 1fr 12% auto 12% 1fr; padding: 20px; }
 .map ul { display: grid; grid-auto-rows: 1fr; }
 .map li { display: grid; align-content: center; padding: 6px 0; }
-.map svg { width: 100%; height: 0; min-height: 100%; }
+.map svg { width: 100%; height: 0; min-height: 100%; overflow: visible; }
 .map path { fill: none; stroke: var(--line-strong); stroke-width: 1.5; vector-effect: non-scaling-stroke; }
+.map path.replies { stroke: var(--accent); stroke-dasharray: 4 3; }
+.middle { position: relative; display: grid; padding: 28px 0; }
+.middle .replies { position: absolute; inset: auto 0 -1px; border-bottom: 1.5px dashed var(--accent); text-align: center; }
 .node { display: grid; gap: 2px; padding: 10px 14px; border: 1px solid var(--line-strong); border-radius: var(--radius); }
+.node small a { text-decoration: underline; text-underline-offset: 2px; }
 .hub { align-self: center; background: var(--sunken); text-align: center; }
 
 @media (max-width: 700px) {
   .map { grid-template-columns: minmax(0, 1fr); gap: 8px; padding: 10px 14px; }
-  .map svg { display: none; }
+  .map svg, .middle .replies { display: none; }
+  .middle { padding: 0; }
   .hub { justify-self: center; }
 }
 `;

@@ -1,19 +1,43 @@
+import type { FC } from "hono/jsx";
+import {
+  type BlockedKey,
+  blockedKeyQuerySchema,
+  listBlockedKeys,
+} from "../../admin/deliveries/blocked-keys.ts";
 import { describeSources } from "../../admin/sources/describe-sources.ts";
 import { refuse } from "../../base/errors.ts";
 import { MINUTE_MS } from "../../base/time.ts";
-import { status } from "../../monitor/status.ts";
-import type { Pages } from "../context.ts";
-import { formatDuration, formatNumber, formatShare } from "../format.ts";
+import { type SourceStatus, status } from "../../monitor/status.ts";
+import { type Pages, queryOf } from "../context.ts";
+import { counted, formatDuration, formatNumber, formatShare } from "../format.ts";
+import { link } from "../links.ts";
 import { Card, Facts, Figures, Notice } from "../parts/blocks.tsx";
 import { REFRESH_SECONDS } from "../parts/page.tsx";
-import { showRefusal } from "../parts/refusal.tsx";
+import { parse, showRefusal } from "../parts/refusal.tsx";
 import { destinationsOf, Lag, Secrets, SubjectPage } from "../parts/subject.tsx";
-import { Count, SubjectLink } from "../parts/values.tsx";
+import { type Column, Pager, Table } from "../parts/table.tsx";
+import { Ago, Badge, Count, DeliveryLink, SubjectLink } from "../parts/values.tsx";
 
 const IF_UNKNOWN = {
   retry: "Call again, with the same key",
   stop: "Stop, and wait for an operator",
 };
+
+/** Few, since the page refreshes, and counts the calls behind each. */
+const SHOWN_BLOCKED_KEYS = 10;
+
+const BLOCKED_KEY_COLUMNS: Column<BlockedKey>[] = [
+  { head: "Order key", kind: "prose", cell: ({ orderKey }) => <code>{orderKey}</code> },
+  { head: "Blocked by", cell: ({ blockedBy }) => <DeliveryLink id={blockedBy.key} /> },
+  { head: "Its status", cell: ({ blockedBy }) => <Badge state={blockedBy.status} /> },
+  { head: "Created", cell: ({ blockedBy }) => <Ago at={blockedBy.createdAt} /> },
+  {
+    head: "Calls behind it",
+    kind: "number",
+    cell: ({ waiting, hasMoreWaiting }) =>
+      `${hasMoreWaiting ? "over " : ""}${formatNumber(waiting)}`,
+  },
+];
 
 export function addDestination(pages: Pages): void {
   pages.get("/destinations/:name", async (c) => {
@@ -24,7 +48,15 @@ export function addDestination(pages: Pages): void {
     if (!subject) return showRefusal(c, refuse("not_found", "No destination has this name."));
     const destination = context.config.destinations.get(name);
     const description = describeSources(context).destinations.find((one) => one.name === name);
-    const replies = context.config.replySources.get(name);
+    const replies = now.sources.find((one) => one.name === context.config.replySources.get(name));
+    const { cursor } = queryOf(c);
+    const query = parse(blockedKeyQuerySchema, {
+      destination: name,
+      cursor,
+      limit: SHOWN_BLOCKED_KEYS,
+    });
+    if (!query.ok) return showRefusal(c, query);
+    const blocked = subject.blocked > 0 ? await listBlockedKeys(context, query.value) : null;
     const pauses = destination?.retryDelaysMs.map((ms) => formatNumber(ms / MINUTE_MS)).join(", ");
     return c.render(
       <SubjectPage status={now} subject={subject} refreshSeconds={REFRESH_SECONDS}>
@@ -42,6 +74,19 @@ export function addDestination(pages: Pages): void {
             }}
           />
         </Card>
+        {blocked?.ok && (
+          <>
+            <Card title="Blocked order keys" aside={<small>the oldest blocker first</small>}>
+              <Table
+                rows={blocked.value.blockedKeys}
+                columns={BLOCKED_KEY_COLUMNS}
+                empty="None on this page"
+              />
+            </Card>
+            <Pager nextCursor={blocked.value.nextCursor} next="More keys" />
+          </>
+        )}
+        {replies && <Replies source={replies} />}
         {destination && description && (
           <Card title="Settings" padded>
             <Facts
@@ -56,7 +101,6 @@ export function addDestination(pages: Pages): void {
                   Number.isFinite(destination.callsPerSecond) && destination.callsPerSecond,
                 "Given up after":
                   Number.isFinite(destination.maxAgeMs) && formatDuration(destination.maxAgeMs),
-                "Replies go to": replies && <SubjectLink kind="source" name={replies} />,
               }}
             />
           </Card>
@@ -65,3 +109,21 @@ export function addDestination(pages: Pages): void {
     );
   });
 }
+
+const Replies: FC<{ source: SourceStatus }> = ({ source }) => {
+  const filter = { source: source.name };
+  return (
+    <Card title="Replies" aside={<a href={link("/requests", filter)}>All replies</a>} padded>
+      <Facts
+        of={{
+          "Go to": <SubjectLink kind="source" name={source.name} />,
+          "Its state": <Badge state={source.state} />,
+          "Last reply": <Ago at={source.lastRequestAt} />,
+          "Dead letters": (
+            <a href={link("/dead-letters", filter)}>{counted(source.deadLetters, "dead letter")}</a>
+          ),
+        }}
+      />
+    </Card>
+  );
+};

@@ -12,10 +12,11 @@ import { Card, Figures, Notice } from "../parts/blocks.tsx";
 import { Charts, SpanTabs, spanOf } from "../parts/charts.tsx";
 import { REFRESH_SECONDS } from "../parts/page.tsx";
 import { PreviewedItem } from "../parts/previewed-item.tsx";
+import { RecentSnapshots, readRecentSnapshots } from "../parts/recent-snapshots.tsx";
 import { showRefusal } from "../parts/refusal.tsx";
 import { Setup } from "../parts/source-setup.tsx";
-import { Lag, SubjectPage, sourcesOf } from "../parts/subject.tsx";
-import { Count, Outcomes } from "../parts/values.tsx";
+import { Lag, SubjectLinks, SubjectPage, sourcesOf } from "../parts/subject.tsx";
+import { Ago, Count, Outcomes } from "../parts/values.tsx";
 
 /** What was typed into the preview box, and what came of it. */
 interface PreviewForm {
@@ -56,32 +57,50 @@ async function showSource(
   const { context } = c.env;
   const name = typedName.toLowerCase();
   const span = spanOf(c);
-  const [now, history] = await Promise.all([
+  const [now, history, snapshots] = await Promise.all([
     status(context),
     series(context, { span, source: name }),
+    readRecentSnapshots(context, name),
   ]);
   const subject = sourcesOf(now).find((source) => source.name === name);
   if (!subject) return showRefusal(c, refuse("not_found", "No source has this name."));
   const source = context.config.sources.get(name);
   const description = describeSources(context).sources.find((source) => source.name === name);
-  const refusals = Object.entries(subject.totals.refusals).map(
+  const repliesOf = description?.repliesOf ?? [];
+  const { lastRefusedAt, totals } = subject;
+  const refusals = Object.entries(totals.refusals).map(
     ([code, count]) => `${formatNumber(count)} ${words(code)}`,
   );
   return c.render(
     <SubjectPage
       status={now}
       subject={subject}
+      note={
+        repliesOf.length > 0 && [
+          " · takes the replies of ",
+          <SubjectLinks kind="destination" names={repliesOf} />,
+        ]
+      }
       refreshSeconds={subject.backlog > 0 && !tried ? REFRESH_SECONDS : undefined}
     >
       {subject.paused && (
-        <Notice tone="warn">Paused. Requests are still accepted, and wait until it resumes.</Notice>
+        <Notice tone="quiet">Requests are still accepted, and wait until it resumes.</Notice>
       )}
       {!source && <Notice tone="warn">The deployed code no longer lists this source.</Notice>}
-      <Card padded footer={refusals.length > 0 && `Refused so far: ${refusals.join(", ")}.`}>
+      <Card
+        padded
+        footer={
+          refusals.length > 0 && [
+            `Refused so far: ${refusals.join(", ")}.`,
+            lastRefusedAt && [" The last was ", <Ago at={lastRefusedAt} />, "."],
+          ]
+        }
+      >
         <Figures
           of={{
             Lag: <Lag subject={subject} />,
             Backlog: <Count value={subject.backlog} />,
+            "Waiting items": totals.items.waiting > 0 && <Count value={totals.items.waiting} />,
             "Dead letters": <Count value={subject.deadLetters} tone="bad" />,
             "Rejected, 15 min": formatShare(subject.shares.error),
             "Duplicate, 15 min": formatShare(subject.shares.duplicate),
@@ -89,6 +108,7 @@ async function showSource(
           }}
         />
       </Card>
+      {snapshots && <RecentSnapshots source={name} requests={snapshots} />}
       {subject.lastRequestAt && (
         <>
           <div class="heading">

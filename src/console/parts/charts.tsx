@@ -48,7 +48,10 @@ const ItemsChart: FC<{ series: Series }> = ({ series: { points, stepSeconds } })
   const describe = ({ items }: Point): string[] =>
     OUTCOMES.filter((outcome) => items[outcome]).map((o) => `${formatNumber(items[o])} ${o}`);
   return (
-    <Card title="Items by outcome" aside={<small>per {stepSeconds / 60} min</small>}>
+    <Card
+      title="Items by outcome"
+      aside={<small>each once, as it first ended · per {stepSeconds / 60} min</small>}
+    >
       <figure class="chart">
         <Plot name="Items" points={points} top={top} formatLevel={compact} describe={describe}>
           {points.map((point, step) => (

@@ -4,6 +4,7 @@ import { publicSources } from "../../define/config.ts";
 import type { Source } from "../../define/source.ts";
 import { baseUrlOf, type ConsoleEnv } from "../context.ts";
 import { curlCommand, exampleOf } from "../example.ts";
+import { link } from "../links.ts";
 import { Card, Copyable } from "./blocks.tsx";
 import { SubjectLink } from "./values.tsx";
 
@@ -13,10 +14,14 @@ export const FirstRequest: FC = () => {
   if (!first) return null;
   const [name, source] = first;
   return (
-    <Card title="Send your first request" padded>
+    <Card
+      title="Send your first request"
+      aside={<a href={link("/doctor")}>Check the setup</a>}
+      padded
+    >
       <p>
-        Nothing has arrived yet. Start with <SubjectLink kind="source" name={name} />, and this page
-        will notice.
+        No request has been accepted yet. Start with <SubjectLink kind="source" name={name} />, and
+        this page will notice.
       </p>
       <HowToSend name={name} source={source} />
     </Card>

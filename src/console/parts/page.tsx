@@ -19,6 +19,7 @@ export const SECTIONS = {
   Replays: "/replays",
   Rows: "/rows",
   Map: "/map",
+  Doctor: "/doctor",
   "Audit log": "/audit",
 };
 

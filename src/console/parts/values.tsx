@@ -6,7 +6,7 @@ import { formatDuration, formatNumber, words } from "../format.ts";
 import { deliveryLink, itemLink, requestLink, subjectLink } from "../links.ts";
 
 const STATES_BY_TONE = {
-  good: ["ok", "succeeded", "applied", "delivered", "finished"],
+  good: ["ok", "succeeded", "applied", "delivered", "finished", "done"],
   busy: ["queued", "processing", "sending", "running"],
   warn: [
     "partial",
@@ -17,8 +17,23 @@ const STATES_BY_TONE = {
     "not_configured",
     "not_set",
     "unknown",
+    "warning",
   ],
-  bad: ["failed", "dead", "rejected", "crashed", "alert", "dead_letters"],
+  bad: [
+    "failed",
+    "dead",
+    "rejected",
+    "crashed",
+    "alert",
+    "dead_letters",
+    "failing",
+    "refusing",
+    "stalled",
+    "held",
+    "held_snapshots",
+    "sweep_stopped",
+    "work_stuck",
+  ],
 };
 
 export type Tone = keyof typeof STATES_BY_TONE | "quiet";

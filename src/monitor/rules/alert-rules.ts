@@ -12,6 +12,7 @@ import {
   type Totals,
 } from "../../formats/totals.ts";
 import { RECENT_MS, type TotalsAt, type WithLag } from "./gauges.ts";
+import { blockedNote, counted, minutes, RECENT, titleOf } from "./wording.ts";
 
 /** Queues ends a consumer after 15 minutes, so no healthy one goes longer without a commit. */
 const STUCK_AFTER_MS = 15 * MINUTE_MS;
@@ -27,8 +28,6 @@ const USUAL_MS = DAY_MS;
 
 /** A share of fewer items or attempts than this is noise. */
 const MIN_COUNT_FOR_SHARE = 20;
-
-const RECENT = `the last ${RECENT_MS / MINUTE_MS} minutes`;
 
 /** What a rule about a source or destination can see. */
 interface Trend extends WithLag {
@@ -125,11 +124,6 @@ function replayFailed({ failedReplays }: Deployment): Level {
   return { value: failedReplays, threshold: 1, summary };
 }
 
-/** "Source purchases", to begin a sentence. */
-export function titleOf({ kind, name }: Subject): string {
-  return `${kind === "source" ? "Source" : "Destination"} ${name}`;
-}
-
 function stuck(trend: Trend): Level {
   const { stalledMs, backlog } = trend;
   const stall = `has not moved its due work for ${minutes(stalledMs)}`;
@@ -152,10 +146,6 @@ function deadLetters(trend: Trend, thresholds: AlertThresholds): Level {
   const value = trend.deadLetters;
   const summary = `${titleOf(trend)} has ${counted(value, "dead letter")}.${blockedNote(trend)}`;
   return { value, threshold: thresholds.deadLetters, summary };
-}
-
-function blockedNote({ blocked }: Trend): string {
-  return blocked ? ` Order keys block ${counted(blocked, "call")}.` : "";
 }
 
 function heldSnapshots({ name, heldSnapshots: value = 0 }: Trend): Level {
@@ -214,12 +204,4 @@ function silent({ name, lastActivityAt, checkpoint, silentAfterMinutes, now }: T
       ? `Source ${name} has had no request in the ${minutes(value)} since it was deployed.`
       : `Source ${name} had its last request ${minutes(value)} ago.`;
   return { value, threshold: silentAfterMinutes * MINUTE_MS, summary };
-}
-
-function minutes(ms: number): string {
-  return counted(Math.floor(ms / MINUTE_MS), "minute");
-}
-
-function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }

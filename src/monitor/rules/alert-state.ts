@@ -1,5 +1,6 @@
 import type { Alert } from "../../formats/monitor.ts";
-import { type Measure, titleOf } from "./alert-rules.ts";
+import type { Measure } from "./alert-rules.ts";
+import { titleOf } from "./wording.ts";
 
 /** An alert recovers below this part of its threshold, so that a value near it cannot flap. */
 const RECOVERY_SHARE = 0.8;

@@ -18,7 +18,8 @@ export interface Counters {
   totals: Totals;
   /** As they stood when this minute began. */
   minuteStartTotals: Totals;
-  lastRefusedAt: number | null;
+  /** Refusals that were saved together share a time, so there may be several codes. */
+  lastRefusal: { at: number; codes: string[] } | null;
 }
 
 /** What the tables say of a source or destination at this moment. */
@@ -31,7 +32,11 @@ export interface Gauges extends Subject, Counters {
   blocked?: number;
   deadLetters: number;
   heldSnapshots?: number;
-  /** When the oldest of them arrived, leaving out requests that only wait for a row. */
+  waitingItems?: number;
+  oldestWaitingAt?: number | null;
+  lastDeliveredAt?: number | null;
+  nextRetryAt: number | null;
+  /** When the oldest of the backlog arrived, leaving out requests that only wait for a row. */
   oldestAt: number | null;
   /** When the first of them was, or will be, due for a consumer. */
   readyAt: number | null;

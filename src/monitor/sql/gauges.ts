@@ -1,7 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import { SUBJECT_KINDS, type Subject } from "../../formats/monitor.ts";
 import { REQUEST_STATUSES } from "../../formats/request.ts";
-import { REFUSED } from "../../formats/totals.ts";
 import { HELD_SNAPSHOTS } from "../../inbox/snapshot/sql.ts";
 import { KNOWN_DESTINATIONS } from "../../outbox/destinations.ts";
 import { valueAtMinuteStart } from "../../platform/counters.ts";
@@ -24,6 +23,7 @@ export interface SourceGaugeRow {
   /** The receipt of the oldest request that is queued or processing. */
   oldestReadyAt: number | null;
   oldestRetryingAt: number | null;
+  oldestWaitingAt: number | null;
   nextRetryAt: number | null;
   lastRequestAt: number | null;
 }
@@ -44,6 +44,7 @@ export function selectSourceGauges(names: readonly string[]): Statement<SourceGa
       (SELECT ${WAITING_ITEMS} ${having(sql`'waiting'`)}) AS waitingItems,
       (SELECT min(received_at) ${having(sql`'queued', 'processing'`)}) AS oldestReadyAt,
       (SELECT min(received_at) ${retrying}) AS oldestRetryingAt,
+      (SELECT min(received_at) ${having(sql`'waiting'`)}) AS oldestWaitingAt,
       (SELECT min(not_before) ${retrying}) AS nextRetryAt,
       ${countDeadLetters("dead_requests", sql`subject.value`)} AS deadRequests,
       ${countDeadLetters("rejected_items", sql`subject.value`)} AS rejectedItems,
@@ -107,19 +108,17 @@ export function selectDestinationGauges(
     ORDER BY listed.name`;
 }
 
-/** The totals are JSON. */
+/** Each of the three is JSON, by counter. */
 export function selectCounters(
   now: number,
-): Statement<
-  Subject & { totals: string; minuteStartTotals: string; lastRefusedAt: number | null }
-> {
+): Statement<Subject & { totals: string; minuteStartTotals: string; raisedAt: string }> {
   return sql`
     SELECT
       kind,
       name,
       json_group_object(counter, value) AS totals,
       json_group_object(counter, ${valueAtMinuteStart(now)}) AS minuteStartTotals,
-      max(raised_at) FILTER (WHERE instr(counter, ${REFUSED}) = 1 AND raised_at > 0) AS lastRefusedAt
+      json_group_object(counter, raised_at) AS raisedAt
     FROM sluice_counters
     WHERE kind IN ${SUBJECT_KINDS}
     GROUP BY kind, name`;

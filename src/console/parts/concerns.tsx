@@ -1,0 +1,66 @@
+import type { FC } from "hono/jsx";
+import type { Status } from "../../monitor/status.ts";
+import { capitalised, counted, words } from "../format.ts";
+import { link, subjectLink } from "../links.ts";
+import { Ago, toneOf } from "./values.tsx";
+
+type Alert = Status["alerts"][number];
+type Concern = Status["concerns"][number];
+
+export const Alerts: FC<{ alerts: readonly Alert[] }> = ({ alerts }) =>
+  alerts.length === 0 ? null : (
+    <section class="notice bad">
+      <h2>{counted(alerts.length, "alert is", "alerts are")} firing</h2>
+      <ul class="stack tight">
+        {alerts.map((alert) => (
+          <li>
+            <Line code={alert.rule} subject={alert.subject} summary={alert.summary} />
+            <small>
+              fired <Ago at={alert.firedAt} />
+            </small>
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+
+export const Concerns: FC<{ concerns: readonly Concern[] }> = ({ concerns }) => {
+  if (concerns.length === 0) return null;
+  const isBad = concerns.some(({ code }) => toneOf(code) === "bad");
+  return (
+    <section class={isBad ? "notice bad" : "notice warn"}>
+      <h2>{counted(concerns.length, "thing needs", "things need")} a look</h2>
+      <ul class="stack tight">
+        {concerns.map((concern) => (
+          <li>
+            <Line {...concern} />
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+};
+
+type Topic = Omit<Concern, "code"> & { code: Concern["code"] | Alert["rule"] };
+
+const Line: FC<Topic> = (topic) => (
+  <span>
+    <a href={remedyLink(topic)}>{capitalised(words(topic.code))}</a>. {topic.summary}
+  </span>
+);
+
+function remedyLink({ code, subject }: Topic): string {
+  if (["sweep_stopped", "work_stuck", "stuck", "stalled"].includes(code)) return link("/doctor");
+  if (code === "replay_failed") return link("/replays");
+  if (code === "unknown_source") return link("/map");
+  if (subject === null) return link("");
+  const filter = { [subject.kind]: subject.name };
+  if (code === "dead_letters") return link("/dead-letters", filter);
+  if (code === "held_snapshots") return link("/snapshots", filter);
+  if (code === "waiting") return link("/requests", { ...filter, status: "waiting" });
+  if (code === "retrying" || code === "failing") {
+    const list = subject.kind === "source" ? "/requests" : "/deliveries";
+    return link(list, code === "retrying" ? { ...filter, status: "retrying" } : filter);
+  }
+  return subjectLink(subject.kind, subject.name);
+}
