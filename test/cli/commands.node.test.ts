@@ -98,6 +98,8 @@ test("a retry says that it waits for a pause, and a receipt tells of repairs", a
   await discard(0);
   await call("/v1/admin/resume", source);
 
+  const [{ scope }] = await rows("SELECT scope FROM sluice_replays WHERE reason = 'again'");
+  expect(JSON.parse(scope), "It passed the confirmation").toHaveProperty("previewedAt");
   expect(retry.code).toBe(3);
   expect(retry.stdout).toMatch(/running, waits until readings is resumed.*0 of 1 item/s);
   expect(receipt.stdout).toMatch(/^0 .* queued .*\n1 .* discarded /m);
@@ -231,4 +233,18 @@ test("a change that did nothing says so", async () => {
     code: 2,
     stdout: "Discarded 0 dead letters.\n1 was left, queued to run again.\n",
   });
+});
+
+test("a receipt says that it has more deliveries, and --limit 0 lists them all", async () => {
+  await call("/v1/admin/pause", { kind: "destination", name: "accounting", reason: "x" });
+  const payments = Array.from({ length: 101 }, (_, at) => payment(`many-${at}`));
+  const { requestId } = await ingest("purchases", payments.flat());
+
+  const [cut, whole] = await Promise.all([
+    run(`requests ${requestId}`),
+    json(`requests ${requestId} --limit 0`),
+  ]);
+
+  expect(cut.stderr).toContain("There are more.");
+  expect(whole.deliveries).toHaveLength(101);
 });

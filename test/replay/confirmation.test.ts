@@ -76,6 +76,21 @@ describe("a confirmation", () => {
     expect(await keysOf(sluice)).toBe("a");
   });
 
+  test("of a rebuild shows all the items of a request that is under way", async () => {
+    const sluice = await startThings({ ...storing(), processing: { chunkItems: 1 } });
+    await sluice.send("things", items("abc"));
+    const hold = holding(inserts("things"), { skip: 1 });
+    sluice.intercept = hold.intercept;
+    const consumer = sluice.consume();
+    await hold.reached;
+    const { preview, confirmation } = await sluice.admin(REPLAYS, { ...REBUILD, dryRun: true });
+    hold.release();
+    await consumer;
+
+    const { done } = await replay(sluice, { ...REBUILD, confirmation });
+    expect([preview.items, done.items]).toEqual([3, 3]);
+  });
+
   test("is refused if the clock cannot tell what its preview showed from what came after", async () => {
     const { sluice, runStraggler } = await withStraggler(refuseAll);
     const confirmed = await preview(sluice, RETRY);

@@ -14,7 +14,7 @@ import { link, replayLink } from "../links.ts";
 import { Button, Card, Facts, Notice } from "../parts/blocks.tsx";
 import { Page, PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../parts/page.tsx";
 import { Pruned, ReplayErrors, ScopeFacts, Wait } from "../parts/replay.tsx";
-import { addChange, addView } from "../parts/routes.tsx";
+import { addChange, addView, impossible } from "../parts/routes.tsx";
 import { type Column, PagedTable } from "../parts/table.tsx";
 import { Ago, Badge, Moment, Outcomes } from "../parts/values.tsx";
 
@@ -98,7 +98,7 @@ export function addReplays(pages: Pages): void {
       if (!replay.ok) return replay;
       const backTo = replayLink(replayId);
       if (!isRunning(replay.value)) {
-        return ok({ title: "Nothing to cancel", effect: refuseEnded(replay.value).detail, backTo });
+        return impossible("Nothing to cancel", refuseEnded(replay.value), backTo);
       }
       return ok({
         title: "Cancel this replay?",
