@@ -26,7 +26,10 @@ export interface PayloadPart {
   objects: string | null;
 }
 
-/** Skips a payload whose request was not inserted, and one that is there already. */
+/**
+ * Skips a payload whose request was not inserted, one that is there already, and one that was
+ * pruned before a late write or a repeated drain brought it again.
+ */
 export function insertPayloads(all: readonly (PayloadContent & { id: string })[]): Statement[] {
   const { texts = [], inBucket = [] } = Object.groupBy(all, ({ objects }) =>
     objects ? "inBucket" : "texts",
@@ -41,7 +44,7 @@ export function insertPayloads(all: readonly (PayloadContent & { id: string })[]
       SELECT seq, column2, column3
       FROM (VALUES ${sql.join(parts.slice(start, start + PARTS_PER_STATEMENT), sql`, `)})
       CROSS JOIN sluice_requests ON id = column1
-      WHERE true
+      WHERE payload_pruned = 0
       ON CONFLICT DO NOTHING`);
   }
   return [...statements, ...unlessEmpty(inBucket, insertObjects)];
@@ -53,7 +56,7 @@ function insertObjects(payloads: readonly (PayloadContent & { id: string })[]): 
     SELECT seq, 0, '', given.value -> 1
     FROM ${each(payloads.map(({ id, objects }) => [id, objects]))} AS given
     CROSS JOIN sluice_requests ON sluice_requests.id = given.value ->> 0
-    WHERE true
+    WHERE payload_pruned = 0
     ON CONFLICT DO NOTHING`;
 }
 

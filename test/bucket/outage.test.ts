@@ -138,6 +138,28 @@ describe("while D1 is away", () => {
       }),
   );
 
+  test.each([
+    ["in D1", readings(1)],
+    ["in the bucket", readings(1000)],
+  ])("a drain that comes again does not bring back a payload %s that was pruned", (_, body) =>
+    inSimulatedTime(async ({ sluice, faults, post, runQueues }) => {
+      sluice.deploy({ ...sluice.options, retention: { payloadDays: 1 } });
+      faults.database = lost;
+      await post(body);
+      Object.assign(faults, {
+        database: undefined,
+        bucket: (call) => usesBucket("delete", "spool")(call) && lost(),
+      });
+      await runQueues(4);
+      sluice.advance(2 * 24 * 60 * MINUTE);
+      await sluice.tick();
+      faults.bucket = undefined;
+      await sluice.tick();
+      expect(await sluice.objects()).toEqual([]);
+      expect(await sluice.sql("SELECT request_seq FROM sluice_payloads")).toEqual([]);
+    }),
+  );
+
   test("a sender whose next request meets a slower clock still has the last word", () =>
     inSimulatedTime(async ({ sluice, post, runQueues, values }) => {
       await post([reading(0, { value: 1 })]);
