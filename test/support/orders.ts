@@ -47,7 +47,7 @@ export async function startOrders(options = {}, settings = {}) {
       return requestId;
     },
     /** The deliveries of the first request. */
-    shown: () => deliveriesOfRequest(sluice.context(), 1),
+    shown: async () => (await deliveriesOfRequest(sluice.context(), 1)).deliveries,
     async statuses() {
       const rows = await sluice.sql(
         "SELECT status, count(*) AS n FROM sluice_deliveries GROUP BY 1",
