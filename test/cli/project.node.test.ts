@@ -76,6 +76,19 @@ test("init keeps what a package.json says, and overwrites no file", () => {
   expect(read("src/index.ts")).toBe("my work");
 });
 
+test("init adds the example's bucket if it is told to, and with no terminal asks nothing", () => {
+  const configOf = (folder, ...flags) => {
+    mkdirSync(path(folder));
+    writeFileSync(path(`${folder}/package.json`), '{"dependencies":{"sluice-d1":"file:a.tgz"}}');
+    expect(sluice("init", folder, "--no-install", ...flags).stderr).toBe("");
+    return read(`${folder}/wrangler.toml`);
+  };
+  const [section] = readFileSync("wrangler.toml", "utf8").match(/\[\[r2_buckets.*\n.*\n.*/);
+
+  expect(configOf("with", "--bucket")).toContain(section.replace("sluice", "with"));
+  expect(configOf("without")).not.toContain("r2_buckets");
+});
+
 test("a new project has the queues and cron that Sluice is tested with", () => {
   const template = readFileSync("template/wrangler.toml", "utf8").replaceAll("my-inbox", "sluice");
   const settings = (toml) =>

@@ -32,6 +32,12 @@ test("deploy takes an empty account to a URL, and a second run changes only the 
   expect(first.output).toContain("Not set: ACCOUNTING_URL");
   const { uuid, sql } = account.databases.get("sluice");
   expect(account.uploads[0].bindings).toContainEqual({ type: "d1", name: "DB", database_id: uuid });
+  expect(first.output).toContain("Bucket sluice-payloads: created");
+  expect(account.uploads[0].bindings).toContainEqual({
+    type: "r2_bucket",
+    name: "PAYLOADS",
+    bucket_name: "sluice-payloads",
+  });
   expect(account.uploads[0].tables).toEqual(
     expect.arrayContaining(["sluice_requests", "readings"]),
   );
@@ -55,10 +61,41 @@ test("deploy takes an empty account to a URL, and a second run changes only the 
     ACCOUNTING_URL: "https://a.example",
   });
   expect(account.calls.filter((call) => call === "POST /d1/database")).toHaveLength(1);
+  expect(account.calls.filter((call) => call === "POST /r2/buckets")).toHaveLength(1);
   expect(account.calls.filter((call) => call === "POST /queues")).toHaveLength(4);
   expect([...account.queues.values()].map(({ consumers }) => consumers.length)).toEqual([
     1, 1, 1, 1,
   ]);
+});
+
+test("an account without R2 is left as it was, and is told both ways on", async () => {
+  const { account, deploy, path } = await setUp();
+  const config = readFileSync(path("wrangler.toml"), "utf8");
+  const deployWith = (edited) => {
+    writeFileSync(path("wrangler.toml"), edited);
+    return deploy();
+  };
+  account.r2 = "off";
+
+  expect(await deploy()).toEqual({
+    code: 1,
+    output: expect.stringMatching(/needs R2.*dashboard.*remove the binding PAYLOADS/s),
+  });
+  expect(account.calls.filter((call) => !call.startsWith("GET"))).toEqual([]);
+  expect(existsSync(path(".env.deployed"))).toBe(false);
+
+  expect(await deployWith(config.replace(/\[\[r2_buckets.*\n.*\n.*/, ""))).toEqual(succeeded);
+
+  account.r2 = "enabled";
+  expect(await deployWith(config.replace("[[r2_buckets]]", '$&\njurisdiction = "eu"'))).toEqual({
+    code: 0,
+    output: expect.stringContaining("Bucket sluice-payloads: created"),
+  });
+  expect([...account.buckets]).toEqual(["eu sluice-payloads"]);
+
+  // As in CI, with a token that was made before the Worker had a bucket.
+  account.r2 = "forbidden";
+  expect(await deploy()).toEqual({ code: 0, output: expect.stringContaining("no rights on R2") });
 });
 
 test("a step that fails keeps the code back, and the next run finishes the job", async () => {
@@ -106,6 +143,7 @@ test("neither a dry run nor code that does not build reaches the account", async
   const dryRun = await deploy("--dry-run");
   expect(dryRun).toEqual({ code: 0, output: expect.stringContaining("sluice-ingest-dlq") });
 
+  expect(dryRun.output).toContain("1. Create the bucket, if missing: sluice-payloads");
   expect(dryRun.output).not.toContain("Warning");
 
   const config = readFileSync(path("wrangler.toml"), "utf8");

@@ -19,6 +19,9 @@ export async function startFakeCloudflare() {
   const account = {
     databases: new Map<string, { uuid: string; name: string; sql: DatabaseSync }>(),
     queues: new Map<string, { queue_id: string; queue_name: string; consumers: object[] }>(),
+    /** Each name, after its jurisdiction if it has one. */
+    buckets: new Set<string>(),
+    r2: "enabled" as "enabled" | "off" | "forbidden",
     secrets: new Map<string, string>(),
     /** Each upload, with the tables that existed when it came. */
     uploads: [] as { bindings: { type: string; name: string }[]; tables: string[] }[],
@@ -34,7 +37,11 @@ export async function startFakeCloudflare() {
   const server = createServer(async (incoming, outgoing) => {
     const { method, url, headers } = incoming;
     const body = method === "GET" ? null : await buffer(incoming);
-    const response = await api.request(url, { method, headers, body });
+    // `wrangler r2 bucket info` asks for metrics, and does without them.
+    const response =
+      url === "/graphql"
+        ? Response.json({ data: null })
+        : await api.request(url, { method, headers, body });
     outgoing.writeHead(response.status, Object.fromEntries(response.headers));
     outgoing.end(await response.text());
   });
@@ -70,6 +77,7 @@ function routes(account) {
   });
   addDatabases(api, account);
   addQueues(api, account);
+  addBuckets(api, account);
   addWorker(api, account);
   return api;
 }
@@ -117,11 +125,34 @@ function addQueues(api, { queues }) {
   });
 }
 
+const bucketId = (jurisdiction, name) => [jurisdiction, name].filter(Boolean).join(" ");
+
+function addBuckets(api, account) {
+  const idOf = (c, name) => bucketId(c.req.header("cf-r2-jurisdiction"), name);
+  api.use("/r2/*", (_, next) => {
+    if (account.r2 === "forbidden") return fail(403, 10000, "Authentication error");
+    return account.r2 === "off" ? fail(403, 10042, "Please enable R2") : next();
+  });
+  api.get("/r2/buckets/:name", (c) => {
+    const { name } = c.req.param();
+    return account.buckets.has(idOf(c, name)) ? ok({ name }) : fail(404, 10006, "No such bucket");
+  });
+  api.post("/r2/buckets", async (c) => {
+    const { name } = await c.req.json();
+    if (account.buckets.has(idOf(c, name))) return fail(409, 10004, "Already exists");
+    account.buckets.add(idOf(c, name));
+    return ok({ name });
+  });
+}
+
 function addWorker(api, account) {
   const upload = async (c) => {
     const { bindings, keep_bindings, observability } = JSON.parse(
       (await c.req.formData()).get("metadata"),
     );
+    const isUnknown = ({ type, jurisdiction, bucket_name }) =>
+      type === "r2_bucket" && !account.buckets.has(bucketId(jurisdiction, bucket_name));
+    if (bindings.some(isUnknown)) return fail(400, 10085, "R2 bucket not found");
     if (!keep_bindings?.includes("secret_text")) account.secrets.clear();
     for (const { type, name, text } of bindings) {
       if (type === "secret_text") account.secrets.set(name, text);

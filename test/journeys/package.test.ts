@@ -27,11 +27,13 @@ async function expectConsoleToOpen(project, { url }) {
   expect(styles.headers.get("content-type")).toContain("text/css");
 }
 
-async function expectProjectToWork(project) {
+async function expectProjectToWork(project, bucketFinding) {
   const server = await npmStart(project);
   await expectExampleToSucceed(project, server);
   await expectConsoleToOpen(project, server);
-  expect(await run(project, "npx sluice doctor")).toMatch(/ok +queue +INGEST_QUEUE/);
+  const checkup = await run(project, "npx sluice doctor");
+  expect(checkup).toMatch(/ok +queue +INGEST_QUEUE/);
+  expect(checkup).toMatch(bucketFinding);
   await expectDrillToJudge(project);
   expect(await run(project, "npm test")).toMatch(/Tests +1 passed/);
   await run(project, "npm run check");
@@ -60,7 +62,7 @@ async function expectDrillToJudge(project) {
   });
 }
 
-test("a project made from the tarball starts, ingests, passes its test and builds", async () => {
+test("a project with a bucket, made from the tarball, starts, ingests, passes its test and builds", async () => {
   const source = await copyOfCheckout();
   const folder = emptyFolder();
   await run(source, `npm ci && npm pack --pack-destination ${folder}`);
@@ -68,14 +70,14 @@ test("a project made from the tarball starts, ingests, passes its test and build
   expect(shipped).toContain("package/drizzle/sluice/0000_init.sql");
   expect(shipped.filter((file) => /^package\/(src|test|bench|\w+\/app)\//.test(file))).toEqual([]);
 
-  await run(folder, "npx --yes --package ./sluice-d1-*.tgz sluice init 'My Inbox'");
+  await run(folder, "npx --yes --package ./sluice-d1-*.tgz sluice init 'My Inbox' --bucket");
 
   const project = join(folder, "My Inbox");
   expect(readFileSync(join(project, "wrangler.toml"), "utf8")).toContain('name = "my-inbox"');
-  await expectProjectToWork(project);
+  await expectProjectToWork(project, /ok +bucket +test object/);
 });
 
-test("so does one that installed Sluice from a git URL first", async () => {
+test("so does one with no bucket that installed Sluice from a git URL first", async () => {
   const source = await copyOfCheckout();
   const identity = "-c user.name=test -c user.email=test@example.com";
   await run(source, `git init -q && git add . && git ${identity} commit -qm test`);
@@ -83,5 +85,5 @@ test("so does one that installed Sluice from a git URL first", async () => {
 
   await run(project, `npm init -y && npm install git+file://${source} && npx sluice init .`);
 
-  await expectProjectToWork(project);
+  await expectProjectToWork(project, /ok +bucket +PAYLOADS +The Worker has none/);
 });

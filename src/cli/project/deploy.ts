@@ -5,6 +5,7 @@ import { CommandError } from "../exit.ts";
 import { readEnvFiles, type Variables } from "../files/env-file.ts";
 import { type DatabaseBinding, findDatabase, migrate } from "../migrate/migrations.ts";
 import { deployedSecretNames, ensureDatabase, ensureQueue, queueNames } from "./account.ts";
+import { ensureBucket, namedBuckets } from "./buckets.ts";
 import { settingWarnings, variableWarnings } from "./config-warnings.ts";
 import { findLocalServer } from "./local-server.ts";
 import {
@@ -41,6 +42,8 @@ async function deploy(options: DeployOptions): Promise<void> {
   }
   if (options.dryRun) return console.log(plan(project, database));
 
+  // First, so that an account without R2 is left as it was.
+  for (const bucket of namedBuckets(project)) await ensureBucket(project, bucket);
   await ensureDatabase(project, database);
   for (const name of queueNames(project)) await ensureQueue(project, name);
   await migrate(project, database, { kind: "remote" });
@@ -67,15 +70,17 @@ function plan(project: Project, database: DatabaseBinding): string {
       .filter((secret) => canGenerate(secret) === generated)
       .map(({ name }) => name)
       .join(", ") || "none";
-  return [
-    "Without --dry-run, this would:",
-    `1. Create the database, if missing: ${database.database_name ?? database.database_id}`,
-    `2. Create the queues, if missing: ${queueNames(project).join(", ")}`,
-    "3. Apply Sluice's new migrations, then yours",
-    `4. Generate these secrets, if missing: ${names(true)}`,
-    `   These are yours to supply: ${names(false)}`,
-    `5. Deploy the Worker ${project.config.name} and print its URL`,
-  ].join("\n");
+  const buckets = namedBuckets(project).map(({ name }) => name);
+  const steps = [
+    ...buckets.map((name) => `Create the bucket, if missing: ${name}`),
+    `Create the database, if missing: ${database.database_name ?? database.database_id}`,
+    `Create the queues, if missing: ${queueNames(project).join(", ")}`,
+    "Apply Sluice's new migrations, then yours",
+    `Generate these secrets, if missing: ${names(true)}\n   These are yours to supply: ${names(false)}`,
+    `Deploy the Worker ${project.config.name} and print its URL`,
+  ];
+  const lines = steps.map((step, index) => `${index + 1}. ${step}`);
+  return ["Without --dry-run, this would:", ...lines].join("\n");
 }
 
 /** Values for the secrets that the Worker lacks. One that it has is never replaced. */

@@ -2,18 +2,30 @@ import { createInterface } from "node:readline/promises";
 import { CommandError } from "../exit.ts";
 import { plain } from "./output.ts";
 
+const NOTHING_CHANGED = "Nothing was changed.";
+
 /** Returns only if the operator agrees. With nobody to ask it refuses, so no script hangs. */
 export async function confirm(question: string, { yes }: { yes?: boolean }): Promise<void> {
   if (yes) return;
-  if (!process.stdin.isTTY || !process.stderr.isTTY) {
+  if (!canAsk()) {
     throw new CommandError(`${plain(question)} There is no terminal to ask on, so pass --yes.`);
   }
+  if (!(await askYesOrNo(question))) throw new CommandError(NOTHING_CHANGED);
+}
+
+export function canAsk(): boolean {
+  return Boolean(process.stdin.isTTY && process.stderr.isTTY);
+}
+
+/** An empty answer is no. Ctrl-C and Ctrl-D end the command. */
+export async function askYesOrNo(question: string): Promise<boolean> {
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  // Ctrl-C and Ctrl-D reject the question.
-  const answer = await terminal.question(`${plain(question)} [y/N] `).catch(() => {
+  try {
+    return /^y(?:es)?$/i.test((await terminal.question(`${plain(question)} [y/N] `)).trim());
+  } catch {
     process.stderr.write("\n");
-    return "";
-  });
-  terminal.close();
-  if (!/^y(?:es)?$/i.test(answer.trim())) throw new CommandError("Nothing was changed.");
+    throw new CommandError(NOTHING_CHANGED);
+  } finally {
+    terminal.close();
+  }
 }
