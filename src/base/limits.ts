@@ -10,6 +10,18 @@ export const MAX_FILE_BYTES = 100 * 1024 * 1024;
 /** Items in such a file. A stamp has room for six digits of position. */
 export const MAX_FILE_ITEMS = 1_000_000;
 
+/** How much one request may hold. */
+export interface SizeLimits {
+  bytes: number;
+  items: number;
+}
+
+export const BODY_LIMITS: SizeLimits = { bytes: MAX_BODY_BYTES, items: MAX_ITEMS };
+export const FILE_LIMITS: SizeLimits = { bytes: MAX_FILE_BYTES, items: MAX_FILE_ITEMS };
+
+/** Items in an export to reconcile. Any may overrule any other, so all their rows are in memory. */
+export const MAX_EXPORT_ITEMS = 25_000;
+
 /** The text around starred lists, counted once for each item within. Each element gets its own copy. */
 export const MAX_REPEATED_CHARS = 200_000_000;
 
@@ -39,4 +51,8 @@ export function isOverBytes(text: string, limit: number): boolean {
   // A UTF-16 unit takes one to three bytes, so most texts need not be measured.
   if (text.length * 3 <= limit) return false;
   return text.length > limit || new TextEncoder().encode(text).length > limit;
+}
+
+export function limitsInWords({ bytes, items }: SizeLimits): string {
+  return `${bytes / 2 ** 20} MiB and ${items.toLocaleString("en-US")} items`;
 }

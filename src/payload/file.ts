@@ -39,11 +39,6 @@ interface WrittenFile {
   hash: string | null;
 }
 
-/** A signature needs the whole body before any of it is trusted, and a CloudEvent is a document. */
-export function takesFiles({ auth, cloudEvents }: Source): boolean {
-  return auth.scheme !== "signature" && !cloudEvents;
-}
-
 /** Passes NDJSON or CSV on to `writer`, and checks its syntax and limits on the way. */
 export async function writeFile(
   writer: ObjectWriter,

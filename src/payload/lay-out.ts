@@ -4,6 +4,7 @@ import { stepsTo } from "../define/selector.ts";
 import type { Payload } from "./items.ts";
 import { nestedItems, TooManyItems } from "./json-items.ts";
 import type { Syntax } from "./media-type.ts";
+import { SEND_LESS } from "./read.ts";
 import { type Fault, itemText, type List, scanJson, scanLines, scanSequence } from "./scan.ts";
 
 export const ACCEPTED =
@@ -15,7 +16,7 @@ export const TOO_MANY_ITEMS = tooManyItems(MAX_ITEMS);
 export function tooManyItems(limit: number): Refusal {
   return refuse(
     "too_many_items",
-    `The body is over the limit of ${limit.toLocaleString("en-US")} items. Send smaller requests.`,
+    `The body is over the limit of ${limit.toLocaleString("en-US")} items. ${SEND_LESS}`,
   );
 }
 

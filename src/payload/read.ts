@@ -52,9 +52,12 @@ export function declaredBytesOf(headers: Headers): number {
   return Number(headers.get("content-length"));
 }
 
+/** The remedy of each refusal of a body's size, in bytes or in items. */
+export const SEND_LESS = "Send smaller requests.";
+
 export function tooLarge(subject: string, limitBytes = MAX_BODY_BYTES): Refusal {
   const limit = `${limitBytes / 2 ** 20} MiB (${limitBytes} bytes)`;
-  return refuse("too_large", `${subject} is over the limit of ${limit}. Send smaller requests.`);
+  return refuse("too_large", `${subject} is over the limit of ${limit}. ${SEND_LESS}`);
 }
 
 async function gather(

@@ -5,9 +5,12 @@ import { nameOf } from "../../define/selector.ts";
 import type { Context } from "../../engine/context.ts";
 import { headersOf } from "../../payload/csv.ts";
 import { sentSchemaOf } from "../../payload/sent-schema.ts";
+import { limitsOf } from "../../payload/source-limits.ts";
 import { distinctTargets } from "../rows/name-row.ts";
 
 const secretSchema = z.object({ name: z.string(), isSet: z.boolean() });
+
+const sizeSchema = z.object({ bytes: z.int(), items: z.int() });
 
 export const sourcesSchema = z
   .object({
@@ -31,6 +34,13 @@ export const sourcesSchema = z
         events: z.boolean().describe("Its items are events, each with an id."),
         cloudEvents: z.boolean(),
         snapshot: z.boolean().describe("Each request is the whole content of a scope."),
+        limits: z
+          .object({
+            body: sizeSchema,
+            file: sizeSchema.nullable().describe("For NDJSON and CSV, if they may be larger."),
+          })
+          .optional()
+          .describe("How much one request may hold. A reply source has none."),
         itemSchema: z
           .record(z.string(), z.unknown())
           .describe("JSON Schema 2020-12 of an item as it is sent, with its event id and version."),
@@ -78,6 +88,7 @@ export function describeSources(context: Context): Sources {
       events: source.event !== undefined,
       snapshot: source.snapshot !== undefined,
       cloudEvents: source.cloudEvents === true,
+      limits: source.takesReplies ? undefined : limitsOf(source, context.bucket !== undefined),
       itemSchema: sentSchemaOf(source),
       requires: leadingFieldsOf(source)
         .filter(({ isRequired }) => isRequired && !source.takesReplies)

@@ -1,8 +1,9 @@
 import { z } from "zod";
+import { MAX_EXPORT_ITEMS } from "../../base/limits.ts";
 import { operation } from "../operation.ts";
 import { rangeSchema } from "./compare-rows.ts";
 import { MAX_PREVIEW_ITEMS, preview, previewSchema } from "./preview.ts";
-import { MAX_EXPORT_ITEMS, reconcile, reconciliationSchema } from "./reconcile.ts";
+import { reconcile, reconciliationSchema } from "./reconcile.ts";
 
 export const TRIAL_OPERATIONS = [
   operation("POST /v1/admin/sources/{source}/preview", {

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
+import { MAX_EXPORT_ITEMS } from "../../base/limits.ts";
 import type { Context } from "../../engine/context.ts";
 import { Expectation } from "../../engine/rules/expectation.ts";
 import { type KeyedEntry, selectBusinessKeys, selectEvents } from "../../engine/sql/ledger.ts";
@@ -17,9 +18,6 @@ import {
   type TypedRange,
 } from "./compare-rows.ts";
 import { openTrial, type TrialInput } from "./open-trial.ts";
-
-/** Any item may overrule any other, so the rows of the whole export are in memory at once. */
-export const MAX_EXPORT_ITEMS = 25_000;
 
 /** Mismatches of each kind that are spelled out. The counts cover them all. */
 const MAX_LISTED = 1000;

@@ -1,7 +1,10 @@
+import { createWriteStream } from "node:fs";
+import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Help, Option } from "commander";
 import { messageOf, type RefusalCode } from "../../base/errors.ts";
 import { isRecord, parseJson, stringifyJson } from "../../base/json.ts";
+import { MAX_BODY_BYTES } from "../../base/limits.ts";
 import { retryAfterMs } from "../../base/retry-after.ts";
 import { MINUTE_MS, SECOND_MS } from "../../base/time.ts";
 import { CommandError } from "../exit.ts";
@@ -10,7 +13,7 @@ import { duration, note, plain } from "../terminal/output.ts";
 import { type Deployment, type DeploymentOptions, findDeployment } from "./deployment.ts";
 import type { AnswerOf, Exact, InputOf, Route } from "./routes.ts";
 
-/** Time to upload the largest body over a slow line. */
+/** Time to move 10 MiB over a slow line. A file gets it again for each 10 MiB that it has. */
 const TIMEOUT_MS = 2 * MINUTE_MS;
 
 /** An operator is waiting for a read, so it is retried only briefly. */
@@ -29,8 +32,10 @@ export interface ClientOptions extends DeploymentOptions {
 }
 
 export interface CallOptions {
-  /** Text to send as it is, to a route that takes items. */
-  body?: string;
+  /** Text or a file to send as it is, to a route that takes items. */
+  body?: string | Blob;
+  /** The file into which a 2xx answer's body streams. The response is then returned without it. */
+  saveTo?: string;
   headers?: Record<string, string>;
   /** Parameters that are not the route's own, such as a token. */
   query?: Record<string, string>;
@@ -125,8 +130,13 @@ export class Client {
 
   async #attempt(call: Call): Promise<Response | CallError> {
     const request = this.#request(call);
+    const fileBytes = call.body instanceof Blob ? call.body.size : 0;
+    const timeoutMs = Math.ceil(TIMEOUT_MS * (1 + fileBytes / MAX_BODY_BYTES));
+    const stop = new AbortController();
+    const timer = setTimeout(() => stop.abort(new Error("given up due to timeout")), timeoutMs);
     try {
-      const response = await fetch(request, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+      const response = await fetch(request, { signal: stop.signal });
+      if (response.ok && call.saveTo) return await this.#save(response, call.saveTo, timer);
       const body = await response.arrayBuffer();
       this.#hasAnswered = true;
       if (!response.ok) return this.#refusal(response, Buffer.from(body).toString());
@@ -138,6 +148,32 @@ export class Client {
       const mayHaveActed = call.method !== "GET" && !call.persist;
       const advice = mayHaveActed ? " It may have acted: see `sluice audit`." : "";
       return new CallError(message + advice, { retryAfterMs: 0 });
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  /** A download may take any time, as long as it moves. */
+  async #save(
+    response: Response,
+    path: string,
+    timer: NodeJS.Timeout,
+  ): Promise<Response | CallError> {
+    let bytes = 0;
+    async function* chunks(): AsyncGenerator<Uint8Array> {
+      for await (const chunk of response.body ?? []) {
+        timer.refresh();
+        bytes += chunk.length;
+        yield chunk;
+      }
+    }
+    try {
+      await pipeline(chunks, createWriteStream(path));
+      return new Response(null, response);
+    } catch (error) {
+      const done = `${bytes.toLocaleString("en-US")} bytes`;
+      const message = `The download from ${this.url} broke off after ${done} (${messageOf(error)}).`;
+      return new CallError(message, { retryAfterMs: 0 });
     }
   }
 
@@ -145,6 +181,8 @@ export class Client {
     const { method, path, body, token = this.#requireAdminToken() } = call;
     const headers = new Headers(body === undefined ? {} : { "content-type": "application/json" });
     const given = { ...(token && { authorization: `Bearer ${token}` }), ...call.headers };
+    // Only a declared length shows that a download was cut off, and compression would remove it.
+    if (call.saveTo) headers.set("accept-encoding", "identity");
     for (const [name, value] of Object.entries(given)) {
       // The error that `Headers` would throw quotes the token.
       if (/[^ -~]/.test(value)) throw new CommandError("The token is not one line of ASCII.");

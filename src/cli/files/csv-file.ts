@@ -13,6 +13,7 @@ export function csvContents(file: TextFile, { dialect, titles }: Header, top: st
       for await (const row of readRows(file, dialect)) if (rowsToSkip-- <= 0) yield row;
     },
     frame: top,
+    rows: { top, newline: dialect.newline, contentType: "text/csv" },
     bodyOf: (rows) => ({
       body: top + rows.map(({ text }) => text + dialect.newline).join(""),
       contentType: "text/csv",

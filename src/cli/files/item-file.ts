@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { MAX_BODY_BYTES } from "../../base/limits.ts";
+import { MAX_BODY_BYTES, type SizeLimits } from "../../base/limits.ts";
 import { findHeader } from "../../payload/csv-header.ts";
 import { isCsv, mediaTypeOf } from "../../payload/media-type.ts";
 import { startsAsJson } from "../../payload/scan.ts";
@@ -32,6 +32,14 @@ export interface Batch {
   headers: HeaderLines;
 }
 
+/** A whole file as one request, which is never in memory. */
+export interface Streamed {
+  size: SizeLimits;
+  headers: HeaderLines;
+  /** Its body, piece by piece. `onItem` is told the line on which each item starts. */
+  pieces(onItem: (line: number) => void): AsyncGenerator<string>;
+}
+
 export interface ItemFile {
   name: string;
   itemCount: number;
@@ -41,8 +49,10 @@ export interface ItemFile {
   batches(): AsyncGenerator<Batch>;
   /** As many of the first items as fit one request. */
   head(maxItems?: number): Promise<Batch>;
-  /** All of them as one request. If they do not fit, the error ends in `remedy`. */
-  whole(remedy: string): Promise<Batch>;
+  /** All of them as one request, unless they are too many or too large for a body in memory. */
+  whole(maxItems: number): Promise<Batch | undefined>;
+  /** The same for NDJSON or CSV of any size. Undefined for JSON. */
+  streamed: Streamed | undefined;
 }
 
 /** A file in one format. */
@@ -53,6 +63,8 @@ export interface Contents {
   /** The room that it takes in each request. Default: all of its bytes. */
   frameBytes?: number;
   bodyOf(items: readonly NumberedLine[]): { body: string; contentType: string };
+  /** For NDJSON and CSV: a body is `top`, and then the items with `newline` between them. */
+  rows?: { top: string; newline: string; contentType: string };
 }
 
 /** What is known of the source. A sender that has only its own token knows none of it. */
@@ -60,6 +72,8 @@ export interface SourceFormat {
   items?: string | null;
   columns?: readonly string[];
   snapshot?: boolean;
+  cloudEvents?: boolean;
+  limits?: { file: SizeLimits | null };
 }
 
 /**
@@ -85,9 +99,11 @@ export async function openItemFile(
   });
   const roomBytes = MAX_BODY_BYTES - (contents.frameBytes ?? Buffer.byteLength(contents.frame));
   const hash = createHash("sha256").update(contents.frame);
-  let itemCount = 0;
+  let [itemCount, itemBytes] = [0, 0];
   for await (const { line, text } of contents.items()) {
-    if (Buffer.byteLength(text) > roomBytes) throw tooLong(file, line);
+    const bytes = Buffer.byteLength(text);
+    if (bytes > roomBytes) throw tooLong(file, line);
+    itemBytes += bytes;
     hash.update(`${text}\n`);
     itemCount++;
   }
@@ -102,19 +118,31 @@ export async function openItemFile(
   }
   const head = async (maxItems = Infinity): Promise<Batch> =>
     (await batchesOf(maxItems, Infinity).next()).value;
+  const { rows } = contents;
   return {
     name: file.name,
     itemCount,
     digest: hash.digest("hex"),
     batches: () => batchesOf(BATCH_ITEMS, BATCH_BYTES),
     head,
-    async whole(remedy) {
-      const batch = await head();
-      if (batch.items.length === itemCount) return batch;
-      const limit = `${MAX_BODY_BYTES / 2 ** 20} MiB`;
-      throw new CommandError(
-        `${file.name} is over the limit of ${limit} for one request. ${remedy}`,
-      );
+    async whole(maxItems) {
+      const batch = itemCount <= maxItems && itemBytes <= MAX_BODY_BYTES ? await head() : undefined;
+      return batch?.items.length === itemCount ? batch : undefined;
+    },
+    streamed: rows && {
+      size: {
+        bytes: Buffer.byteLength(rows.top) + itemBytes + (itemCount - 1) * rows.newline.length,
+        items: itemCount,
+      },
+      headers: { ...headers, "content-type": rows.contentType },
+      async *pieces(onItem) {
+        let lead = rows.top;
+        for await (const items of groupsOf(contents, BATCH_ITEMS, BATCH_BYTES)) {
+          for (const { line } of items) onItem(line);
+          yield lead + items.map(({ text }) => text).join(rows.newline);
+          lead = rows.newline;
+        }
+      },
     },
   };
 }

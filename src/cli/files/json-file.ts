@@ -10,7 +10,9 @@ import { LINE_END, type NumberedLine, readLines, readText, type TextFile } from 
 /** A JSON document is held in memory whole, as NDJSON never is. */
 const MAX_DOCUMENT_BYTES = 100 * 2 ** 20;
 
-const USE_NDJSON = "Convert it to NDJSON, which may have any size, as `jq -c '.[]'` does.";
+const NDJSON = "application/x-ndjson";
+
+const USE_NDJSON = "Convert it to NDJSON, which may be larger, as `jq -c '.[]'` does.";
 
 /** Whether the start of a file shows that it is NDJSON. */
 export function startsAsLines(head: string): boolean {
@@ -28,13 +30,14 @@ export function ndjsonContents(file: TextFile): Contents {
       }
     },
     frame: "[]",
+    rows: { top: "", newline: "\n", contentType: NDJSON },
     bodyOf(items) {
       // The server would take a line on its own for a document, and unpack any list in it.
       const isLoneValue = items.length === 1 && scanJson(items[0]?.text ?? "").ok;
       if (isLoneValue) return between("[", "]").bodyOf(items);
       return {
         body: items.map(({ text }) => text).join("\n"),
-        contentType: "application/x-ndjson",
+        contentType: NDJSON,
       };
     },
   };

@@ -36,16 +36,22 @@ export async function openTextFile(path: string, charset = "utf-8"): Promise<Tex
   try {
     const stats = path === "-" ? undefined : await stat(path);
     if (stats?.isFile() && !isPacked) return { name, path, sizeBytes: stats.size, charset };
-    const folder = mkdtempSync(join(tmpdir(), "sluice-"));
-    process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
-    process.on("SIGINT", () => process.exit(130));
-    const copy = join(folder, "input");
+    const copy = temporaryFile();
     const input = stats ? createReadStream(path) : process.stdin;
     await pipeline([input, ...(isPacked ? [createGunzip()] : []), createWriteStream(copy)]);
     return { ...(await openTextFile(copy, charset)), name };
   } catch (error) {
     throw unreadable(name, error);
   }
+}
+
+/** The path for a new file, which is removed when the command ends. */
+export function temporaryFile(): string {
+  const folder = mkdtempSync(join(tmpdir(), "sluice-"));
+  process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
+  process.on("SIGINT", () => process.exit(130));
+  process.on("SIGTERM", () => process.exit(143));
+  return join(folder, "content");
 }
 
 /** Refuses a file that is XML, Excel or another format which people often try. */
@@ -100,7 +106,9 @@ export async function* readLines(file: TextFile): AsyncGenerator<NumberedLine> {
 
 export function tooLong({ name }: TextFile, line: number): CommandError {
   const limit = `${MAX_BODY_BYTES / 2 ** 20} MiB`;
-  return new CommandError(`${name}, line ${line}: the item is over a request's limit of ${limit}.`);
+  return new CommandError(
+    `${name}, line ${line}: the item is over the limit of ${limit} for one item.`,
+  );
 }
 
 function unreadable(name: string, error: unknown, charset = "utf-8"): CommandError {

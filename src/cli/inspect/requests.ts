@@ -3,7 +3,7 @@ import { Client, clientCommand } from "../client/client.ts";
 import { type ListOptions, noteIfCut, printList, readPages } from "../client/pages.ts";
 import type { Receipt } from "../client/routes.ts";
 import { EXIT } from "../exit.ts";
-import { moment, printFields, printSection, report } from "../terminal/output.ts";
+import { moment, note, printFields, printSection, report } from "../terminal/output.ts";
 import { outcomesOf, snapshotOf } from "../terminal/phrases.ts";
 import { deliveryRow } from "./deliveries.ts";
 
@@ -55,6 +55,9 @@ async function showReceipt(requestId: string, options: ListOptions): Promise<voi
     deliveries.push(...more.deliveries);
     receipt.nextDeliveriesAfter = more.nextDeliveriesAfter;
   }
+  if (receipt.requestId !== requestId.toLowerCase()) {
+    note(`${requestId} repeated an earlier request, and did not run. This is that one's receipt.`);
+  }
   report(options, { ...receipt, errors: errors.slice(0, options.limit) }, show);
   noteIfCut(counts.rejected > options.limit || receipt.nextDeliveriesAfter !== undefined);
   if (counts.rejected > 0 || needsOperator(status)) process.exitCode = EXIT.trouble;
@@ -72,7 +75,7 @@ function show(receipt: Receipt): void {
     Request: receipt.requestId,
     Source: receipt.source,
     "Reply to": receipt.replyTo && `delivery ${receipt.replyTo.key}`,
-    Status: receipt.status,
+    Status: receipt.isSpooled ? "queued, and held in the bucket until D1 takes it" : receipt.status,
     Items: outcomesOf(receipt.counts),
     Snapshot: receipt.snapshot && snapshotOf(receipt.snapshot, receipt.requestId),
     Received: moment(receipt.receivedAt),

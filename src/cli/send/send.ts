@@ -5,12 +5,13 @@ import { isFinal, needsOperator } from "../../formats/request.ts";
 import { SPLIT_HEADER } from "../../formats/snapshot.ts";
 import { CallError, Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import { EXIT } from "../exit.ts";
-import { type Batch, type ItemFile, openItemFile } from "../files/item-file.ts";
+import { type ItemFile, openItemFile } from "../files/item-file.ts";
 import { counted, note, print, printSection, printTable, report } from "../terminal/output.ts";
 import { snapshotOf } from "../terminal/phrases.ts";
 import { withProgress } from "../terminal/progress.ts";
 import { type Endpoint, findEndpoint } from "./endpoint.ts";
 import { type Sent, type SummedReceipt, sumReceipts } from "./summed-receipt.ts";
+import { asSnapshot, inParts, type Upload } from "./uploads.ts";
 
 /** A screenful. */
 const MAX_SHOWN_ERRORS = 20;
@@ -50,7 +51,13 @@ async function send(filePath: string, options: SendOptions): Promise<void> {
   const label = options.again ? randomUUID() : (options.label ?? "");
   if (options.again) note(`To take this send up later, give --label ${label} in place of --again.`);
   const sendAll = (isWhole?: boolean): Promise<Sent[]> =>
-    sendBatches(client, endpoint, file, label, isWhole ? asSnapshot(file) : file.batches());
+    sendUploads(
+      client,
+      endpoint,
+      file,
+      label,
+      isWhole ? asSnapshot(file, endpoint.format) : inParts(file),
+    );
   // With only a sender's token, it is the refusal of the first part that shows a snapshot.
   const sent = await sendAll(endpoint.format.snapshot).catch((error) => {
     if (error instanceof CallError && error.code === "split_snapshot") return sendAll(true);
@@ -65,34 +72,26 @@ async function send(filePath: string, options: SendOptions): Promise<void> {
   else if (!statuses.every(isFinal)) process.exitCode = EXIT.unfinished;
 }
 
-async function* asSnapshot(file: ItemFile): AsyncGenerator<Batch> {
-  yield await file.whole(
-    "It is a snapshot, whose parts would delete each other's rows. Give its target a `scope` that divides the table, and send a file for each.",
-  );
-}
-
 /** One request at a time, since the order of receipt decides which of two lines wins. */
-function sendBatches(
+function sendUploads(
   client: Client,
   endpoint: Endpoint,
   file: ItemFile,
   label: string,
-  batches: AsyncIterable<Batch>,
+  uploads: AsyncIterable<Upload>,
 ): Promise<Sent[]> {
   return withProgress("Sending items", file.itemCount, async (progress) => {
     const sent: Sent[] = [];
     let itemsSent = 0;
-    for await (const batch of batches) {
-      if (batch.items.length < file.itemCount) batch.headers[SPLIT_HEADER] = "true";
-      const lines = Uint32Array.from(batch.items, ({ line }) => line);
+    for await (const upload of uploads) {
+      const { lines, body, headers } = upload;
+      if (lines.length < file.itemCount) headers[SPLIT_HEADER] = "true";
       const firstLine = lines[0] ?? 1;
       // Each key includes the file's digest, so an edited file is sent whole and keeps its order.
-      const kept = Object.entries(batch.headers).filter(([name]) =>
-        endpoint.keptHeaders.includes(name),
-      );
-      const parts = [file.digest, label, itemsSent, batch.body, ...kept];
+      const kept = Object.entries(headers).filter(([name]) => endpoint.keptHeaders.includes(name));
+      const parts = [file.digest, label, itemsSent, typeof body === "string" && body, ...kept];
       const key = hash("sha256", JSON.stringify(parts));
-      const accepted = await post(client, endpoint, batch, `send-${key}`).catch((error) => {
+      const accepted = await post(client, endpoint, upload, `send-${key}`).catch((error) => {
         if (itemsSent > 0)
           note(
             `Stopped at line ${firstLine}. Run the same command${label && `, with --label ${label},`} to go on.`,
@@ -116,9 +115,9 @@ function sendBatches(
 async function post(
   client: Client,
   { source, proof }: Endpoint,
-  { body, headers }: Batch,
+  { body, headers }: Upload,
   key: string,
-): Promise<Pick<Sent, "requestId" | "repeatIfBefore">> {
+): Promise<Pick<Sent, "requestId" | "isReplayed" | "repeatIfBefore">> {
   const startedAt = performance.now();
   let wasRetried = false;
   try {
@@ -139,15 +138,15 @@ async function post(
     const { requestId } = await response.json<{ requestId?: string }>().catch(() => ({}) as never);
     if (!requestId)
       throw new CallError(`${client.url} gave no requestId. Is that the URL of Sluice?`);
-    if (!response.headers.has("idempotent-replayed")) return { requestId, repeatIfBefore: 0 };
-    if (!wasRetried) return { requestId, repeatIfBefore: Infinity };
+    const isReplayed = response.headers.has("idempotent-replayed");
+    if (!wasRetried) return { requestId, isReplayed, repeatIfBefore: Infinity };
     // The first copy may be this run's own try, whose answer was lost. Its time of receipt tells.
     const serverNow = Date.parse(response.headers.get("date") ?? "") || Date.now();
-    return { requestId, repeatIfBefore: serverNow - (performance.now() - startedAt) };
+    return { requestId, isReplayed, repeatIfBefore: serverNow - (performance.now() - startedAt) };
   } catch (error) {
     // The server refuses a batch in which no line is JSON. Go on with the rest of the file.
     if (error instanceof CallError && error.code === "invalid_json") {
-      return { requestId: null, repeatIfBefore: 0 };
+      return { requestId: null, isReplayed: false, repeatIfBefore: 0 };
     }
     throw error;
   }
@@ -197,7 +196,11 @@ function show({ source, counts, errors, requests }: SummedReceipt & { source: st
     `ran out of retries. See \`sluice dead --source ${source}\`.`,
   );
   remark(
-    requests.filter(({ status }) => !isFinal(status)),
+    requests.filter(({ isSpooled }) => isSpooled),
+    "held in the bucket, to run once D1 is back. See `sluice status`.",
+  );
+  remark(
+    requests.filter(({ status, isSpooled }) => !isFinal(status) && !isSpooled),
     "not finished yet. All are stored: see `sluice status`, or `sluice requests`.",
   );
 }

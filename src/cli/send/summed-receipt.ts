@@ -26,7 +26,9 @@ const COUNTS_KEPT_FOR_REPEAT = ["received", "rejected", "waiting", "pending"];
 export interface Sent {
   /** Null if the server refused it, as no line of it is a JSON object. */
   requestId: string | null;
-  /** If the server received it before this time, by its own clock, an earlier run sent it. */
+  /** The server knew its Idempotency-Key at once. */
+  isReplayed: boolean;
+  /** If it repeats a request from before this time, by the server's clock, an earlier run sent that. */
   repeatIfBefore: number;
   itemCount: number;
   firstLine: number;
@@ -42,6 +44,7 @@ export interface SummedReceipt {
     requestId: string;
     status: Receipt["status"];
     snapshot?: Receipt["snapshot"];
+    isSpooled?: true;
     firstLine: number;
     lastLine: number;
     alreadySent: boolean;
@@ -101,20 +104,22 @@ function hasRun({ status }: Receipt): boolean {
   return isFinal(status) || status === "waiting";
 }
 
-function progressOf({ counts, snapshot }: Receipt): unknown[] {
-  return [counts.pending, counts.waiting, snapshot?.rows, snapshot?.deleted];
+function progressOf({ isSpooled, counts, snapshot }: Receipt): unknown[] {
+  return [isSpooled, counts.pending, counts.waiting, snapshot?.rows, snapshot?.deleted];
 }
 
 function addReceipt(sum: SummedReceipt, sent: Sent, receipt: Receipt): void {
-  const { requestId, status, snapshot } = receipt;
-  const alreadySent = Date.parse(receipt.receivedAt) < sent.repeatIfBefore;
+  const { requestId, status, snapshot, isSpooled } = receipt;
+  // A repeat that came while D1 was away got an id of its own, which leads to the first one's receipt.
+  const isRepeat = sent.isReplayed || requestId !== sent.requestId;
+  const alreadySent = isRepeat && Date.parse(receipt.receivedAt) < sent.repeatIfBefore;
   for (const name of COUNT_NAMES) {
     const isPast = alreadySent && !COUNTS_KEPT_FOR_REPEAT.includes(name);
     sum.counts[isPast ? "alreadySent" : name] += receipt.counts[name];
   }
-  addErrors(sum, sent, receipt.errors);
+  addErrors(sum, { ...sent, requestId }, receipt.errors);
   const lines = { firstLine: sent.firstLine, lastLine: lineOf(sent, sent.itemCount - 1) };
-  sum.requests.push({ requestId, status, snapshot, ...lines, alreadySent });
+  sum.requests.push({ requestId, status, snapshot, isSpooled, ...lines, alreadySent });
 }
 
 function addRefusal(sum: SummedReceipt, sent: Sent): void {

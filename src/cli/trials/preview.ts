@@ -1,3 +1,4 @@
+import { MAX_ITEMS } from "../../base/limits.ts";
 import { describeCall } from "../../formats/delivery.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
@@ -38,7 +39,7 @@ async function preview(filePath: string, options: PreviewOptions): Promise<void>
   const source = await findSource(client, options.source);
   const file = await openItemFile(filePath, source, options.header);
   // One request, because an item's outcome depends on the items before it.
-  const batch = await file.head(options.limit || Infinity);
+  const batch = await file.head(Math.min(options.limit || Infinity, MAX_ITEMS));
   const answer = await client.call(
     "POST /v1/admin/sources/{source}/preview",
     { source: source.name },

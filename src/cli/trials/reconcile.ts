@@ -1,6 +1,7 @@
 import { writeFile } from "node:fs/promises";
 import { messageOf } from "../../base/errors.ts";
 import { stringifyJson } from "../../base/json.ts";
+import { limitsInWords, MAX_BODY_BYTES, MAX_EXPORT_ITEMS } from "../../base/limits.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { findSource } from "../client/sources.ts";
@@ -49,9 +50,14 @@ async function reconcile(filePath: string, options: ReconcileOptions): Promise<v
   const source = await findSource(client, options.source);
   const file = await openItemFile(filePath, source, options.header);
   // One request, because any item of an export may overrule any other.
-  const batch = await file.whole(
-    "Split it by key, so that all the items about one row stay in one part.",
-  );
+  const batch = await file.whole(MAX_EXPORT_ITEMS);
+  if (!batch) {
+    const limits = limitsInWords({ bytes: MAX_BODY_BYTES, items: MAX_EXPORT_ITEMS });
+    throw new CommandError(
+      `${file.name} is too large to reconcile: an export may have ${limits}, with a bucket or ` +
+        "without. Split it by key, so that all the items about one row stay in one part.",
+    );
+  }
   const { resend, ...answer } = await client.call(
     "POST /v1/admin/sources/{source}/reconcile",
     { source: source.name, table: options.table, from: options.from, to: options.to },

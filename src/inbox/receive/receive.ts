@@ -6,6 +6,7 @@ import { idWithTime } from "../../formats/objects.ts";
 import { SPLIT_HEADER } from "../../formats/snapshot.ts";
 import { keptHeaders, type NewRequest } from "../../payload/new-requests.ts";
 import { type Body, readUpToLimit, tooLarge } from "../../payload/read.ts";
+import { explainLimit } from "../../payload/source-limits.ts";
 import { deleteObjects } from "../../payload/write-objects.ts";
 import type { Reservation } from "../../platform/bytes-in-flight.ts";
 import { authorize, present } from "../../senders/authorize.ts";
@@ -110,17 +111,18 @@ async function readAndStore(
 /** A token is checked before the body is read; a signature needs the body. */
 async function readAuthentic(
   context: Context,
-  { auth, publicUrl }: Source,
+  source: Source,
   request: Request,
   room: Reservation,
 ): Promise<Result<{ presented: Presented; secret: string; body: Body }>> {
+  const { auth, publicUrl } = source;
   const head = present(context, request, publicUrl);
   const early = auth.scheme === "signature" ? undefined : await authorize(context, auth, head);
   if (early?.ok === false) return early;
   const read = await readUpToLimit(request, room);
   if (!read.ok) return read;
   const body = read.value;
-  if (body.rest && !early) return tooLarge("The body");
+  if (body.rest && !early) return explainLimit(tooLarge("The body"), source);
   const presented = { ...head, body: body.bytes, now: context.now() };
   const verdict = early ?? (await authorize(context, auth, presented));
   return verdict.ok ? ok({ presented, secret: verdict.value, body }) : verdict;

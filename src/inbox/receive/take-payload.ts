@@ -5,10 +5,11 @@ import type { Source } from "../../define/source.ts";
 import type { Context } from "../../engine/context.ts";
 import { blocksOf } from "../../payload/blocks.ts";
 import { decodeBody } from "../../payload/decode.ts";
-import { MAX_UPLOAD_MS, TOO_SLOW, takesFiles, writeFile } from "../../payload/file.ts";
+import { MAX_UPLOAD_MS, TOO_SLOW, writeFile } from "../../payload/file.ts";
 import type { Payload } from "../../payload/items.ts";
 import type { NewRequest } from "../../payload/new-requests.ts";
 import { type Body, followed, NO_ROOM, tooLarge } from "../../payload/read.ts";
+import { explainLimit, takesFiles } from "../../payload/source-limits.ts";
 import { ObjectWriter } from "../../payload/write-objects.ts";
 import { BucketError } from "../../platform/bucket.ts";
 import { type Reservation, SMALL_BYTES } from "../../platform/bytes-in-flight.ts";
@@ -46,7 +47,7 @@ export async function takePayload(context: Context, upload: Upload): Promise<Res
   const writer = bucket && new ObjectWriter(context, bucket, upload.requestId);
   if (!decoded.ok) {
     const isFile = writer && isOverLimit(decoded) && takesFiles(upload.source);
-    return isFile ? takeFile(context, writer, upload) : decoded;
+    return isFile ? takeFile(context, writer, upload) : explainLimit(decoded, upload.source);
   }
   const bodyHash = upload.hasKey ? await sha256(contentOf(decoded.value)) : null;
   const payload = { ...decoded.value, bodyHash };

@@ -7,6 +7,7 @@ import { leadingFieldsOf } from "../../define/leading-fields.ts";
 import type { Source } from "../../define/source.ts";
 import { acceptedBodies } from "../../payload/accepted-bodies.ts";
 import { type JsonSchema, sentSchemaOf, withReferences } from "../../payload/sent-schema.ts";
+import { describeLimits } from "../../payload/source-limits.ts";
 import { type App, json, tokens } from "../app.ts";
 import { problemResponse } from "../problem.ts";
 import { acceptedSchema } from "./ingest.ts";
@@ -20,12 +21,12 @@ export function addOpenApiRoute(app: App, config: Config): void {
   let document: object | undefined;
   // Made at the first call, since a cold start should not pay for it.
   app.get("/openapi.json", (c) => {
-    document ??= describeApi(app, config);
+    document ??= describeApi(app, config, c.env.context.bucket !== undefined);
     return c.json(document);
   });
 }
 
-function describeApi(app: App, { sources, basePath }: Config): object {
+function describeApi(app: App, { sources, basePath }: Config, hasBucket: boolean): object {
   const registry = app.openAPIRegistry;
   for (const [name, description] of Object.entries(SECURITY_SCHEMES)) {
     const scheme = { type: "http", scheme: "bearer", description } as const;
@@ -38,7 +39,7 @@ function describeApi(app: App, { sources, basePath }: Config): object {
     const { tokenPlace } = source.auth;
     if (tokenPlace)
       registry.registerComponent("securitySchemes", `token.${name}`, schemeAt(tokenPlace));
-    registry.registerPath(ingestRoute(name, source, { $ref: place }));
+    registry.registerPath(ingestRoute(name, source, { $ref: place }, hasBucket));
   }
   return app.getOpenAPI31Document({
     openapi: "3.1.0",
@@ -69,7 +70,12 @@ function headersOf(source: Source): Record<string, z.ZodType> {
   return Object.fromEntries([...kept, ...leading]);
 }
 
-function ingestRoute(name: string, source: Source, item: JsonSchema): RouteConfig {
+function ingestRoute(
+  name: string,
+  source: Source,
+  item: JsonSchema,
+  hasBucket: boolean,
+): RouteConfig {
   const { scheme, tokenPlace, reply } = source.auth;
   const ownToken = tokenPlace ? [{ [`token.${name}`]: [] }] : [];
   return {
@@ -79,6 +85,7 @@ function ingestRoute(name: string, source: Source, item: JsonSchema): RouteConfi
     summary: `Send items to ${name}`,
     description:
       (scheme === "signature" ? "The sender signs the body. " : "") +
+      `${describeLimits(source, hasBucket)} ` +
       "Items meet their schema after the answer, so only the receipt shows which were rejected.",
     security: scheme === "bearer" ? tokens("sourceToken") : ownToken,
     request: {
