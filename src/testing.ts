@@ -4,6 +4,8 @@ import type { Auth } from "./define/auth.ts";
 import { resolveBasePath } from "./define/config.ts";
 import type { Pointer } from "./formats/pointer.ts";
 import type { Receipt } from "./inbox/receipt.ts";
+import { selectOrderTime } from "./payload/new-requests.ts";
+import { Database } from "./platform/database.ts";
 import type { Platform } from "./platform/invocation.ts";
 import { MemoryQueues } from "./platform/memory-queues.ts";
 import { PLATFORM } from "./worker/context.ts";
@@ -85,6 +87,7 @@ export class TestWorker {
 
   /** Posts a body, runs all that is due, and returns the answer that the sender would get. */
   async post({ source, body, headers, auth, publicUrl }: TestRequest): Promise<Response> {
+    await this.#catchUp();
     const url = new URL(`${this.#baseUrl}/v1/ingest/${source}`);
     const sent = await encode(body, headers);
     if (auth && auth.scheme !== "open") {
@@ -133,7 +136,27 @@ export class TestWorker {
     return Date.now() + this.#advancedMs;
   }
 
+  /**
+   * With a bucket, requests are ordered by their time. If another `TestWorker` has moved its clock
+   * on, this one follows, or its requests would count as older and their writes as stale.
+   */
+  async #catchUp(): Promise<void> {
+    const bindings = Object.values(this.#env);
+    if (!bindings.some((binding) => hasMethod(binding, "head"))) return;
+    for (const binding of bindings.filter((binding) => hasMethod(binding, "prepare"))) {
+      // The Worker may have other databases, which lack Sluice's tables.
+      const last = await new Database(binding as D1Database)
+        .first(selectOrderTime())
+        .catch(() => {});
+      this.#advancedMs += Math.max(0, (last?.at ?? 0) - this.#now());
+    }
+  }
+
   async #drain(): Promise<void> {
+    // A slow machine can pass for an outage of D1, and a test should not wait for the drain.
+    for (const message of this.#queues.messages) {
+      if ((message.body as Pointer).kind === "spool") message.visibleAt = 0;
+    }
     while (this.#queues.ready().length > 0) {
       const batch = this.#queues.batchOf(this.#queues.take());
       await invoke((execution) => this.#worker.queue(batch, this.#env, execution));
@@ -185,13 +208,17 @@ async function encode(
   return { method: "POST", headers, body: new Uint8Array(await encoded.arrayBuffer()) };
 }
 
+/** A service binding seems to have every method, and `fetch` tells it from the others. */
+function hasMethod(binding: unknown, method: string): boolean {
+  const methods = binding as Record<string, unknown> | undefined;
+  return Boolean(methods?.[method] && !methods.fetch);
+}
+
 /** A copy of `env` with `producer` in place of each queue, so that nothing is really sent. */
 function divertQueues(env: object, producer: object): object {
-  // A service binding seems to have every method, and `fetch` tells it from a queue.
-  const isQueue = (binding: Partial<Queue & Fetcher>) => binding?.sendBatch && !binding.fetch;
   const bindings = Object.entries(env);
   return Object.fromEntries(
-    bindings.map(([name, binding]) => [name, isQueue(binding) ? producer : binding]),
+    bindings.map(([name, binding]) => [name, hasMethod(binding, "sendBatch") ? producer : binding]),
   );
 }
 

@@ -35,7 +35,9 @@ export class SimulatedWorker {
     const { database, ingestQueue, deliveryQueue } = config.bindings;
     // A sample carries no signature, and the drill is not about auth.
     const sources = [...config.sources].map(([name, s]) => [name, { ...s, auth: open() }] as const);
-    this.#config = { ...config, sources: new Map(sources) };
+    // The drill is given no bucket, even if the Worker names one.
+    const bindings = { ...config.bindings, bucket: null };
+    this.#config = { ...config, bindings, sources: new Map(sources) };
     this.#binding = env[database] as D1Database;
     const queue = this.#queues.producer<Pointer>("drill", ({ kind }) => kind === "request");
     // No secret is passed on, so no destination can be called.

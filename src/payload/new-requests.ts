@@ -37,6 +37,11 @@ export const LAST_SEQ = sql.raw(
   "coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'sluice_requests'), 0)",
 );
 
+/** The time that receipt order has reached. It is near zero if there never was a bucket. */
+export function selectOrderTime(): Statement<{ at: number }> {
+  return sql`SELECT ${LAST_SEQ} / ${SEQS_PER_MS} AS at`;
+}
+
 /**
  * Stores requests with their payloads, unless their id or key is known. Each is due to the sweep,
  * so it is processed even if its message is never sent.
