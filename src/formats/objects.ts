@@ -3,10 +3,12 @@
  *
  *     sluice/payloads/1772359200000/5f0c…/0   A payload as UTF-8, in one or more objects
  *     sluice/spool/1772359200000/5f0c…        A request that D1 has yet to take, as JSON
+ *     sluice/probes/1772359200000/5f0c…       The doctor's test object, which it deletes at once
  */
 
 export const PAYLOADS_PREFIX = "sluice/payloads/";
 export const SPOOL_PREFIX = "sluice/spool/";
+export const PROBES_PREFIX = "sluice/probes/";
 
 const TIME_DIGITS = 13;
 

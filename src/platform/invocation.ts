@@ -30,6 +30,8 @@ export interface Invocation extends Platform {
   logItem(line: LogLine, kind: "routine" | "failure"): void;
   /** A secret or variable by name. An empty one counts as missing. */
   secret(name: string): string | undefined;
+  /** Whether the Worker has a binding, variable or secret of this name. */
+  isBound(name: string): boolean;
   /** Lets work outlive the response. The sweep must back up whatever is passed here. */
   defer(work: Promise<unknown>): void;
 }

@@ -56,6 +56,7 @@ export function createContext(
       // A secret that was piped in often ends in a line break.
       return (typeof value === "string" && value.trim()) || undefined;
     },
+    isBound: (name) => values[name] !== undefined,
     defer: (work) => execution.waitUntil(work),
   };
 }

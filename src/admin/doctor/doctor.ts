@@ -5,15 +5,20 @@ import type { Context } from "../../engine/context.ts";
 import { healthOf } from "../../monitor/health.ts";
 import { selectFirstRequest, selectMonitor, toMonitor } from "../../monitor/sql/monitor.ts";
 import { findEndpoint } from "../../outbox/call.ts";
+import { checkBucket, checkStoredPayloads, checkTestObject } from "./check-bucket.ts";
 import { checkMigrations, checkTargets } from "./check-tables.ts";
 import { PROBED_QUEUES, selectProbesSince } from "./probe-queues.ts";
 
 export const doctorInputSchema = z.object({
-  probe: z.coerce.number().int().optional().describe("Without it, the queues are not checked."),
+  probe: z.coerce
+    .number()
+    .int()
+    .optional()
+    .describe("Without it, the queues and the writes to the bucket are not checked."),
 });
 
 const findingSchema = z.object({
-  check: z.enum(["migrations", "target", "secret", "sweep", "queue"]),
+  check: z.enum(["migrations", "target", "secret", "sweep", "queue", "bucket"]),
   subject: z.string(),
   status: z.enum(["ok", "warning", "failed"]),
   detail: z.string(),
@@ -24,18 +29,23 @@ export const checkupSchema = z.object({ findings: z.array(findingSchema) }).meta
 
 export type Finding = z.infer<typeof findingSchema>;
 
-/** Checks the database, secrets, cron and queues, which a Worker cannot check at start-up. */
+/** Checks the database, secrets, bucket, cron and queues, which a Worker cannot check at start-up. */
 export async function doctor(
   context: Context,
   { probe }: z.infer<typeof doctorInputSchema>,
 ): Promise<z.infer<typeof checkupSchema>> {
   const migrations = await checkMigrations(context);
   const targets = await checkTargets(context, migrations.status === "ok");
-  const findings = [migrations, ...targets, ...(await checkSecrets(context))];
+  const findings = [
+    migrations,
+    ...targets,
+    ...(await checkSecrets(context)),
+    await checkBucket(context),
+  ];
   // The remaining checks read Sluice's own tables, so they need the migrations.
   if (migrations.status !== "ok") return { findings };
-  findings.push(await checkSweep(context));
-  if (probe !== undefined) findings.push(...(await checkQueues(context, probe)));
+  findings.push(...(await checkStoredPayloads(context)), await checkSweep(context));
+  if (probe !== undefined) findings.push(...(await checkProbes(context, probe)));
   return { findings };
 }
 
@@ -92,9 +102,9 @@ async function checkSweep(context: Context): Promise<Finding> {
   return { ...about, status: isStopped ? "failed" : "warning", detail, remedy };
 }
 
-async function checkQueues(context: Context, probe: number): Promise<Finding[]> {
+async function checkProbes(context: Context, probe: number): Promise<Finding[]> {
   const arrived = await context.db.all(selectProbesSince(probe));
-  return PROBED_QUEUES.map((role) => {
+  const queues = PROBED_QUEUES.map((role): Finding => {
     const about = { check: "queue", subject: context.config.bindings[role] } as const;
     const found = arrived.find(({ queue }) => queue === role);
     if (found) {
@@ -106,4 +116,6 @@ async function checkQueues(context: Context, probe: number): Promise<Finding[]> 
       "If both are so, the queue is paused or has a backlog: see `wrangler queues info`.";
     return { ...about, status: "failed", detail: "The test message has not arrived.", remedy };
   });
+  const passed = arrived.map(({ queue }) => queue);
+  return [...queues, ...checkTestObject(context, passed)];
 }

@@ -6,12 +6,16 @@ import { ACK, type Pointer, pointerTo, type Verdict } from "../../formats/pointe
 import { columnsExcept, type RowOf } from "../../platform/columns.ts";
 import type { Statement } from "../../platform/database.ts";
 import { probes } from "../../platform/schema/monitoring.ts";
+import { probeBucket, probeNameOf } from "./probe-bucket.ts";
 
 export const PROBED_QUEUES = ["ingestQueue", "deliveryQueue"] as const;
 
 export const probeSchema = z.object({ probe: z.int().describe("Pass it to the doctor's route.") });
 
-/** Sends a test message through each queue. Its `generation` field carries the time of sending. */
+/**
+ * Sends a test message through each queue, and takes a test object through the bucket. A message's
+ * `generation` field carries the time of sending.
+ */
 export async function probeQueues(context: Context): Promise<Result<z.infer<typeof probeSchema>>> {
   const sentAt = context.now();
   for (const queue of PROBED_QUEUES) {
@@ -24,6 +28,10 @@ export async function probeQueues(context: Context): Promise<Result<z.infer<type
       return refuse("unavailable", `${binding} did not take a message: ${messageOf(error)}`);
     }
   }
+  const steps = (await probeBucket(context)).map(probeNameOf);
+  const passed = steps.map((queue) => ({ queue, sentAt, arrivedAt: context.now() }));
+  // If the table is missing, the doctor has yet to say so.
+  if (passed.length > 0) await context.db.batch([saveProbes(passed)]).catch(() => {});
   return ok({ probe: sentAt });
 }
 

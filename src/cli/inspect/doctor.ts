@@ -17,8 +17,8 @@ interface DoctorOptions extends ClientOptions {
 export const doctorCommand = clientCommand("doctor")
   .summary("check a running deployment, and say how to mend it")
   .description(
-    "Checks the migrations, each target's table, the secrets and the sweep, and sends a test " +
-      "message through each queue. Exits with 2 if a check fails.",
+    "Checks the migrations, each target's table, the secrets, the bucket and the sweep, and " +
+      "sends a test message through each queue. Exits with 2 if a check fails.",
   )
   .option(
     "--wait <seconds>",

@@ -50,11 +50,11 @@ export function addDoctor(pages: Pages): void {
     return c.render(
       <Page
         title="Doctor"
-        lead="Checks the migrations, each target's table, the secrets and the sweep."
+        lead="Checks the migrations, each target's table, the secrets, the bucket and the sweep."
         actions={
           <form method="post" action={link("/doctor")}>
             <button type="submit" disabled={isRunning}>
-              Test the queues
+              {context.bucket ? "Test the queues and the bucket" : "Test the queues"}
             </button>
           </form>
         }
