@@ -1,3 +1,4 @@
+import type { Result } from "../base/errors.ts";
 import type { Layout } from "../formats/request.ts";
 import { MAX_HELD_BYTES } from "../platform/budget.ts";
 import { lineFinder } from "./csv-rows.ts";
@@ -14,6 +15,13 @@ const MAX_WHOLE_CHARS = MAX_HELD_BYTES / 2;
 export interface Block {
   text: string;
   items: number;
+}
+
+/** Checks a file that streams by, and cuts it into blocks. */
+export interface Cutter {
+  layout: Layout;
+  /** The blocks at the start of a text. What they leave must begin the next text. */
+  cut(text: string, isLast: boolean): Result<Block[]>;
 }
 
 /** Of several blocks, whether the first and the last hold the text around the items. */

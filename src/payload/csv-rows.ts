@@ -8,7 +8,10 @@ export const MAX_ROW_CHARS = 500_000;
 /** Rows that are parsed in one go, and so held at once. */
 const ROWS_PER_PARSE = 500;
 
-/** The parser would drop a byte order mark without counting it. */
+/**
+ * What is skipped ahead of every row. Exports that were joined have a byte order mark each, which
+ * the parser would drop without counting it at the start of its text, and keep anywhere else.
+ */
 const BETWEEN_ROWS = /[\r\n\uFEFF]*/y;
 
 /** Its span takes in its line end. */
@@ -24,8 +27,7 @@ export interface Row extends Span {
  */
 export function* rowsOf(text: string, dialect: Dialect, isWhole = true): Generator<Row, number> {
   for (let at = 0; ; ) {
-    BETWEEN_ROWS.lastIndex = at;
-    at += BETWEEN_ROWS.exec(text)?.[0].length ?? 0;
+    at = rowStart(text, at);
     if (at >= text.length) return at;
     const isRest = text.length - at <= MAX_ROW_CHARS;
     const rows = parse(text, at, dialect, isWhole && isRest);
@@ -35,6 +37,12 @@ export function* rowsOf(text: string, dialect: Dialect, isWhole = true): Generat
     if (!last) return at;
     at = last.end;
   }
+}
+
+function rowStart(text: string, from: number): number {
+  BETWEEN_ROWS.lastIndex = from;
+  BETWEEN_ROWS.test(text);
+  return BETWEEN_ROWS.lastIndex;
 }
 
 function parse(
@@ -53,11 +61,14 @@ function parse(
     fastMode: false,
     step({ data, errors, meta: { cursor: end } }, parser) {
       if (end === slice.length && !isLast) return;
-      const cells = unpadded(data, slice.slice(start, end), delimiter);
+      const written = slice.slice(start, end);
+      const skipped = rowStart(written, 0);
+      // The parser has taken this quote for text, so the next parse must begin at it.
+      if (skipped > 0 && written[skipped] === '"') return parser.abort();
+      const cells = unpadded(data, written, delimiter);
       const fault = errors.length > 0 ? "quotes" : undefined;
-      if (rows.push({ start: from + start, end: from + end, cells, fault }) === ROWS_PER_PARSE) {
-        parser.abort();
-      }
+      rows.push({ start: from + start + skipped, end: from + end, cells, fault });
+      if (rows.length === ROWS_PER_PARSE) parser.abort();
       start = end;
     },
   });

@@ -5,8 +5,8 @@ import { MAX_BODY_BYTES, MAX_FILE_BYTES, MAX_FILE_ITEMS } from "../base/limits.t
 import { HOUR_MS } from "../base/time.ts";
 import type { Source } from "../define/source.ts";
 import type { Layout } from "../formats/request.ts";
-import { BLOCK_CHARS } from "./blocks.ts";
-import { type Cutter, cutterFor, NOT_A_FILE } from "./file-cutter.ts";
+import { BLOCK_CHARS, type Cutter } from "./blocks.ts";
+import { cutterFor } from "./file-cutter.ts";
 import { Inflater } from "./inflate.ts";
 import { tooManyItems } from "./lay-out.ts";
 import { mediaTypeOf } from "./media-type.ts";
@@ -22,14 +22,16 @@ export const TOO_SLOW = refuse(
   "The upload took over an hour, which is the limit. Compress the file, or send it in parts.",
 );
 
+const OVER_LIMIT = tooLarge("The file", MAX_FILE_BYTES);
+
 export interface FileUpload {
   chunks: AsyncIterable<Uint8Array>;
   headers: Headers;
   source: Source;
   /** Whether its hash is needed, which takes a second for the largest. */
   isHashed: boolean;
-  /** Asked before each block. A refusal ends the upload. */
-  mayGoOn(): Promise<Result<void>>;
+  /** Asked before each read, with the length of the text not yet cut. A refusal ends the upload. */
+  mayGoOn(heldChars: number): Promise<Result<void>>;
 }
 
 interface WrittenFile {
@@ -57,8 +59,6 @@ export async function writeFile(
     cutter = chosen.value;
     const blocks = cutter.cut(pending, isLast);
     if (!blocks.ok) return blocks;
-    const permitted = await upload.mayGoOn();
-    if (!permitted.ok) return permitted;
     for (const block of blocks.value) {
       itemCount += block.items;
       if (itemCount > MAX_FILE_ITEMS) return tooManyItems(MAX_FILE_ITEMS);
@@ -70,14 +70,18 @@ export async function writeFile(
     return ok(cutter.layout);
   };
 
+  if (declaredBytesOf(headers) > MAX_FILE_BYTES) return OVER_LIMIT;
+  const admitted = await upload.mayGoOn(0);
+  if (!admitted.ok) return admitted;
   for await (const text of textsOf(upload)) {
     if (!text.ok) return text;
     pending += text.value;
     // Cut only at a line end, so that a long line is not searched again for each piece of it.
     const isCut = pending.length >= BLOCK_CHARS && /[\r\n]/.test(text.value);
-    if (!isCut && pending.length > MAX_BODY_BYTES) return NOT_A_FILE;
-    const layout = isCut ? await cut(false) : undefined;
+    const layout = isCut || pending.length > MAX_BODY_BYTES ? await cut(false) : undefined;
     if (layout?.ok === false) return layout;
+    const permitted = await upload.mayGoOn(pending.length);
+    if (!permitted.ok) return permitted;
   }
   const layout = await cut(true);
   if (!layout.ok) return layout;
@@ -86,15 +90,13 @@ export async function writeFile(
 
 /** The body's text, in pieces no longer than a block. A refusal is the last. */
 async function* textsOf({ chunks, headers }: FileUpload): AsyncGenerator<Result<string>> {
-  const overLimit = tooLarge("The file", MAX_FILE_BYTES);
-  if (declaredBytesOf(headers) > MAX_FILE_BYTES) return yield overLimit;
   const inflater = new Inflater(headers.get("content-encoding"));
   const decode = textDecoder(mediaTypeOf(headers.get("content-type")).charset);
   let [sentBytes, inflatedBytes] = [0, 0];
   try {
     for await (const chunk of chunks) {
       sentBytes += chunk.length;
-      if (sentBytes > MAX_FILE_BYTES) return yield overLimit;
+      if (sentBytes > MAX_FILE_BYTES) return yield OVER_LIMIT;
       for (const piece of inflater.write(chunk)) {
         inflatedBytes += piece.length;
         if (inflatedBytes > MAX_FILE_BYTES) {

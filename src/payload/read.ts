@@ -74,12 +74,19 @@ async function gather(
   return ok({ bytes: buffer.bytes });
 }
 
-export async function* followed(
+/** A body's chunks. Once `bytes` has been read, it is emptied, so that no reference to it keeps it. */
+export async function* consumed({ bytes, rest }: Body): AsyncGenerator<Uint8Array> {
+  yield bytes;
+  (bytes.buffer as ArrayBuffer).transfer(0);
+  yield* rest ?? [];
+}
+
+async function* followed(
   first: Uint8Array,
-  rest: AsyncIterable<Uint8Array> | undefined,
+  rest: AsyncIterable<Uint8Array>,
 ): AsyncGenerator<Uint8Array> {
   yield first;
-  yield* rest ?? [];
+  yield* rest;
 }
 
 export function* slicesOf(bytes: Uint8Array, size: number): Generator<Uint8Array> {

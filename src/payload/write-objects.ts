@@ -11,7 +11,7 @@ import { type Block, lineEndsIn } from "./blocks.ts";
  * An object ends at the block that passes this size. Several plain objects cost what the parts of
  * one upload do, and unlike an unfinished upload they can be listed, and so cleaned up.
  */
-const OBJECT_BYTES = 4_000_000;
+export const OBJECT_BYTES = 4_000_000;
 
 /** Puts under way while the next object is filled. */
 const MAX_PUTS = 2;

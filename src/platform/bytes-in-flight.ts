@@ -18,12 +18,12 @@ export const SMALL_BYTES = 64_000;
 const MAX_WAIT_MS = 5 * SECOND_MS;
 const POLL_MS = 50;
 
-/** A request that the runtime cancels releases nothing, so its reservation lapses. */
+/** A request that the runtime cancels releases nothing, so a reservation lapses if left alone. */
 const MAX_HOLD_MS = 2 * MINUTE_MS;
 
 /** One request's or consumer's share of the isolate's memory. It starts at none. */
 export interface Reservation {
-  /** Waits for room if it grows. False if none came, and it is then as it was. */
+  /** Renews it, and waits for room if it grows. False if none came, and it is then as it was. */
   resize(bytes: number): Promise<boolean>;
   /** The same, without the wait. */
   resizeNow(bytes: number): boolean;
@@ -32,17 +32,19 @@ export interface Reservation {
 
 interface Hold {
   bytes: number;
-  since: number;
+  renewedAt: number;
 }
 
 /** Admits payloads by the bytes that one Worker's isolate holds. */
 export class BytesInFlight {
   /** Oldest first. */
   readonly #holds = new Set<Hold>();
+  /** The same, in the order in which they will lapse. */
+  readonly #byRenewal = new Set<Hold>();
   #total = 0;
 
   reserve(clock: Pick<Platform, "now" | "startTimer">): Reservation {
-    const hold = { bytes: 0, since: 0 };
+    const hold = { bytes: 0, renewedAt: 0 };
     const resizeNow = (bytes: number): boolean => {
       this.#dropOlderThan(clock.now() - MAX_HOLD_MS);
       const others = this.#total - hold.bytes;
@@ -50,7 +52,7 @@ export class BytesInFlight {
       const [oldest = hold] = this.#holds;
       const fits = others + bytes * (1 + SPARE_SHARE) <= ROOM_BYTES;
       if (bytes > hold.bytes && hold !== oldest && !fits) return false;
-      if (hold.bytes === 0) hold.since = clock.now();
+      hold.renewedAt = clock.now();
       this.#set(hold, bytes);
       return true;
     };
@@ -71,13 +73,18 @@ export class BytesInFlight {
   #set(hold: Hold, bytes: number): void {
     this.#total += bytes - hold.bytes;
     hold.bytes = bytes;
-    if (bytes > 0) this.#holds.add(hold);
-    else this.#holds.delete(hold);
+    this.#byRenewal.delete(hold);
+    if (bytes > 0) {
+      this.#holds.add(hold);
+      this.#byRenewal.add(hold);
+    } else {
+      this.#holds.delete(hold);
+    }
   }
 
   #dropOlderThan(time: number): void {
-    for (const hold of this.#holds) {
-      if (hold.since >= time) return;
+    for (const hold of this.#byRenewal) {
+      if (hold.renewedAt >= time) return;
       this.#set(hold, 0);
     }
   }

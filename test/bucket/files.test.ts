@@ -30,6 +30,7 @@ const app = {
         rows.upsert({ k, a, b: envelope.before + envelope.after }),
       ],
     }),
+    nested: source({ ...options, items: "list.*.list" }),
     whole: source({ ...options, snapshot: { of: rows } }),
   },
   retention: { payloadDays: 1 },
@@ -37,7 +38,7 @@ const app = {
 const TABLE = "CREATE TABLE things (k text PRIMARY KEY, a integer, b integer, stamp text)";
 const start = (hasBucket = true) => startSluice(app, { tables: [TABLE], hasBucket });
 
-/** 4 KB each, in characters of every width, so that 3,000 are over 10 MiB. */
+/** 4 KB each, in characters of every width, so that 2,700 are over 10 MiB. */
 const PAD = "xé€😀".repeat(400);
 const items = (count, pad = PAD) =>
   Array.from({ length: count }, (_, a) => ({ k: `k${a}`, a, pad }));
@@ -66,57 +67,67 @@ const download = async (sluice, id) =>
   (await sluice.adminFetch(`/v1/admin/requests/${id}/payload`)).text();
 const refusalOf = async (response) => ({ ...(await response.json()), status: response.status });
 
-describe("a file over 10 MiB", () => {
-  const list = items(3000);
+/** Past the item limit, and so a file, at a thirtieth of the size limit. */
+const TINY = "{}\n".repeat(100_001);
+const TINY_CSV = `K;A\r\n${"k;1\r\n".repeat(100_001)}`;
+/** With this declared length, a body streams whatever its size. */
+const STREAMED = { "content-length": `${20 * MIB}` };
+
+describe("a file", () => {
+  const FILE = { ...NDJSON, ...STREAMED };
+  /** They fill one object, and begin a second. */
+  const list = items(1100);
   const lines = ndjson(list);
-  const half = lines.indexOf("\n", lines.length / 2) + 1;
+  const large = csv(items(2700));
+  const packed = (text) => gzip(text, { level: 1 });
 
   test.each([
+    ["NDJSON of declared length", 1100, lines, () => lines, FILE],
     [
-      "NDJSON of declared length",
-      lines,
-      () => lines,
-      { ...NDJSON, "content-length": `${bytesOf(lines).length}` },
-    ],
-    [
-      "CSV with no type, after a byte order mark",
-      csv(list),
-      () => streamOf(bytesOf(`\uFEFF${csv(list)}`)),
+      "CSV over 10 MiB with no type, after a byte order mark",
+      2700,
+      large,
+      () => streamOf(bytesOf(`\uFEFF${large}`)),
       {},
     ],
     [
       "two gzip files, joined",
+      1100,
       lines,
-      () => new Uint8Array([...gzip(lines.slice(0, half)), ...gzip(lines.slice(half))]),
-      { ...NDJSON, "content-encoding": "gzip" },
+      () =>
+        new Uint8Array([...packed(ndjson(list.slice(0, 500))), ...packed(ndjson(list.slice(500)))]),
+      { ...FILE, "content-encoding": "gzip" },
     ],
-  ])("%s is stored, read about once, and downloaded as it was", async (_, text, body, headers) => {
-    const sluice = await start();
-    const { requestId, status } = await sluice.ingest("things", body(), headers);
-    expect(status).toBe("succeeded");
-    expect(await totalsOf(sluice)).toEqual({ rows: 3000, sum: (2999 * 3000) / 2 });
-    expect(sluice.bucketUsage.bytesRead).toBeLessThan(1.05 * bytesOf(text).length);
-    expect(await sluice.sql("SELECT text FROM sluice_payloads")).toEqual([{ text: "" }]);
-    expect((await download(sluice, requestId)) === text).toBe(true);
-  });
+  ])(
+    "%s is stored, read about once, and downloaded as it was",
+    async (_, count, text, body, headers) => {
+      const sluice = await start();
+      const { requestId, status } = await sluice.ingest("things", body(), headers);
+      expect(status).toBe("succeeded");
+      expect(await totalsOf(sluice)).toEqual({ rows: count, sum: ((count - 1) * count) / 2 });
+      expect(sluice.bucketUsage.bytesRead).toBeLessThan(1.05 * bytesOf(text).length);
+      expect(await sluice.sql("SELECT text FROM sluice_payloads")).toEqual([{ text: "" }]);
+      expect((await download(sluice, requestId)) === text).toBe(true);
+    },
+  );
 
   test("its rejected rows name their lines, and are shown, edited, retried and rebuilt", async () => {
     const sluice = await start();
     const text = csv(list).replaceAll(/^k\d*50;/gm, "$&ragged;");
-    const { requestId, errors } = await sluice.ingest("things", text, CSV);
+    const { requestId, errors } = await sluice.ingest("things", text, { ...CSV, ...STREAMED });
     // A title, an empty line and the header, and then two lines for each row.
     expect(errors.map(({ message }) => message.split(" has ")[0])).toEqual(
-      Array.from({ length: 30 }, (_, at) => `Line ${4 + 2 * (100 * at + 50)}`),
+      Array.from({ length: 11 }, (_, at) => `Line ${4 + 2 * (100 * at + 50)}`),
     );
-    const path = `/v1/admin/requests/${requestId}/items/2950`;
+    const path = `/v1/admin/requests/${requestId}/items/1050`;
     sluice.bucketUsage.bytesRead = 0;
-    expect((await sluice.admin(path)).text).toMatch(/^k2950;ragged;/);
+    expect((await sluice.admin(path)).text).toMatch(/^k1050;ragged;/);
     expect(sluice.bucketUsage.bytesRead).toBeLessThan(300_000);
 
     await sluice.admin(`${path}/resubmit`, { edit: '{"k":"edited","a":1}', reason: "test" });
     await sluice.admin("/v1/admin/replays", { mode: "retry", reason: "test" });
     await sluice.runFor(120_000);
-    expect((await sluice.receipt(requestId)).counts).toMatchObject({ applied: 2971, rejected: 29 });
+    expect((await sluice.receipt(requestId)).counts).toMatchObject({ applied: 1090, rejected: 10 });
     const totals = await totalsOf(sluice);
     await sluice.sql("UPDATE things SET a = -1");
     await sluice.admin("/v1/admin/replays", { mode: "rebuild", reason: "test" });
@@ -127,7 +138,8 @@ describe("a file over 10 MiB", () => {
   test("is a snapshot like any other, and its repeat under a key keeps no second copy", async () => {
     const sluice = await start();
     await sluice.ingest("whole", [{ k: "gone", a: 0 }, ...items(3, "")]);
-    const headers = { ...NDJSON, "idempotency-key": "export" };
+    const headers = { ...FILE, "idempotency-key": "export" };
+    const lines = ndjson(items(300));
     const { requestId, snapshot } = await sluice.ingest("whole", lines, headers);
     expect(snapshot).toMatchObject({ status: "done", deleted: 1 });
     const objects = await sluice.objects();
@@ -136,41 +148,41 @@ describe("a file over 10 MiB", () => {
     expect(await sluice.objects()).toEqual(objects);
   });
 
+  const long = `{"pad":"${"x".repeat(10 * MIB)}"}`;
+
   test.each([
     [
-      "a JSON array with an item on each line",
-      `[\n${lines.replaceAll("\n", ",\n")}{}]`,
-      NDJSON,
+      "an array with an item on each line",
+      `[\n${"{},\n".repeat(30_000)}{}]`,
+      FILE,
       413,
-      "only NDJSON and CSV",
+      "only NDJSON",
     ],
-    ["a JSON array on one line", JSON.stringify(items(6000)), {}, 413, "only NDJSON and CSV"],
+    ["a document on one long line", `${long}\n`, {}, 413, "only NDJSON and CSV"],
+    ["one line and white space", "{}\n\n", FILE, 413, "only NDJSON and CSV"],
+    ["a line that is too long", `{}\n\n${long}\n{}`, NDJSON, 413, "Line 3 is over 10 MiB"],
+    ["objects that share a line", `${TINY}{}{}\n{}`, FILE, 413, "Line 100002 has several objects"],
+    ["objects that span lines", `{}\n${"{\n}\n".repeat(50_000)}`, FILE, 413, "Line 2 has several"],
     [
       "broken quotes at its end",
-      `${csv(list)}k;1;"a"b\r\n`,
+      `${TINY_CSV}k;"a"b\r\n`,
       CSV,
       400,
-      "Line 6004 has a quoted cell",
+      "Line 100003 has a quoted cell",
     ],
-    ["a line that is too deep", `${lines}${"[".repeat(99)}\n`, NDJSON, 400, "nested deeper"],
-    [
-      "half a character at its end",
-      bytesOf(`${lines}€`).slice(0, -1),
-      NDJSON,
-      400,
-      "not valid UTF-8",
-    ],
+    ["a line that is too deep", `${lines}${"[".repeat(99)}\n`, FILE, 400, "nested deeper"],
+    ["half a character at its end", bytesOf(`${TINY}€`).slice(0, -1), FILE, 400, "not valid UTF-8"],
     [
       "gzip that is cut off",
-      gzip(lines).slice(0, -4),
-      { "content-encoding": "gzip" },
+      gzip(TINY).slice(0, -4),
+      { ...FILE, "content-encoding": "gzip" },
       400,
       "cut off",
     ],
     [
       "a connection that breaks",
-      streamOf(bytesOf(lines), { failsAt: 11 * MIB }),
-      NDJSON,
+      streamOf(bytesOf(lines), { failsAt: 4.1 * MIB }),
+      FILE,
       400,
       "connection broke",
     ],
@@ -182,6 +194,83 @@ describe("a file over 10 MiB", () => {
     expect(await sluice.sql("SELECT id FROM sluice_requests")).toEqual([]);
   });
 
+  test("is never a JSON document that has too many items, nor several", async () => {
+    const sluice = await start();
+    const document = JSON.stringify({ list: Array(100_001).fill({}) });
+    const around = { pad: "x".repeat(30_000), list: [{ list: Array(10_000).fill({}) }] };
+    for (const [name, body, headers, cause] of [
+      ["wrapped", document, { "content-type": "application/json" }, "limit of 100,000 items"],
+      ["wrapped", `${document}\n${document}\n`, NDJSON, "limit of 100,000 items"],
+      ["nested", around, {}, "the text around its nested lists"],
+      ["wrapped", `{}\n${document}\n`, FILE, "Line 2 is a JSON document"],
+    ]) {
+      const refusal = await refusalOf(await sluice.post(name, body, headers));
+      expect(refusal).toMatchObject({ status: 413, detail: expect.stringContaining(cause) });
+    }
+  });
+
+  test("keeps a line that was cut short as one item, also at the end of a block", async () => {
+    const sluice = await start();
+    const text = `${"{}\n".repeat(21_331)}{"k":\n${TINY}`;
+    const { counts } = await sluice.receipt(await sluice.send("things", text, FILE));
+    expect(counts.received).toBe(21_331 + 1 + 100_001);
+  });
+
+  test.each([
+    ["in memory", CSV],
+    ["as it streams", { ...CSV, ...STREAMED }],
+  ])("of joined CSV exports has the same rows throughout, %s", async (_, headers) => {
+    const sluice = await start();
+    const pad = "x".repeat(300);
+    const rows = `\uFEFF"q,r",1,${pad}\n\r"s,t",2,${pad}\n\uFEFF"l\nm",3,${pad}\n`;
+    const { counts } = await sluice.ingest("things", `k,a,pad\n${rows.repeat(200)}`, headers);
+    expect(counts).toMatchObject({ received: 600, rejected: 0 });
+    const stored = await sluice.sql("SELECT k FROM things ORDER BY a");
+    expect(stored.map(({ k }) => k)).toEqual(["q,r", "s,t", "l\nm"]);
+  });
+
+  test("holds only the room that it needs, keeps it while it lasts, and is refused unread without", async () => {
+    const startTimer = (ms, fire) => {
+      const timer = setTimeout(fire, ms > 50 ? ms : 0);
+      return () => clearTimeout(timer);
+    };
+    const sluice = await startSluice(app, {
+      tables: [TABLE],
+      hasBucket: true,
+      platform: { startTimer },
+    });
+    const uploads = [];
+    /** The second write ends once the Worker has dealt with the first. */
+    const write = async ({ writer }, text = "{}\n") => {
+      await writer.write(bytesOf(text));
+      await writer.write(bytesOf("{}\n"));
+    };
+    const begin = async (headers, text) => {
+      const { readable, writable } = new TransformStream();
+      uploads.push({
+        answer: sluice.post("things", readable, headers),
+        writer: writable.getWriter(),
+      });
+      await write(uploads.at(-1), text);
+    };
+    // The first has no declared length, so it starts with 10 MiB in memory.
+    await begin(NDJSON, `{}${" ".repeat(MIB - 3)}\n`.repeat(10));
+    await write(uploads[0]);
+    for (let count = 1; count < 5; count++) await begin(FILE);
+    const other = bytesOf(ndjson(items(750)));
+    const declared = { "content-length": `${other.length}` };
+    expect((await sluice.post("things", other, declared)).status).toBe(202);
+
+    sluice.advance(100_000);
+    for (const upload of uploads) await write(upload);
+    sluice.advance(100_000);
+    let read = 0;
+    const sixth = streamOf(bytesOf(TINY), { onRead: (at) => (read = at) });
+    expect([(await sluice.post("things", sixth, FILE)).status, read]).toEqual([503, 0]);
+    for (const { writer } of uploads) writer.close();
+    for (const { answer } of uploads) expect((await answer).status).toBe(202);
+  });
+
   test.each([
     ["with a wrong token", true, "things", { authorization: "Bearer wrong" }, 401],
     ["if it is signed", true, "signed", {}, 413],
@@ -191,11 +280,7 @@ describe("a file over 10 MiB", () => {
     const sluice = await start(hasBucket);
     let read = 0;
     const body = streamOf(bytesOf(lines), { onRead: (at) => (read = at) });
-    const response = await sluice.post(name, body, {
-      ...NDJSON,
-      "content-length": `${20 * MIB}`,
-      ...headers,
-    });
+    const response = await sluice.post(name, body, { ...FILE, ...headers });
     expect([response.status, sluice.bucketUsage.put]).toEqual([status, 0]);
     expect(read).toBeLessThan(MIB);
   });
@@ -203,12 +288,10 @@ describe("a file over 10 MiB", () => {
   test("survives a put that fails once, and gets 503 if the bucket is away", async () => {
     const sluice = await start();
     sluice.intercept = failing(usesBucket("put", "/1"), { times: Infinity });
-    expect((await sluice.post("things", lines, NDJSON)).status).toBe(503);
+    expect((await sluice.post("things", lines, FILE)).status).toBe(503);
     expect(await sluice.objects()).toEqual([]);
     sluice.intercept = failing(usesBucket("put"));
-    expect((await download(sluice, await sluice.send("things", lines, NDJSON))) === lines).toBe(
-      true,
-    );
+    expect((await download(sluice, await sluice.send("things", lines, FILE))) === lines).toBe(true);
   });
 });
 

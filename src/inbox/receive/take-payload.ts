@@ -1,16 +1,16 @@
 import { sha256 } from "hono/utils/crypto";
 import { messageOf, ok, type Refusal, type Result, refuse } from "../../base/errors.ts";
-import { MAX_BODY_BYTES } from "../../base/limits.ts";
 import type { Source } from "../../define/source.ts";
 import type { Context } from "../../engine/context.ts";
 import { blocksOf } from "../../payload/blocks.ts";
 import { decodeBody } from "../../payload/decode.ts";
 import { MAX_UPLOAD_MS, TOO_SLOW, writeFile } from "../../payload/file.ts";
 import type { Payload } from "../../payload/items.ts";
+import { NOT_A_FILE } from "../../payload/line-cutter.ts";
 import type { NewRequest } from "../../payload/new-requests.ts";
-import { type Body, followed, NO_ROOM, tooLarge } from "../../payload/read.ts";
+import { type Body, consumed, NO_ROOM, tooLarge } from "../../payload/read.ts";
 import { explainLimit, takesFiles } from "../../payload/source-limits.ts";
-import { ObjectWriter } from "../../payload/write-objects.ts";
+import { OBJECT_BYTES, ObjectWriter } from "../../payload/write-objects.ts";
 import { BucketError } from "../../platform/bucket.ts";
 import { type Reservation, SMALL_BYTES } from "../../platform/bytes-in-flight.ts";
 import { TIMED_OUT, transferMs, within } from "../../platform/deadline.ts";
@@ -47,7 +47,9 @@ export async function takePayload(context: Context, upload: Upload): Promise<Res
   const writer = bucket && new ObjectWriter(context, bucket, upload.requestId);
   if (!decoded.ok) {
     const isFile = writer && isOverLimit(decoded) && takesFiles(upload.source);
-    return isFile ? takeFile(context, writer, upload) : explainLimit(decoded, upload.source);
+    if (!isFile) return explainLimit(decoded, upload.source);
+    const file = await takeFile(context, writer, upload);
+    return file === NOT_A_FILE && decoded.code === "too_many_items" ? decoded : file;
   }
   const bodyHash = upload.hasKey ? await sha256(contentOf(decoded.value)) : null;
   const payload = { ...decoded.value, bodyHash };
@@ -101,12 +103,13 @@ async function takeFile(
   { body, headers, source, hasKey, room }: Upload,
 ): Promise<Result<TakenPayload>> {
   const deadlineAt = context.now() + MAX_UPLOAD_MS;
-  const mayGoOn = async (): Promise<Result<void>> => {
+  const mayGoOn = async (heldChars: number): Promise<Result<void>> => {
     if (context.now() > deadlineAt) return TOO_SLOW;
-    // Each time, since a reservation lapses sooner than a slow upload ends.
-    return (await room.resize(MAX_BODY_BYTES)) ? ok(undefined) : NO_ROOM;
+    // The writer holds up to three objects, as a body in memory takes up to three times its size.
+    const bytes = Math.max(OBJECT_BYTES, body.bytes.length, heldChars);
+    return (await room.resize(bytes)) ? ok(undefined) : NO_ROOM;
   };
-  const chunks = followed(body.bytes, body.rest);
+  const chunks = consumed(body);
   try {
     const file = await writeFile(writer, { chunks, headers, source, isHashed: hasKey, mayGoOn });
     if (file.ok) {
