@@ -63,7 +63,14 @@ export class TestWorker {
 
   constructor(worker: Handlers, env: object, options: TestOptions = {}) {
     const { fetch: answer, basePath, queue = "sluice-ingest" } = options;
-    const kinds = ["request", "backlog", "replay", "spool", ...(answer ? ["delivery"] : [])];
+    const kinds = [
+      "request",
+      "backlog",
+      "replay",
+      "spool",
+      "erasure",
+      ...(answer ? ["delivery"] : []),
+    ];
     const producer = this.#queues.producer<Pointer>(queue, ({ kind }) => kinds.includes(kind));
     const platform: Partial<Platform> = {
       now: () => this.#now(),

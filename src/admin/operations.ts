@@ -2,6 +2,7 @@ import { AUDIT_OPERATIONS } from "./audit/operations.ts";
 import { DEAD_LETTER_OPERATIONS } from "./dead-letters/operations.ts";
 import { DELIVERY_OPERATIONS } from "./deliveries/operations.ts";
 import { DOCTOR_OPERATIONS } from "./doctor/operations.ts";
+import { ERASURE_OPERATIONS } from "./erasures/operations.ts";
 import { REPLAY_OPERATIONS } from "./replays/operations.ts";
 import { REQUEST_OPERATIONS } from "./requests/operations.ts";
 import { ROW_OPERATIONS } from "./rows/operations.ts";
@@ -19,6 +20,7 @@ export const OPERATIONS = [
   ...DELIVERY_OPERATIONS,
   ...AUDIT_OPERATIONS,
   ...REPLAY_OPERATIONS,
+  ...ERASURE_OPERATIONS,
   ...ROW_OPERATIONS,
   ...TRACE_OPERATIONS,
   ...TRIAL_OPERATIONS,

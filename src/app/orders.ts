@@ -3,7 +3,13 @@ import { type Action, bearer, id, lookup, source, target } from "../sluice.ts";
 import { crm } from "./crm.ts";
 import { orderLines, orders, products, refunds } from "./tables.ts";
 
-const orderRows = target(orders, { key: ["id"], version: "integer", merge: "columns" });
+const orderRows = target(orders, {
+  key: ["id"],
+  version: "integer",
+  merge: "columns",
+  subject: "customerId",
+  erase: ["email"],
+});
 const lineRows = target(orderLines, {
   key: ["orderId", "lineId"],
   scope: ["orderId"],
@@ -41,6 +47,7 @@ export const orderEvents = source({
     entity: "orderId",
     types: ["order.saved", "order.patched", "refund.created"],
   },
+  subject: "customerId",
   targets: [orderRows, lineRows, refundRows],
   handle(event) {
     const { orderId, customerId } = event;

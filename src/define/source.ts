@@ -4,7 +4,7 @@ import { HOUR_MS } from "../base/time.ts";
 import type { Actions } from "./actions.ts";
 import type { Auth } from "./auth.ts";
 import { checkSchemaVersion, type SchemaVersionOptions } from "./schema-version.ts";
-import type { EventOptions, Field, ItemContext } from "./selector.ts";
+import type { EventOptions, Field, ItemContext, Selector } from "./selector.ts";
 import {
   resolveSnapshot,
   type SnapshotOptions,
@@ -39,6 +39,8 @@ export interface SourceOptions<Schema extends z.ZodType> {
   /** Reads bodies as CloudEvents 1.0. Each item is then an event in its structured form. */
   cloudEvents?: boolean;
   schemaVersion?: SchemaVersionOptions;
+  /** Whose data an item is, so that it can be erased. It is read from the raw item. */
+  subject?: Selector;
   /** Each request is the whole content of a scope, so the rows that it lacks are deleted. */
   snapshot?: SnapshotOptions;
   /** Headers to keep for the handler, besides those that `auth` and selectors name. */
@@ -167,7 +169,15 @@ function fieldsOf(
 ): Exclude<Field, string>[] {
   const { id, scope, type, entity } = options.event ?? {};
   const ofSnapshot = snapshot ? [...Object.values(snapshot.scope), ...snapshot.version] : [];
-  const selectors = [id, scope, type, entity, options.schemaVersion?.from, ...ofSnapshot];
+  const selectors = [
+    id,
+    scope,
+    type,
+    entity,
+    options.schemaVersion?.from,
+    options.subject,
+    ...ofSnapshot,
+  ];
   return selectors.filter((selector) => typeof selector === "object");
 }
 

@@ -37,6 +37,13 @@ export interface Reference {
   onDelete: string | undefined;
 }
 
+/** What erasing a subject does to a table. It holds for every target on that table. */
+export interface EraseRule {
+  subject: TargetColumn;
+  /** The columns to empty, or else the row is deleted. */
+  columns: readonly TargetColumn[] | "row";
+}
+
 /** What Sluice knows of a target's table. */
 export interface TargetTable extends KeyColumns {
   stamp: TargetColumn | undefined;
@@ -52,6 +59,7 @@ export interface TargetTable extends KeyColumns {
   otherKeys: readonly KeyColumns[];
   readonly references: readonly Reference[];
   casing: Casing;
+  erase?: EraseRule;
 }
 
 type Casing = "snake_case" | "camelCase" | undefined;

@@ -10,12 +10,13 @@ import {
   type VersionValue,
 } from "../formats/version.ts";
 import type { Action, WriteAction } from "./actions.ts";
+import { resolveErase } from "./erase-options.ts";
 import type { Lookup } from "./lookup.ts";
 import { replaceOf, writeOf } from "./make-writes.ts";
 import { describeTable, type TargetTable } from "./target-table.ts";
 import type { Fields } from "./to-cell.ts";
 
-interface TargetOptions<Key, Version, Stamp, Scope> {
+interface TargetOptions<Column, Key, Version, Stamp, Scope> {
   /** The columns that identify a row. The table needs a unique index on exactly these. */
   key: readonly Key[];
   /** The kind of version that the sender gives. Without one, the latest received wins. */
@@ -26,6 +27,10 @@ interface TargetOptions<Key, Version, Stamp, Scope> {
   merge?: "rows" | "columns";
   /** The columns that group rows for `replace` and for snapshots. `[]` is the whole table. */
   scope?: Scope;
+  /** The column that says whose data a row is. It needs `erase`. */
+  subject?: Column;
+  /** What erasing that subject does: deletes the row, or empties these columns. */
+  erase?: "row" | readonly Column[];
   /** As passed to `drizzle()`, for tables that leave column names to it. */
   casing?: "snake_case" | "camelCase";
 }
@@ -96,7 +101,7 @@ export function target<
   const Scope extends readonly ColumnOf<Table>[] | undefined = undefined,
 >(
   table: Table,
-  options: TargetOptions<Key, Version, Stamp, Scope>,
+  options: TargetOptions<ColumnOf<Table>, Key, Version, Stamp, Scope>,
 ): [Stamp] extends [never]
   ? UnstampedTarget<Table["$inferInsert"], Key>
   : Scope extends readonly ColumnOf<Table>[]
@@ -104,10 +109,11 @@ export function target<
     : Target<Table["$inferInsert"], Key, Version>;
 export function target(
   drizzleTable: SQLiteTable,
-  options: TargetOptions<string, VersionKind, string, readonly string[]>,
+  options: TargetOptions<string, string, VersionKind, string, readonly string[]>,
 ): UntypedTarget {
   const table = describeTable(drizzleTable, options);
   checkOptions(table, options);
+  table.erase = resolveErase(table, options);
   everyTarget.push(table);
 
   const versionFor = (kind: Action["kind"], more?: Fields): EncodedVersion => {

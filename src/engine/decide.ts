@@ -3,6 +3,7 @@ import type { Context } from "./context.ts";
 import type { KnownRules } from "./rules/constraints.ts";
 import { type Decision, type Entry, emptyView, type View } from "./rules/decision.ts";
 import { plan } from "./rules/plan.ts";
+import { ErasedSubjects } from "./sql/erased.ts";
 import { readView } from "./sql/read-view.ts";
 
 export interface Decided {
@@ -20,7 +21,7 @@ export async function decide(
   known?: KnownRules,
 ): Promise<Decided> {
   const { entries, view, guards } = await readView(context, given, known);
-  const foundNone = view.rows.size === 0;
+  const foundNone = view.rows.size === 0 && !view.erased;
   const decisions = plan(entries, { view, config: context.config });
   return {
     decisions,
@@ -52,7 +53,9 @@ export function decideAsNew({ config }: Context, entries: readonly Entry[]): Dec
   if (!arePlain) return undefined;
   const view = emptyView();
   const decisions = plan(entries, { view, config });
-  return areDistinct(decisions, view) ? { decisions, guards: [], newRows: "presumed" } : undefined;
+  if (!areDistinct(decisions, view)) return undefined;
+  const guards = new ErasedSubjects(entries, config.targets).guards();
+  return { decisions, guards, newRows: "presumed" };
 }
 
 /** Whether each action named a row that no other did. `view` is as the plan left it. */

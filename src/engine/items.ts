@@ -1,14 +1,23 @@
 import { lazyMember } from "../base/json.ts";
 import { rememberLast } from "../base/remember-last.ts";
-import type { ItemContext } from "../define/selector.ts";
+import { type ItemContext, select } from "../define/selector.ts";
 import type { Source } from "../define/source.ts";
+import { NO_SUBJECT, subjectHasher } from "../formats/erasure.ts";
 import { type Outcome, rejection } from "../formats/outcomes.ts";
+import type { Layout } from "../formats/request.ts";
 import type { Place } from "../formats/stamp.ts";
 import type { PayloadItem } from "../payload/items.ts";
 import type { PayloadReader } from "../payload/reader.ts";
 import { EventContext } from "./rules/context-reads.ts";
 import type { Entry } from "./rules/decision.ts";
-import { type Evaluation, evaluate, type RequestContext, rejected } from "./rules/evaluate.ts";
+import {
+  type Evaluation,
+  evaluate,
+  parseItem,
+  type RequestContext,
+  rejected,
+} from "./rules/evaluate.ts";
+import { identifier } from "./rules/event.ts";
 
 /** Item text in one chunk, which bounds its memory and the size of its call to D1. */
 const MAX_CHUNK_CHARS = 500_000;
@@ -27,6 +36,7 @@ export interface Origin {
   receivedAt: number;
   /** Null for one that the source keeps and the request lacked. */
   headers: Record<string, string | null>;
+  layout?: Pick<Layout, "subject">;
 }
 
 /** A request whose items can be evaluated. */
@@ -37,6 +47,8 @@ export interface OpenRequest {
   payload: PayloadReader;
   /** What the items within one envelope share. */
   contextOf(envelope: PayloadItem["envelope"]): RequestContext;
+  /** The hash of an item's subject. Null if the source has no subjects. */
+  subjectOf(raw: unknown, envelope: PayloadItem["envelope"]): string | null;
   /** The number of the attempt that is under way, or 0 outside one. */
   attempt: number;
 }
@@ -55,7 +67,14 @@ export function openRequest(
     const eventContext = new EventContext(itemContext, source?.event?.volatile);
     return { itemContext, eventContext, isList: payload.isList, receivedAt: origin.receivedAt };
   });
-  return { origin, source, payload, contextOf, attempt };
+  const hashOf = subjectHasher();
+  const subjectOf = (raw: unknown, envelope: PayloadItem["envelope"]): string | null => {
+    const inherited = origin.layout?.subject;
+    if (!source?.subject) return inherited ?? null;
+    const named = identifier(select(source.subject, raw, contextOf(envelope).itemContext));
+    return named === null ? (inherited ?? NO_SUBJECT) : hashOf(named);
+  };
+  return { origin, source, payload, contextOf, subjectOf, attempt };
 }
 
 /** An item to evaluate, with what is on record about it. */
@@ -118,9 +137,12 @@ function entryOf(
     previous = null,
     deadlineAt = now + (open?.source?.waitMs ?? 0),
   } = item;
+  const parsed = open?.source && !item.isSkipped ? parseItem(content) : undefined;
+  // Ahead of the user's code, which may change the raw item.
+  const subject = (parsed && open?.subjectOf(parsed.raw, content.envelope)) ?? null;
   const evaluation =
-    open?.source && !item.isSkipped
-      ? evaluate(open.source, content, itemIndex, open.contextOf(content.envelope))
+    open?.source && parsed
+      ? evaluate(open.source, parsed, itemIndex, open.contextOf(content.envelope))
       : NOTHING;
   // A rebuild gives no `previous`, and runs only edits that have taken effect.
   const isOpenEdit = previous !== null && Boolean(item.edit);
@@ -131,6 +153,7 @@ function entryOf(
     itemIndex,
     attempt: open?.attempt ?? 0,
     evaluation: isOpenEdit && open?.source ? rejectIfIgnored(evaluation, open.source) : evaluation,
+    subject,
     previous,
     isOpenEdit,
     waitedFor: item.waitedFor ?? null,

@@ -2,6 +2,7 @@
  * What Sluice keeps in the bucket. Each key has its request's time, so a listing is oldest first:
  *
  *     sluice/payloads/1772359200000/5f0c…/0   A payload as UTF-8, in one or more objects
+ *     sluice/payloads/1772359200000/5f0c…/0.7.9d2e…   One of them, written again by an erasure
  *     sluice/spool/1772359200000/5f0c…        A request that D1 has yet to take, as JSON
  *     sluice/probes/1772359200000/5f0c…       The doctor's test object, which it deletes at once
  */
@@ -39,8 +40,30 @@ function keyOf(prefix: string, requestId: string): string {
   return `${keyAt(prefix, Number.parseInt(requestId.slice(-TIME_HEX_DIGITS), 16))}/${requestId}`;
 }
 
+/** What the keys of a request's payload start with. */
+export function payloadPrefix(requestId: string): string {
+  return `${keyOf(PAYLOADS_PREFIX, requestId)}/`;
+}
+
 export function payloadKey(requestId: string, number: number): string {
-  return `${keyOf(PAYLOADS_PREFIX, requestId)}/${number}`;
+  return payloadPrefix(requestId) + number;
+}
+
+/** A new key for an object's next content, which is to commit over this revision of its request. */
+export function rewrittenKey(key: string, revision: number, unique: string): string {
+  return `${key.replace(/\.[^/]*$/, "")}.${revision}.${unique}`;
+}
+
+/**
+ * Whether an object of a stored request will never be read: its payload does not refer to it, and no
+ * rewrite that is under way can still commit it.
+ */
+export function isDisused(
+  key: string,
+  owner: { revision: number; keys: readonly string[] },
+): boolean {
+  const [, writtenAt = -1] = /\.(\d+)\.[^/]*$/.exec(key) ?? [];
+  return !owner.keys.includes(key) && Number(writtenAt) < owner.revision;
 }
 
 export function spoolKey(requestId: string): string {

@@ -30,6 +30,7 @@ export const REJECTION_CODES = [
   "too_large",
   "wait_expired",
   "parent_deleted",
+  "erased",
   "edit_without_effect",
 ] as const;
 

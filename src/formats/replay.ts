@@ -65,7 +65,8 @@ export interface Progress {
   /** For a retry, `items` includes those that it has stopped waiting for. `outcomes` tells them apart. */
   done: Extent;
   outcomes: ReplayCounts;
-  errors: (Rejection & { requestId: string; index: number })[];
+  /** `subject` is the hash of the item's, if it has one. */
+  errors: (Rejection & { requestId: string; index: number; subject?: string })[];
   prunedRequestIds: string[];
   queued: Queued | null;
   /** Set while a retry can do nothing but wait. */

@@ -55,6 +55,8 @@ export type Layout = (
   | CsvLayout
   /** One item. `columns` has the fields that are not plain text. */
   | { kind: "form"; columns: Column[] }
+  /** Every item has been erased, and with them all that stood around them. */
+  | { kind: "erased" }
 ) & {
   cloudEvents?: true;
   /** The payload is a multipart form. Unless the kind is `form`, it describes the form's file. */
@@ -63,6 +65,10 @@ export type Layout = (
   replyTo?: string;
   /** Why that reply cannot be used. The payload is then one item, which is rejected. */
   fault?: string;
+  /** The hash of the subject of that delivery. It is that of the items which name none. */
+  subject?: string;
+  /** How many of its items have been erased. */
+  erasedItems?: number;
 };
 
 export function isFinal(status: RequestStatus): boolean {

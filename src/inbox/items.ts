@@ -96,6 +96,7 @@ export function saveItems(decisions: readonly Decision[], now: number): Statemen
       entity: event?.entity,
       cause: rejection && causeOf(rejection),
       tie: Number(tie),
+      blanked: 0,
       flagged,
       waitsFor,
       deadlineAt: waitsFor ? entry.deadlineAt : null,

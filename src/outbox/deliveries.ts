@@ -6,7 +6,7 @@ import { subtractDeadLetters } from "../platform/dead-letter-counts.ts";
 import { deliveries } from "../platform/schema/deliveries.ts";
 import { unblockNext } from "./order.ts";
 import { TURNED_AWAY_STATUSES } from "./rules/reply.ts";
-import type { DeliveryChange } from "./rules/state.ts";
+import type { DeliveryChange, DeliveryRef } from "./rules/state.ts";
 
 /** A dead letter that is older may have been dealt with by hand, so Sluice does not revive it. */
 const MAX_REVIVED_AGE_MS = HOUR_MS;
@@ -29,13 +29,17 @@ const CHANGE: Columns<Omit<DeliveryChange, "revision">> = columnsOf(deliveries, 
   "failures",
 ]);
 
-/** Stores the changes. It rolls back its batch if any has changed since it was read. */
-export function saveDeliveries(changes: readonly DeliveryChange[]): [Statement, Statement] {
-  const guard = abortIf(sql`EXISTS (
+/** Rolls back its batch if any of these has changed since it was read. */
+export function guardDeliveries(read: readonly DeliveryRef[]): Statement {
+  return abortIf(sql`EXISTS (
     SELECT 1
-    FROM ${REF.given(changes)}
+    FROM ${REF.given(read)}
     WHERE NOT EXISTS (SELECT 1 FROM sluice_deliveries WHERE ${REF.matches(["key", "revision"])})
   )`);
+}
+
+/** Stores the changes, under that guard. */
+export function saveDeliveries(changes: readonly DeliveryChange[]): [Statement, Statement] {
   const update = sql`
     UPDATE sluice_deliveries
     SET
@@ -51,7 +55,7 @@ export function saveDeliveries(changes: readonly DeliveryChange[]): [Statement, 
       failures = coalesce(${CHANGE.cell("failures")}, failures)
     FROM ${CHANGE.given(changes)}
     WHERE ${CHANGE.matches(["key"])}`;
-  return [guard, update];
+  return [guardDeliveries(changes), update];
 }
 
 /** `saveDeliveries` for an operator's changes, each of which may resolve a dead letter. */

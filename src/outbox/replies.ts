@@ -18,6 +18,7 @@ export function replyRequestOf(
   const payload = replyPayload(delivery, answer, source.items);
   return {
     ...payload,
+    layout: { ...payload.layout, ...(delivery.subject && { subject: delivery.subject }) },
     id: context.newId(),
     source: name,
     receivedAt: context.now(),

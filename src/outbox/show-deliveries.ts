@@ -50,6 +50,7 @@ export const deliverySchema = z.object({
   createdAt: z.iso.datetime(),
   nextAttemptAt: z.iso.datetime().nullable(),
   finishedAt: z.iso.datetime().nullable(),
+  erasedAt: z.iso.datetime().optional().describe("When its path, body and answers were erased."),
   held: holdSchema.nullable().describe("Why its destination is not being called."),
   attempts: z.array(
     z.object({
@@ -129,6 +130,7 @@ export async function showDeliveries(
     createdAt: isoTime(row.createdAt),
     nextAttemptAt: row.status === "retrying" && !row.blocked ? isoTime(row.notBefore) : null,
     finishedAt: isoTime(row.finishedAt),
+    ...(row.erasedAt !== null && { erasedAt: isoTime(row.erasedAt) }),
     held: isWaiting(row) ? (holds.get(row.destination) ?? null) : null,
     attempts: row.attempts.map((attempt) => ({ ...attempt, at: isoTime(attempt.at) })),
   }));

@@ -1,7 +1,9 @@
+import { ERASED_ITEM } from "../formats/erasure.ts";
 import type { Column, CsvLayout } from "../formats/request.ts";
 import { memberJson, separatorFault } from "./cells.ts";
 import { lineFinder, type Row, rowsOf, rowText } from "./csv-rows.ts";
 import type { Items, PayloadItem } from "./items.ts";
+import { spliced } from "./scan.ts";
 
 /** Each row is an item, whose text is JSON. Rows are located only as far as they are asked for. */
 export function csvItems(
@@ -31,6 +33,8 @@ export function csvItems(
   return {
     at(index) {
       const row = rowAt(index);
+      if (row.cells.length === 1 && row.cells[0] === ERASED_ITEM)
+        return { text: ERASED_ITEM, start: row.start };
       const fault = shapeFault(row, header);
       if (!fault) return itemOf(row);
       const message = `Line ${linesLeftOut + lineOf(row.start)} ${fault}`;
@@ -38,6 +42,15 @@ export function csvItems(
     },
     bodyOf: (indexes) =>
       [header, ...indexes.map(rowAt)].map((row) => rowText(text, row) + layout.newline).join(""),
+    blanked: (indexes) =>
+      spliced(
+        text,
+        indexes.map(rowAt).map((row) => ({
+          start: row.start,
+          end: row.start + rowText(text, row).length,
+          text: ERASED_ITEM,
+        })),
+      ),
   };
 }
 

@@ -44,7 +44,14 @@ function findFields(source: Source): Field[] {
   const { event = {}, schemaVersion, csv: { columns = {} } = {} } = source;
   const root: Shape = itemSchemaOf(source);
   const objects = choicesOf(root, root).filter(({ properties }) => properties);
-  const selected = [event.id, event.scope, event.type, event.entity, schemaVersion?.from];
+  const selected = [
+    event.id,
+    event.scope,
+    event.type,
+    event.entity,
+    schemaVersion?.from,
+    source.subject,
+  ];
   const names = new Set([
     ...objects.flatMap(({ properties = {} }) => Object.keys(properties)),
     ...selected.flatMap(memberOf),

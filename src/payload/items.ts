@@ -30,4 +30,6 @@ export interface Items {
   at(index: number): PayloadItem;
   /** A body with only these items, in their envelope or under their header. */
   bodyOf(indexes: readonly number[]): string;
+  /** The text with these items erased. They must be in order. Every other keeps its text and index. */
+  blanked(indexes: readonly number[]): string;
 }

@@ -1,9 +1,10 @@
 import { isRecord } from "../base/json.ts";
 import { MAX_ITEMS } from "../base/limits.ts";
 import { rememberLast } from "../base/remember-last.ts";
+import { ERASED_ITEM } from "../formats/erasure.ts";
 import type { Envelope, Items } from "./items.ts";
 import { parseLazily } from "./parse-lazily.ts";
-import { itemText, type List, scanJson } from "./scan.ts";
+import { itemText, type List, type Span, scanJson, spliced } from "./scan.ts";
 
 type Path = readonly string[];
 
@@ -13,7 +14,16 @@ export function bareItems(text: string, list: List): Items {
     count: list.starts.length,
     at: (index) => ({ text: itemText(text, list, index), start: list.starts[index] ?? 0 }),
     bodyOf: (indexes) => indexes.map((at) => `${oneLine(itemText(text, list, at))}\n`).join(""),
+    blanked: (indexes) =>
+      spliced(
+        text,
+        indexes.map((at) => ({ ...spanAt(list, at), text: ERASED_ITEM })),
+      ),
   };
+}
+
+function spanAt({ starts, ends }: List, position: number): Span {
+  return { start: starts[position] ?? 0, end: ends[position] ?? 0 };
 }
 
 export function oneItem(text: string): Items {
@@ -28,7 +38,7 @@ export function listItems(text: string, path: Path): Items | undefined {
   if (path.length === 0) return items;
   const envelope = (): Envelope => envelopeOf(text, list);
   return {
-    count: items.count,
+    ...items,
     envelope,
     at: (index) => ({
       text: itemText(text, list, index),
@@ -77,6 +87,12 @@ export function nestedItems(
     within: rememberLast((inner?: () => Envelope) => () => narrowed(outer(null), path, inner?.())),
   }));
   const ownerOf = (index: number): number => owners[index] ?? list.starts.length;
+  /** Each element's position, with those of these items within it. */
+  const byElement = (indexes: readonly number[]): [number, number[]][] =>
+    [...Map.groupBy(indexes, ownerOf)].map(([position, own]) => [
+      position,
+      own.map((index) => index - (firsts[position] ?? 0)),
+    ]);
   return {
     count: owners.length,
     repeatedChars,
@@ -89,10 +105,20 @@ export function nestedItems(
       return { text: item.text, start, envelope: within(item.envelope) };
     },
     bodyOf(indexes) {
-      const elements = [...Map.groupBy(indexes, ownerOf)].map(([position, own]) =>
-        open(position).bodyOf(own.map((index) => index - (firsts[position] ?? 0))),
-      );
+      const elements = byElement(indexes).map(([position, own]) => open(position).bodyOf(own));
       return enclose(text, list, elements.map(oneLine));
+    },
+    blanked(indexes) {
+      const changes = byElement(indexes).map(([position, own]) => {
+        const inner = open(position);
+        const all = Array.from({ length: inner.count }, (_, at) => at);
+        const chosen = new Set(own);
+        // An element whose items all go is theirs alone. Each then stands as an element of its own.
+        const isWhole = all.every((at) => chosen.has(at) || inner.at(at).text === ERASED_ITEM);
+        const blanked = isWhole ? all.map(() => ERASED_ITEM).join() : inner.blanked(own);
+        return { ...spanAt(list, position), text: blanked };
+      });
+      return spliced(text, changes);
     },
   };
 }

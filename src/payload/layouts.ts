@@ -1,3 +1,4 @@
+import { ERASED_ITEM } from "../formats/erasure.ts";
 import type { Layout } from "../formats/request.ts";
 import { csvItems } from "./csv-items.ts";
 import { type FormField, formJson, itemHolders, readForm } from "./form.ts";
@@ -10,13 +11,15 @@ type StoredItems = Omit<Items, "count">;
 
 /** Finds the items of a stored payload. A layout that was released must stay readable. */
 export function itemsOf(text: string, layout: Layout, linesLeftOut = 0): StoredItems {
+  if (layout.kind === "erased") {
+    return { ...oneItem(ERASED_ITEM), at: () => ({ text: ERASED_ITEM, start: 0 }) };
+  }
   if (layout.fault !== undefined) {
     const item = { text, start: 0, fault: { message: layout.fault, member: "body" } };
     return { ...oneItem(text), at: () => item };
   }
   if (layout.kind === "form") {
-    const item = { text: formJson(fieldsIn(text, layout), layout.columns), start: 0 };
-    return { at: () => item, bodyOf: () => `${item.text}\n` };
+    return oneItem(formJson(fieldsIn(text, layout), layout.columns));
   }
   if (layout.boundary === undefined) return fileItems(text, layout, linesLeftOut) ?? mismatch();
   const fields = fieldsIn(text, layout);
@@ -25,12 +28,17 @@ export function itemsOf(text: string, layout: Layout, linesLeftOut = 0): StoredI
   const others = fields.filter((field) => field !== file);
   // The form's other fields are the envelope, unless the file has one of its own.
   const envelope = others.length > 0 ? () => JSON.parse(formJson(others, [])) : undefined;
-  return { envelope, ...items, at: (index) => ({ envelope, ...items.at(index) }) };
+  return {
+    envelope,
+    ...items,
+    at: (index) => ({ envelope, ...items.at(index) }),
+    blanked: (indexes) => text.split(file.value).join(items.blanked(indexes)),
+  };
 }
 
 function fileItems(
   text: string,
-  layout: Exclude<Layout, { kind: "form" }>,
+  layout: Exclude<Layout, { kind: "form" | "erased" }>,
   linesLeftOut = 0,
 ): StoredItems | undefined {
   switch (layout.kind) {

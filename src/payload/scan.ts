@@ -204,3 +204,11 @@ export function itemText(text: string, list: List, index: number): string {
 export function startsAsJson(text: string): boolean {
   return /^\s*(?:\{|\[\s*(?:[[\]{"\d-]|$))/.test(text);
 }
+
+/** A text with some spans, which are in order, replaced. */
+export function spliced(text: string, changes: readonly (Span & { text: string })[]): string {
+  const parts = changes.map(
+    (change, at) => text.slice(changes[at - 1]?.end ?? 0, change.start) + change.text,
+  );
+  return parts.join("") + text.slice(changes.at(-1)?.end ?? 0);
+}

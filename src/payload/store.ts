@@ -2,6 +2,7 @@ import { type SQL, sql } from "drizzle-orm";
 import { MAX_D1_VALUE_BYTES } from "../base/limits.ts";
 import type { PayloadObject } from "../formats/objects.ts";
 import type { Layout } from "../formats/request.ts";
+import type { Bucket } from "../platform/bucket.ts";
 import { each, type Statement, unlessEmpty } from "../platform/database.ts";
 import type { Invocation } from "../platform/invocation.ts";
 import { openObjects } from "./read-objects.ts";
@@ -85,18 +86,34 @@ export function selectPayloads(seqs: readonly number[] | SQL): Statement<Payload
 /** A request, as far as is needed to find its payload. */
 type PayloadOwner = { seq: number; layout: Layout };
 
-/** Opens a payload from the rows of `selectPayloads`, wherever it is kept. Undefined once pruned. */
-export async function openPayload(
-  { bucket }: Pick<Invocation, "bucket">,
-  { seq, layout }: PayloadOwner,
+/** A request's payload from the rows of `selectPayloads`. Undefined once it has been pruned. */
+export function storedContent(
+  seq: number,
   parts: readonly PayloadPart[],
-): Promise<PayloadReader | undefined> {
+): PayloadContent | undefined {
   const own = parts.filter((part) => part.seq === seq);
   const [first] = own;
   if (!first) return undefined;
-  if (first.objects === null) return readerOf(own.map(({ text }) => text).join(""), layout);
-  if (bucket) return openObjects(bucket, JSON.parse(first.objects), layout);
+  return {
+    text: own.map(({ text }) => text).join(""),
+    objects: JSON.parse(first.objects ?? "null") ?? undefined,
+  };
+}
+
+export function bucketOf({ bucket }: Pick<Invocation, "bucket">): Bucket {
+  if (bucket) return bucket;
   throw new Error("The payload is in the bucket, and the Worker has none. Bind it again.");
+}
+
+/** Opens a payload, wherever it is kept. Undefined once it has been pruned. */
+export async function openPayload(
+  context: Pick<Invocation, "bucket">,
+  { seq, layout }: PayloadOwner,
+  parts: readonly PayloadPart[],
+): Promise<PayloadReader | undefined> {
+  const content = storedContent(seq, parts);
+  if (content?.objects) return openObjects(bucketOf(context), content.objects, layout);
+  return content && readerOf(content.text, layout);
 }
 
 /** The same for several, by their request's seq. */
@@ -110,4 +127,28 @@ export async function openPayloads(
     return payload ? [[request.seq, payload] as const] : [];
   });
   return new Map((await Promise.all(opening)).flat());
+}
+
+export interface ObjectOwner {
+  id: string;
+  revision: number;
+  /** Those of its payload's objects. */
+  keys: string[];
+}
+
+/** What `isDisused` must know of these requests. */
+export function selectObjectOwners(requestIds: readonly string[]): Statement<ObjectOwner> {
+  const statement = sql<ObjectOwner>`
+    SELECT request.id, revision, (
+      SELECT json_group_array(object.value ->> 'key')
+      FROM sluice_payloads, json_each(objects) AS object
+      WHERE request_seq = seq AND part = 0
+    ) AS keys
+    FROM sluice_requests AS request
+    WHERE request.id IN (SELECT value FROM ${each(requestIds)})`;
+  const decode = (row: unknown): ObjectOwner => {
+    const found = row as Omit<ObjectOwner, "keys"> & { keys: string };
+    return { ...found, keys: JSON.parse(found.keys) };
+  };
+  return Object.assign(statement, { decode });
 }

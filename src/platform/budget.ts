@@ -47,6 +47,10 @@ const ALLOWANCES = {
   otherDestinations: { calls: MAX_CALLS, ms: 5 * SECOND_MS, steps: 25 },
   /** A step is a transaction, for each kind of row that is pruned. */
   retention: { calls: MAX_CALLS, ms: Infinity, steps: 100 },
+  /** A step is an item or a row that is looked at. */
+  erasures: { calls: 700, ms: MAX_MS, steps: 50_000 },
+  /** The same for its preview, within the free plan's 50 calls. */
+  erasurePreview: { calls: 40, ms: 10 * SECOND_MS, steps: 200_000 },
   /** A step is a request that goes from the bucket to D1. */
   spool: { calls: MAX_CALLS, ms: 20 * SECOND_MS, steps: 300 },
   /** An operator's change to a group of dead letters, within the free plan's 50 calls. */

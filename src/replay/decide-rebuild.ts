@@ -40,7 +40,14 @@ export async function evaluateAgain(
     };
   });
   const entries = await evaluateItems(requests, wanted, context.now());
-  return entries.map((entry) => ({ ...entry, evaluation: { ...entry.evaluation, event: null } }));
+  return entries.map((entry) => {
+    const { actions, rejection } = entry.evaluation;
+    const isBlank = rejection?.code === "erased";
+    return {
+      ...entry,
+      evaluation: { event: null, actions, rejection: isBlank ? null : rejection },
+    };
+  });
 }
 
 /** What a rebuild of these items would do to today's tables. It writes nothing. */

@@ -68,7 +68,8 @@ export function effectOf(
     const name = mode === "rebuild" && outcome === "ignored" ? "skipped" : outcome;
     outcomes[name] = (outcomes[name] ?? 0) + 1;
     if (!rejection || errors.length === MAX_REPLAY_EXAMPLES) continue;
-    errors.push({ requestId: entry.requestId, index: entry.itemIndex, ...rejection });
+    const { requestId, itemIndex: index, subject } = entry;
+    errors.push({ requestId, index, ...rejection, ...(subject && { subject }) });
   }
   return { items: decisions.length, outcomes, errors };
 }

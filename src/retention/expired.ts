@@ -59,11 +59,14 @@ export interface Candidate extends Position {
   isKept: number;
 }
 
-/** Of a request: one of its deliveries is unfinished, or a dead letter. */
+/**
+ * Of a request: one of its deliveries is unfinished, or a dead letter. So is one that has a subject,
+ * as long as it is stored, since an erasure finds it by its item.
+ */
 const IS_HELD = sql`EXISTS (
   SELECT 1
   FROM sluice_deliveries
-  WHERE request_seq = request.seq AND status NOT IN ${FINISHED_DELIVERY_STATUSES}
+  WHERE request_seq = request.seq AND (status NOT IN ${FINISHED_DELIVERY_STATUSES} OR subject <> '')
 )`;
 
 function receiptExpired(cutoff: number): SQL {

@@ -1,10 +1,9 @@
-import { sql } from "drizzle-orm";
 import type { Context } from "../engine/context.ts";
-import { keyAt, PAYLOADS_PREFIX, parseKey } from "../formats/objects.ts";
+import { isDisused, keyAt, PAYLOADS_PREFIX, parseKey } from "../formats/objects.ts";
 import { listSpool } from "../inbox/spool/spool.ts";
 import { MAX_UPLOAD_MS } from "../payload/file.ts";
+import { selectObjectOwners } from "../payload/store.ts";
 import { MAX_KEYS_PER_CALL } from "../platform/bucket.ts";
-import { each, type Statement } from "../platform/database.ts";
 import { OLDEST, saveCursor, selectCursors } from "./cursors.ts";
 
 const SCAN = "objects";
@@ -34,19 +33,14 @@ export async function pruneOrphans(context: Context): Promise<Record<string, num
   const next = goesOn ? { at: Math.max(last.at, start.at + 1), seq: 0 } : OLDEST;
   if (judged.length === 0 && next.at === start.at) return {};
   const [found] = await db.batch([
-    selectWithObjects(judged.map(({ requestId }) => requestId)),
+    selectObjectOwners(judged.map(({ requestId }) => requestId)),
     saveCursor(SCAN, next),
   ]);
-  const kept = new Set(found.map(({ id }) => id));
-  const orphans = judged.filter(({ requestId }) => !kept.has(requestId));
+  const owners = new Map(found.map((owner) => [owner.id, owner]));
+  const orphans = judged.filter(({ key, requestId }) => {
+    const owner = owners.get(requestId);
+    return !owner || isDisused(key, owner);
+  });
   await bucket.delete(orphans.map(({ key }) => key));
   return { orphans: orphans.length };
-}
-
-function selectWithObjects(requestIds: readonly string[]): Statement<{ id: string }> {
-  return sql`
-    SELECT id
-    FROM sluice_requests
-    CROSS JOIN sluice_payloads ON request_seq = seq AND part = 0
-    WHERE id IN (SELECT value FROM ${each(requestIds)}) AND objects IS NOT NULL`;
 }

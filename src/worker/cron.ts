@@ -1,5 +1,6 @@
 import { messageOf } from "../base/errors.ts";
 import type { Context } from "../engine/context.ts";
+import { sweepErasures } from "../erasure/consume.ts";
 import { drainSpool } from "../inbox/spool/drain.ts";
 import { sweepRequests } from "../inbox/sweep/sweep-requests.ts";
 import { sweepWaiters } from "../inbox/sweep/sweep-waiters.ts";
@@ -12,7 +13,13 @@ import { prune } from "../retention/prune.ts";
 /** One bounded pass, safe to overlap with itself. It returns counts for the log. */
 type Duty = (context: Context) => Promise<Record<string, number>>;
 
-const DUTIES: Record<string, Duty> = { sweepRequests, sweepWaiters, sweepDeliveries, sweepReplays };
+const DUTIES: Record<string, Duty> = {
+  sweepRequests,
+  sweepWaiters,
+  sweepDeliveries,
+  sweepReplays,
+  sweepErasures,
+};
 
 /** Runs every duty. One that fails stops no other, and has its next chance in a minute. */
 export async function tick(context: Context): Promise<void> {

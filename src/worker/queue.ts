@@ -1,6 +1,7 @@
 import { dropProbes, recordProbes } from "../admin/doctor/probe-queues.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Context } from "../engine/context.ts";
+import { runErasures } from "../erasure/consume.ts";
 import { type Pointer, pointerSchema, type Verdict } from "../formats/pointer.ts";
 import { processRequests } from "../inbox/consume/consume.ts";
 import { consumeDrains } from "../inbox/spool/drain.ts";
@@ -22,6 +23,7 @@ const CONSUMERS: Record<Pointer["kind"], { live: Consumer; dead: Consumer }> = {
   delivery: { live: deliver, dead: deadLetterDeliveries },
   replay: { live: runReplays, dead: runReplays },
   probe: { live: recordProbes, dead: dropProbes },
+  erasure: { live: runErasures, dead: runErasures },
   spool: { live: consumeDrains, dead: consumeDrains },
 };
 

@@ -24,6 +24,8 @@ export const AUDIT_ACTIONS = [
   "pause",
   "resume",
   "try_now",
+  "erase",
+  "lift_erasure",
 ] as const;
 
 export const NEEDS_REASON = "Every change needs a reason, which goes into the audit log.";

@@ -36,6 +36,9 @@ export async function checkRepair(
       `The delivery is ${status}, so it cannot be ${REPAIRS[repair].done}.`,
     );
   }
+  if (delivery.erasedAt !== null) {
+    return refuse("conflict", "The delivery's content has been erased, so it cannot be sent.");
+  }
   if (repair === "markDelivered" && delivery.blocked) {
     const cause =
       "An earlier delivery of its order key is still owed, and would then arrive after it.";

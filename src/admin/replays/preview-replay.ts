@@ -7,7 +7,13 @@ import { decideRebuild, evaluateAgain } from "../../replay/decide-rebuild.ts";
 import { type ResolvedScope, selectExtent, selectRetriedItems } from "../../replay/scope.ts";
 import { effectOf } from "../../replay/state.ts";
 import { nextRequests, openRequests } from "../../replay/turn.ts";
-import { effectFields, everyOutcome, extentSchema, prunedIdsSchema } from "./show-replays.ts";
+import {
+  effectFields,
+  everyOutcome,
+  extentSchema,
+  prunedIdsSchema,
+  showErrors,
+} from "./show-replays.ts";
 
 /** Requests that are counted. D1 runs one query at a time, so every 202 waits behind this one. */
 const MAX_COUNTED_REQUESTS = 100_000;
@@ -70,10 +76,11 @@ async function tryFirstItems(
   const decisions = await (scope.mode === "retry"
     ? tryRetry(context, scope, opened)
     : tryRebuild(context, opened));
-  const { outcomes, ...effect } = effectOf(scope.mode, decisions);
+  const { outcomes, errors, items } = effectOf(scope.mode, decisions);
   const tables = decisions.flatMap(({ writes }) => writes.map(({ action }) => action.table.name));
   return {
-    ...effect,
+    items,
+    errors: showErrors(errors),
     outcomes: everyOutcome(outcomes),
     tables: [...new Set(tables)].sort(),
     calls: decisions.flatMap(({ calls }) => calls).length,

@@ -3,6 +3,7 @@ import { ok, type Result, refuse } from "../../base/errors.ts";
 import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
 import {
+  type Progress,
   REPLAY_MODES,
   REPLAY_OUTCOMES,
   REPLAY_STATUSES,
@@ -109,7 +110,7 @@ export function showReplay({ scope, progress, ...replay }: ReplayState): Replay 
     done: { ...progress.done, items: progress.done.items - unrun },
     waitsFor: waits.map(showWait),
     outcomes: { ...outcomes, pending: outcomes.pending + (progress.queued?.items ?? 0) },
-    errors: progress.errors,
+    errors: showErrors(progress.errors),
     prunedRequestIds: progress.prunedRequestIds,
   };
 }
@@ -130,4 +131,8 @@ export async function listReplays(
   const found = await db.all(selectReplays(cursor?.[0] ?? Number.MAX_SAFE_INTEGER, limit + 1));
   const { rows, nextCursor } = pageOf(found, limit, ({ seq }) => [seq]);
   return ok({ replays: rows.map(showReplay), nextCursor });
+}
+
+export function showErrors(errors: Progress["errors"]): Replay["errors"] {
+  return errors.map(({ subject: _, ...error }) => error);
 }

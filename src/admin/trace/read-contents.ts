@@ -3,7 +3,7 @@ import { MAX_BODY_BYTES } from "../../base/limits.ts";
 import type { Action } from "../../define/actions.ts";
 import type { Context } from "../../engine/context.ts";
 import { type OpenRequest, openRequest } from "../../engine/items.ts";
-import { evaluate } from "../../engine/rules/evaluate.ts";
+import { evaluate, parseItem } from "../../engine/rules/evaluate.ts";
 import type { StoredRequest } from "../../inbox/requests.ts";
 import type { PayloadItem } from "../../payload/items.ts";
 import { openPayload, selectPayloads } from "../../payload/store.ts";
@@ -56,7 +56,12 @@ export async function readContents(
     charsLeft -= text.length;
     const item = one.edit === null ? found.item : { text };
     const shared = found.open.contextOf(found.item.envelope);
-    const { actions, rejection } = evaluate(found.open.source, item, one.itemIndex, shared);
+    const { actions, rejection } = evaluate(
+      found.open.source,
+      parseItem(item),
+      one.itemIndex,
+      shared,
+    );
     return rejection ? shown(text) : { ...shown(text), actions };
   });
 }

@@ -50,7 +50,7 @@ export function addDeliveries(pages: Pages): void {
 
   addView(pages, "/deliveries/:key", [deliveryKeySchema, getDelivery], (delivery) => {
     const { key, destination, status, body } = delivery;
-    const repairs = REPAIRS.filter(({ repair }) => canRepair(repair, status));
+    const repairs = REPAIRS.filter(({ repair }) => !delivery.erasedAt && canRepair(repair, status));
     return (
       <Page
         title={`Delivery to ${destination}`}

@@ -2,6 +2,7 @@ import type { Config } from "../../define/config.ts";
 import type { TargetTable } from "../../define/target-table.ts";
 import type { Outcome, Rejection } from "../../formats/outcomes.ts";
 import type { Place } from "../../formats/stamp.ts";
+import type { Erased } from "./erased.ts";
 import type { Evaluation } from "./evaluate.ts";
 import type { OwedCall } from "./owed-calls.ts";
 import type { RowView } from "./planned-rows.ts";
@@ -13,6 +14,10 @@ export interface Entry extends Place {
   requestId: string;
   attempt: number;
   evaluation: Evaluation;
+  /** The hash of its subject. Empty if it names none, and null if its source has none. */
+  subject: string | null;
+  /** That subject has been erased. It is known once the view is read. */
+  isErased?: true;
   /** The outcome that it had, if it runs again. */
   previous: Outcome | null;
   /** It is an operator's edit that has yet to take effect. It stays a dead letter unless it does. */
@@ -35,6 +40,8 @@ export interface LedgerEntry {
 export interface View extends RowView {
   events: Map<string, LedgerEntry>;
   businessKeys: Map<string, LedgerEntry>;
+  /** Set if one of the subjects that the chunk touches has been erased. */
+  erased?: Erased;
 }
 
 export interface PlannedWrite extends RowWrite {

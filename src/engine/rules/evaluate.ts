@@ -14,6 +14,7 @@ import { lift } from "../../define/schema-version.ts";
 import { type EventOptions, type ItemContext, nameOf } from "../../define/selector.ts";
 import { checkSnapshotActions } from "../../define/snapshot-options.ts";
 import type { Source } from "../../define/source.ts";
+import { ERASED_ITEM } from "../../formats/erasure.ts";
 import { ItemError, type Rejection, rejection } from "../../formats/outcomes.ts";
 import type { ContextReads, EventContext } from "./context-reads.ts";
 import { type EventIdentity, identify } from "./event.ts";
@@ -44,22 +45,38 @@ interface ItemText {
   fault?: { message: string; member?: string };
 }
 
+/** An item as JSON gives it. Without `raw`, it is too broken for anything to be read from it. */
+export interface ParsedItem {
+  text: string;
+  raw?: unknown;
+  unreadable: Rejection | undefined;
+}
+
+const ERASED = rejection(
+  "erased",
+  "The item was erased with its subject's data, so it cannot run.",
+);
+
+export function parseItem({ text, fault }: ItemText): ParsedItem {
+  if (text === ERASED_ITEM) return { text, unreadable: ERASED };
+  const pointer = fault?.member === undefined ? null : pointerOf({ path: [fault.member] });
+  const unreadable = fault && rejection("invalid", fault.message, pointer);
+  if (unreadable && pointer === null) return { text, unreadable };
+  try {
+    return { text, raw: parseJson(text), unreadable };
+  } catch (error) {
+    return { text, unreadable: rejection("invalid_json", messageOf(error)) };
+  }
+}
+
 /** Runs the user's code on one item. It reads no table, and whatever it throws rejects the item. */
 export function evaluate(
   source: Source,
-  { text, fault }: ItemText,
+  { text, raw, unreadable }: ParsedItem,
   index: number,
   { itemContext: context, eventContext, isList, receivedAt }: RequestContext,
 ): Evaluation {
-  const pointer = fault?.member === undefined ? null : pointerOf({ path: [fault.member] });
-  const unreadable = fault && rejection("invalid", fault.message, pointer);
-  if (unreadable && pointer === null) return rejected(null, unreadable);
-  let raw: unknown;
-  try {
-    raw = parseJson(text);
-  } catch (error) {
-    return rejected(null, rejection("invalid_json", messageOf(error)));
-  }
+  if (raw === undefined && unreadable) return rejected(null, unreadable);
 
   let event: Evaluation["event"] = null;
   try {

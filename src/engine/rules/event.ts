@@ -58,7 +58,7 @@ function isOmittedScope(selector: Selector | undefined, value: unknown): boolean
 }
 
 /** `7` and `"7"` are one id. */
-function identifier(value: unknown): string | null {
+export function identifier(value: unknown): string | null {
   const isExact =
     typeof value === "string" || typeof value === "bigint" || Number.isSafeInteger(value);
   const text = isExact ? String(value) : "";

@@ -5,6 +5,7 @@ import { rowId } from "../../formats/row-id.ts";
 import { stampOf } from "../../formats/stamp.ts";
 import type { Decision, Planning } from "./decision.ts";
 import { raiseOutcome } from "./decision.ts";
+import { withoutErased } from "./erased.ts";
 import { lookUp, type UnmetLookup } from "./lookups.ts";
 import { fateOfOrphan, type MissingParent, missingParents } from "./parents.ts";
 import { PlannedRows } from "./planned-rows.ts";
@@ -70,12 +71,15 @@ export class ItemWrites {
 
   #write(given: WriteAction): Obstacle | null {
     const { entry } = this.#decision;
-    const { action, unmet } = this.#lookUp(given);
+    const { action: asked, unmet } = this.#lookUp(given);
     const unnamed = unmet.find(({ lookup }) => lookup.column.isKey);
     if (unnamed) return unnamed;
 
-    const id = rowId(action.table, action.key);
+    const id = rowId(asked.table, asked.key);
     const row = this.rows.get(id);
+    const { erased } = this.#planning.view;
+    const action = erased ? withoutErased(asked, row, entry.isErased === true, erased) : asked;
+    if (!action) return this.#noteStale(given, asked);
     const mark = this.rows.markOf(action.table, scopeIdOf(action));
     checkVersionKind(action, row, mark, this.#planning.config.targets);
     const change = (this.#hasWaited ? changeAfterWait : changeRow)(action, row, entry, mark);
@@ -92,7 +96,7 @@ export class ItemWrites {
     this.#record(id, action, row, change);
     raiseOutcome(this.#decision, change.outcome);
     if (change.outcome === "stale" || change.lostColumns) this.overtaken.push(given);
-    if (change.outcome === "stale" && !row.present) this.#noteStale(action);
+    if (change.outcome === "stale" && !row.present) this.#noteAbsent(action);
     if (change.write?.kind === "remove") this.#saveTombstone(id, action);
     return null;
   }
@@ -117,7 +121,7 @@ export class ItemWrites {
     if ("of" in step) return false;
     const { entry } = this.#decision;
     if ("reference" in missing) {
-      const item = { place: entry, hasWaited: this.#hasWaited };
+      const item = { place: entry, hasWaited: this.#hasWaited, isErased: entry.isErased };
       return (
         fateOfOrphan(step, missing, this.rows, item, this.#planning.config.targets) === "stale"
       );
@@ -128,10 +132,17 @@ export class ItemWrites {
   }
 
   #skipAsStale(step: Step): void {
-    raiseOutcome(this.#decision, "stale");
-    this.overtaken.push("of" in step ? step.of : step);
-    if (!("of" in step)) this.#noteStale(step);
+    if ("of" in step) this.#noteStale(step.of);
+    else this.#noteStale(step, step);
     this.#steps.finish();
+  }
+
+  /** `absent` is the row that is then not made. */
+  #noteStale(action: Action, absent?: WriteAction): null {
+    raiseOutcome(this.#decision, "stale");
+    this.overtaken.push(action);
+    if (absent) this.#noteAbsent(absent);
+    return null;
   }
 
   /** The part of a `replace` that deletes. */
@@ -207,7 +218,7 @@ export class ItemWrites {
     this.#decision.tombstones.push({ rowId: id, table, stamp, isMark });
   }
 
-  #noteStale(action: WriteAction): void {
+  #noteAbsent(action: WriteAction): void {
     this.#staleRows ??= new Set();
     for (const id of idsOf(action)) this.#staleRows.add(id);
   }

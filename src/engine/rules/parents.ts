@@ -29,12 +29,14 @@ export function fateOfOrphan(
   action: WriteAction,
   parent: MissingParent,
   rows: PlannedRows,
-  { place, hasWaited }: { place: Place; hasWaited: boolean },
+  { place, hasWaited, isErased }: { place: Place; hasWaited: boolean; isErased?: boolean },
   targets: readonly TargetTable[],
 ): "stale" | "waiting" {
   const tombstones = rows.tombstonesOf(parent.rowId);
   const wasDeleted =
     tombstones.length > 0 ||
+    (isErased &&
+      targets.some(({ name, erase }) => name === parent.from.name && erase?.columns === "row")) ||
     rows.before().find(parent) ||
     isReplacedSince(action, parent, rows, targets);
   if (!wasDeleted) return "waiting";

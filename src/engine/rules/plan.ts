@@ -15,6 +15,7 @@ import {
   type View,
   withoutEffects,
 } from "./decision.ts";
+import { withoutText } from "./erased.ts";
 import { ItemWrites, type MissingRow } from "./item-writes.ts";
 import { type AskedCall, owedCalls } from "./owed-calls.ts";
 
@@ -148,5 +149,8 @@ function waiting(entry: Entry, { rowId, needsCommit = false }: MissingRow): Deci
 }
 
 function refused(entry: Entry, reason: Rejection): Decision {
-  return { ...withoutEffects(entry, "rejected"), rejection: reason };
+  return {
+    ...withoutEffects(entry, "rejected"),
+    rejection: entry.isErased ? withoutText(reason) : reason,
+  };
 }

@@ -37,7 +37,8 @@ export function insertLedgerEntries(decisions: readonly Decision[], now: number)
         ...entry,
         eventKey: event.key,
         eventType: event.type,
-        entity: event.entity,
+        // An entry may outlive all by which an erasure could find it.
+        entity: entry.subject ? null : event.entity,
         fingerprint: event.fingerprint,
         reads: event.context.serialise(event.reads),
         outcome,

@@ -7,7 +7,13 @@ import type { OwedCall } from "../rules/owed-calls.ts";
 
 export interface NewDelivery extends OwedCall {
   /** Null for an alert. */
-  origin: { source: string; requestId: string; requestSeq: number; itemIndex: number } | null;
+  origin: {
+    source: string;
+    requestId: string;
+    requestSeq: number;
+    itemIndex: number;
+    subject: string | null;
+  } | null;
 }
 
 const FIELDS = [
@@ -26,6 +32,7 @@ const FIELDS = [
   "requestId",
   "requestSeq",
   "itemIndex",
+  "subject",
   "createdAt",
 ] as const;
 

@@ -5,9 +5,11 @@ import {
   type TableAction,
   type WriteAction,
 } from "../../define/actions.ts";
+import { erasableTables } from "../../define/erase-options.ts";
 import type { TargetTable } from "../../define/target-table.ts";
 import { rowId } from "../../formats/row-id.ts";
 import type { Entry, View } from "../rules/decision.ts";
+import { rulesFor } from "../rules/erased.ts";
 import { addToGroups } from "../rules/planned-rows.ts";
 import {
   cellsIn,
@@ -43,7 +45,10 @@ export function planReads(
     const taken = needs.flatMap(({ from, columns }) =>
       from.name === table.name ? [...columns] : [],
     );
-    return [...new Set([...relatingColumns(table), ...taken])];
+    const subjects = rulesFor(erasableTables(targets), table.name).map(
+      ({ subject }) => subject.name,
+    );
+    return [...new Set([...relatingColumns(table), ...taken, ...subjects])];
   };
 
   const reads = [

@@ -8,13 +8,14 @@ import { isReadFirst } from "../rules/lookups.ts";
 import { listsColumns } from "../rules/merge-columns.ts";
 import { PlannedRows } from "../rules/planned-rows.ts";
 import { selectTableRules } from "./constraints.ts";
+import { ErasedSubjects } from "./erased.ts";
 import { type KeyedEntry, selectBusinessKeys, selectEvents } from "./ledger.ts";
 import { withLookups } from "./look-up.ts";
 import type { Needs } from "./needed-rows.ts";
 import { planReads } from "./plan-reads.ts";
 
 interface GuardedView {
-  /** The same items, with the lookups that name their rows filled in. */
+  /** The same items, with the lookups that name their rows filled in, and those of erased subjects marked. */
   entries: readonly Entry[];
   view: View;
   /** Abort a batch if the rows have moved since. The ledger's primary keys guard the rest. */
@@ -36,7 +37,9 @@ export async function readView(
   const view = emptyView();
   // Only a chunk that is to be committed can be made smaller, so a preview reads more at once.
   const maxScopeRows = known ? MAX_SCOPE_ROWS : 10 * MAX_SCOPE_ROWS;
+  const erased = new ErasedSubjects(entries, config.targets);
   const { reads, needs } = planReads(entries, actions, config.targets, maxScopeRows, view);
+  reads.push(...erased.reads(view));
 
   const eventKeys = entries.flatMap(({ evaluation }) => evaluation.event?.key ?? []);
   const businessKeys = actions.flatMap((action) => (action.kind === "once" ? action.key : []));
@@ -69,7 +72,8 @@ export async function readView(
   const guards = reads.map(({ merge }, position) => merge(results[position] ?? []));
   if (view.unread.size > 0 && known && entries.length > 1) throw new Error(TOO_MANY_ROWS);
   forgetKnownRows(needs, view);
-  return { entries, view, guards };
+  const completed = await erased.complete(db, view);
+  return { entries: completed.entries, view, guards: guards.concat(completed.guards) };
 }
 
 /** A needed row that the chunk also writes must be seen only as the plan changes it. */

@@ -12,6 +12,7 @@ import { addDeadLetters } from "../../platform/dead-letter-counts.ts";
 import { hasEnded, saveItems } from "../items.ts";
 import { guardRevisions, type StoredRequest, saveRequests, settleRequests } from "../requests.ts";
 import type { SnapshotStep } from "../snapshot/step.ts";
+import { BLANKING_POINTER, markToBlank } from "../to-blank.ts";
 import { advanced, type Job, type Slice, withSnapshot } from "./chunk.ts";
 import { logAttempt, logEvents } from "./log-work.ts";
 
@@ -36,14 +37,19 @@ export async function commitChunk(
     return { ...slice, own, next: advanced(slice, own, now) };
   });
   const requests = moves.map(({ next }) => next);
+  const erased = decisions.filter(({ entry }) => entry.isErased).map(({ entry }) => entry);
   const committed = await commit(context.db, {
     ...decided,
     guards: [guardRevisions(requests), ...guards],
     known,
-    progress: saveProgress(requests, decisions, new Set(moves.flatMap(rerunsIn)), now),
+    progress: [
+      ...saveProgress(requests, decisions, new Set(moves.flatMap(rerunsIn)), now),
+      ...markToBlank(erased, null, now),
+    ],
     now,
   });
 
+  if (erased.length > 0) committed.pointers.push(BLANKING_POINTER);
   logEvents(context, decisions);
   for (const { job, own, dueTaken } of moves) {
     job.due.splice(0, dueTaken);

@@ -18,15 +18,15 @@ export function logAttempt(context: Context, request: RequestState, rejection?: 
 
 export function logEvents(context: Context, decisions: readonly Decision[]): void {
   for (const decision of decisions) {
-    const { evaluation, requestId, source, itemIndex, attempt } = decision.entry;
+    const { evaluation, requestId, source, itemIndex, attempt, isErased } = decision.entry;
     if (!evaluation.event) continue;
     const line = {
       event: "event",
       requestId,
       source,
       index: itemIndex,
-      eventId: evaluation.event.id,
-      entity: evaluation.event.entity,
+      eventId: isErased ? null : evaluation.event.id,
+      entity: isErased ? null : evaluation.event.entity,
       attempt,
       outcome: decision.outcome,
       reason: reasonOf(decision),

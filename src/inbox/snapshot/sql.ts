@@ -1,9 +1,9 @@
 import { type SQL, sql } from "drizzle-orm";
-import { parseJson } from "../../base/json.ts";
 import type { TargetColumn, TargetTable } from "../../define/target-table.ts";
+import { compareCells, decodeKey } from "../../engine/sql/key-range.ts";
 import { cellsOf, stored } from "../../engine/sql/read-rows.ts";
 import { selectMark } from "../../engine/sql/scopes.ts";
-import { asCell, type Cell, parseRowId, type StoredCell } from "../../formats/row-id.ts";
+import { type Cell, parseRowId } from "../../formats/row-id.ts";
 import type { SnapshotState } from "../../formats/snapshot.ts";
 import { INSERTED } from "../../formats/stamp.ts";
 import { abortIf, failIf, type Statement } from "../../platform/database.ts";
@@ -28,10 +28,7 @@ export function selectPage(scan: Scan, size: number): Statement<Page> {
     FROM (SELECT ${isLacking(scan)} AS isLacking ${inOrder} LIMIT ${size})`;
   const decode = (row: unknown): Page => {
     const { last, ...counts } = row as Omit<Page, "last"> & { last: string | null };
-    return {
-      ...counts,
-      last: last === null ? null : (parseJson(last) as StoredCell[][]).flat().map(asCell),
-    };
+    return { ...counts, last: decodeKey(last) };
   };
   return Object.assign(statement, { decode });
 }
@@ -109,9 +106,11 @@ function rowsOf({ table, scopeId, cursor }: Scan, last: readonly Cell[] | null):
   const cells = parseRowId(scopeId).key;
   const conditions = [
     ...table.key.map(({ name }) => sql`${stored(name)} IS NOT NULL`),
-    ...(table.scope?.key ?? []).map((column, at) => compare([column], "=", [cells[at] ?? null])),
-    ...(cursor ? [compare(order, ">", cursor)] : []),
-    ...(last ? [compare(order, "<=", last)] : []),
+    ...(table.scope?.key ?? []).map((column, at) =>
+      compareCells([column], "=", [cells[at] ?? null]),
+    ),
+    ...(cursor ? [compareCells(order, ">", cursor)] : []),
+    ...(last ? [compareCells(order, "<=", last)] : []),
   ];
   return sql`FROM ${sql.identifier(table.name)} AS stored WHERE ${sql.join(conditions, sql` AND `)}`;
 }
@@ -120,12 +119,4 @@ function rowsOf({ table, scopeId, cursor }: Scan, last: readonly Cell[] | null):
 function orderOf({ keyOrder, scope }: TargetTable): readonly TargetColumn[] {
   const rest = keyOrder.filter((column) => !scope?.key.includes(column));
   return rest.length > 0 ? rest : keyOrder;
-}
-
-function compare(columns: readonly TargetColumn[], operator: string, cells: readonly Cell[]): SQL {
-  const left = columns.map(({ name }) => stored(name));
-  const right = columns.map(({ affinity }, at) =>
-    affinity === "blob" ? sql`unhex(${cells[at]})` : sql`${cells[at]}`,
-  );
-  return sql`(${sql.join(left, sql`, `)}) ${sql.raw(operator)} (${sql.join(right, sql`, `)})`;
 }

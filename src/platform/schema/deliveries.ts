@@ -53,6 +53,10 @@ export const deliveries = sqliteTable(
     replyRequestId: text("reply_request_id"),
     /** JSON for the handler of its reply. It is never sent. */
     memo: text("memo"),
+    /** The hash of its item's subject, which its reply takes on. */
+    subject: text("subject"),
+    /** When its content was erased. It is finished by then, and can never be sent again. */
+    erasedAt: integer("erased_at"),
   },
   (table) => [
     uniqueIndex("sluice_deliveries_key").on(table.key),

@@ -129,6 +129,10 @@ export const items = sqliteTable(
     discardedAt: integer("discarded_at"),
     /** The sweep has ended its wait: it runs once more, and is rejected if its row is missing. */
     expired: integer("expired").notNull().default(0),
+    /** The hash of its subject, by which an erasure finds it once its payload is pruned. */
+    subject: text("subject"),
+    /** 1 once all that it said has been erased, here and in the payload. */
+    blanked: integer("blanked").notNull().default(0),
   },
   (table) => [
     primaryKey({ columns: [table.requestSeq, table.itemIndex] }),

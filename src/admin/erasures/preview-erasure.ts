@@ -1,0 +1,96 @@
+import { z } from "zod";
+import type { Context } from "../../engine/context.ts";
+import { NO_PROGRESS, selectErased } from "../../erasure/erasures.ts";
+import { decideItems } from "../../erasure/read-copies.ts";
+import { type FoundRows, findRows } from "../../erasure/rows.ts";
+import { addSearched, search } from "../../erasure/search.ts";
+import type { Place } from "../../formats/stamp.ts";
+import { needsConsumer } from "../../inbox/state.ts";
+import { Budget } from "../../platform/budget.ts";
+import { searchedSchema } from "./show-erasures.ts";
+
+/** The items that it looks into. */
+const MAX_ITEMS = 2000;
+
+export const erasurePreviewSchema = z
+  .object({
+    subjects: z.int(),
+    alreadyErased: z.int().describe("Those of the subjects that have been erased before."),
+    rows: z.array(
+      z.object({
+        table: z.string(),
+        erase: z.union([z.literal("row"), z.array(z.string())]),
+        count: z.int(),
+      }),
+    ),
+    requests: z.int(),
+    items: z.int(),
+    deliveries: z.int(),
+    runningItems: z.int().describe("They run first, and the erasure waits for that."),
+    discardedItems: z
+      .int()
+      .describe("Dead letters and waiting items that would never take effect."),
+    cancelledDeliveries: z.int().describe("Deliveries that are stuck, and would never be sent."),
+    searched: searchedSchema,
+    isLowerBound: z.boolean().describe("The preview stopped at its limit. The erasure covers all."),
+  })
+  .meta({ id: "ErasurePreview" });
+
+export type ErasurePreview = z.infer<typeof erasurePreviewSchema>;
+
+/** What an erasure would touch. It takes the erasure's own steps, of each kind in turn, and writes nothing. */
+export async function previewErasure(
+  context: Context,
+  hashes: readonly string[],
+): Promise<ErasurePreview> {
+  const budget = new Budget(context, "erasurePreview");
+  const rows = new Map<FoundRows["table"], number>();
+  const places: Place[] = [];
+  let searched = NO_PROGRESS.searched;
+  let rowProgress: FoundRows["progress"] | undefined = NO_PROGRESS;
+  let next: Place | null = NO_PROGRESS.next;
+
+  while ((rowProgress || next) && places.length <= MAX_ITEMS && !budget.isSpent()) {
+    if (rowProgress) {
+      const found: FoundRows | undefined = await findRows(context, new Set(hashes), rowProgress);
+      if (found) rows.set(found.table, (rows.get(found.table) ?? 0) + found.count);
+      rowProgress = found?.progress;
+    }
+    if (next) {
+      const step = await search(context, hashes, next, Number.MAX_SAFE_INTEGER);
+      places.push(...step.found);
+      searched = addSearched(searched, step.searched);
+      budget.spend(step.searched.items);
+      next = step.next;
+    }
+    budget.spend(1);
+  }
+
+  const marks = places.slice(0, MAX_ITEMS).map((place) => ({ ...place, erasureSeq: 0 }));
+  const items = await decideItems(context, marks, { isPreview: true });
+  return {
+    subjects: hashes.length,
+    alreadyErased: (await context.db.all(selectErased(hashes))).length,
+    rows: [...rows].map(
+      ([
+        {
+          name,
+          erase: { columns },
+        },
+        count,
+      ]) => ({
+        table: name,
+        erase: columns === "row" ? columns : columns.map((column) => column.name),
+        count,
+      }),
+    ),
+    requests: new Set(places.map(({ requestSeq }) => requestSeq)).size,
+    items: places.length,
+    deliveries: items.flatMap(({ deliveries }) => deliveries).length,
+    runningItems: items.filter(({ request }) => needsConsumer(request)).length,
+    discardedItems: items.filter(({ isGivenUp }) => isGivenUp).length,
+    cancelledDeliveries: items.flatMap(({ cancelled }) => cancelled).length,
+    searched,
+    isLowerBound: Boolean(rowProgress || next) || places.length > MAX_ITEMS,
+  };
+}

@@ -1,0 +1,80 @@
+import type { WriteAction } from "../../define/actions.ts";
+import { type ErasableTable, emptyCellOf } from "../../define/erase-options.ts";
+import type { EraseRule } from "../../define/target-table.ts";
+import { ERASED_MESSAGE } from "../../formats/erasure.ts";
+import type { Rejection } from "../../formats/outcomes.ts";
+import { cellOf } from "./related-rows.ts";
+import type { RowState } from "./row-state.ts";
+
+// The rules that keep an erased subject's data from coming back.
+
+export interface Erased {
+  tables: readonly ErasableTable[];
+  /** Undefined for a subject that the view has not read. */
+  has(subject: string): boolean | undefined;
+}
+
+export function rulesFor(tables: readonly ErasableTable[], name: string): EraseRule[] {
+  return tables.filter((table) => table.name === name).map(({ erase }) => erase);
+}
+
+/** The subject that a write gives its row, and the one that the row has. */
+export function subjectsOf(
+  action: WriteAction,
+  row: RowState | undefined,
+  { subject }: EraseRule,
+): { given?: string; stored?: string } {
+  const stored = row?.present ? cellOf({ ...action, values: row.cells }, subject.name) : undefined;
+  return { given: cellOf(action, subject.name)?.toString(), stored: stored?.toString() };
+}
+
+/** Whether a write could put back anything that a rule erases. */
+export function mayRestore(
+  { kind, values }: WriteAction,
+  { subject, columns }: EraseRule,
+): boolean {
+  if (kind === "remove") return false;
+  return columns === "row" || [subject, ...columns].some(({ name }) => name in values);
+}
+
+/**
+ * A write without what has been erased, or null if nothing is left of it. A row is the subject's
+ * that the write names, or else that the row names, or else that the item does.
+ */
+export function withoutErased(
+  action: WriteAction,
+  row: RowState,
+  isItemErased: boolean,
+  erased: Erased,
+): WriteAction | null {
+  let { values } = action;
+  for (const rule of rulesFor(erased.tables, action.table.name)) {
+    if (!mayRestore(action, rule)) continue;
+    const { given, stored } = subjectsOf(action, row, rule);
+    const named = given ?? stored;
+    if (!((named === undefined ? undefined : erased.has(named)) ?? isItemErased)) continue;
+    if (rule.columns === "row") return null;
+    // A row that passes to the subject also loses what it held before.
+    const isHandedOver = row.present && given !== undefined && given !== stored;
+    const emptied = rule.columns.filter(({ name }) => isHandedOver || name in values);
+    if (action.kind === "add") {
+      const kept = Object.entries(values).filter(([name]) =>
+        emptied.every((one) => one.name !== name),
+      );
+      if (kept.length === 0) return null;
+      values = Object.fromEntries(kept);
+    } else {
+      values = {
+        ...values,
+        ...Object.fromEntries(emptied.map((one) => [one.name, emptyCellOf(one)])),
+      };
+    }
+  }
+  return values === action.values ? action : { ...action, values };
+}
+
+/** A rejection may quote its item, and receipts and replays would store that. */
+export function withoutText(rejection: Rejection): Rejection {
+  if (rejection.code === "erased") return rejection;
+  return { code: rejection.code, pointer: null, message: ERASED_MESSAGE };
+}
