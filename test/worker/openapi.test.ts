@@ -12,13 +12,14 @@ const secrets = {
 };
 
 test("the real answers of every route match the OpenAPI document", async () => {
-  const { readings, purchases, products } = options.sources;
+  const { readings, purchases, products, orders } = options.sources;
   const app = {
     ...options,
     sources: {
       readings: { ...readings, successStatus: 200 },
       purchases,
       products,
+      orders,
       replies: options.sources["crm-replies"],
     },
   };
@@ -114,6 +115,12 @@ async function useEveryRoute(sluice) {
   const { replay } = await change("replays", { mode: "rebuild" });
   await change(`replays/${replay.replayId}/cancel`);
   for (const path of ["replays", `replays/${replay.replayId}`, "audit"]) await get(path);
+  await sluice.ingest("orders", { type: "order.viewed", eventId: "1", customerId: "7" });
+  await change("erasures", { subject: "7", dryRun: true });
+  const { erasure } = await change("erasures", { subject: "7" });
+  await sluice.drain();
+  for (const path of ["erasures", `erasures/${erasure.erasureId}`]) await get(path);
+  await change("erasures/lift", { subject: "7" });
 
   sluice.advance(3_600_000);
   const refusals = [
