@@ -13,26 +13,29 @@ const POLL_MS = 50;
 /** How often one body is posted again after a 503, before it counts as an error. */
 const MAX_RETRIES = 60;
 
+/** Posts a body, which may be a stream, once. A broken connection gives the status 0. */
+export function post(url: URL, body, { agent, contentType = "application/json", headers } = {}) {
+  const all = { authorization: `Bearer ${TOKEN}`, "content-type": contentType, ...headers };
+  return new Promise((resolve) => {
+    const sending = request(url, { method: "POST", agent, headers: all }, (response) => {
+      response.resume().on("end", () => resolve(response));
+    }).on("error", () => resolve({ statusCode: 0 }));
+    if (body.pipe) body.pipe(sending);
+    else sending.end(body);
+  });
+}
+
 /**
  * Posts every body over a fixed number of connections, each as fast as it is answered. After a 503
  * it waits as `Retry-After` says and posts again, all of which counts towards the latency.
  */
-export async function burst(url: URL, bodies: readonly Buffer[], contentType = "application/json") {
+export async function burst(url: URL, bodies: readonly Buffer[], contentType?: string) {
   const agent = new Agent({ keepAlive: true, maxSockets: CONNECTIONS });
-  const headers = { authorization: `Bearer ${TOKEN}`, "content-type": contentType };
-  const post = (body) =>
-    new Promise((resolve) => {
-      request(url, { method: "POST", agent, headers }, (response) => {
-        response.resume().on("end", () => resolve(response));
-      })
-        .on("error", () => resolve({ statusCode: 0 }))
-        .end(body);
-    });
 
   let retries = 0;
   const postUntilTaken = async (body) => {
     for (let retry = 0; ; retry++) {
-      const { statusCode, headers } = await post(body);
+      const { statusCode, headers } = await post(url, body, { agent, contentType });
       if (statusCode !== 503 || retry === MAX_RETRIES) return statusCode;
       retries += 1;
       await sleep(1000 * Number(headers["retry-after"] ?? 1));

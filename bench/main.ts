@@ -6,16 +6,34 @@ import { cost } from "./scenarios/cost.ts";
 import { csv } from "./scenarios/csv.ts";
 import { deliveries } from "./scenarios/deliveries.ts";
 import { events } from "./scenarios/events.ts";
+import { files } from "./scenarios/files.ts";
 import { heap } from "./scenarios/heap.ts";
 import { large } from "./scenarios/large.ts";
 import { lone } from "./scenarios/lone.ts";
 import { neighbour } from "./scenarios/neighbour.ts";
 import { orders } from "./scenarios/orders.ts";
+import { outage } from "./scenarios/outage.ts";
+import { pairs } from "./scenarios/pairs.ts";
 import { profile } from "./scenarios/profile.ts";
 import { scale } from "./scenarios/scale.ts";
 import { CONTENDERS, HEADLINE_ROUND_TRIP_MS } from "./settings.ts";
 
-const USUAL = { burst, scale, cost, events, orders, deliveries, lone, neighbour, large, csv, heap };
+const USUAL = {
+  burst,
+  scale,
+  cost,
+  events,
+  orders,
+  deliveries,
+  lone,
+  neighbour,
+  large,
+  csv,
+  heap,
+  pairs,
+  files,
+  outage,
+};
 const SCENARIOS = { ...USUAL, profile };
 const BURST_ROUND_TRIPS_MS = [HEADLINE_ROUND_TRIP_MS, 0, 120];
 
@@ -36,12 +54,15 @@ const program = new Command("npm run bench --")
   .addOption(new Option("--contender <names...>", "run only these").choices(CONTENDERS))
   .option("--size <share>", "run only this share of each workload", numberFrom(0.001), 1)
   .option("--processing <json>", "Sluice's `processing` option", (text) => JSON.parse(text), {})
+  .option("--bucket", "bind the bucket; files and outage always do, cost and pairs run both", false)
+  .option("--against <commit>", "for pairs: run that commit's Sluice too")
   .parse();
 
 const unknown = program.args.find((name) => !Object.hasOwn(SCENARIOS, name));
 if (unknown) program.error(`There is no scenario "${unknown}". --help lists them.`);
 
-const { quick, rounds = quick ? 1 : 5, latency, contender, size, processing } = program.opts();
+const { quick, rounds = quick ? 1 : 5, latency, contender, size } = program.opts();
+const { processing, bucket: hasBucket, against } = program.opts();
 const usualContenders = quick ? ["sluice", "synchronous"] : CONTENDERS;
 const contenders = contender ?? usualContenders;
 
@@ -52,11 +73,21 @@ function roundTripsOf(scenario: string): number[] {
 
 console.log(`${cpus().length} × ${cpus()[0].model}, Node ${process.version}, ${rounds} rounds`);
 if (size !== 1) console.log(`Workloads are ${size} of their size, so the targets do not apply.`);
+if (hasBucket) console.log("The bucket is bound.");
 for (const name of program.args.length > 0 ? program.args : Object.keys(USUAL)) {
   for (const roundTripMs of roundTripsOf(name)) {
     console.log(
       `\n${name}, round trip: ${roundTripMs ? `${roundTripMs} ms` : "none, and no turns"}`,
     );
-    await SCENARIOS[name]({ rounds, roundTripMs, contenders, quick, size, processing });
+    await SCENARIOS[name]({
+      rounds,
+      roundTripMs,
+      contenders,
+      quick,
+      size,
+      processing,
+      hasBucket,
+      against,
+    });
   }
 }

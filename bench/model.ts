@@ -10,45 +10,74 @@
 // 4. The turn's 5 ms are added to `meta.duration` and `meta.timings.sql_duration_ms` of the call's
 //    first writing statement. The round trip and the wait for a turn are not: D1 reports only the
 //    time that it worked.
-// 5. A round trip of 0 turns the model off: no waits, no turns, and `meta` as D1 gave it.
-// 6. Nothing else is delayed: not HTTP, a message's way to its consumer, `ack` or `retry`.
+// 5. A call to the bucket waits likewise, but for the times below, whatever the round trip is.
+// 6. A round trip of 0 turns the model off: no waits, no turns, and `meta` as D1 gave it.
+// 7. Nothing else is delayed: not HTTP, a message's way to its consumer, `ack` or `retry`.
+
+import { unlessHung } from "./hang.ts";
 
 const TURN_MS = 5;
+
+/** R2's users report 250 to 450 ms for a put. */
+const PUT_MS = 300;
+
+/** A get, head, list or delete. An assumption: none of them has to store a body durably. */
+const OTHER_BUCKET_CALL_MS = 100;
+
+/** An assumption too: 50 MB a second for each put or get. */
+const BUCKET_BYTES_PER_MS = 50_000;
 
 const STARTS_AS_READ = /^\s*(select|values|pragma|explain)\b/i;
 const STARTS_AS_WITH = /^\s*with\b/i;
 const WRITING_CLAUSE = /\b(into|delete\s+from|set)\s/i;
 
-const usage = { d1Calls: 0, queueCalls: 0, rowsRead: 0, rowsWritten: 0 };
+export const usage = { d1Calls: 0, queueCalls: 0, rowsRead: 0, rowsWritten: 0 };
+
+export const bucketUsage = { puts: 0, gets: 0, lists: 0, deletes: 0, bytesPut: 0, bytesGot: 0 };
+
+/** The most calls to D1 and the bucket that one invocation of each handler has made. */
+export const mostCalls = { fetch: 0, queue: 0, scheduled: 0 };
 
 /** When the last turn that was given out ends. One isolate makes all modelled calls. */
 let turnsEndAt = 0;
 
-/**
- * Gives a Worker the modelled bindings, and two routes of the benchmark's. `/bench/usage` has the
- * calls and rows so far. `/bench/sql` runs a statement as another writer would, under the model.
- */
-export function withModel(worker) {
-  let modelled = null;
-  const modelOf = (env) => {
-    modelled ??= {
-      ...env,
-      DB: modelDatabase(env.DB, env.ROUND_TRIP_MS),
-      INGEST_QUEUE: modelQueue(env.INGEST_QUEUE, env.ROUND_TRIP_MS),
-      DELIVERY_QUEUE: modelQueue(env.DELIVERY_QUEUE, env.ROUND_TRIP_MS),
-    };
-    return modelled;
+/** The bindings for one invocation. It has the bucket only if `HAS_BUCKET` says so. */
+export function modelOf(env, handler: keyof typeof mostCalls) {
+  const roundTripMs = env.ROUND_TRIP_MS;
+  let calls = 0;
+  const count = () => {
+    calls += 1;
+    mostCalls[handler] = Math.max(mostCalls[handler], calls);
   };
   return {
-    async fetch(request, env, execution) {
-      if (request.url.endsWith("/bench/usage")) return Response.json(usage);
-      if (request.url.endsWith("/bench/sql")) {
-        const { DB } = modelOf(env);
-        return Response.json(await DB.prepare(await request.text()).run());
-      }
-      return worker.fetch(request, modelOf(env), execution);
+    ...env,
+    DB: modelDatabase(env.DB, roundTripMs, count),
+    PAYLOADS: env.HAS_BUCKET ? modelBucket(env.PAYLOADS, roundTripMs > 0, count) : undefined,
+    INGEST_QUEUE: modelQueue(env.INGEST_QUEUE, roundTripMs),
+    DELIVERY_QUEUE: modelQueue(env.DELIVERY_QUEUE, roundTripMs),
+  };
+}
+
+function modelBucket(bucket: R2Bucket, isDelayed: boolean, count: () => void) {
+  const call = (kind, perform, { ms = OTHER_BUCKET_CALL_MS, bytes = 0 } = {}) => {
+    count();
+    bucketUsage[kind] += 1;
+    return roundTrip(isDelayed ? ms + bytes / BUCKET_BYTES_PER_MS : 0, perform);
+  };
+  return {
+    put(key, body, options) {
+      bucketUsage.bytesPut += body.length;
+      return call("puts", () => bucket.put(key, body, options), { ms: PUT_MS, bytes: body.length });
     },
-    queue: (batch, env, execution) => worker.queue(batch, modelOf(env), execution),
+    /** Sluice always names a range. */
+    get(key, options) {
+      bucketUsage.bytesGot += options.range.length;
+      return call("gets", () => bucket.get(key, options), { bytes: options.range.length });
+    },
+    /** It counts as a get, which has the same price. */
+    head: (key) => call("gets", () => bucket.head(key)),
+    list: (options) => call("lists", () => bucket.list(options)),
+    delete: (keys) => call("deletes", () => bucket.delete(keys)),
   };
 }
 
@@ -64,11 +93,12 @@ function modelQueue(queue: Queue, roundTripMs: number) {
   };
 }
 
-function modelDatabase(database: D1Database, roundTripMs: number) {
+function modelDatabase(database: D1Database, roundTripMs: number, count: () => void) {
   /** `perform` makes the real call, and gives a result for each statement. */
   function call(statements, perform) {
+    count();
     usage.d1Calls += 1;
-    return roundTrip(roundTripMs, async () => {
+    const work = async () => {
       const firstWrite = roundTripMs > 0 ? statements.findIndex(({ text }) => isWrite(text)) : -1;
       if (firstWrite >= 0) await takeTurn();
       const results = await perform();
@@ -76,37 +106,40 @@ function modelDatabase(database: D1Database, roundTripMs: number) {
         if (meta) record(meta, position === firstWrite ? TURN_MS : 0);
       }
       return results;
-    });
-  }
-
-  class Statement {
-    text: string;
-    real: D1PreparedStatement;
-
-    constructor(text: string, real: D1PreparedStatement) {
-      this.text = text;
-      this.real = real;
-    }
-    bind(...values) {
-      return new Statement(this.text, this.real.bind(...values));
-    }
-    async run() {
-      return (await call([this], async () => [await this.real.run()]))[0];
-    }
-    async all() {
-      return (await call([this], async () => [await this.real.all()]))[0];
-    }
-    /** D1 gives no `meta` here, so these rows are not counted. */
-    async raw(options) {
-      return (await call([this], async () => [{ rows: await this.real.raw(options) }]))[0].rows;
-    }
+    };
+    return roundTrip(roundTripMs, () => unlessHung(work));
   }
 
   return {
-    prepare: (text) => new Statement(text, database.prepare(text)),
+    prepare: (text) => new Statement(text, database.prepare(text), call),
     batch: (statements) =>
       call(statements, () => database.batch(statements.map(({ real }) => real))),
   };
+}
+
+class Statement {
+  text: string;
+  real: D1PreparedStatement;
+  #call;
+
+  constructor(text: string, real: D1PreparedStatement, call) {
+    this.text = text;
+    this.real = real;
+    this.#call = call;
+  }
+  bind(...values) {
+    return new Statement(this.text, this.real.bind(...values), this.#call);
+  }
+  async run() {
+    return (await this.#call([this], async () => [await this.real.run()]))[0];
+  }
+  async all() {
+    return (await this.#call([this], async () => [await this.real.all()]))[0];
+  }
+  /** D1 gives no `meta` here, so these rows are not counted. */
+  async raw(options) {
+    return (await this.#call([this], async () => [{ rows: await this.real.raw(options) }]))[0].rows;
+  }
 }
 
 function isWrite(text: string): boolean {

@@ -6,28 +6,36 @@ import type { Workload } from "./workloads.ts";
 
 const MB = 1e6;
 
+/** Runs `work` on a Sluice that `peakDuring` can inspect. */
+export const withInspectable = (settings: Settings, work) =>
+  withWorker("sluice", settings, work, { inspectorPort: 0 });
+
 /**
- * Asks V8 as often as it will answer, which is whenever the Worker waits. Buffers count too. The
- * local runtime sets no memory limit, so without `collects` V8 lets garbage pile up.
+ * The most megabytes that the isolate holds during `work`, array buffers and external strings
+ * included. V8 answers whenever the Worker waits. The local runtime sets no memory limit, so without
+ * `collects` V8 lets garbage pile up.
  */
-export function peakHeap(settings: Settings, workload: Workload, { collects }) {
-  const sample = async (worker) => {
-    const inspector = await inspect(worker);
-    let peakBytes = 0;
-    let isOver = false;
-    const running = run(worker, workload).finally(() => {
-      isOver = true;
-    });
-    while (!isOver) {
-      // V8 collects when the Worker next runs, which after its last step is never.
-      if (collects) await Promise.race([inspector.call("HeapProfiler.collectGarbage"), running]);
-      const { usedSize, backingStorageSize } = await inspector.call("Runtime.getHeapUsage");
-      peakBytes = Math.max(peakBytes, usedSize + backingStorageSize);
-      await sleep(2);
-    }
-    inspector.close();
-    await running;
-    return peakBytes / MB;
-  };
-  return withWorker("sluice", settings, sample, { inspectorPort: 0 });
+export async function peakDuring(worker, work, { collects = true, pauseMs = 2 } = {}) {
+  const inspector = await inspect(worker);
+  let peakBytes = 0;
+  let isOver = false;
+  const running = work().finally(() => {
+    isOver = true;
+  });
+  while (!isOver) {
+    // V8 collects when the Worker next runs, which after its last step is never.
+    if (collects) await Promise.race([inspector.call("HeapProfiler.collectGarbage"), running]);
+    if (isOver) break;
+    const { usedSize, backingStorageSize } = await inspector.call("Runtime.getHeapUsage");
+    peakBytes = Math.max(peakBytes, usedSize + backingStorageSize);
+    await Promise.race([sleep(pauseMs), running]);
+  }
+  inspector.close();
+  await running;
+  return peakBytes / MB;
 }
+
+export const peakHeap = (settings: Settings, workload: Workload, { collects }) =>
+  withInspectable(settings, (worker) =>
+    peakDuring(worker, () => run(worker, workload), { collects }),
+  );

@@ -1,7 +1,9 @@
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import { buildWorker, startWorker } from "../test/support/local-worker.ts";
 import { burst, percentile, until } from "./load.ts";
-import { type Settings, sized } from "./settings.ts";
+import { type Settings, sized, variablesOf } from "./settings.ts";
 import { readings, type Workload } from "./workloads.ts";
 
 const PLAIN_QUEUE_TABLE = "CREATE TABLE inbox (id text PRIMARY KEY, payload text, status text)";
@@ -12,19 +14,26 @@ const WARM_UP_REQUESTS = 200;
 /** With two round trips on top, a Worker that has made no call for this long has finished. */
 const QUIET_MS = 250;
 
+/** On top of that, for a call to the bucket. */
+const BUCKET_QUIET_MS = 300;
+
 const scripts = new Map<string, string>();
 
-export function scriptOf(contender: string): string {
-  if (!scripts.has(contender)) {
-    scripts.set(contender, buildWorker(`bench/contenders/${contender}.ts`));
-  }
-  return scripts.get(contender);
+export function scriptOf(contender: string, checkout = "."): string {
+  const entry = join(checkout, `bench/contenders/${contender}.ts`);
+  if (!scripts.has(entry)) scripts.set(entry, buildWorker(entry));
+  return scripts.get(entry);
 }
 
 /** Runs `work` on a new process with a new database. `worker.sql` is outside the model. */
 export async function withWorker(contender: string, settings: Settings, work, miniflare = {}) {
-  const variables = { ROUND_TRIP_MS: settings.roundTripMs, PROCESSING: settings.processing };
-  const worker = await startWorker(scriptOf(contender), { variables, ...miniflare });
+  const { checkout } = settings;
+  const worker = await startWorker(scriptOf(contender, checkout), {
+    project: checkout,
+    library: checkout,
+    variables: variablesOf(settings),
+    ...miniflare,
+  });
   try {
     await worker.sql(PLAIN_QUEUE_TABLE);
     return await work(worker);
@@ -33,8 +42,15 @@ export async function withWorker(contender: string, settings: Settings, work, mi
   }
 }
 
+/** Calls one of the routes that with-model.ts adds. */
+export async function ask(worker, route: string, body = "") {
+  const response = await fetch(new URL(`/bench/${route}`, worker.url), { method: "POST", body });
+  if (!response.ok) throw new Error(`/bench/${route} failed: ${await response.text()}`);
+  return response.json();
+}
+
 /** Posts a workload, and times it from the first POST to the last row. */
-export async function run(worker, workload: Workload) {
+export async function run(worker, workload: Workload, { onAccepted = () => {} } = {}) {
   const count = async (query) => (await worker.sql(query)).results[0].n;
   const goal = (await count(workload.progress)) + workload.items;
   const start = performance.now();
@@ -42,6 +58,7 @@ export async function run(worker, workload: Workload) {
   const { latenciesMs, errors, retries } = await burst(url, workload.bodies, workload.contentType);
   const acceptSeconds = (performance.now() - start) / 1000;
   if (errors > 0) throw new Error(`${errors} requests were not accepted.`);
+  await onAccepted();
   await until(async () => (await count(workload.progress)) >= goal);
   const storeSeconds = (performance.now() - start) / 1000;
 
@@ -68,12 +85,11 @@ export async function withUsage(worker, settings: Settings, work) {
 }
 
 /** A Worker may still make calls after its last row is in, and those count too. */
-async function settledUsage(worker, { roundTripMs }: Settings) {
-  const read = async () => (await fetch(new URL("/bench/usage", worker.url))).text();
+async function settledUsage(worker, { roundTripMs, hasBucket }: Settings) {
   for (;;) {
-    const usage = await read();
-    await sleep(QUIET_MS + 2 * roundTripMs);
-    if ((await read()) === usage) return JSON.parse(usage);
+    const usage = await ask(worker, "usage");
+    await sleep(QUIET_MS + 2 * roundTripMs + (hasBucket ? BUCKET_QUIET_MS : 0));
+    if (isDeepStrictEqual(await ask(worker, "usage"), usage)) return usage;
   }
 }
 

@@ -2,6 +2,8 @@ export const CONTENDERS = ["sluice", "synchronous", "plain-queue"];
 
 export const HEADLINE_ROUND_TRIP_MS = 30;
 
+export const SCRATCH_FOLDER = ".wrangler/bench";
+
 /** What the command line chose for one run of a scenario. */
 export interface Settings {
   rounds: number;
@@ -13,7 +15,19 @@ export interface Settings {
   size: number;
   /** Sluice's option of that name. */
   processing: object;
+  hasBucket: boolean;
+  /** The commit that the `pairs` scenario compares with. */
+  against?: string;
+  /** The folder whose Sluice is run, if not this one. */
+  checkout?: string;
 }
+
+/** What a Worker under the model needs to know of the settings. */
+export const variablesOf = ({ roundTripMs, processing, hasBucket }: Settings) => ({
+  ROUND_TRIP_MS: roundTripMs,
+  PROCESSING: processing,
+  HAS_BUCKET: hasBucket,
+});
 
 /** A workload's count at the chosen size. It is even, since a purchase takes two events. */
 export const sized = (count: number, { size }: Settings) => 2 * Math.ceil((count * size) / 2);

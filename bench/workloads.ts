@@ -11,7 +11,7 @@ export interface Workload {
   proof: string;
 }
 
-const START = Date.parse("2026-03-01T00:00:00Z");
+export const START = Date.parse("2026-03-01T00:00:00Z");
 export const list = (length, make) => Array.from({ length }, (_, n) => make(n));
 export const bodyOf = (items) => Buffer.from(JSON.stringify(items));
 

@@ -1,4 +1,4 @@
 import baseline from "../baselines/plain-queue.ts";
-import { withModel } from "../model.ts";
+import { withModel } from "../with-model.ts";
 
 export default withModel(baseline);

@@ -1,7 +1,7 @@
 // The example app, with its `processing` options taken from a variable.
 import { options } from "../../src/app/options.ts";
 import { createWorker } from "../../src/sluice.ts";
-import { withModel } from "../model.ts";
+import { withModel } from "../with-model.ts";
 
 let worker = null;
 
@@ -13,4 +13,5 @@ function workerFor(env) {
 export default withModel({
   fetch: (request, env, execution) => workerFor(env).fetch(request, env, execution),
   queue: (batch, env, execution) => workerFor(env).queue(batch, env, execution),
+  scheduled: (controller, env, execution) => workerFor(env).scheduled(controller, env, execution),
 });

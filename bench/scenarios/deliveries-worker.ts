@@ -1,7 +1,7 @@
 // A Worker whose events each owe one call, with the destination's options taken from a variable.
 import { z } from "zod";
 import { bearer, createWorker, destination, source } from "../../src/sluice.ts";
-import { withModel } from "../model.ts";
+import { withModel } from "../with-model.ts";
 
 let worker = null;
 

@@ -4,7 +4,7 @@ import { text } from "node:stream/consumers";
 import { buildWorker, startWorker } from "../../test/support/local-worker.ts";
 import { compare, judge } from "../compare.ts";
 import { burst, until } from "../load.ts";
-import { HEADLINE_ROUND_TRIP_MS, type Settings, sized } from "../settings.ts";
+import { HEADLINE_ROUND_TRIP_MS, type Settings, sized, variablesOf } from "../settings.ts";
 
 const ANSWER_MS = 200;
 const EVENTS_PER_REQUEST = 100;
@@ -51,7 +51,7 @@ async function measure(script: string, settings: Settings, variant) {
   const relay = await startRelay(() => new URL("/bench/consume", worker.url));
   const variables = {
     RELAY_URL: variant.isSerial ? "" : relay.url,
-    ROUND_TRIP_MS: settings.roundTripMs,
+    ...variablesOf(settings),
     API_URL: receiver.url,
     DESTINATION: variant.options,
   };

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { compare, judge } from "../compare.ts";
 import { percentile } from "../load.ts";
-import { run, warmUp, withWorker } from "../round.ts";
+import { ask, run, warmUp, withWorker } from "../round.ts";
 import { eachContender, type Settings } from "../settings.ts";
 import type { Workload } from "../workloads.ts";
 import { burstWorkload } from "./burst.ts";
@@ -57,8 +57,6 @@ async function timeWrite(worker): Promise<number> {
   const body = `
     INSERT INTO readings (device_id, at, value) VALUES ('neighbour', 'now', ${start})
     ON CONFLICT DO UPDATE SET value = excluded.value`;
-  const response = await fetch(new URL("/bench/sql", worker.url), { method: "POST", body });
-  const answer = await response.text();
-  if (!response.ok) throw new Error(`The other writer failed: ${answer}`);
+  await ask(worker, "sql", body);
   return performance.now() - start;
 }

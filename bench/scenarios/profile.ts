@@ -2,10 +2,9 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { inspect } from "../inspector.ts";
 import { median } from "../load.ts";
 import { run, scriptOf, warmUp, withWorker } from "../round.ts";
-import type { Settings } from "../settings.ts";
+import { SCRATCH_FOLDER, type Settings } from "../settings.ts";
 import { burstWorkload } from "./burst.ts";
 
-const FOLDER = ".wrangler/bench";
 const SAMPLE_MICROSECONDS = 500;
 const TOP_FUNCTIONS = 30;
 
@@ -29,8 +28,8 @@ export async function profile(settings: Settings) {
   const recorded = await withWorker(contender, settings, record, { inspectorPort: 0 });
 
   printSelfTimes(recorded, scriptOf(contender).split("\n"));
-  const file = `${FOLDER}/${contender}.cpuprofile`;
-  mkdirSync(FOLDER, { recursive: true });
+  const file = `${SCRATCH_FOLDER}/${contender}.cpuprofile`;
+  mkdirSync(SCRATCH_FOLDER, { recursive: true });
   writeFileSync(file, JSON.stringify(recorded));
   console.log(`Chrome's DevTools can open ${file}.`);
 }

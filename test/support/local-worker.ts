@@ -32,9 +32,9 @@ function bundle(args: string[]): string {
   return script.replace(/^\/\/# sourceMappingURL=.*/m, "");
 }
 
-/** The statements of Sluice's migrations and those of the example app in `project`. */
-export function readMigrations(project = "."): string[] {
-  const folders = [join(project, "drizzle/app"), "drizzle/sluice"];
+/** The statements of Sluice's migrations in `library`, and those of the example app in `project`. */
+export function readMigrations(project = ".", library = "."): string[] {
+  const folders = [join(project, "drizzle/app"), join(library, "drizzle/sluice")];
   const files = folders.flatMap((folder) => globSync(join(folder, "*.sql")).sort());
   return files.flatMap((file) => readFileSync(file, "utf8").split("--> statement-breakpoint"));
 }
@@ -42,7 +42,7 @@ export function readMigrations(project = "."): string[] {
 /** Runs a bundle on Miniflare, with the queues of the project's wrangler.toml and a migrated D1 on disk. */
 export async function startWorker(
   script: string,
-  { project = ".", variables = {}, consumerSettings = {}, ...settings } = {},
+  { project = ".", library = ".", variables = {}, consumerSettings = {}, ...settings } = {},
 ) {
   const folder = scratchFolder();
   const { compatibilityDate, d1Databases, r2Buckets, queueProducers, queueConsumers } =
@@ -71,7 +71,7 @@ export async function startWorker(
     if (!response.ok) throw new Error(await response.text());
     return (await response.json()).at(-1);
   }
-  await sql(...readMigrations(project));
+  await sql(...readMigrations(project, library));
 
   return {
     url,
