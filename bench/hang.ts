@@ -3,20 +3,20 @@
 /** How often a caller looks for its answer. */
 const POLL_MS = 20;
 
-/** The calls that D1 has yet to run, oldest first. Null unless it hangs. */
-let held = null;
+/** For each database that hangs, by its binding: the calls that it has yet to run, oldest first. */
+const held = new Map<string, object[]>();
 
-export function hang(): void {
-  held = [];
+export function hang(binding: string): void {
+  held.set(binding, []);
 }
 
 /**
  * Ends the hang, and returns how many calls it held. They run newest first, which is the worst order.
  * This request runs them, since a real D1 also runs a call whose caller has been cancelled.
  */
-export async function land(): Promise<number> {
-  const calls = held.reverse();
-  held = null;
+export async function land(binding: string): Promise<number> {
+  const calls = held.get(binding).reverse();
+  held.delete(binding);
   const run = async (call) => {
     [call.outcome] = await Promise.allSettled([call.work()]);
   };
@@ -24,13 +24,13 @@ export async function land(): Promise<number> {
   return calls.length;
 }
 
-export function unlessHung(work) {
-  return held ? awaitLanding({ work }) : work();
+export function unlessHung(binding: string, work) {
+  return held.has(binding) ? awaitLanding(binding, { work }) : work();
 }
 
 /** The caller waits on its own timer, which the runtime cancels as it would the real call's answer. */
-async function awaitLanding(call) {
-  held.push(call);
+async function awaitLanding(binding: string, call) {
+  held.get(binding).push(call);
   while (!call.outcome) await scheduler.wait(POLL_MS);
   if (call.outcome.status === "rejected") throw call.outcome.reason;
   return call.outcome.value;

@@ -29,8 +29,12 @@ export function post(url: URL, body, { agent, contentType = "application/json", 
  * Posts every body over a fixed number of connections, each as fast as it is answered. After a 503
  * it waits as `Retry-After` says and posts again, all of which counts towards the latency.
  */
-export async function burst(url: URL, bodies: readonly Buffer[], contentType?: string) {
-  const agent = new Agent({ keepAlive: true, maxSockets: CONNECTIONS });
+export async function burst(
+  url: URL,
+  bodies: Iterable<Buffer>,
+  { contentType, connections = CONNECTIONS } = {},
+) {
+  const agent = new Agent({ keepAlive: true, maxSockets: connections });
 
   let retries = 0;
   const postUntilTaken = async (body) => {
@@ -44,7 +48,7 @@ export async function burst(url: URL, bodies: readonly Buffer[], contentType?: s
 
   const latenciesMs = [];
   let errors = 0;
-  const unsent = bodies.values();
+  const unsent = Iterator.from(bodies);
   const connection = async () => {
     for (const body of unsent) {
       const sentAt = performance.now();
@@ -53,7 +57,7 @@ export async function burst(url: URL, bodies: readonly Buffer[], contentType?: s
       if (status !== 200 && status !== 202) errors += 1;
     }
   };
-  await Promise.all(Array.from({ length: CONNECTIONS }, connection));
+  await Promise.all(Array.from({ length: connections }, connection));
   agent.destroy();
   return { latenciesMs, errors, retries };
 }

@@ -5,8 +5,9 @@ import { burst } from "./scenarios/burst.ts";
 import { cost } from "./scenarios/cost.ts";
 import { csv } from "./scenarios/csv.ts";
 import { deliveries } from "./scenarios/deliveries.ts";
+import { erasure } from "./scenarios/erasure.ts";
 import { events } from "./scenarios/events.ts";
-import { files } from "./scenarios/files.ts";
+import { fileHeap, files } from "./scenarios/files.ts";
 import { heap } from "./scenarios/heap.ts";
 import { large } from "./scenarios/large.ts";
 import { lone } from "./scenarios/lone.ts";
@@ -32,7 +33,9 @@ const USUAL = {
   heap,
   pairs,
   files,
+  "file-heap": fileHeap,
   outage,
+  erasure,
 };
 const SCENARIOS = { ...USUAL, profile };
 const BURST_ROUND_TRIPS_MS = [HEADLINE_ROUND_TRIP_MS, 0, 120];
@@ -54,7 +57,7 @@ const program = new Command("npm run bench --")
   .addOption(new Option("--contender <names...>", "run only these").choices(CONTENDERS))
   .option("--size <share>", "run only this share of each workload", numberFrom(0.001), 1)
   .option("--processing <json>", "Sluice's `processing` option", (text) => JSON.parse(text), {})
-  .option("--bucket", "bind the bucket; files and outage always do, cost and pairs run both", false)
+  .option("--bucket", "bind the bucket, in the scenarios that do not decide that", false)
   .option("--against <commit>", "for pairs: run that commit's Sluice too")
   .parse();
 

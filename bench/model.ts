@@ -4,8 +4,8 @@
 //    trip, is made for real, and waits the other half. A call that throws waits too. Size does not
 //    matter, and calls may overlap without limit.
 // 2. A D1 call that has a writing statement, even one that changes no row or fails, takes a turn
-//    between the first wait and the real call. Turns last 5 ms each, never overlap, and are given
-//    in order of arrival. Reads take no turn, and wait for none.
+//    between the first wait and the real call. Turns last 5 ms each, never overlap in one
+//    database, and are given in order of arrival. Reads take no turn, and wait for none.
 // 3. The real call takes its real time on top, outside the turn. Local D1 runs one at a time.
 // 4. The turn's 5 ms are added to `meta.duration` and `meta.timings.sql_duration_ms` of the call's
 //    first writing statement. The round trip and the wait for a turn are not: D1 reports only the
@@ -38,8 +38,8 @@ export const bucketUsage = { puts: 0, gets: 0, lists: 0, deletes: 0, bytesPut: 0
 /** The most calls to D1 and the bucket that one invocation of each handler has made. */
 export const mostCalls = { fetch: 0, queue: 0, scheduled: 0 };
 
-/** When the last turn that was given out ends. One isolate makes all modelled calls. */
-let turnsEndAt = 0;
+/** When each database's last turn ends, by its binding. One isolate makes all modelled calls. */
+const turnsEndAt = new Map<string, number>();
 
 /** The bindings for one invocation. It has the bucket only if `HAS_BUCKET` says so. */
 export function modelOf(env, handler: keyof typeof mostCalls) {
@@ -49,9 +49,12 @@ export function modelOf(env, handler: keyof typeof mostCalls) {
     calls += 1;
     mostCalls[handler] = Math.max(mostCalls[handler], calls);
   };
+  const databases = Object.keys(env)
+    .filter((binding) => env[binding]?.prepare)
+    .map((binding) => [binding, modelDatabase(binding, env[binding], roundTripMs, count)]);
   return {
     ...env,
-    DB: modelDatabase(env.DB, roundTripMs, count),
+    ...Object.fromEntries(databases),
     PAYLOADS: env.HAS_BUCKET ? modelBucket(env.PAYLOADS, roundTripMs > 0, count) : undefined,
     INGEST_QUEUE: modelQueue(env.INGEST_QUEUE, roundTripMs),
     DELIVERY_QUEUE: modelQueue(env.DELIVERY_QUEUE, roundTripMs),
@@ -93,21 +96,26 @@ function modelQueue(queue: Queue, roundTripMs: number) {
   };
 }
 
-function modelDatabase(database: D1Database, roundTripMs: number, count: () => void) {
+function modelDatabase(
+  binding: string,
+  database: D1Database,
+  roundTripMs: number,
+  count: () => void,
+) {
   /** `perform` makes the real call, and gives a result for each statement. */
   function call(statements, perform) {
     count();
     usage.d1Calls += 1;
     const work = async () => {
       const firstWrite = roundTripMs > 0 ? statements.findIndex(({ text }) => isWrite(text)) : -1;
-      if (firstWrite >= 0) await takeTurn();
+      if (firstWrite >= 0) await takeTurn(binding);
       const results = await perform();
       for (const [position, { meta }] of results.entries()) {
         if (meta) record(meta, position === firstWrite ? TURN_MS : 0);
       }
       return results;
     };
-    return roundTrip(roundTripMs, () => unlessHung(work));
+    return roundTrip(roundTripMs, () => unlessHung(binding, work));
   }
 
   return {
@@ -164,8 +172,9 @@ async function roundTrip(ms: number, perform) {
 }
 
 /** Books a time in place of holding a lock, so that a late timer does not lengthen later turns. */
-function takeTurn(): Promise<void> {
+function takeTurn(binding: string): Promise<void> {
   const now = Date.now();
-  turnsEndAt = Math.max(turnsEndAt, now) + TURN_MS;
-  return scheduler.wait(turnsEndAt - now);
+  const endsAt = Math.max(turnsEndAt.get(binding) ?? 0, now) + TURN_MS;
+  turnsEndAt.set(binding, endsAt);
+  return scheduler.wait(endsAt - now);
 }

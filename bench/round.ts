@@ -17,6 +17,8 @@ const QUIET_MS = 250;
 /** On top of that, for a call to the bucket. */
 const BUCKET_QUIET_MS = 300;
 
+const IDLE_POLL_MS = 200;
+
 const scripts = new Map<string, string>();
 
 export function scriptOf(contender: string, checkout = "."): string {
@@ -55,7 +57,9 @@ export async function run(worker, workload: Workload, { onAccepted = () => {} } 
   const goal = (await count(workload.progress)) + workload.items;
   const start = performance.now();
   const url = new URL(`/v1/ingest/${workload.source}`, worker.url);
-  const { latenciesMs, errors, retries } = await burst(url, workload.bodies, workload.contentType);
+  const { latenciesMs, errors, retries } = await burst(url, workload.bodies, {
+    contentType: workload.contentType,
+  });
   const acceptSeconds = (performance.now() - start) / 1000;
   if (errors > 0) throw new Error(`${errors} requests were not accepted.`);
   await onAccepted();
@@ -70,6 +74,16 @@ export async function run(worker, workload: Workload, { onAccepted = () => {} } 
     p99Ms: percentile(latenciesMs, 0.99),
     retries,
   };
+}
+
+/** Waits until the bucket holds nothing, and every request has ended. */
+export function untilIdle(worker) {
+  const unfinished = "SELECT 1 FROM sluice_requests WHERE due_at IS NOT NULL LIMIT 1";
+  return until(
+    async () =>
+      (await ask(worker, "is-bucket-empty")) && (await worker.sql(unfinished)).results.length === 0,
+    IDLE_POLL_MS,
+  );
 }
 
 export const warmUp = (worker, settings: Settings) =>

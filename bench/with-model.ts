@@ -8,8 +8,9 @@ const ROUTES = {
   "most-calls": () => mostCalls,
   /** Runs a statement as another writer would, under the model. */
   sql: ({ env, body }) => modelOf(env, "fetch").DB.prepare(body).run(),
-  hang,
-  land,
+  /** These two take the binding of a database. */
+  hang: ({ body }) => hang(body),
+  land: ({ body }) => land(body),
   /** Outside the model, and not counted. */
   "is-bucket-empty": async ({ env }) =>
     (await env.PAYLOADS.list({ limit: 1 })).objects.length === 0,

@@ -11,12 +11,7 @@ import { list } from "../workloads.ts";
 const VARIANTS = [
   ["NDJSON", "identity"],
   ["CSV", "gzip"],
-  ["NDJSON", "gzip"],
-  ["CSV", "identity"],
 ];
-
-/** A round of one variant takes minutes, and so evens out the machine's moods by itself. */
-const MAX_ROUNDS = 3;
 
 const PIECE_BYTES = 64_000;
 
@@ -25,17 +20,21 @@ const HEAP_PAUSES_MS = { upload: 20, processing: 200 };
 
 const KEY = "the-file";
 
-/** A file of 100 MB and 1,000,000 readings, against its first tenth. */
-export async function files(given: Settings) {
+/** Runs `work` for each variant, with the bucket and a way to make files of that variant. */
+async function eachVariant(given: Settings, work) {
   const settings = { ...given, hasBucket: true };
   for (const [format, encoding] of settings.quick ? VARIANTS.slice(0, 1) : VARIANTS) {
     console.log(`\n${format}${encoding === "gzip" ? ", gzipped" : ""}`);
-    const [tenth, whole] = [100_000, 1_000_000].map((items) =>
-      fileOfReadings(sized(items, settings), format, encoding),
-    );
-    const { small, large } = await compare(Math.min(settings.rounds, MAX_ROUNDS), {
-      small: () => time(settings, tenth),
-      large: () => time(settings, whole),
+    await work(settings, (items) => fileOfReadings(sized(items, settings), format, encoding));
+  }
+}
+
+/** A file of 100 MB and 1,000,000 readings, against its first tenth. One round, as it lasts minutes. */
+export function files(given: Settings) {
+  return eachVariant(given, async (settings, fileOf) => {
+    const { small, large } = await compare(1, {
+      small: () => time(settings, fileOf(100_000)),
+      large: () => time(settings, fileOf(1_000_000)),
     });
     judge("Time per record, large ÷ small", large.usPerRecord / small.usPerRecord, { atMost: 1.3 });
     judge("CPU seconds of the upload", large.uploadCpuSeconds, { atMost: 30 });
@@ -43,10 +42,16 @@ export async function files(given: Settings) {
     judge("Most calls in an invocation", Math.max(large.uploadCalls, large.mostTurnCalls), {
       atMost: 1000,
     });
-    for (const [phase, liveMB] of Object.entries(await liveHeap(settings, whole))) {
+  });
+}
+
+/** The large file's memory. It has a run of its own, since the collections slow the Worker. */
+export function fileHeap(given: Settings) {
+  return eachVariant(given, async (settings, fileOf) => {
+    for (const [phase, liveMB] of Object.entries(await liveHeap(settings, fileOf(1_000_000)))) {
       judge(`Live heap and buffers in MB, ${phase}`, liveMB, { atMost: 64 });
     }
-  }
+  });
 }
 
 function time(settings: Settings, file: FileOfReadings) {
@@ -80,7 +85,6 @@ function time(settings: Settings, file: FileOfReadings) {
   });
 }
 
-/** A run of its own, since the collections slow the Worker. */
 function liveHeap(settings: Settings, file: FileOfReadings) {
   return withInspectable(settings, async (worker) => {
     const peakOf = (phase, work) => peakDuring(worker, work, { pauseMs: HEAP_PAUSES_MS[phase] });

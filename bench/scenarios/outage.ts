@@ -3,12 +3,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { compare, judge } from "../compare.ts";
 import { percentile, post, until } from "../load.ts";
-import { ask, warmUp, withUsage, withWorker } from "../round.ts";
+import { ask, untilIdle, warmUp, withUsage, withWorker } from "../round.ts";
 import { type Settings, sized } from "../settings.ts";
 import { bodyOf, list, START } from "../workloads.ts";
 
 /** The seconds of traffic before the hang, during it, and after it. */
-const PHASES = { usual: [10, 60, 20], quick: [3, 10, 5] };
+const PHASES = { usual: [10, 60, 10], quick: [3, 10, 5] };
 
 /** Each sends a request a second, but never before its last one is answered. */
 const SENDERS = 100;
@@ -16,9 +16,6 @@ const INTERVAL_MS = 1000;
 
 /** A request overwrites all but one of the readings of the one before it. */
 const READINGS_PER_REQUEST = 10;
-
-/** A round lasts minutes, nearly all of them spent in waits that do not vary. */
-const MAX_ROUNDS = 3;
 
 const POLL_MS = 200;
 
@@ -35,21 +32,20 @@ export async function outage(given: Settings) {
     return finalRows(worker, senders);
   });
 
-  const worst = { slowestMs: 0, not202: 0, errors: 0 };
-  await compare(Math.min(settings.rounds, MAX_ROUNDS), {
-    async [`${phases[1]} s hang`]() {
+  // One round, since nearly all of it is spent in waits that do not vary.
+  const { hung } = await compare(1, {
+    async hung() {
       const { rows, ...figures } = await withHang(settings, senders, phases);
       if (!isDeepStrictEqual(rows, expected)) {
         throw new Error("The table differs from that of the same traffic with no outage.");
       }
-      for (const name of Object.keys(worst)) worst[name] = Math.max(worst[name], figures[name]);
       return figures;
     },
   });
   console.log(`The table's ${expected.length} rows are those of the same traffic with no outage.`);
-  judge("Slowest answer of any round, in ms", worst.slowestMs, { atMost: 2500 });
-  judge("Answers other than 202", worst.not202, { atMost: 0 });
-  judge("Errors and warnings of the runtime", worst.errors, { atMost: 0 });
+  judge("Slowest answer, in ms", hung.slowestMs, { atMost: 2500 });
+  judge("Answers other than 202", hung.not202, { atMost: 0 });
+  judge("Errors and warnings of the runtime", hung.errors, { atMost: 0 });
 }
 
 function bodyFor(sender: number, number: number): Buffer {
@@ -65,13 +61,17 @@ async function withHang(settings: Settings, senders: Buffer[][], phases: number[
   const logs = [];
   const measure = async (worker) => {
     await warmUp(worker, settings);
-    const { answers, hang, rows, puts } = await withUsage(worker, settings, async () => {
-      const [answers, hang] = await Promise.all([
-        send(worker, senders, { intervalMs: INTERVAL_MS }),
-        hangAndDrain(worker, phases),
-      ]);
-      return { answers, hang, rows: await finalRows(worker, senders) };
-    });
+    const { answers, hang, rows, puts, gets, lists } = await withUsage(
+      worker,
+      settings,
+      async () => {
+        const [answers, hang] = await Promise.all([
+          send(worker, senders, { intervalMs: INTERVAL_MS }),
+          hangAndDrain(worker, phases),
+        ]);
+        return { answers, hang, rows: await finalRows(worker, senders) };
+      },
+    );
     const latenciesMs = answers.map(({ ms }) => ms);
     console.log("Answers:", tally(answers.map(({ status }) => status)));
     console.log("Log lines:", tally(logs.map(nameOf)));
@@ -83,6 +83,8 @@ async function withHang(settings: Settings, senders: Buffer[][], phases: number[
       slowestMs: percentile(latenciesMs, 1),
       ...hang,
       held: puts,
+      gets,
+      lists,
       drainedPerSecond: puts / hang.drainSeconds,
       errors: logs.filter((line) => !eventOf(line)).length,
     };
@@ -109,18 +111,16 @@ async function send(worker, senders: Buffer[][], { intervalMs }) {
   };
   await Promise.all(senders.map(sendAll));
   agent.destroy();
-  const refused = answers.filter(({ status }) => status !== 202);
-  if (refused.length > 0) console.log("Refused:", tally(refused.map(({ status }) => status)));
   return answers;
 }
 
 /** The drain is timed from the end of the hang until the bucket is empty. */
 async function hangAndDrain(worker, [beforeSeconds, hangSeconds]: number[]) {
   await sleep(1000 * beforeSeconds);
-  await ask(worker, "hang");
+  await ask(worker, "hang", "DB");
   await sleep(1000 * hangSeconds);
   const endedAt = performance.now();
-  const hungCalls = await ask(worker, "land");
+  const hungCalls = await ask(worker, "land", "DB");
   await until(() => ask(worker, "is-bucket-empty"), POLL_MS);
   return { hungCalls, drainSeconds: (performance.now() - endedAt) / 1000 };
 }
@@ -128,11 +128,7 @@ async function hangAndDrain(worker, [beforeSeconds, hangSeconds]: number[]) {
 /** Waits for every request, and checks that each was stored once. Stamps differ from run to run. */
 async function finalRows(worker, senders: Buffer[][]) {
   const select = async (query) => (await worker.sql(query)).results;
-  const unfinished = "SELECT 1 FROM sluice_requests WHERE finished_at IS NULL LIMIT 1";
-  await until(
-    async () => (await ask(worker, "is-bucket-empty")) && (await select(unfinished)).length === 0,
-    POLL_MS,
-  );
+  await untilIdle(worker);
   const statuses = await select(`
     SELECT status, count(*) AS n FROM sluice_requests
     WHERE item_count = ${READINGS_PER_REQUEST} GROUP BY status`);
