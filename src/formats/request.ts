@@ -63,7 +63,7 @@ export type Layout = (
   boundary?: string;
   /** The payload is the reply to the delivery with this key. */
   replyTo?: string;
-  /** Why that reply cannot be used. The payload is then one item, which is rejected. */
+  /** Why that reply, or a spooled request, cannot be used. The payload is then one item, which is rejected. */
   fault?: string;
   /** The hash of the subject of that delivery. It is that of the items which name none. */
   subject?: string;

@@ -148,6 +148,26 @@ export function failedTogether<State extends RequestState>(
 }
 
 /**
+ * For requests whose payloads the bucket failed to give. That is no fault of theirs, so they use up
+ * no attempt. Their back-off still grows with each failure in a row, and stays at the longest.
+ */
+export function postponedTogether<State extends RequestState>(
+  requests: readonly State[],
+  error: string,
+  now: number,
+  random: () => number,
+): State[] {
+  const shares = backOffShares(requests.length, random);
+  return requests.map((request, position) => {
+    const attempts = closeAttempt(request, "failed", error);
+    const inARow = attempts.length - 1 - attempts.findLastIndex((one) => one.outcome !== "failed");
+    const step = Math.min(inARow, RETRY_DELAYS_MS.length) - 1;
+    const next = retrying({ ...request, failures: step }, attempts, now, shares[position]);
+    return { ...next, failures: request.failures };
+  });
+}
+
+/**
  * For each of some requests that failed together, the share of its back-off that it waits. They do
  * not all return at once, and yet still share transactions. One that failed alone waits it all.
  */

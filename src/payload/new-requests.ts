@@ -32,6 +32,9 @@ const SEQS_PER_MS = sql.raw("1000");
  */
 const LATE_AFTER_MS = 500;
 
+/** A `seq` from here on is a time. One that only counts has at most the 13 digits of its stamp. */
+const FIRST_CLOCK_SEQ = sql.raw("10000000000000");
+
 /** The highest `seq` that was ever given out. */
 export const LAST_SEQ = sql.raw(
   "coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'sluice_requests'), 0)",
@@ -48,6 +51,7 @@ export function selectOrderTime(): Statement<{ at: number }> {
  *
  * Without a bucket, `seq` counts up. With one, a request may reach D1 after newer ones, so `seq`
  * follows the clock, which leaves room for it between them. A spooled one goes by its time alone.
+ * It keeps to the clock if the bucket is removed, since that may still hold requests, and come back.
  */
 export function insertNewRequests(
   { bucket, now }: Pick<Invocation, "bucket" | "now">,
@@ -56,10 +60,13 @@ export function insertNewRequests(
 ): Statement[] {
   const dueAt = now() + MESSAGE_GRACE_MS;
   const rows = received.map((request) => ({ ...request, dueAt }));
-  if (!bucket) return [NEW.insert(rows, sql`DO NOTHING`), ...insertPayloads(received)];
-
   rows.sort((a, b) => a.receivedAt - b.receivedAt);
   const seq = sql`max(${LAST_SEQ} + 1, ${NEW.cell("receivedAt")} * ${SEQS_PER_MS}) + given.key`;
+  if (!bucket) {
+    // Given null, SQLite counts up.
+    const clockOrCount = sql`iif(${LAST_SEQ} >= ${FIRST_CLOCK_SEQ}, ${seq}, NULL)`;
+    return [NEW.insert(rows, sql`DO NOTHING`, { seq: clockOrCount }), ...insertPayloads(received)];
+  }
   return [
     NEW.insert(rows, sql`DO NOTHING`, { seq }),
     moveLateOnesBack(received, wereSpooled ? 0 : LATE_AFTER_MS),

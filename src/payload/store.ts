@@ -134,6 +134,8 @@ export interface ObjectOwner {
   revision: number;
   /** Those of its payload's objects. */
   keys: string[];
+  /** 1 if its list of objects was lost in the spool. They are kept as long as its payload would be. */
+  isDamaged: number;
 }
 
 /** What `isDisused` must know of these requests. */
@@ -143,7 +145,7 @@ export function selectObjectOwners(requestIds: readonly string[]): Statement<Obj
       SELECT json_group_array(object.value ->> 'key')
       FROM sluice_payloads, json_each(objects) AS object
       WHERE request_seq = seq AND part = 0
-    ) AS keys
+    ) AS keys, layout ->> 'fault' IS NOT NULL AND NOT payload_pruned AS isDamaged
     FROM sluice_requests AS request
     WHERE request.id IN (SELECT value FROM ${each(requestIds)})`;
   const decode = (row: unknown): ObjectOwner => {

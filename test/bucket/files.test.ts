@@ -322,6 +322,20 @@ test("a file may have a million items and 100 MiB, and no more", async () => {
   expect(await sluice.objects()).toHaveLength(1);
 });
 
+test("dead requests are discarded in transactions of a million items at most", async () => {
+  const sluice = await start();
+  for (let count = 0; count < 3; count++) await sluice.send("things", items(1));
+  await sluice.sql("UPDATE sluice_requests SET status = 'dead', cursor = 400000");
+  const [{ kind, name, cause }] = (await sluice.admin("/v1/admin/dead-letters")).groups;
+  const group = { kind, name, cause, reason: "test" };
+  expect(await sluice.admin("/v1/admin/dead-letters/discard", group)).toEqual({
+    discarded: 3,
+    hasMore: false,
+  });
+  const counts = await sluice.sql("SELECT details ->> 'count' AS count FROM sluice_audit");
+  expect(counts).toEqual([{ count: 2 }, { count: 1 }]);
+});
+
 describe("a payload that fits in memory", () => {
   test("goes to the bucket past 64 KB, and to D1 if the bucket fails", async () => {
     const sluice = await start();
@@ -347,6 +361,25 @@ describe("a payload that fits in memory", () => {
     await sluice.admin("/v1/admin/replays", { mode: "rebuild", reason: "test" });
     await sluice.drain();
     expect(await sluice.sql("SELECT DISTINCT b FROM things")).toEqual([{ b: 3 }]);
+  });
+
+  test("uses up no attempt while the bucket is away, and holds up no other", async () => {
+    const sluice = await start();
+    const [large, small] = [
+      await sluice.send("things", ndjson(items(100)), NDJSON),
+      await sluice.send("things", items(1)),
+    ];
+    sluice.intercept = failing(usesBucket("get"), { times: Infinity });
+    await sluice.drain();
+    expect((await sluice.receipt(small)).attempts).toMatchObject([{ outcome: "finished" }]);
+    await sluice.runFor(3 * HOUR, HOUR / 4);
+    const { status, attempts } = await sluice.receipt(large);
+    expect(status).toBe("retrying");
+    expect(attempts.length).toBeGreaterThan(4);
+    expect(attempts.length).toBeLessThan(10);
+    sluice.intercept = (_call, proceed) => proceed();
+    await sluice.runFor(HOUR, HOUR / 2);
+    expect((await sluice.receipt(large)).status).toBe("succeeded");
   });
 
   test("that cannot be read fails alone, and says why", async () => {
@@ -380,6 +413,23 @@ describe("retention", () => {
     expect(await sluice.objects()).toHaveLength(3);
     await sluice.tick();
     expect(await sluice.objects()).toEqual(kept);
+  });
+
+  test("lists the payloads once an hour, and goes through them all once a day", async () => {
+    const sluice = await start();
+    let lists = 0;
+    sluice.intercept = (call, proceed) => {
+      if (usesBucket("list", "payloads")(call)) lists += 1;
+      return proceed();
+    };
+    await sluice.tick();
+    const passed = `sluice/payloads/${sluice.now - 3 * HOUR}/gone/0`;
+    await sluice.bucket.put(passed, "");
+    await sluice.runFor(HOUR, HOUR / 4);
+    expect([lists, await sluice.objects()]).toEqual([2, [passed]]);
+    await sluice.runFor(23 * HOUR, 23 * HOUR);
+    await sluice.tick();
+    expect(await sluice.objects()).toEqual([]);
   });
 
   test("deletes what a dead upload left after two hours, and never the payload of a spooled request", async () => {

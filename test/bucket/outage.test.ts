@@ -209,34 +209,126 @@ describe("while D1 is away", () => {
       expect(receipt).not.toHaveProperty("isSpooled");
     }));
 
-  test("a drain that fails reads one request, and comes again by itself", () =>
+  test("a drain that fails reads no request, and comes again by itself", () =>
     inSimulatedTime(async ({ sluice, faults, calls, post, runQueues, values }) => {
       faults.database = lost;
       await post([reading(0)]);
       await Promise.all(readings(120).map((one) => post([one])));
       calls.length = 0;
       await runQueues(20);
-      const tries = calls.filter(inserts("sluice_requests")).length;
-      expect(tries).toBeLessThan(7);
-      expect(calls.filter(usesBucket("get"))).toHaveLength(tries);
+      expect(calls.filter(usesDatabase).length).toBeLessThan(7);
+      expect(calls.filter(usesBucket("get"))).toEqual([]);
       faults.database = undefined;
       await runQueues(7);
       expect(await values()).toHaveLength(120);
       expect(await sluice.objects()).toEqual([]);
     }));
 
-  test("an object that cannot be read stays, and holds up no other", () =>
+  test("with the bucket down, one slow write costs no request its 202", () =>
+    inSimulatedTime(async ({ sluice, faults, post, sleep, runQueues, values }) => {
+      const slowUntil = sluice.now + 4 * SECOND;
+      faults.bucket = lost;
+      faults.database = () => sluice.now < slowUntil && sleep(slowUntil - sluice.now);
+      const slow = post([reading(1)]);
+      await sleep(2 * SECOND);
+      const answers = [await post([reading(2)]), await slow, await post([reading(3)])];
+      expect(answers.map(({ status }) => status)).toEqual([202, 202, 202]);
+      expect(answers[2].tookMs).toBe(30);
+      await runQueues(1);
+      expect(await values()).toEqual([1, 2, 3]);
+      expect(await sluice.sql("SELECT id FROM sluice_requests")).toHaveLength(3);
+    }));
+
+  test("with the bucket down too, D1 gets a bounded number of writes", () =>
+    inSimulatedTime(async ({ faults, calls, post, sleep }) => {
+      Object.assign(faults, { database: never, bucket: lost });
+      const posts = [];
+      for (let number = 0; number < 100; number++) {
+        posts.push(post([reading(number)]));
+        await sleep(200);
+      }
+      await Promise.all(posts);
+      expect(calls.filter(inserts("sluice_requests")).length).toBeLessThan(35);
+    }));
+
+  test("a request from while the binding was removed stays newer than one that was spooled", () =>
+    inSimulatedTime(async ({ sluice, faults, post, sleep, runQueues, values }) => {
+      await post([reading(0, { value: 1 })]);
+      await sleep(SECOND);
+      faults.database = lost;
+      await post([reading(0, { value: 2 })]);
+      faults.database = undefined;
+      const { PAYLOADS } = sluice.env;
+      sluice.env.PAYLOADS = undefined;
+      await post([reading(0, { value: 3 })]);
+      sluice.env.PAYLOADS = PAYLOADS;
+      await runQueues(5);
+      expect([await values(), await sluice.objects()]).toEqual([[3], []]);
+    }));
+
+  test("a damaged object becomes a dead letter that keeps its payload, and holds up no other", () =>
     inSimulatedTime(async ({ sluice, faults, post, runQueues, values }) => {
       faults.database = lost;
-      await post([reading(1)]);
+      const { requestId } = await post(readings(1000));
       await post([reading(2)]);
-      const [first] = await sluice.objects();
-      await sluice.env.PAYLOADS.put(first, '{"v":2}');
+      const [payload, spooled] = await sluice.objects();
+      const { customMetadata } = await sluice.bucket.head(spooled);
+      await sluice.bucket.put(spooled, '{"v":1,"id', { customMetadata });
+      await sluice.bucket.put("sluice/spool/0-stray", "");
       faults.database = undefined;
       await runQueues(5);
       expect(await values()).toEqual([2]);
-      expect(await sluice.objects()).toEqual([first]);
-      expect(sluice.queues.messages).toEqual([]);
+      expect(await sluice.receipt(requestId)).toMatchObject({
+        source: "readings",
+        status: "failed",
+        errors: [{ message: expect.stringContaining("is damaged") }],
+      });
+      sluice.advance(4 * 60 * MINUTE);
+      await sluice.tick();
+      expect(await sluice.objects()).toEqual([payload]);
+    }));
+
+  test("an object that the bucket fails to give holds up no other, and comes later", () =>
+    inSimulatedTime(async ({ faults, post, runQueues, values }) => {
+      faults.database = lost;
+      const { requestId } = await post([reading(1)]);
+      await post([reading(2)]);
+      faults.database = undefined;
+      faults.bucket = (call) => usesBucket("get", requestId)(call) && lost();
+      await runQueues(5);
+      expect(await values()).toEqual([2]);
+      faults.bucket = undefined;
+      await runQueues(6);
+      expect(await values()).toEqual([1, 2]);
+    }));
+
+  test("drains that overlap read each request once, and one that dies is taken over", () =>
+    inSimulatedTime(async ({ sluice, faults, calls, post, sleep, runQueues, values }) => {
+      faults.database = lost;
+      await Promise.all(readings(5).map((one) => post([one])));
+      faults.database = undefined;
+      await Promise.all([sluice.tick(), sluice.tick(), sluice.tick()]);
+      expect(calls.filter(usesBucket("get"))).toHaveLength(5);
+
+      faults.database = lost;
+      await post([reading(5)]);
+      faults.database = (call) => inserts("sluice_requests")(call) && never();
+      void sluice.tick();
+      await sleep(2 * SECOND);
+      faults.database = undefined;
+      await runQueues(35);
+      expect(await values()).toHaveLength(6);
+    }));
+
+  test("a receipt that only D1 has gets 503 in time, and needs no bucket once D1 is back", () =>
+    inSimulatedTime(async ({ sluice, faults, post }) => {
+      const { requestId } = await post([reading(1)]);
+      const statusOf = async (id) => (await sluice.adminFetch(`/v1/requests/${id}`)).status;
+      faults.database = never;
+      expect(await statusOf(requestId)).toBe(503);
+      const spooled = await post([reading(2)]);
+      Object.assign(faults, { database: undefined, bucket: lost });
+      expect([await statusOf(requestId), await statusOf(spooled.requestId)]).toEqual([200, 503]);
     }));
 
   test("a wait outlasts a spooled request that may bring its row", () =>

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
+import { MAX_FILE_ITEMS } from "../../base/limits.ts";
 import type { Context } from "../../engine/context.ts";
 import { groupIdOf } from "../../formats/group-id.ts";
 import type { DeliveryRef } from "../../outbox/rules/state.ts";
@@ -12,6 +13,12 @@ import { type DeadLetterRow, type Group, selectDeadLetters } from "./sql.ts";
 
 /** Dead letters in one transaction. */
 const PASS_ROWS = { item: 2500, request: 500, delivery: 250 } as const;
+
+/**
+ * Items of the requests in one transaction. The discard of a request may write each of its items.
+ * That of an item may read them, to see whether any is left, which takes far less time.
+ */
+const PASS_ITEMS = { item: 10 * MAX_FILE_ITEMS, request: MAX_FILE_ITEMS, delivery: 0 } as const;
 
 export const groupChangeSchema = changeSchema.extend({
   ...groupSchema.shape,
@@ -50,10 +57,11 @@ export async function changeGroup(
   let after: number[] = [];
   let changed = 0;
   do {
-    const rows = await context.db.all(selectDeadLetters(group, { after, limit, exceptDue: true }));
+    const page = await context.db.all(selectDeadLetters(group, { after, limit, exceptDue: true }));
+    const rows = firstWithin(page, PASS_ITEMS[group.kind]);
     budget.spend(1);
     // A failure is timed before it commits, so one may still slip under `failedBy`.
-    if (changed + rows.length > atMost)
+    if (changed + page.length > atMost)
       return changed > 0 ? ok({ changed, hasMore: true }) : HAS_GROWN;
     const last = rows.at(-1);
     if (last) {
@@ -62,9 +70,20 @@ export async function changeGroup(
       changed += rows.length;
       after = [last.seq, last.part];
     }
-    if (rows.length < limit || changed === atMost) return ok({ changed, hasMore: false });
+    const isLast = page.length < limit && rows.length === page.length;
+    if (isLast || changed === atMost) return ok({ changed, hasMore: false });
   } while (!budget.isSpent());
   return ok({ changed, hasMore: true });
+}
+
+/** The first dead letters whose requests have no more items together. One request never has. */
+function firstWithin(rows: readonly DeadLetterRow[], maxItems: number): readonly DeadLetterRow[] {
+  let total = 0;
+  const over = rows.findIndex(({ requestSeq, itemsRun }, at) => {
+    if (requestSeq !== rows[at - 1]?.requestSeq) total += itemsRun;
+    return total > maxItems;
+  });
+  return over < 0 ? rows : rows.slice(0, over);
 }
 
 /**

@@ -30,6 +30,8 @@ export interface DeadLetterRow extends Group {
   revision: number | null;
   pointer: string | null;
   message: string | null;
+  /** How many items of its request have run, each of which may have a row. 0 for a delivery. */
+  itemsRun: number;
 }
 
 /** Each reads the index entries of dead letters only, however long the history is. */
@@ -41,7 +43,7 @@ function deadLettersOf(kind: Kind, names: SQL): SQL {
         request_seq AS seq, item_index AS part, item.source,
         received_at AS receivedAt, seq AS requestSeq, id AS requestId, item_index AS itemIndex,
         event_id AS eventId, NULL AS key, NULL AS revision, pointer, message, due,
-        processed_at AS failedAt
+        processed_at AS failedAt, cursor AS itemsRun
       FROM sluice_items AS item INDEXED BY sluice_items_dead
       CROSS JOIN sluice_requests ON seq = request_seq
       WHERE item.source IN ${names} AND outcome = 'rejected' AND discarded_at IS NULL`;
@@ -52,7 +54,8 @@ function deadLettersOf(kind: Kind, names: SQL): SQL {
         'request' AS kind, source AS name, ${CAUSE_OF_DEATH} AS cause, seq, 0 AS part, source,
         received_at AS receivedAt, seq AS requestSeq, id AS requestId, NULL AS itemIndex,
         NULL AS eventId, NULL AS key, NULL AS revision, NULL AS pointer,
-        ${CAUSE_OF_DEATH} AS message, 0 AS due, coalesce(finished_at, received_at) AS failedAt
+        ${CAUSE_OF_DEATH} AS message, 0 AS due, coalesce(finished_at, received_at) AS failedAt,
+        cursor AS itemsRun
       FROM sluice_requests INDEXED BY sluice_requests_status
       WHERE source IN ${names} AND status = 'dead' AND settled_at IS NULL`;
   }
@@ -65,7 +68,7 @@ function deadLettersOf(kind: Kind, names: SQL): SQL {
       created_at AS receivedAt, request_seq AS requestSeq, request_id AS requestId,
       item_index AS itemIndex, NULL AS eventId, key, generation AS revision, NULL AS pointer,
       coalesce(${last("error")}, ${last("reply")}) AS message, 0 AS due,
-      coalesce(finished_at, created_at) AS failedAt
+      coalesce(finished_at, created_at) AS failedAt, 0 AS itemsRun
     FROM sluice_deliveries INDEXED BY sluice_deliveries_status
     WHERE destination IN ${names} AND status IN ${STOPPED_DELIVERY_STATUSES}`;
 }

@@ -10,8 +10,8 @@ import { keptHeaders } from "../../payload/new-requests.ts";
 import { readBody } from "../../payload/read.ts";
 import { readerOf, type TextReader } from "../../payload/reader.ts";
 
-/** In a stamp it sorts above every request's number, so a trial counts as the latest request. */
-const TRIAL_SEQ = 9_999_999_999_999;
+/** A trial counts as the latest request. This sorts above every `seq`, as a number and in a stamp. */
+const LATEST_SEQ = Number.MAX_SAFE_INTEGER;
 
 export interface TrialInput {
   source: string;
@@ -53,15 +53,19 @@ export async function openTrial(context: Context, input: TrialInput): Promise<Re
     headers: keptHeaders(source, request.headers),
   };
   const open = openRequest(origin, source, payload);
-  const requests = new Map([[TRIAL_SEQ, open]]);
+  const requests = new Map([[LATEST_SEQ, open]]);
   const settings = source.snapshot;
   return ok({
     source: name,
     itemCount,
     payload,
-    snapshot: settings && { source: name, settings, state: newSnapshot(settings, open, TRIAL_SEQ) },
+    snapshot: settings && {
+      source: name,
+      settings,
+      state: newSnapshot(settings, open, LATEST_SEQ),
+    },
     evaluate: (start, end) =>
-      evaluateItems(requests, itemsBetween(TRIAL_SEQ, start, end), receivedAt, {
+      evaluateItems(requests, itemsBetween(LATEST_SEQ, start, end), receivedAt, {
         maxChars: Infinity,
       }),
   });

@@ -17,6 +17,8 @@ import { completed, leased, yielded } from "../state.ts";
 export interface Job {
   request: StoredRequest;
   open: OpenRequest;
+  /** Whether its payload is read from the bucket. */
+  usesBucket: boolean;
   due: DueItem[];
   /** It may have more due items than were read. */
   hasMoreDue: boolean;

@@ -7,13 +7,14 @@ import { Pace } from "../../engine/pace.ts";
 import { type Chunk, type Work, workThrough } from "../../engine/work-through.ts";
 import type { SnapshotState } from "../../formats/snapshot.ts";
 import { openPayload, type PayloadPart } from "../../payload/store.ts";
+import { BucketError } from "../../platform/bucket.ts";
 import type { Budget } from "../../platform/budget.ts";
 import { classify } from "../../platform/database.ts";
 import { type DueItem, selectDueItems } from "../items.ts";
 import { type StoredRequest, selectRequests } from "../requests.ts";
 import { isScanning } from "../snapshot/state.ts";
 import { nextStep, refusedStep } from "../snapshot/step.ts";
-import { attemptNumber, failedTogether, isSameTurn, yielded } from "../state.ts";
+import { attemptNumber, failedTogether, isSameTurn, postponedTogether, yielded } from "../state.ts";
 import { type Job, takeChunk } from "./chunk.ts";
 import { type Claim, MAX_DUE_ITEMS } from "./claim.ts";
 import { commitChunk, commitSnapshotStep } from "./commit-chunk.ts";
@@ -31,8 +32,14 @@ export async function takeRequestTurn(
   // Emptied, so that a large payload is not held both in parts and joined.
   const { jobs, unopened } = await openJobs(context, requests, payloads.splice(0), due);
   const ended: StoredRequest[] = [];
-  for (const [error, own] of unopened) ended.push(...(await fail(context, own, error)));
+  for (const { error, own } of unopened) ended.push(...(await fail(context, own, error)));
   return jobs.length > 0 ? ended.concat(await work(context, jobs, budget)) : ended;
+}
+
+/** The requests that failed with one message. */
+interface Failure {
+  error: unknown;
+  own: StoredRequest[];
 }
 
 /** A request that cannot be opened, as when the bucket is away, fails without the others. */
@@ -41,22 +48,23 @@ async function openJobs(
   requests: readonly StoredRequest[],
   parts: readonly PayloadPart[],
   due: readonly DueItem[],
-): Promise<{ jobs: Job[]; unopened: Map<string, StoredRequest[]> }> {
-  const unopened = new Map<string, StoredRequest[]>();
+): Promise<{ jobs: Job[]; unopened: Failure[] }> {
+  const unopened = new Map<string, Failure>();
   const opening = requests.map(async (request): Promise<Job[]> => {
     try {
       const payload = await openPayload(context, request, parts);
       if (!payload) throw new Error("The payload has been pruned.");
       const source = sourceNamed(context, request.source);
       const open = openRequest(request, source, payload, attemptNumber(request));
-      return [{ request, open, ...dueOf(request, due) }];
+      const usesBucket = parts.some(({ seq, objects }) => seq === request.seq && objects);
+      return [{ request, open, usesBucket, ...dueOf(request, due) }];
     } catch (error) {
       const reason = messageOf(error);
-      unopened.set(reason, [...(unopened.get(reason) ?? []), request]);
+      unopened.set(reason, { error, own: [...(unopened.get(reason)?.own ?? []), request] });
       return [];
     }
   });
-  return { jobs: (await Promise.all(opening)).flat(), unopened };
+  return { jobs: (await Promise.all(opening)).flat(), unopened: [...unopened.values()] };
 }
 
 async function work(
@@ -69,7 +77,9 @@ async function work(
     if (await workThrough(context, workOn(context, jobs), budget))
       return jobs.map(({ request }) => request);
   } catch (error) {
-    return fail(context, claimed, messageOf(error));
+    // Those that do not need the bucket go on without the others.
+    const spared = error instanceof BucketError ? jobs.filter((job) => !job.usesBucket) : [];
+    return fail(context, claimed, error, new Set(spared.map(({ request }) => request.id)));
   }
   return handBack(context, claimed, (ours, now) => ours.map((request) => yielded(request, now)));
 }
@@ -77,11 +87,19 @@ async function work(
 function fail(
   context: Context,
   claimed: readonly StoredRequest[],
-  error: string,
+  error: unknown,
+  sparedIds: ReadonlySet<string> = new Set(),
 ): Promise<StoredRequest[]> {
-  return handBack(context, claimed, (ours, now) =>
-    failedTogether(ours, error, now, context.random),
-  );
+  const end = error instanceof BucketError ? postponedTogether : failedTogether;
+  return handBack(context, claimed, (ours, now) => {
+    const { spared = [], failed = [] } = Object.groupBy(ours, ({ id }) =>
+      sparedIds.has(id) ? "spared" : "failed",
+    );
+    return [
+      ...spared.map((request) => yielded(request, now)),
+      ...end(failed, messageOf(error), now, context.random),
+    ];
+  });
 }
 
 /** It is done once every job has left the turn. */

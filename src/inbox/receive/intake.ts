@@ -9,11 +9,20 @@ import { DATABASE_PATIENCE_MS, PROBE_TIMEOUT_MS } from "../../platform/outage.ts
 import { requestDrain } from "../spool/drain.ts";
 import { spool } from "../spool/spool.ts";
 import { GroupCommit } from "./group-commit.ts";
+import { describeReuse } from "./idempotency.ts";
 import type { KeyHolder } from "./insert-requests.ts";
 import { NOT_TAKEN, type Stored, store } from "./store.ts";
 
 /** One message, delayed by this long, asks for a drain of all that an isolate spools meanwhile. */
 const DRAIN_DELAY_MS = 3 * SECOND_MS;
+
+/** How long D1 has for a request that the bucket did not take. GitHub waits ten seconds in all. */
+const FALLBACK_PATIENCE_MS = 5 * SECOND_MS;
+
+const TAKEN_BY_NEITHER = refuse(
+  "unavailable",
+  "Neither the database nor the bucket took the request. Send it again.",
+);
 
 /** Makes requests durable: in D1 or, while that is away, in the bucket. There is one for each Worker. */
 export class Intake {
@@ -38,7 +47,29 @@ export class Intake {
     } else if (outage.claimProbe(context.now())) {
       context.defer(probe(context, entry));
     }
-    return this.#spool(context, bucket, entry);
+    const isSpooled = await this.#spool(context, bucket, entry);
+    return isSpooled ? ok(undefined) : this.#fallBack(context, entry);
+  }
+
+  /**
+   * D1 may be well after all, or only slow. The write shares a group, so with both away D1 gets no
+   * more load than it would without a bucket.
+   */
+  async #fallBack(context: Context, entry: NewRequest): Promise<Result<KeyHolder | undefined>> {
+    // A copy, since its first write may have been abandoned.
+    const again = { ...entry };
+    const patienceMs = FALLBACK_PATIENCE_MS + transferMs(entry.text.length);
+    const written = await within(context, patienceMs, this.#write(context, again));
+    if (written === TIMED_OUT || !written.ok) {
+      this.#abandoned.add(again);
+      return TAKEN_BY_NEITHER;
+    }
+    endOutage(context);
+    // The put that failed may have landed, and a 422 would say that nothing was stored.
+    const source = context.config.sources.get(entry.source);
+    return written.value && describeReuse(written.value, entry, source)
+      ? TAKEN_BY_NEITHER
+      : written;
   }
 
   async #write(
@@ -60,19 +91,19 @@ export class Intake {
     return stored.ok ? ok(stored.value.get(entry.id)) : stored;
   }
 
-  async #spool(context: Context, bucket: Bucket, entry: NewRequest): Promise<Result<undefined>> {
+  /** Whether the bucket took it. */
+  async #spool(context: Context, bucket: Bucket, entry: NewRequest): Promise<boolean> {
     try {
       await spool(context, bucket, entry);
     } catch (error) {
       context.log({ event: "spool_failed", reason: messageOf(error) });
-      const detail = "Neither the database nor the bucket took the request. Send it again.";
-      return refuse("unavailable", detail);
+      return false;
     }
     if (context.now() >= this.#drainAt) {
       this.#drainAt = context.now() + DRAIN_DELAY_MS;
       context.defer(requestDrain(context, { delayMs: DRAIN_DELAY_MS }));
     }
-    return ok(undefined);
+    return true;
   }
 }
 
@@ -81,6 +112,10 @@ async function probe(context: Context, entry: NewRequest): Promise<void> {
   const writing = store(context, [entry], { patienceMs: 0, wereSpooled: true });
   const stored = await within(context, PROBE_TIMEOUT_MS, writing);
   if (stored === TIMED_OUT || !stored.ok) return context.outage.noteFailure(context.now());
-  context.outage.end();
-  context.log({ event: "spooling_ended" });
+  endOutage(context);
+}
+
+function endOutage({ outage, now, log }: Context): void {
+  if (outage.isKnown(now())) log({ event: "spooling_ended" });
+  outage.end();
 }

@@ -6,22 +6,26 @@ import type { Bucket } from "../../platform/bucket.ts";
 import { Budget, firstThatFit } from "../../platform/budget.ts";
 import { dispatch } from "../../platform/dispatch.ts";
 import { insertRequests } from "../receive/insert-requests.ts";
+import { takeDrainLease } from "./lease.ts";
 import { settleRepeats } from "./repeats.ts";
 import { listSpool, readSpooled, type SpoolEntry } from "./spool.ts";
 
 /** Requests in one transaction. */
 const STEP_REQUESTS = 50;
 
-/** A drain that fails is tried again after this pause, until the cron's next tick has taken over. */
+/** A drain gets past this many objects that the bucket fails to give. With more, it is away. */
+const MAX_FAILED_READS = 10;
+
+/** A drain that fails or finds another at work is tried again after this pause, until the cron's next tick has taken over. */
 const RETRY_MS = 5 * SECOND_MS;
 const MAX_RETRIES = 12;
 
-/** The message's generation counts the drains that have failed in a row. */
+/** The message's generation counts the drains in a row that failed or found another at work. */
 export function requestDrain(
   context: Context,
-  { delayMs = 0, failures = 0 } = {},
+  { delayMs = 0, retries = 0 } = {},
 ): Promise<unknown> {
-  return dispatch(context, [pointerTo("spool", { id: "", generation: failures })], delayMs);
+  return dispatch(context, [pointerTo("spool", { id: "", generation: retries })], delayMs);
 }
 
 /** All the messages of a batch make one drain, and at most one new message. None is retried. */
@@ -29,8 +33,8 @@ export async function consumeDrains(
   context: Context,
   pointers: readonly Pointer[],
 ): Promise<Verdict[]> {
-  const failures = Math.min(...pointers.map(({ generation }) => generation));
-  const counts = await drainSpool(context, failures).catch((error) => ({
+  const retries = Math.min(...pointers.map(({ generation }) => generation));
+  const counts = await drainSpool(context, retries).catch((error) => ({
     reason: messageOf(error),
   }));
   if (Object.values(counts).some(Boolean)) context.log({ event: "drain", ...counts });
@@ -38,64 +42,79 @@ export async function consumeDrains(
 }
 
 /** Moves the oldest spooled requests to D1, and asks for another drain if any may be left. */
-export async function drainSpool(context: Context, failures = 0): Promise<Record<string, number>> {
+export async function drainSpool(context: Context, retries = 0): Promise<Record<string, number>> {
   const { bucket } = context;
   if (!bucket) return {};
+  const retryLater = async (): Promise<void> => {
+    if (retries < MAX_RETRIES)
+      await requestDrain(context, { delayMs: RETRY_MS, retries: retries + 1 });
+  };
   try {
-    const { hasMore, ...counts } = await drainSome(context, bucket);
-    if (hasMore) await requestDrain(context);
-    return counts;
+    const budget = new Budget(context, "spool");
+    const { entries, hasMore } = await listSpool(bucket, budget.stepsLeft);
+    if (entries.length === 0) return {};
+    const release = await takeDrainLease(context);
+    if (!release) {
+      await retryLater();
+      return {};
+    }
+    const { moved, failures } = await moveOldest(context, bucket, entries, budget).finally(release);
+    const hasUntried = hasMore || moved + failures.length < entries.length;
+    if (hasUntried && moved > 0) await requestDrain(context);
+    else if (failures.length > 0) throw failures[0];
+    return { moved };
   } catch (error) {
-    if (failures < MAX_RETRIES)
-      await requestDrain(context, { delayMs: RETRY_MS, failures: failures + 1 });
+    await retryLater();
     throw error;
   }
 }
 
-async function drainSome(
+interface Progress {
+  /** The objects that have left the spool. */
+  moved: number;
+  /** An error for each object that the bucket failed to give. Those stay. */
+  failures: unknown[];
+}
+
+async function moveOldest(
   context: Context,
   bucket: Bucket,
-): Promise<{ drained: number; unreadable: number; hasMore: boolean }> {
-  const budget = new Budget(context, "spool");
-  const { entries, hasMore } = await listSpool(bucket, budget.stepsLeft);
+  entries: readonly SpoolEntry[],
+  budget: Budget,
+): Promise<Progress> {
+  const left = [...entries];
+  const progress: Progress = { moved: 0, failures: [] };
   const room = context.bytesInFlight.reserve(context);
-  let [drained, unreadable] = [0, 0];
   try {
-    while (entries.length > 0 && !budget.isSpent()) {
-      // One goes first, so that a D1 which is still down costs one get and gets one small write.
-      const next = entries.slice(0, drained > 0 ? STEP_REQUESTS : 1);
-      const step = entries.splice(0, firstThatFit(next, ({ sizeBytes }) => sizeBytes).length);
+    do {
+      // One goes first, so that a D1 which still takes no request costs one get and one small write.
+      const next = left.slice(0, progress.moved > 0 ? STEP_REQUESTS : 1);
+      const step = left.splice(0, firstThatFit(next, ({ sizeBytes }) => sizeBytes).length);
       if (!(await room.resize(step.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0)))) {
         throw new Error("The Worker holds too many bodies at the moment.");
       }
-      const skipped = await drainStep(context, bucket, step);
-      drained += step.length - skipped;
-      unreadable += skipped;
+      const { moved, failures } = await moveStep(context, bucket, step);
+      progress.moved += moved;
+      progress.failures.push(...failures);
       budget.spend(step.length);
-    }
+    } while (left.length > 0 && !budget.isSpent() && progress.failures.length <= MAX_FAILED_READS);
   } finally {
     room.release();
   }
-  // Unreadable objects alone are no reason to come again.
-  return {
-    drained,
-    unreadable,
-    hasMore: (hasMore || entries.length > 0) && (drained > 0 || unreadable === 0),
-  };
+  return progress;
 }
 
 /**
- * Returns how many it could not read. An object is deleted only after D1 has its request, and a
- * known id is not inserted again. So a step may stop anywhere, overlap another, or follow the write
- * that was abandoned.
+ * An object is deleted only after D1 has its request, and a known id is not inserted again. So a
+ * step may stop anywhere, overlap another, or follow the write that was abandoned.
  */
-async function drainStep(
+async function moveStep(
   context: Context,
   bucket: Bucket,
   step: readonly SpoolEntry[],
-): Promise<number> {
-  const read = await Promise.all(step.map((entry) => readSpooled(bucket, entry)));
-  const requests = read.filter((request) => typeof request === "object");
+): Promise<Progress> {
+  const reads = await Promise.allSettled(step.map((entry) => readSpooled(bucket, entry)));
+  const requests = reads.flatMap((read) => (read.status === "fulfilled" && read.value) || []);
   if (requests.length > 0) {
     const holders = await insertRequests(context, requests, { wereSpooled: true });
     const fresh = await settleRepeats(context, requests, holders);
@@ -103,7 +122,9 @@ async function drainStep(
       context,
       fresh.map(({ id }) => pointerTo("request", { id, generation: 0 })),
     );
-    await bucket.delete(step.filter((_, at) => typeof read[at] === "object").map(({ key }) => key));
   }
-  return read.filter((request) => request === "unreadable").length;
+  const done = step.filter((_, at) => reads[at]?.status === "fulfilled");
+  await bucket.delete(done.map(({ key }) => key));
+  const failures = reads.flatMap((read) => (read.status === "rejected" ? [read.reason] : []));
+  return { moved: done.length, failures };
 }

@@ -19,10 +19,20 @@ const spooledSchema = z.looseObject({
   receivedAt: z.int(),
   itemCount: z.int(),
   sizeBytes: z.int(),
-  layout: z.looseObject({}),
+  layout: z.looseObject({ kind: z.string() }),
   headers: z.looseObject({}),
+  idempotencyKey: z.string().nullable(),
+  bodyHash: z.string().nullable(),
   text: z.string(),
+  objects: z.array(z.looseObject({ key: z.string() })).optional(),
 });
+
+/** How much of a damaged object is kept. As JSON it fits one part, so it adds none to a payload in D1. */
+const DAMAGED_TEXT_CHARS = 100_000;
+
+const DAMAGED =
+  "The request was held in the bucket while D1 was away, and what the bucket gave back is damaged. " +
+  "Have its sender send it again, and discard this one.";
 
 /** What a receipt needs. It is the object's metadata, so that no payload is read for it. */
 export type SpooledRequest = Pick<
@@ -63,17 +73,49 @@ export async function listSpool(
   return { entries, hasMore };
 }
 
-/** `gone` if another drain has taken it. One that a newer release wrote may be `unreadable`. */
+/** Undefined if another drain has taken it, or its key is not that of a request. */
 export async function readSpooled(
   bucket: Bucket,
-  { key, requestId, sizeBytes }: SpoolEntry,
-): Promise<NewRequest | "gone" | "unreadable"> {
+  entry: SpoolEntry,
+): Promise<NewRequest | undefined> {
+  const { key, requestId, sizeBytes } = entry;
+  if (key !== spoolKey(requestId)) return undefined;
   const bytes = sizeBytes > 0 ? await bucket.get(key, 0, sizeBytes) : new Uint8Array();
-  if (!bytes) return "gone";
+  if (!bytes) return undefined;
+  const text = new TextDecoder().decode(bytes);
+  return parseSpooled(text, requestId) ?? standInFor(bucket, entry, text);
+}
+
+function parseSpooled(text: string, requestId: string): NewRequest | undefined {
   try {
-    const entry = JSON.parse(new TextDecoder().decode(bytes));
-    return spooledSchema.parse(entry).id === requestId ? entry : "unreadable";
+    const request = JSON.parse(text);
+    return spooledSchema.parse(request).id === requestId ? request : undefined;
   } catch {
-    return "unreadable";
+    return undefined;
   }
+}
+
+/**
+ * A request of one item, which will be rejected. Its sender has had a 202, so a damaged object must
+ * end as a dead letter. Left in the spool, it would hold up all that waits for older requests.
+ */
+async function standInFor(
+  bucket: Bucket,
+  { requestId, at }: SpoolEntry,
+  damaged: string,
+): Promise<NewRequest> {
+  const known = await findSpooled(bucket, requestId);
+  const text = JSON.stringify({ body: damaged.slice(0, DAMAGED_TEXT_CHARS) });
+  return {
+    id: requestId,
+    source: known?.source ?? "unknown",
+    receivedAt: known?.receivedAt ?? at,
+    itemCount: 1,
+    sizeBytes: text.length,
+    layout: { kind: "one", fault: DAMAGED },
+    headers: {},
+    idempotencyKey: null,
+    bodyHash: null,
+    text,
+  };
 }

@@ -47,7 +47,7 @@ export const backlogs = sqliteTable("sluice_backlogs", {
   dueAt: integer("due_at").notNull(),
 });
 
-/** Where each scan of retention goes on. With no row, it starts at the oldest. */
+/** Where each scan of retention goes on. With no row, it starts at the oldest. One row is the drain's lease. */
 export const cursors = sqliteTable("sluice_cursors", {
   scan: text("scan").primaryKey(),
   at: integer("at").notNull(),
