@@ -1,46 +1,15 @@
 import { appOf, DESTINATIONS, RELATED_SOURCES, REPLY_SOURCE, SOURCES } from "./app.ts";
-import { bodyOf, itemsIn } from "./bodies.ts";
+import { itemsIn } from "./bodies.ts";
 import { MINUTE, SECOND } from "./clock.ts";
-import { editOf, type Post } from "./workload.ts";
+import { storedBodyOf } from "./witness.ts";
+import { editOf } from "./workload.ts";
 import type { World } from "./world.ts";
 
-const SENDER_TIMEOUT = 10 * SECOND;
 const REASON = "simulation";
-
-/** Posts until it has a 202, as a sender of webhooks does. */
-export async function send(world: World, post: Post): Promise<void> {
-  const { source, idempotencyKey } = post;
-  const headers = idempotencyKey ? { "idempotency-key": idempotencyKey } : {};
-  const sent = { ...post, body: bodyOf(post), sentAt: world.sluice.now, accepted: null };
-  world.posts.push(sent);
-  for (let pauseMs = SECOND; ; pauseMs *= 2) {
-    world.log(`post ${source} ${sent.body}`);
-    const response = await world.clock.within(
-      SENDER_TIMEOUT,
-      world.sluice.post(source, sent.body, headers),
-    );
-    if (response?.status === 202) {
-      sent.accepted = { ...(await response.json()), at: world.sluice.now };
-      return world.log(`202 ${sent.accepted.requestId}`);
-    }
-    if (response && response.status !== 503) throw new Error(`A post got ${response.status}.`);
-    await world.clock.sleep(pauseMs);
-  }
-}
 
 export function sweep(world: World): Promise<void> {
   world.log("cron");
   return world.sluice.tick();
-}
-
-/** The database stops answering, and then runs the calls that it held. Cron carries on meanwhile. */
-export async function stallDatabase(world: World): Promise<void> {
-  const { random, sluice } = world;
-  const ms = random.int(SECOND, random.pick([5 * SECOND, 40 * SECOND, 5 * MINUTE]));
-  world.log(`DATABASE STALLS for ${ms / SECOND} s`);
-  world.count("database stalls");
-  world.stalledUntil = Math.max(world.stalledUntil, sluice.now + ms);
-  if (ms > MINUTE) world.spawn(MINUTE, () => sweep(world));
 }
 
 /** Fixes the handler's bug. Invocations of the old code run on beside the new. */
@@ -68,14 +37,16 @@ export async function resendDeadDeliveries(world: World): Promise<void> {
 export async function resubmitSome(world: World): Promise<void> {
   const { random } = world;
   const rejected = await world.sluice.sql(`
-    SELECT id AS requestId, item_index AS "index", text AS body
+    SELECT id AS requestId, item_index AS "index", text, objects
     FROM sluice_items
     JOIN sluice_requests ON seq = request_seq
     JOIN sluice_payloads USING (request_seq)
     WHERE outcome = 'rejected'
     ORDER BY seq, item_index`);
-  for (const { requestId, index, body } of random.shuffled(rejected).slice(0, random.int(1, 2))) {
-    const edit = JSON.stringify(editOf(random, itemsIn(body)[index]));
+  for (const { requestId, index, ...payload } of random
+    .shuffled(rejected)
+    .slice(0, random.int(1, 2))) {
+    const edit = JSON.stringify(editOf(random, itemsIn(storedBodyOf(world, payload))[index]));
     const resubmit = { requestId, index, edit, isConfirmed: false };
     world.resubmits.push(resubmit);
     const path = `requests/${requestId}/items/${index}/resubmit`;

@@ -4,8 +4,12 @@ import type { Post } from "./workload.ts";
 /** Only readings go as CSV. None of their cells needs quotes. */
 const CSV_COLUMNS = ["deviceId", "at", "value", "label"];
 
-export function bodyOf({ items, envelope, isCsv }: Post): string {
-  if (!isCsv) return JSON.stringify(envelope ? { ...envelope, items } : items);
+/** More than Sluice keeps in D1, if it has a bucket. */
+const LARGE_BYTES = 65_000;
+
+export function bodyOf({ items, envelope, isCsv, isLarge }: Post): string {
+  const json = JSON.stringify(envelope ? { ...envelope, items } : items);
+  if (!isCsv) return isLarge ? json.padEnd(LARGE_BYTES) : json;
   const rows = items.map((item) => CSV_COLUMNS.map((name) => item[name]));
   return [CSV_COLUMNS, ...rows].map((cells) => cells.join(",")).join("\n");
 }

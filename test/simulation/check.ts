@@ -1,22 +1,28 @@
 import { actualTables } from "../support/purchase-model.ts";
+import { checkIntake } from "./check-intake.ts";
 import { checkReceipts } from "./check-receipts.ts";
 import { checkRelated } from "./check-related.ts";
 import { checkRepairs } from "./check-repairs.ts";
 import { checkReplies } from "./check-replies.ts";
 import { checkTotals } from "./check-totals.ts";
-import { coverageOf } from "./coverage.ts";
+import { bucketCoverageOf, coverageOf } from "./coverage.ts";
 import { demand, demandEqual, inAnyOrder } from "./demand.ts";
 import { assuredParentOf, modelOf } from "./model.ts";
 import { testimonyOf } from "./witness.ts";
-import { FOREIGN_KEY_ROLLBACKS, INJECTED_ERROR, type World } from "./world.ts";
+import {
+  FOREIGN_KEY_ROLLBACKS,
+  INJECTED_BUCKET_ERROR,
+  INJECTED_ERROR,
+  type World,
+} from "./world.ts";
 
 /** Throws at the first promise that a world at rest has broken. */
 export async function check(world: World): Promise<void> {
-  const testimony = await testimonyOf(world.sluice);
+  const testimony = await testimonyOf(world);
   const { requests, stamps, owedCalls, discardedCalls } = testimony;
-  const model = modelOf(requests);
   checkNothingThrew(world);
-  checkAccepted(world.posts, requests);
+  await checkIntake(world, testimony);
+  const model = modelOf(requests);
   checkRepairs(world, testimony);
   checkStamps(stamps);
   await checkTables(world.sluice, model);
@@ -29,32 +35,24 @@ export async function check(world: World): Promise<void> {
   checkFirstCopies(world, requests, model);
   checkWrittenReadings(requests, stamps);
   checkParentsWentFirst(world, model);
-  Object.assign(world.tally, coverageOf(testimony, model));
+  Object.assign(
+    world.tally,
+    coverageOf(testimony, model),
+    world.bucket && bucketCoverageOf(world, testimony),
+  );
 }
 
 /** Sluice logs an error and carries on, so a retry would hide a bug that only throws at times. */
-function checkNothingThrew({ errors, sluice }: World): void {
-  if (errors.length > 0) throw errors[0];
+function checkNothingThrew({ sluice }: World): void {
+  const isExplained = (reason: string) =>
+    INJECTED_ERROR.includes(reason) ||
+    reason === `The bucket failed: ${INJECTED_BUCKET_ERROR}` ||
+    reason === "The bucket did not answer in time.";
   const failures = sluice.logs.filter(
-    ({ event, reason }) => event.endsWith("_failed") && !INJECTED_ERROR.includes(reason),
+    ({ event, reason }) =>
+      (event.endsWith("_failed") || (event === "drain" && reason)) && !isExplained(reason),
   );
   demandEqual("Errors that no fault explains", failures, []);
-}
-
-/** The model takes what was stored, in that order. This ties both to what senders did and saw. */
-function checkAccepted(posts, requests): void {
-  const placeOf = ({ accepted }) => requests.findIndex((r) => r.requestId === accepted.requestId);
-  for (const post of posts) {
-    const stored = requests[placeOf(post)];
-    demandEqual(`The payload of ${post.accepted.requestId}`, stored?.body, post.body);
-    const earlier = posts.filter(({ accepted }) => accepted.at < post.sentAt);
-    const isInOrder = earlier.every((other) => placeOf(other) < placeOf(post));
-    demand(isInOrder, `${stored.requestId} is ahead of a request that was accepted before it.`);
-  }
-  for (const { requestId, source, body } of requests) {
-    const wasSent = posts.some((post) => post.source === source && post.body === body);
-    demand(wasSent, `Nobody sent ${requestId}.`);
-  }
 }
 
 function checkStamps(stamps): void {

@@ -45,15 +45,17 @@ export async function retryDeadLetters(world: World): Promise<void> {
 }
 
 /** Lets every delayed message and stalled call arrive, so that the checks see what they do. */
-export function awaitStragglers(world: World): Promise<void> {
-  return world.clock.sleep(HOUR);
+export async function awaitStragglers(world: World): Promise<void> {
+  await world.clock.sleep(HOUR);
+  // A put that lands after its caller gave up leaves a request that only the cron finds.
+  if (world.bucket) await settle(world);
 }
 
 async function hasAny({ sluice }: World, rows: string): Promise<boolean> {
   return (await sluice.sql(`SELECT 1 FROM ${rows} LIMIT 1`)).length > 0;
 }
 
-async function unfinishedIn({ sluice, posts }: World): Promise<string[]> {
+async function unfinishedIn({ sluice, posts, bucket }: World): Promise<string[]> {
   const rows = await sluice.sql(`
     SELECT 'request ' || id || ' is ' || status AS work FROM sluice_requests
     WHERE status IN ('queued', 'processing', 'retrying')
@@ -63,6 +65,11 @@ async function unfinishedIn({ sluice, posts }: World): Promise<string[]> {
     UNION ALL
     SELECT 'replay ' || id || ' is running' FROM sluice_replays
     WHERE status = 'running'`);
-  const unanswered = posts.filter(({ accepted }) => !accepted);
-  return [...rows.map(({ work }) => work), ...unanswered.map(() => "a sender has no 202")];
+  const unanswered = posts.filter(({ answer }) => !answer);
+  const spooled = bucket ? await sluice.objects("sluice/spool/") : [];
+  return [
+    ...rows.map(({ work }) => work),
+    ...unanswered.map(() => "a sender has no answer"),
+    ...spooled,
+  ];
 }

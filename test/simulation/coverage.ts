@@ -1,11 +1,13 @@
+import { MESSAGE_GRACE_MS } from "../../src/formats/pointer.ts";
 import { assuredParentOf } from "./model.ts";
+
+const count = (list, matches) => list.filter(matches).length;
 
 /** How often the cases of note came up in a run, by what the database committed. */
 export function coverageOf(
   { requests, owedCalls, discardedCalls, replies },
   { items },
 ): Record<string, number> {
-  const count = (list, matches) => list.filter(matches).length;
   const rejectedFor = (pattern: RegExp) => (item) =>
     item.runs.some(({ code, message }) => pattern.test(`${code}: ${message}`));
   const isOrphan = rejectedFor(/^constraint: .*(no such row|does not have)/);
@@ -69,5 +71,32 @@ export function coverageOf(
     "calls with an order key": count(owedCalls, ({ body }) => JSON.parse(body).wallet),
     replies: replies.length,
     "discarded deliveries": discardedCalls.length,
+  };
+}
+
+/** The same for the cases that only a run with a bucket has. */
+export function bucketCoverageOf({ bucket, posts }, { requests, aliases }): Record<string, number> {
+  const spooled = requests.filter(({ requestId }) => bucket.spooledAt.has(requestId));
+  const reuses = requests.filter(({ isReuse }) => isReuse);
+  return {
+    "runs with a bucket": 1,
+    "payloads in the bucket": count(requests, ({ isInBucket }) => isInBucket),
+    "large payloads kept in D1": count(requests, (r) => r.body.endsWith(" ") && !r.isInBucket),
+    "requests spooled": spooled.length,
+    "requests spooled with a payload in the bucket": count(spooled, (r) => r.isInBucket),
+    "requests spooled with no wait for D1": count(
+      spooled,
+      ({ requestId, receivedAt }) => bucket.spooledAt.get(requestId) === receivedAt,
+    ),
+    // The due time tells when the write was sent.
+    "requests spooled, and stored by the write that was abandoned": count(
+      spooled,
+      ({ requestId, dueAt }) => dueAt - MESSAGE_GRACE_MS < bucket.spooledAt.get(requestId),
+    ),
+    "requests placed ahead of ones that were stored first": count(requests, (r) => r.wasMoved),
+    "repeats that became an alias": aliases.size,
+    "reused keys that got a 422": count(posts, ({ answer }) => !answer.requestId),
+    "reused keys that became a dead letter": reuses.length,
+    "reused keys that were discarded": count(reuses, ({ discard }) => discard),
   };
 }

@@ -29,9 +29,11 @@ export const NO_FAULTS: Faults = {
  * Each seed has its own mix, with some faults left out. With all of them on at once, the loudest
  * would keep every run from the states that only the others reach.
  */
-export function stormOf(random: Random): Faults {
+export function stormOf(random: Random, { hasBucket }): Faults {
   const rate = (most: number) => random.pick([0, most / 4, most]);
-  const callRates = Object.entries({ throw: rate(0.15), crash: rate(0.06), stall: rate(0.1) });
+  const mix = () => Object.entries({ throw: rate(0.15), crash: rate(0.06), stall: rate(0.1) });
+  const callRates = mix();
+  const bucketRates = hasBucket && random.chance(0.6) ? mix() : [];
   const [loss, repeat, delay, badAnswer] = [rate(0.4), rate(0.5), rate(0.4), rate(0.8)];
   // A commit that is slow to arrive gives another consumer time to change what it has read.
   const slowCommit = rate(0.5);
@@ -50,7 +52,8 @@ export function stormOf(random: Random): Faults {
       if (writesUserTable(call) && random.chance(deletes("stock")(call) ? 0.7 : slowCommit)) {
         return { kind: "stall", when: "before" };
       }
-      const [kind] = callRates.find(([, rate]) => random.chance(rate)) ?? [];
+      const rates = call.bucket ? bucketRates : callRates;
+      const [kind] = rates.find(([, rate]) => random.chance(rate)) ?? [];
       return kind && { kind, when: random.pick(["before", "after"]) };
     },
     ofMessage() {

@@ -1,10 +1,12 @@
 import type { Call } from "../support/calls.ts";
-import { send, sweep } from "./actors.ts";
+import { sweep } from "./actors.ts";
 import { check } from "./check.ts";
+import { checkBucket } from "./check-bucket.ts";
 import { SECOND } from "./clock.ts";
 import { settle } from "./converge.ts";
 import { type Fault, NO_FAULTS } from "./faults.ts";
 import { Random } from "./random.ts";
+import { send } from "./senders.ts";
 import { World } from "./world.ts";
 
 const purchase = { schemaVersion: 2, purchaseId: "p", customerId: "ann", amountMinor: 500 };
@@ -38,4 +40,16 @@ export async function runJourney(faulty?: { call: number; fault: Fault }) {
     await check(world);
   });
   return { ...outcome, calls };
+}
+
+/** A request is spooled while D1 refuses it, and drained. No other call has a fault. */
+export function runSpooledJourney() {
+  const world = new World(new Random(0), {}, { hasBucket: true });
+  return world.run(async () => {
+    world.spells.begin({ part: "database", kind: "refuses", until: world.sluice.now + 2 * SECOND });
+    await send(world, { source: "purchases", items: [created], isLarge: true });
+    await settle(world);
+    await check(world);
+    await checkBucket(world);
+  });
 }

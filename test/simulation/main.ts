@@ -60,7 +60,10 @@ async function inEachJob(work: () => Promise<void>): Promise<void> {
 }
 
 async function* outcomesOf(script: string, seeds: Iterable<number>) {
-  const worker = await startWorker(script, { variables: { MIGRATIONS: readMigrations() } });
+  const worker = await startWorker(script, {
+    variables: { MIGRATIONS: readMigrations() },
+    buckets: ["BUCKET"],
+  });
   const run = async (path: string) => {
     const response = await fetch(new URL(path, worker.url));
     return response.ok ? response.json() : { failure: await response.text(), tally: {}, trace: [] };
@@ -68,7 +71,8 @@ async function* outcomesOf(script: string, seeds: Iterable<number>) {
   try {
     // Otherwise a replacement that merely throws would count as a mutant caught.
     const { failure } = script === intact ? { failure: null } : await run("/");
-    if (failure !== null) throw new Error(`The mutant fails with no fault at all. ${failure}`);
+    if (failure !== null)
+      throw new Error(`The mutant fails where no safeguard is needed. ${failure}`);
     for (const seed of seeds) {
       const outcome = await run(`/?seed=${seed}`);
       if (trace) console.log(outcome.trace.join("\n"));

@@ -35,6 +35,11 @@ export const MUTANTS: Record<string, Record<string, string>> = {
   "column-stamps": { "src/engine/rules/merge-columns.ts": "mergeColumns" },
   "call-order": { "src/engine/sql/owed-calls.ts": "insertDeliveries" },
   "reply-with-record": { "src/outbox/record-calls.ts": "recordOf" },
+  "drain-order": { "src/payload/new-requests.ts": "insertNewRequests by drainToEnd" },
+  "late-write-order": { "src/payload/new-requests.ts": "insertNewRequests by writeToEnd" },
+  "delete-after-insert": { "src/inbox/spool/spool.ts": "readSpooled" },
+  alias: { "src/inbox/spool/repeats.ts": "settleRepeats" },
+  "spooled-objects": { "src/retention/orphans.ts": "pruneOrphans" },
 };
 
 /** The simulation's bundle with these exports replaced. It throws if one has moved or is renamed. */

@@ -1,6 +1,7 @@
 /** Each takes the export of Sluice that mutants.ts names for it, and returns it without its safeguard. */
 import { sql } from "drizzle-orm";
 import { writeRows } from "../../src/engine/sql/write-rows.ts";
+import { SPOOL_PREFIX } from "../../src/formats/objects.ts";
 import { newestOf } from "../../src/formats/stamp.ts";
 import { storeReplies } from "../../src/outbox/replies.ts";
 
@@ -128,4 +129,43 @@ export const recordOf = (original) => (context, answers) => {
       if (replies.length > 0) context.db.batch(replies).catch(() => {});
     },
   };
+};
+
+/** Leaves out the second statement, which moves a late request back to its own time. */
+const keepAtEnd = (ofSpooled: boolean) => (original) => (context, received, options) => {
+  const statements = original(context, received, options);
+  const isAffected = context.bucket && !!options?.wereSpooled === ofSpooled;
+  return isAffected ? statements.toSpliced(1, 1) : statements;
+};
+
+export const drainToEnd = keepAtEnd(true);
+
+export const writeToEnd = keepAtEnd(false);
+
+/** The drain deletes an object as soon as it has read it. */
+export const readSpooled = (original) => async (bucket, entry) => {
+  const request = await original(bucket, entry);
+  await bucket.delete([entry.key]);
+  return request;
+};
+
+/** A repeat is dropped, and its id with it. */
+export const settleRepeats = (original) => (context, requests, holders) => {
+  const isRepeat = ({ id, bodyHash }) =>
+    holders.get(id)?.bodyHash === bodyHash && holders.get(id).id !== id;
+  return original(
+    context,
+    requests.filter((request) => !isRepeat(request)),
+    holders,
+  );
+};
+
+/** It sees an empty spool. */
+export const pruneOrphans = (original) => (context) => {
+  const bucket = context.bucket && {
+    list: async (prefix, ...rest) =>
+      prefix === SPOOL_PREFIX ? { objects: [] } : context.bucket.list(prefix, ...rest),
+    delete: (keys) => context.bucket.delete(keys),
+  };
+  return original({ ...context, bucket });
 };

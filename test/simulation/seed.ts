@@ -9,11 +9,10 @@ import {
   resendDeadDeliveries,
   resubmitSome,
   resumeAll,
-  send,
-  stallDatabase,
   sweep,
 } from "./actors.ts";
 import { check } from "./check.ts";
+import { checkBucket } from "./check-bucket.ts";
 import { HOUR, MINUTE, SECOND } from "./clock.ts";
 import { awaitStragglers, retryDeadLetters, settle } from "./converge.ts";
 import {
@@ -23,9 +22,11 @@ import {
 } from "./dead-letter-counts.ts";
 import { demandEqual } from "./demand.ts";
 import { NO_FAULTS, stormOf } from "./faults.ts";
+import { scheduleOutages, spoolForHours } from "./outages.ts";
 import { Random } from "./random.ts";
 import { relatedTrafficOf } from "./related-workload.ts";
-import { FIRST_ORDER, type Post, wavesOf } from "./workload.ts";
+import { send } from "./senders.ts";
+import { FIRST_ORDER, forBucket, type Post, wavesOf } from "./workload.ts";
 import { World } from "./world.ts";
 
 /** Longer than a request's retries take, so that one of the first wave can die in it. */
@@ -34,21 +35,37 @@ const STORM = HOUR;
 /** So short that payloads, receipts and event ids go while their copies are still arriving. */
 const SHORT_RETENTION = { payloadDays: MINUTE / (24 * HOUR), historyDays: MINUTE / (12 * HOUR) };
 
-/** One run: traffic in a storm of faults, then calm, a retry of dead letters, and the checks. */
+/** A receipt must outlast its request's time in the spool, or the next drain takes it for new. */
+const SHORT_RETENTION_WITH_BUCKET = { ...SHORT_RETENTION, historyDays: (2 * STORM) / (24 * HOUR) };
+
+/**
+ * One run: traffic in a storm of faults, then calm, a retry of dead letters, and the checks.
+ * An even seed has a bucket.
+ */
 export function runSeed(seed: number) {
   const random = new Random(seed);
-  const world = new World(random, {
-    processing: { chunkItems: random.pick([2, 3, 5, 500, 500]), pauseMs: random.pick([0, 0, 50]) },
-    retention: random.chance(0.35) ? SHORT_RETENTION : undefined,
-  });
+  const hasBucket = seed % 2 === 0;
+  const shortRetention = hasBucket ? SHORT_RETENTION_WITH_BUCKET : SHORT_RETENTION;
+  const world = new World(
+    random,
+    {
+      processing: {
+        chunkItems: random.pick([2, 3, 5, 500, 500]),
+        pauseMs: random.pick([0, 0, 50]),
+      },
+      retention: random.chance(0.35) ? shortRetention : undefined,
+    },
+    { hasBucket },
+  );
   return world.run(async () => {
     if (random.chance(0.7)) await storeDeadLetterCounts(world);
     const { first, racing } = relatedTrafficOf(random);
     await send(world, { source: "shop", items: [FIRST_ORDER] });
     for (const post of first) await send(world, post);
     await world.clock.sleep(SECOND);
+    if (hasBucket && random.chance(0.2)) await spoolForHours(world);
 
-    world.faults = stormOf(random);
+    world.faults = stormOf(random, { hasBucket });
     scheduleTraffic(world, wavesOf(random, racing));
     await world.clock.sleep(STORM);
 
@@ -65,6 +82,7 @@ export function runSeed(seed: number) {
     if (!world.settings.retention && random.chance(0.2)) await repairByRebuild(world);
     await checkDeadLetterCounts(world);
     if (random.chance(0.2)) await giveUp(world);
+    if (hasBucket) await checkBucket(world);
     await releaseDeadLetterCounts(world);
   });
 }
@@ -95,7 +113,7 @@ function scheduleTraffic(world: World, waves: Post[][]): void {
   for (const [number, wave] of waves.entries()) {
     const start = number === 0 ? 0 : random.int(0, random.pick([2 * MINUTE, 45 * MINUTE]));
     const spread = random.pick([20, 300, 2 * SECOND]);
-    for (const post of wave) {
+    for (const post of world.bucket ? wave.map((one) => forBucket(random, one)) : wave) {
       world.spawn(start + random.int(0, spread) + (post.delayMs ?? 0), () => send(world, post));
     }
     // In the thick of the wave, as its leases run out, and at any time. Cron may skip any minute.
@@ -107,8 +125,7 @@ function scheduleTraffic(world: World, waves: Post[][]): void {
       random.pick(repairs),
     );
     world.spawn(start + random.int(0, random.pick([3 * SECOND, MINUTE])), () => endHolds(world));
-    if (random.chance(0.3))
-      world.spawn(start + random.int(0, spread + 300), () => stallDatabase(world));
+    scheduleOutages(world, start, spread);
   }
 }
 

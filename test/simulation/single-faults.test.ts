@@ -1,12 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { inserts } from "../support/calls.ts";
-import { send } from "./actors.ts";
 import { check } from "./check.ts";
 import { SECOND } from "./clock.ts";
 import { settle } from "./converge.ts";
 import { NO_FAULTS } from "./faults.ts";
 import { runJourney } from "./journey.ts";
 import { Random } from "./random.ts";
+import { send } from "./senders.ts";
 import { World } from "./world.ts";
 
 describe.for(["before", "after"] as const)("%s it takes effect", (when) => {
@@ -42,7 +42,7 @@ describe.for(["before", "after"] as const)("%s it takes effect", (when) => {
         );
       }
       await world.clock.sleep(3 * SECOND);
-      expect(world.posts.filter(({ accepted }) => accepted)).toHaveLength(4);
+      expect(world.posts.filter(({ answer }) => answer)).toHaveLength(4);
       await settle(world);
       await check(world);
     });

@@ -7,6 +7,7 @@
  */
 import { REPLY_SOURCE } from "./app.ts";
 import { itemsIn } from "./bodies.ts";
+import type { World } from "./world.ts";
 
 /** `fields` are SQL expressions by name. */
 function note(kind: string, event: string, fields: Record<string, string>): string {
@@ -53,14 +54,24 @@ export const WITNESS_TABLES = [
   note("payload", "INSERT ON sluice_payloads", {
     requestId: ofRequest("id"),
     source: ofRequest("source"),
-    body: "new.text",
+    seq: "new.request_seq",
+    receivedAt: ofRequest("received_at"),
+    dueAt: ofRequest("due_at"),
+    idempotencyKey: ofRequest("idempotency_key"),
+    text: "new.text",
+    objects: "new.objects || ''",
     ordersAtReceipt: "json((SELECT json_group_array(id) FROM baskets))",
   }),
+  // A request that comes late is moved just after its insert.
+  note("move", "UPDATE OF seq ON sluice_requests", { requestId: "new.id", seq: "new.seq" }),
+  note("alias", "INSERT ON sluice_aliases", { id: "new.id", requestId: "new.request_id" }),
+  note("retry", "INSERT ON sluice_replays WHEN new.scope ->> 'mode' = 'retry'", {}),
   note("state", "UPDATE OF status, cursor, counts, settled_at ON sluice_requests", {
     requestId: "new.id",
     status: "new.status",
     cursor: "new.cursor",
     counts: "json(new.counts)",
+    wasNew: "old.revision = 0",
     snapshot: "json(new.snapshot)",
     isDiscarded: "new.status = 'dead' AND new.settled_at IS NOT NULL",
   }),
@@ -86,11 +97,27 @@ export const WITNESS_TABLES = [
   }),
 ];
 
-/** Each list is in the order of its commits. */
-export async function testimonyOf(sluice) {
-  const all = await sluice.sql("SELECT kind, fields FROM witness_notes ORDER BY rowid");
+/** The body behind a row of `sluice_payloads`. */
+export function storedBodyOf({ bucket }: World, { text, objects }): string {
+  return objects ? bucket.textOf(objects) : text;
+}
+
+/**
+ * Each list is in the order of its commits, and `at` compares the notes of different lists. Requests
+ * are in the order that Sluice gave them, which `checkIntake` does not take on trust.
+ */
+export async function testimonyOf(world: World) {
+  const all = await world.sluice.sql("SELECT kind, fields FROM witness_notes ORDER BY rowid");
   const notes = (wanted: string) =>
-    all.flatMap(({ kind, fields }) => (kind === wanted ? JSON.parse(fields) : []));
+    all.flatMap(({ kind, fields }, at) => (kind === wanted ? { ...JSON.parse(fields), at } : []));
+  const moves = new Map(notes("move").map(({ requestId, seq }) => [requestId, seq]));
+  const payloads = notes("payload").map(({ text, objects, seq, ...payload }) => ({
+    ...payload,
+    body: storedBodyOf(world, { text, objects }),
+    isInBucket: !!objects,
+    seq: moves.get(payload.requestId) ?? seq,
+    wasMoved: moves.has(payload.requestId),
+  }));
   const [states, runs, repairs] = ["state", "run", "repair"].map((kind) =>
     Map.groupBy(notes(kind), ({ requestId }) => requestId),
   );
@@ -104,15 +131,18 @@ export async function testimonyOf(sluice) {
     owedCalls: notes("owedCall"),
     discardedCalls: notes("discardedCall"),
     bankedCalls: notes("bankedCall"),
-    replies: notes("payload")
-      .filter(isReply)
-      .map(({ body }) => JSON.parse(body)),
-    requests: notes("payload")
+    aliases: new Map(notes("alias").map(({ id, requestId }) => [id, requestId])),
+    firstRetryAt: notes("retry")[0]?.at ?? Infinity,
+    replies: payloads.filter(isReply).map(({ body }) => JSON.parse(body)),
+    requests: payloads
       .filter((payload) => !isReply(payload))
+      .sort((a, b) => a.seq - b.seq)
       .map(({ requestId, ...request }) => ({
         requestId,
         ...request,
         states: states.get(requestId) ?? [],
+        /** It was dead before any consumer had it. */
+        isReuse: !!states.get(requestId)?.some(({ wasNew, status }) => wasNew && status === "dead"),
         discard: states.get(requestId)?.find(({ isDiscarded }) => isDiscarded),
         items: itemsIn(request.body).map((sent, index) => ({
           index,

@@ -8,9 +8,13 @@ export interface Post {
   /** The fields beside a snapshot's items. */
   envelope?: object;
   isCsv?: boolean;
-  /** How far it trails its wave. */
+  /** Its JSON is padded, so that it goes to the bucket. */
+  isLarge?: boolean;
+  /** How far it trails its wave, or the post before it. */
   delayMs?: number;
   idempotencyKey?: string;
+  /** Its sender asks for the receipt this long after the 202. */
+  pollsAfterMs?: number;
 }
 
 /** It is stored before the storm, so its lines never lack their parent. */
@@ -55,6 +59,35 @@ export function wavesOf(random: Random, racing: Post[]): Post[][] {
   const busiest = random.pick(waves);
   for (const post of racing) add(busiest, post);
   return waves;
+}
+
+/** What a post may have besides, where there is a bucket. */
+export function forBucket(random: Random, post: Post): Post {
+  return {
+    ...post,
+    isLarge: random.chance(0.2),
+    pollsAfterMs: random.chance(0.3) ? random.int(0, random.pick([500, 8000])) : undefined,
+  };
+}
+
+/** One sender's posts, which overwrite each other. Some repeat an earlier one, or reuse its key. */
+export function postsInTurn(random: Random): Post[] {
+  const posts: Post[] = [];
+  for (let left = random.int(3, 5); left > 0; left--) {
+    const items = random.some(1, 3, () => reading(random));
+    const idempotencyKey = random.chance(0.7) ? random.uuid() : undefined;
+    const fresh = forBucket(random, { source: "readings", items, idempotencyKey });
+    const keyed = posts.filter((post) => post.idempotencyKey);
+    const earlier = keyed.length > 0 ? random.pick(keyed) : fresh;
+    const reuse = { ...fresh, idempotencyKey: earlier.idempotencyKey };
+    const delayMs = random.int(1, random.pick([50, 3000]));
+    posts.push({ ...random.pick([fresh, fresh, earlier, reuse]), delayMs });
+  }
+  return posts;
+}
+
+export function largeReadings(random: Random): Post {
+  return { source: "readings", items: random.some(1, 3, () => reading(random)), isLarge: true };
 }
 
 /** What an operator may put in the place of a rejected item. Undefined runs it as it is. */

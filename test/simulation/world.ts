@@ -1,13 +1,18 @@
 import type { WorkerOptions } from "../../src/sluice.ts";
-import { type Call, inserts, nameOf, usesDatabase, writes } from "../support/calls.ts";
+import { type Call, inserts, nameOf, writes } from "../support/calls.ts";
 import { START, startSluice } from "../support/harness.ts";
 import { APP_SECRETS, APP_TABLES, appOf } from "./app.ts";
+import { BUCKET_CALL_MS, BucketWitness } from "./bucket-witness.ts";
 import { Clock, MINUTE, SECOND } from "./clock.ts";
 import { type Fault, NO_FAULTS } from "./faults.ts";
 import type { Random } from "./random.ts";
+import type { SentPost } from "./senders.ts";
+import { Spells } from "./spells.ts";
 import { WITNESS_TABLES } from "./witness.ts";
 
 export const INJECTED_ERROR = "D1_ERROR: Network connection lost.";
+
+export const INJECTED_BUCKET_ERROR = "We encountered an internal error. Please try again. (10001)";
 
 export const FOREIGN_KEY_ROLLBACKS = "transactions rolled back for a foreign key";
 
@@ -24,42 +29,51 @@ export class World {
   tally: Record<string, number> = {};
   /** What the actors threw. */
   errors: unknown[] = [];
-  /** Each post, with when it was first sent, and its 202 if it got one. */
-  posts = [];
+  posts: SentPost[] = [];
+  /** Those that senders asked for in mid-run. */
+  receiptsSeen: { askedFor: string; receipt }[] = [];
   /** What operators asked for. One that was not confirmed may have been done all the same. */
   resubmits: { requestId: string; index: number; edit?: string; isConfirmed: boolean }[] = [];
   discards: { kind: string; name: string; cause: string }[] = [];
   verdicts: { requestId: string; verdict: string }[] = [];
-  /** The database answers no call before this time. */
-  stalledUntil = 0;
+  spells = new Spells();
+  /** Undefined if the Worker has no bucket. */
+  bucket: BucketWitness;
   /** Each call that reached a destination. `answer` is the number in its 200, if it got one. */
   calls: { key: string; body: string; acted: boolean; answer?: number }[] = [];
   random: Random;
   settings: Partial<WorkerOptions>;
   sluice;
+  #hasBucket: boolean;
 
-  constructor(random: Random, settings: Partial<WorkerOptions>) {
+  constructor(random: Random, settings: Partial<WorkerOptions>, { hasBucket = false } = {}) {
+    this.#hasBucket = hasBucket;
     this.random = random;
     this.settings = settings;
   }
 
-  /** `failure` is what the story threw, or null. */
+  /** `failure` is the first thing that the story or an actor threw, or null. */
   async run(story: () => Promise<void>) {
     const { random } = this;
     const { sleep, startTimer } = this.clock;
     this.sluice = await startSluice(appOf(this.settings, { hasBug: true }), {
       tables: [...APP_TABLES, ...WITNESS_TABLES],
       secrets: APP_SECRETS,
+      hasBucket: this.#hasBucket,
       platform: { sleep, startTimer, newId: () => random.uuid(), random: () => random.next() },
     });
     const { sluice } = this;
-    const sql = sluice.sql.bind(sluice);
+    if (sluice.bucket) this.bucket = new BucketWitness(sluice.bucket);
     const push = sluice.queues.push.bind(sluice.queues);
-    sluice.sql = (...query) => this.clock.callAfter(0, () => sql(...query));
+    for (const name of ["sql", "objects"]) {
+      const direct = sluice[name].bind(sluice);
+      sluice[name] = (...input) => this.clock.callAfter(0, () => direct(...input));
+    }
     sluice.queues.push = (...message) => this.#enqueue(push, ...message);
     sluice.intercept = (call, proceed) => this.#call(call, proceed);
     sluice.outbound = (request) => this.#answer(request);
-    const failure = await this.clock.run(sluice, story).then(() => null, String);
+    await this.clock.run(sluice, story).catch((error) => this.errors.push(error));
+    const failure = this.errors.length > 0 ? String(this.errors[0]) : null;
     return { failure, tally: this.tally, trace: this.trace };
   }
 
@@ -83,12 +97,16 @@ export class World {
     if (fault?.kind === "crash" && inserts("sluice_requests")(call)) {
       this.count("group commit leaders killed");
     }
-    if (fault?.when === "before") await this.#suffer(fault, name);
-    if (usesDatabase(call)) await this.#outlastStall();
+    this.bucket?.noteStart(call, this.sluice.now);
+    if (fault?.when === "before") await this.#suffer(fault, call);
+    await this.#outlastSpells(call);
     try {
-      return await this.clock.callAfter(this.random.int(1, 40), () => {
+      const latencyMs = this.random.int(1, call.bucket ? BUCKET_CALL_MS : 40);
+      return await this.clock.callAfter(latencyMs, async () => {
         this.log(name);
-        return proceed();
+        const answer = await proceed();
+        await this.bucket?.noteEffect(call);
+        return answer;
       });
     } catch (error) {
       this.log(`  rolled back: ${error.message}`);
@@ -97,24 +115,37 @@ export class World {
       if (isOrphan) this.count(FOREIGN_KEY_ROLLBACKS);
       throw error;
     } finally {
-      if (fault?.when === "after") await this.#suffer(fault, name);
+      if (fault?.when === "after") await this.#suffer(fault, call);
     }
   }
 
-  async #outlastStall(): Promise<void> {
-    if (this.sluice.now < this.stalledUntil) this.count("calls held by a database stall");
-    while (this.sluice.now < this.stalledUntil) {
-      await this.clock.sleep(this.stalledUntil - this.sluice.now);
+  async #outlastSpells(call: Call): Promise<void> {
+    const spell = this.spells.over(call, this.sluice.now);
+    if (!spell) return;
+    this.count(`calls made while the ${spell.part} ${spell.kind}`);
+    if (spell.kind === "refuses") {
+      this.log(`REFUSED ${nameOf(call)}`);
+      await this.#hold(call, this.random.int(1, 40));
+      throw errorOf(call);
     }
+    await this.#hold(call, spell.until - this.sluice.now);
+    await this.#outlastSpells(call);
   }
 
-  async #suffer({ kind, when }: Fault, name: string): Promise<void> {
-    this.log(`${kind.toUpperCase()} ${when} ${name}`);
-    this.count(`calls that ${kind}`);
-    if (kind === "throw") throw new Error(INJECTED_ERROR);
+  async #suffer({ kind, when }: Fault, call: Call): Promise<void> {
+    this.log(`${kind.toUpperCase()} ${when} ${nameOf(call)}`);
+    this.count(`${call.bucket ? "bucket calls" : "calls"} that ${kind}`);
+    if (call.bucket) this.bucket.noteTrouble(this.sluice.now);
+    if (kind === "throw") throw errorOf(call);
     if (kind === "crash") await new Promise(() => {});
     // Past a group commit's takeover, or past a consumer's lease.
-    await this.clock.sleep(this.random.pick([0, MINUTE]) + this.random.int(0, 3 * SECOND));
+    await this.#hold(call, this.random.pick([0, MINUTE]) + this.random.int(0, 3 * SECOND));
+  }
+
+  #hold(call: Call, ms: number): Promise<void> {
+    const { now } = this.sluice;
+    if (call.bucket) this.bucket.noteTrouble(now, now + ms + BUCKET_CALL_MS);
+    return this.clock.sleep(ms);
   }
 
   #enqueue(push, queue, body, delaySeconds = 0, attempts = 1): void {
@@ -161,4 +192,8 @@ export class World {
     const status = { refuse: 400, throttle: 429, "act, then fail": 500 }[fault];
     return new Response("no", { status, headers: { "retry-after": "30" } });
   }
+}
+
+function errorOf({ bucket }: Call): Error {
+  return new Error(bucket ? INJECTED_BUCKET_ERROR : INJECTED_ERROR);
 }

@@ -42,13 +42,20 @@ export function readMigrations(project = ".", library = "."): string[] {
 /** Runs a bundle on Miniflare, with the queues of the project's wrangler.toml and a migrated D1 on disk. */
 export async function startWorker(
   script: string,
-  { project = ".", library = ".", variables = {}, consumerSettings = {}, ...settings } = {},
+  {
+    project = ".",
+    library = ".",
+    variables = {},
+    consumerSettings = {},
+    buckets = undefined,
+    ...settings
+  } = {},
 ) {
   const folder = scratchFolder();
   const { compatibilityDate, d1Databases, r2Buckets, queueProducers, queueConsumers } =
     unstable_getMiniflareWorkerOptions(join(project, "wrangler.toml")).workerOptions;
   for (const consumer of Object.values(queueConsumers)) Object.assign(consumer, consumerSettings);
-  const common = { modules: true, compatibilityDate, d1Databases, r2Buckets };
+  const common = { modules: true, compatibilityDate, d1Databases, r2Buckets: buckets ?? r2Buckets };
   const bindings = { INGEST_TOKEN: TOKEN, ADMIN_TOKEN: TOKEN, ...variables };
   const optionsFor = (script: string) =>
     convertV4MiniflareOptions({

@@ -1,0 +1,29 @@
+import { sweep } from "./actors.ts";
+import { demand, demandEqual } from "./demand.ts";
+import { ORPHAN_AGE } from "./outages.ts";
+import { testimonyOf } from "./witness.ts";
+import type { World } from "./world.ts";
+
+/** Once orphans have had their time, the bucket holds the payloads that are retained, and no more. */
+export async function checkBucket(world: World): Promise<void> {
+  const { sluice } = world;
+  demandEqual("The spool", await sluice.objects("sluice/spool/"), []);
+  await world.clock.sleep(ORPHAN_AGE);
+  await sweep(world);
+  const pruned = sluice.logs.reduce((sum, { orphans = 0 }) => sum + orphans, 0);
+  world.tally["orphans pruned"] = pruned;
+
+  const retained = await sluice.sql(`
+    SELECT id, objects FROM sluice_requests
+    LEFT JOIN sluice_payloads ON request_seq = seq
+    WHERE NOT payload_pruned
+    ORDER BY seq`);
+  const keys = retained.flatMap(({ objects }) => JSON.parse(objects ?? "[]").map(({ key }) => key));
+  demandEqual("The objects in the bucket", await sluice.objects(), keys.toSorted());
+
+  for (const { requestId, body } of (await testimonyOf(world)).requests) {
+    if (!retained.some(({ id }) => id === requestId)) continue;
+    const response = await sluice.adminFetch(`/v1/admin/requests/${requestId}/payload`);
+    demand((await response.text()) === body, `The payload of ${requestId} does not read as sent.`);
+  }
+}
