@@ -50,13 +50,15 @@ export function selectOrderTime(): Statement<{ at: number }> {
  * so it is processed even if its message is never sent.
  *
  * Without a bucket, `seq` counts up. With one, a request may reach D1 after newer ones, so `seq`
- * follows the clock, which leaves room for it between them. A spooled one goes by its time alone.
- * It keeps to the clock if the bucket is removed, since that may still hold requests, and come back.
+ * follows the clock, which leaves room for it between them. With `ordersByClock`, as for a spooled
+ * one, it goes by its time alone.
+ *
+ * `seq` keeps to the clock if the bucket is removed, since that may still hold requests, and come back.
  */
 export function insertNewRequests(
   { bucket, now }: Pick<Invocation, "bucket" | "now">,
   received: readonly NewRequest[],
-  { wereSpooled = false } = {},
+  { ordersByClock = false } = {},
 ): Statement[] {
   const dueAt = now() + MESSAGE_GRACE_MS;
   const rows = received.map((request) => ({ ...request, dueAt }));
@@ -69,7 +71,7 @@ export function insertNewRequests(
   }
   return [
     NEW.insert(rows, sql`DO NOTHING`, { seq }),
-    moveLateOnesBack(received, wereSpooled ? 0 : LATE_AFTER_MS),
+    moveLateOnesBack(received, ordersByClock ? 0 : LATE_AFTER_MS),
     ...insertPayloads(received),
   ];
 }

@@ -134,7 +134,7 @@ export const recordOf = (original) => (context, answers) => {
 /** Leaves out the second statement, which moves a late request back to its own time. */
 const keepAtEnd = (ofSpooled: boolean) => (original) => (context, received, options) => {
   const statements = original(context, received, options);
-  const isAffected = context.bucket && !!options?.wereSpooled === ofSpooled;
+  const isAffected = context.bucket && !!options?.ordersByClock === ofSpooled;
   return isAffected ? statements.toSpliced(1, 1) : statements;
 };
 

@@ -18,7 +18,7 @@ export type KeyHolder = RowOf<typeof HOLDER>;
 export async function insertRequests(
   context: Invocation,
   received: readonly NewRequest[],
-  options?: { wereSpooled: boolean },
+  options?: { ordersByClock: boolean },
 ): Promise<Map<string, KeyHolder | undefined>> {
   const keyed = received.filter(({ idempotencyKey }) => idempotencyKey !== null);
   const [holders = []] = await context.db.batchReturning(

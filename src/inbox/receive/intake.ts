@@ -109,7 +109,7 @@ export class Intake {
 
 /** Tries D1 with one request that is spooled as well. A read would pass where a write cannot. */
 async function probe(context: Context, entry: NewRequest): Promise<void> {
-  const writing = store(context, [entry], { patienceMs: 0, wereSpooled: true });
+  const writing = store(context, [entry], { patienceMs: 0, ordersByClock: true });
   const stored = await within(context, PROBE_TIMEOUT_MS, writing);
   if (stored === TIMED_OUT || !stored.ok) return context.outage.noteFailure(context.now());
   endOutage(context);

@@ -23,7 +23,8 @@ export const NOT_TAKEN = refuse(
 interface StoreOptions {
   /** No further try starts after this long. */
   patienceMs?: number;
-  wereSpooled?: boolean;
+  /** For requests that are in the spool: each takes the place of its time, however little it is late. */
+  ordersByClock?: boolean;
   onPause?(ms: number): void;
 }
 
@@ -34,12 +35,12 @@ interface StoreOptions {
 export async function store(
   context: Context,
   entries: readonly NewRequest[],
-  { patienceMs = LAST_TRY_MS, wereSpooled = false, onPause }: StoreOptions = {},
+  { patienceMs = LAST_TRY_MS, ordersByClock = false, onPause }: StoreOptions = {},
 ): Promise<Stored> {
   const options = { pausesMs: PAUSES_MS, deadlineAt: context.now() + patienceMs, onPause };
   try {
     const holders = await retry(context, options, () =>
-      insertRequests(context, entries, { wereSpooled }),
+      insertRequests(context, entries, { ordersByClock }),
     );
     const fresh = entries.filter(({ id }) => (holders.get(id)?.id ?? id) === id);
     const pointers = fresh.map(({ id }) => pointerTo("request", { id, generation: 0 }));

@@ -116,7 +116,7 @@ async function moveStep(
   const reads = await Promise.allSettled(step.map((entry) => readSpooled(bucket, entry)));
   const requests = reads.flatMap((read) => (read.status === "fulfilled" && read.value) || []);
   if (requests.length > 0) {
-    const holders = await insertRequests(context, requests, { wereSpooled: true });
+    const holders = await insertRequests(context, requests, { ordersByClock: true });
     const fresh = await settleRepeats(context, requests, holders);
     await dispatch(
       context,

@@ -71,7 +71,7 @@ function insertDead(context: Context, reuses: readonly Clash[]): Statement[] {
   const remedy = "It came while D1 was away, and got a 202. Retry it to run it, or discard it.";
   return [
     abortIf(sql`EXISTS (${seqsOf(reuses)})`),
-    ...insertNewRequests(context, keyless, { wereSpooled: true }),
+    ...insertNewRequests(context, keyless, { ordersByClock: true }),
     ...[...Map.groupBy(reuses, ({ reuse }) => reuse)].map(([reuse, own]) =>
       saveOverNew(seqsOf(own), refusedLate(NEW_REQUEST, `${reuse} ${remedy}`, context.now())),
     ),
