@@ -132,16 +132,13 @@ export function blankRecords(records: readonly StoredRecord[]): Statement[] {
     eventKey && erasedEventKey(eventKey),
   ]);
   return [
+    // A CROSS JOIN to the requests would make SQLite scan the whole ledger for each item.
     sql`
       UPDATE sluice_events AS event
-      SET event_key = own.hashed_key, event_type = NULL, entity = NULL
-      FROM (
-        SELECT request.id, source, given.value ->> 1 AS item_index, given.value ->> 2 AS plain_key, given.value ->> 3 AS hashed_key
-        FROM ${each(rows)} AS given
-        CROSS JOIN sluice_requests AS request ON seq = given.value ->> 0
-      ) AS own
-      WHERE event.source = own.source AND event.event_key = own.plain_key
-        AND event.request_id = own.id AND event.item_index = own.item_index`,
+      SET event_key = given.value ->> 3, event_type = NULL, entity = NULL
+      FROM ${each(rows)} AS given
+      WHERE (event.source, event.request_id) = (SELECT source, id FROM sluice_requests WHERE seq = given.value ->> 0)
+        AND event.event_key = given.value ->> 2 AND event.item_index = given.value ->> 1`,
     sql`
       UPDATE sluice_items
       SET blanked = 1,

@@ -591,6 +591,19 @@ test("naming subjects costs ingest no call and no written row", async () => {
   expect(costs[1]).toEqual(costs[0]);
 });
 
+test("an erasure reads none of the ledger's other events", async () => {
+  const sluice = await startPeople();
+  const billed = () => item(ANN, "billed");
+  await sluice.ingest("events", Array.from({ length: 10 }, billed));
+  await sluice.sql(`
+    WITH RECURSIVE counter (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counter WHERE n < 500)
+    INSERT INTO sluice_events
+      (source, event_key, fingerprint, outcome, processed_at, attempt, request_id, item_index, permanent)
+    SELECT source, n || event_key, fingerprint, outcome, processed_at, attempt, 'pruned', n, 1
+    FROM sluice_events, counter`);
+  expect((await sluice.measure(() => erase(sluice))).rowsRead).toBeLessThan(5000);
+});
+
 test("the example erases an order's email, and still books a later refund", async () => {
   const sluice = await startSluice();
   const order = {
