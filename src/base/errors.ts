@@ -31,6 +31,8 @@ export interface Refusal {
   detail: string;
   /** What is wrong with each field of the input, in words that a form can show beside it. */
   faults?: Record<string, string>;
+  /** Further members of its problem document. */
+  members?: object;
 }
 
 export type Result<Value> = { ok: true; value: Value } | Refusal;

@@ -18,6 +18,7 @@ import { addDoctor } from "./pages/doctor.tsx";
 import { addItem } from "./pages/item.tsx";
 import { addMap } from "./pages/map.tsx";
 import { addNewReplay } from "./pages/new-replay.tsx";
+import { showOutage } from "./pages/outage.tsx";
 import { addOverview } from "./pages/overview.tsx";
 import { addPause } from "./pages/pause.ts";
 import { addReplays } from "./pages/replays.tsx";
@@ -84,7 +85,7 @@ export function createConsole(): Pages {
   addSignIn(pages);
 
   // Ahead of every other page, so that none can be added without it.
-  pages.use(requireOperator);
+  pages.use(requireOperator, showOutage);
   addOverview(pages);
   addSearch(pages);
   addRows(pages);

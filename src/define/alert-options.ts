@@ -17,6 +17,10 @@ export interface AlertThresholds {
   refusalsPerMinuteRise: number;
   /** The database's size. Default 8,000: four fifths of a paid plan's cap. */
   databaseMegabytes: number;
+  /** How long the oldest request has been held in the bucket. Default 5. */
+  spooledMinutes: number;
+  /** How long the oldest unfinished erasure has run or waited. Default 60. */
+  erasureMinutes: number;
 }
 
 export interface AlertOptions extends Partial<AlertThresholds> {
@@ -37,6 +41,8 @@ const DEFAULTS: AlertThresholds = {
   retryShareRise: 0.25,
   refusalsPerMinuteRise: 1,
   databaseMegabytes: 8000,
+  spooledMinutes: 5,
+  erasureMinutes: 60,
 };
 
 export function resolveAlerts(

@@ -30,6 +30,10 @@ export const ALERT_RULES = [
   "database_size",
   "replay_failed",
   "held_snapshots",
+  "requests_spooled",
+  "bucket_unreachable",
+  "erasure_failed",
+  "erasure_slow",
 ] as const;
 
 /** An alert that is firing. Kept in `sluice_monitor.alerts`. */

@@ -2,27 +2,48 @@ import { z } from "zod";
 import { messageOf } from "../base/errors.ts";
 import { MINUTE_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
+import { askDatabase } from "./ask-database.ts";
+import { holdsRequests, type SpoolReading } from "./rules/gauges.ts";
+import { readSpool } from "./spool.ts";
 import { type Monitor, selectFirstRequest, selectMonitor, toMonitor } from "./sql/monitor.ts";
 
 /** Cron may skip a tick or two. Five in a row mean that it has stopped, or keeps failing. */
 const SWEEP_STOPPED_AFTER_MS = 5 * MINUTE_MS;
 
+/** Each is a problem while the alert of its name fires. */
+const BUCKET_PROBLEMS = ["requests_spooled", "bucket_unreachable"] as const;
+
 export const healthSchema = z.object({
   status: z.enum(["ok", "failing"]),
-  problems: z.array(z.enum(["database_unreachable", "sweep_stopped", "work_stuck"])),
+  problems: z.array(
+    z.enum(["database_unreachable", "sweep_stopped", "work_stuck", ...BUCKET_PROBLEMS]),
+  ),
 });
 
 export type Health = z.infer<typeof healthSchema>;
 
-/** The route is public, so this reads only two rows. The cron decides whether work is stuck. */
+/**
+ * The route is public, so this reads only two rows, and lists the bucket only while D1 is away.
+ * Otherwise the cron decides whether work is stuck.
+ */
 export async function health(context: Context): Promise<Health> {
   try {
-    const [[row], [first]] = await context.db.batch([selectMonitor(), selectFirstRequest()]);
+    const read = context.db.batch([selectMonitor(), selectFirstRequest()]);
+    const rows = await askDatabase(context, read);
+    if (!rows) return healthInOutage(await readSpool(context));
+    const [[row], [first]] = rows;
     return healthOf(toMonitor(row), first?.receivedAt, context.now());
   } catch (error) {
     context.log({ event: "health_failed", reason: messageOf(error) });
-    return { status: "failing", problems: ["database_unreachable"] };
+    return healthInOutage(undefined);
   }
+}
+
+export function healthInOutage(spool: SpoolReading): Health {
+  const problems: Health["problems"] = ["database_unreachable"];
+  if (holdsRequests(spool)) problems.push("requests_spooled");
+  if (spool === null) problems.push("bucket_unreachable");
+  return { status: "failing", problems };
 }
 
 /** If the sweep has never run, its delay counts from the first request. */
@@ -36,5 +57,6 @@ export function healthOf(
     problems.push("sweep_stopped");
   }
   if (alerts.some(({ rule }) => rule === "stuck")) problems.push("work_stuck");
+  problems.push(...BUCKET_PROBLEMS.filter((name) => alerts.some(({ rule }) => rule === name)));
   return { status: problems.length === 0 ? "ok" : "failing", problems };
 }

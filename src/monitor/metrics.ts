@@ -1,6 +1,7 @@
 import { SECOND_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
-import { type DestinationStatus, type SourceStatus, type Status, status } from "./status.ts";
+import { isWhole, type OutageStatus, statusOrOutage } from "./outage-status.ts";
+import type { DestinationStatus, SourceStatus, Status } from "./status.ts";
 
 /** Label values are names from the configuration and Sluice's own words, so none needs escaping. */
 type Labels = Record<string, string>;
@@ -10,27 +11,47 @@ type Point = [labels: Labels, value: number | null];
 
 type Family = [name: string, help: string, points: Point[]];
 
+/** They are left out while D1 is away. */
+const DATABASE_FAMILIES = [deploymentFamilies, sourceFamilies, destinationFamilies];
+
 /** The status in Prometheus's text format. A name that ends in `_total` is a counter. */
 export async function metrics(context: Context): Promise<string> {
-  const current = await status(context);
-  return [
-    ...deploymentFamilies(current),
-    ...sourceFamilies(current),
-    ...destinationFamilies(current),
-  ]
-    .flatMap(linesOf)
-    .join("");
+  const current = await statusOrOutage(context);
+  const isHealthy = current.health.status === "ok";
+  const families: Family[] = [
+    ["healthy", "1 while /health answers 200.", only(Number(isHealthy))],
+    ...bucketFamilies(current),
+    ...(isWhole(current) ? DATABASE_FAMILIES.flatMap((familiesOf) => familiesOf(current)) : []),
+  ];
+  return families.flatMap(linesOf).join("");
 }
 
-function deploymentFamilies({ at, health, sweptAt, databaseBytes, alerts }: Status): Family[] {
+function bucketFamilies(current: Status | OutageStatus): Family[] {
+  const { at, spool } = current;
+  if (spool === undefined) return [];
+  const heldSeconds = spool && (age(spool.oldestAt, at) ?? 0);
+  return [
+    ["database_up", "1 if D1 answered this scrape.", only(Number(isWhole(current)))],
+    ["bucket_up", "1 if the bucket could be listed.", only(Number(spool !== null))],
+    ["spool_requests", "Requests held in the bucket.", only(spool?.requests)],
+    ["spool_bytes", "Their size, without large payloads.", only(spool?.bytes)],
+    ["spool_lag_seconds", "How long the oldest has been held.", only(heldSeconds)],
+    ["spool_cut", "1 if there are more than were counted.", only(spool && Number(spool.isCut))],
+  ];
+}
+
+function deploymentFamilies({ at, sweptAt, databaseBytes, alerts, erasures }: Status): Family[] {
+  const erasingSeconds = age(erasures.oldestRunningAt, at) ?? 0;
   const firing = alerts.map(({ rule, subject }): Point => {
     return [subject ? { rule, [subject.kind]: subject.name } : { rule }, 1];
   });
   return [
-    ["healthy", "1 while /health answers 200.", [[{}, Number(health.status === "ok")]]],
-    ["last_sweep_age_seconds", "Time since the sweep succeeded.", [[{}, age(sweptAt, at)]]],
-    ["database_size_bytes", "Size of the whole D1 database.", [[{}, databaseBytes]]],
+    ["last_sweep_age_seconds", "Time since the sweep succeeded.", only(age(sweptAt, at))],
+    ["database_size_bytes", "Size of the whole D1 database.", only(databaseBytes)],
     ["alert_firing", "1 for each alert that is firing.", firing],
+    ["erasures_running", "Erasures that have not ended.", only(erasures.running)],
+    ["erasures_failed", "Failed erasures that are left to repeat.", only(erasures.failed)],
+    ["erasure_lag_seconds", "How long the oldest has been running.", only(erasingSeconds)],
   ];
 }
 
@@ -44,15 +65,8 @@ function sourceFamilies({ at, sources, unknownSourceRefusals }: Status): Family[
     ...split({}, "reason", unknownSourceRefusals),
   ];
   const deadLetters = by("kind", (s) => ({ request: s.deadRequests, item: s.rejectedItems }));
-  // The items that wait can become fewer, which a counter must not.
-  const ended = by(
-    "outcome",
-    ({
-      totals: {
-        items: { waiting: _, ...others },
-      },
-    }) => others,
-  );
+  // The items that wait can become fewer, which a counter must not. So it counts their waits.
+  const ended = by("outcome", ({ totals }) => ({ ...totals.items, waiting: totals.waits }));
   const silences = each((s) => age(s.lastRequestAt, at));
   return [
     ["source_lag_seconds", "How long the oldest request has been owed.", each((s) => s.lagSeconds)],
@@ -62,7 +76,7 @@ function sourceFamilies({ at, sources, unknownSourceRefusals }: Status): Family[
     ["source_paused", "1 while paused.", each((s) => Number(s.paused))],
     ["source_last_request_age_seconds", "Time since a request was accepted.", silences],
     ["source_waiting_items", "Items that wait for a row.", each((s) => s.totals.items.waiting)],
-    ["source_items_total", "Items, by how they first ended.", ended],
+    ["source_items_total", "Items by how they first ended, and waits for a row.", ended],
     ["source_reruns_total", "Runs of items that had ended before.", each((s) => s.totals.reruns)],
     ["source_attempts_total", "Attempts that ended.", each((s) => s.totals.attempts)],
     ["source_retries_total", "Attempts that failed or crashed.", each((s) => s.totals.retries)],
@@ -95,6 +109,10 @@ function destinationFamilies({ at, destinations }: Status): Family[] {
     ["destination_retry_ratio", "Share of recent calls repeated.", each((d) => d.shares.retry)],
     ["destination_error_ratio", "Share of recent calls that failed.", each((d) => d.shares.error)],
   ];
+}
+
+function only(value: number | null = null): Point[] {
+  return [[{}, value]];
 }
 
 function split(labels: Labels, label: string, counts: Record<string, number>): Point[] {

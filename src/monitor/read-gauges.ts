@@ -4,7 +4,17 @@ import { listSources } from "../inbox/requests.ts";
 import { selectDestinationStates, stateIn } from "../outbox/destinations.ts";
 import { type Hold, holdOf } from "../outbox/show-deliveries.ts";
 import { selectPaused } from "../platform/pauses.ts";
-import { type Counters, earliest, type Gauges, type WithLag, withLag } from "./rules/gauges.ts";
+import {
+  type Counters,
+  type ErasureGauges,
+  earliest,
+  type Gauges,
+  RECENT_MS,
+  type TotalsAt,
+  type WithLag,
+  withLag,
+} from "./rules/gauges.ts";
+import { selectErasureGauges } from "./sql/erasures.ts";
 import {
   type DestinationGaugeRow,
   type SourceGaugeRow,
@@ -13,12 +23,13 @@ import {
   selectSourceGauges,
 } from "./sql/gauges.ts";
 import { type Monitor, selectFirstRequest, selectMonitor, toMonitor } from "./sql/monitor.ts";
+import { readTotalsAt } from "./sql/samples.ts";
 
 export type SourceGauges = Gauges & SourceGaugeRow;
 export type DestinationGauges = Omit<Gauges, "held"> & DestinationGaugeRow & { held: Hold | null };
 
-/** The deployment at one moment. Status, metrics, charts and alerts all start from it. */
-interface DeploymentGauges {
+/** One database at one moment. Status, metrics, charts and alerts all start from it. */
+interface DatabaseGauges {
   now: number;
   monitor: Monitor;
   firstRequestAt: number | undefined;
@@ -26,23 +37,48 @@ interface DeploymentGauges {
   sources: WithLag<SourceGauges>[];
   destinations: WithLag<DestinationGauges>[];
   unknownSource: Counters;
+  erasures: ErasureGauges;
+  databaseBytes: number;
 }
 
-export async function readGauges(context: Context): Promise<DeploymentGauges> {
+/** All that status needs from one database. */
+export interface DatabaseReading extends DatabaseGauges {
+  /** Answers for `RECENT_MS` ago. */
+  totalsAt: TotalsAt;
+}
+
+export async function readDatabase(context: Context): Promise<DatabaseReading> {
+  const gauges = await readGauges(context);
+  const subjects = [...gauges.sources, ...gauges.destinations];
+  const totalsAt = await readTotalsAt(context.db, subjects, [gauges.now - RECENT_MS]);
+  return { ...gauges, totalsAt };
+}
+
+export async function readGauges(context: Context): Promise<DatabaseGauges> {
   const { config, db } = context;
   await context.refusals.save(context);
   const names = [...new Set([...config.sources.keys(), ...(await listSources(db))])].sort();
   const now = context.now();
-  const [[monitorRow], [first], counters, paused, sourceRows, destinationRows, ...states] =
-    await db.batch([
-      selectMonitor(),
-      selectFirstRequest(),
-      selectCounters(now),
-      selectPaused("source"),
-      selectSourceGauges(names),
-      selectDestinationGauges([...config.destinations.keys()]),
-      ...selectDestinationStates(),
-    ]);
+  const [
+    [monitorRow],
+    [first],
+    [erasures],
+    counters,
+    paused,
+    sourceRows,
+    destinationRows,
+    ...states
+  ] = await db.batch([
+    selectMonitor(),
+    selectFirstRequest(),
+    selectErasureGauges(),
+    selectCounters(now),
+    selectPaused("source"),
+    selectSourceGauges(names),
+    selectDestinationGauges([...config.destinations.keys()]),
+    ...selectDestinationStates(),
+  ]);
+  if (!erasures) throw new Error("D1 gave no row for the erasures' gauges.");
   const monitor = toMonitor(monitorRow);
   const countersOf = (kind: Gauges["kind"], name: string): Counters => {
     const row = counters.find((one) => one.kind === kind && one.name === name);
@@ -70,6 +106,8 @@ export async function readGauges(context: Context): Promise<DeploymentGauges> {
     sources: sources.map((gauges) => withLag(gauges, monitor.checkpoints, now)),
     destinations: destinations.map((gauges) => withLag(gauges, monitor.checkpoints, now)),
     unknownSource: countersOf("source", UNKNOWN_SOURCE),
+    erasures,
+    databaseBytes: db.sizeBytes,
   };
 }
 

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { isoTime, SECOND_MS } from "../base/time.ts";
+import type { Config } from "../define/config.ts";
 import type { Context } from "../engine/context.ts";
 import { ALERT_RULES, SUBJECT_KINDS } from "../formats/monitor.ts";
 import { OUTCOMES } from "../formats/outcomes.ts";
@@ -17,7 +18,12 @@ import {
 } from "../formats/totals.ts";
 import { holdSchema } from "../outbox/show-deliveries.ts";
 import { healthOf, healthSchema } from "./health.ts";
-import { type DestinationGauges, readGauges, type SourceGauges } from "./read-gauges.ts";
+import {
+  type DatabaseReading,
+  type DestinationGauges,
+  readDatabase,
+  type SourceGauges,
+} from "./read-gauges.ts";
 import {
   assess,
   CONCERNS,
@@ -25,8 +31,8 @@ import {
   STATES,
   type SubjectFacts,
 } from "./rules/concerns.ts";
-import { RECENT_MS, type WithLag } from "./rules/gauges.ts";
-import { readTotalsAt } from "./sql/samples.ts";
+import { RECENT_MS, type SpoolReading, type WithLag } from "./rules/gauges.ts";
+import { readSpool, showSpool, spoolSchema } from "./spool.ts";
 
 const refusalsSchema = z.record(z.string(), z.int()).describe("By code. A lower bound.");
 
@@ -54,6 +60,7 @@ const sourceStatusSchema = z.object({
         .record(z.enum(OUTCOMES), z.int())
         .describe("Each item once, by how it first ended. `waiting` is those that wait now."),
       reruns: z.int().describe("Runs of items that had ended before, as in a retry."),
+      waits: z.int().describe("Runs after which an item had to wait for a row."),
       ties: z.int(),
       flagged: z.int(),
       attempts: z.int(),
@@ -101,6 +108,15 @@ const alertSchema = z.object({
   sent: z.boolean().describe("Whether it was handed to the alerts destination."),
 });
 
+const erasuresSchema = z.object({
+  running: z.int(),
+  retrying: z.int().describe("Those running whose latest step failed."),
+  oldestRunningAt: z.iso.datetime().nullable(),
+  oldestRunningId: z.uuid().nullable(),
+  failed: z.int().describe("Until each of their subjects has been erased again, or lifted."),
+  lastFailedId: z.uuid().nullable(),
+});
+
 export const statusSchema = z.object({
   at: z.iso.datetime(),
   allIsWell: z.boolean().describe("There is no alert and no concern."),
@@ -113,6 +129,8 @@ export const statusSchema = z.object({
   sources: z.array(sourceStatusSchema),
   destinations: z.array(destinationStatusSchema),
   unknownSourceRefusals: refusalsSchema,
+  erasures: erasuresSchema,
+  spool: spoolSchema,
 });
 
 export type Status = z.infer<typeof statusSchema>;
@@ -121,10 +139,14 @@ export type DestinationStatus = z.infer<typeof destinationStatusSchema>;
 
 /** The state of the deployment. Its cost grows with the backlog, not with history. */
 export async function status(context: Context): Promise<Status> {
-  const { config, db } = context;
-  const { now, monitor, sources, destinations, ...gauges } = await readGauges(context);
+  const [reading, spool] = await Promise.all([readDatabase(context), readSpool(context)]);
+  return statusOf(context.config, reading, spool);
+}
+
+/** Judges and presents what was read. It makes no call. */
+export function statusOf(config: Config, reading: DatabaseReading, spool: SpoolReading): Status {
+  const { now, monitor, sources, destinations, totalsAt, ...gauges } = reading;
   const recentFrom = now - RECENT_MS;
-  const totalsAt = await readTotalsAt(db, [...sources, ...destinations], [recentFrom]);
   const health = healthOf(monitor, gauges.firstRequestAt, now);
   const assessed = <Own extends WithLag>(subject: Own): Assessed<Own> => {
     const listed = subject.kind === "source" ? config.sources : config.destinations;
@@ -134,7 +156,10 @@ export async function status(context: Context): Promise<Status> {
   };
   const subjects = { sources: sources.map(assessed), destinations: destinations.map(assessed) };
   const concerns = [
-    ...deploymentConcerns({ ...gauges, now, healthProblems: health.problems }),
+    ...deploymentConcerns(
+      { ...gauges, now, spool, healthProblems: health.problems },
+      monitor.alerts,
+    ),
     ...[...subjects.sources, ...subjects.destinations].flatMap((subject) => subject.concerns),
   ];
   return {
@@ -142,13 +167,15 @@ export async function status(context: Context): Promise<Status> {
     allIsWell: concerns.length === 0 && monitor.alerts.length === 0,
     health,
     sweptAt: isoTime(monitor.sweptAt),
-    databaseBytes: db.sizeBytes,
+    databaseBytes: gauges.databaseBytes,
     alerts: monitor.alerts.map((alert) => ({ ...alert, firedAt: isoTime(alert.firedAt) })),
     concerns,
     alertDestination: config.alerts.destination,
     sources: subjects.sources.map(sourceStatus),
     destinations: subjects.destinations.map(destinationStatus),
     unknownSourceRefusals: refusalsIn(gauges.unknownSource.totals),
+    erasures: { ...gauges.erasures, oldestRunningAt: isoTime(gauges.erasures.oldestRunningAt) },
+    spool: showSpool(spool),
   };
 }
 
@@ -174,6 +201,7 @@ function sourceStatus(source: Assessed<SourceGauges>): SourceStatus {
     totals: {
       items: itemsIn(totals, source.waitingItems),
       reruns,
+      waits: totals.waiting ?? 0,
       ties,
       flagged,
       attempts,

@@ -14,6 +14,7 @@ import { readGauges } from "./read-gauges.ts";
 import { FAILED_REPLAY_MS, lookBack, measureAll } from "./rules/alert-rules.ts";
 import { type Review, reviewAlerts } from "./rules/alert-state.ts";
 import type { WithLag } from "./rules/gauges.ts";
+import { readSpool } from "./spool.ts";
 import { saveMonitor, saveSweptAt } from "./sql/monitor.ts";
 import { deleteSamplesBefore, insertSamples, readTotalsAt, type Sample } from "./sql/samples.ts";
 
@@ -28,7 +29,10 @@ export async function recordSweep(context: Context): Promise<Record<string, numb
  * and of two overlapping ticks only one commits, so each firing and recovery is sent once.
  */
 export async function watch(context: Context): Promise<Record<string, number>> {
-  const { now, monitor, sources, destinations } = await readGauges(context);
+  const { now, monitor, sources, destinations, erasures, databaseBytes } =
+    await readGauges(context);
+  // A second try, so that one stray error fires no alert.
+  const spool = (await readSpool(context)) ?? (await readSpool(context));
   const subjects = [...sources, ...destinations];
   const times = lookBack(now);
   const totalsAt = await readTotalsAt(context.db, subjects, [now, ...Object.values(times)]);
@@ -38,7 +42,9 @@ export async function watch(context: Context): Promise<Record<string, number>> {
     subjects,
     totalsAt,
     sources: context.config.sources,
-    databaseBytes: context.db.sizeBytes,
+    databaseBytes,
+    erasures,
+    spool,
     failedReplays: failedReplays?.count ?? 0,
   };
   const measures = measureAll(deployment, context.config.alerts);

@@ -23,11 +23,14 @@ export const problemResponse = {
 } as const;
 
 /** Typed `never`, so that any route may return it beside the responses that it declares. */
-export function problem({ code, detail }: Refusal, extra: Record<string, string> = {}): never {
+export function problem(
+  { code, detail, members }: Refusal,
+  extra: Record<string, string> = {},
+): never {
   const [status, title] = REFUSALS[code];
   const headers = new Headers({ "content-type": "application/problem+json", ...extra });
   if (status === 401 && !headers.has("www-authenticate")) headers.set("www-authenticate", "Bearer");
   if (status === 503) headers.set("retry-after", String(RETRY_AFTER_SECONDS));
-  const body = { type: `urn:sluice:problem:${code}`, title, status, detail, code };
+  const body = { type: `urn:sluice:problem:${code}`, title, status, detail, code, ...members };
   return new Response(JSON.stringify(body), { status, headers }) as never;
 }

@@ -119,3 +119,22 @@ test("the doctor's page shows its findings, and tests the queues only when asked
   await expect.poll(() => page.getByText("A message came through").count(), PATIENTLY).toBe(2);
   expect(await page.locator("[data-refresh]").count()).toBe(0);
 });
+
+test("an open overview shows an outage of D1 and the held requests, and then its end", async () => {
+  await sluice.sql(
+    "CREATE TRIGGER away BEFORE INSERT ON sluice_requests BEGIN SELECT raise(ABORT, 'away'); END",
+  );
+  const { requestId } = await send("readings", reading(1));
+  await expectPage(`/search?q=${requestId}`, /spooled for readings.*held in the bucket/);
+  await expectPage("", /The bucket holds 1 request.*Held in the bucket Requests 1/);
+
+  await sluice.sql("ALTER TABLE sluice_requests RENAME TO gone");
+  await page.getByRole("heading", { name: "D1 does not answer" }).waitFor();
+  expect(await page.locator("#content").innerText()).toMatch(/The bucket holds 1 request/);
+  expect(await flawsOf(page)).toEqual([]);
+  const folder = process.env.SCREENSHOTS;
+  if (folder) await page.screenshot({ path: join(folder, "outage.png") });
+
+  await sluice.sql("ALTER TABLE gone RENAME TO sluice_requests", "DROP TRIGGER away");
+  await page.getByRole("heading", { name: "Overview" }).waitFor();
+});

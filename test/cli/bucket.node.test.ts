@@ -92,6 +92,13 @@ test("a send while D1 is away is shown as held, and its repeat never as applied"
   expect(held).toMatchObject({ code: 3, stdout: expect.stringContaining("held in the bucket") });
   const [alias] = await heldIds();
   expect((await run(`requests ${alias}`)).stdout).toMatch(/Status +queued, and held in the bucket/);
+  expect((await run("status")).stdout).toMatch(/NEEDS A LOOK.*Bucket +holds 1 request, /s);
+  await worker.sql("ALTER TABLE sluice_monitor RENAME TO away");
+  expect(await run("status")).toMatchObject({
+    code: 2,
+    stdout: expect.stringMatching(/D1 DOES NOT ANSWER.*Alerts +unknown.*Bucket +holds 1 request/s),
+  });
+  await worker.sql("ALTER TABLE away RENAME TO sluice_monitor");
 
   const waiting = json("send one.ndjson -s readings");
   await expect.poll(heldIds, { timeout: 30_000 }).toHaveLength(2);

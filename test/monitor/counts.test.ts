@@ -32,6 +32,7 @@ test("an item shows as waiting only while it waits, and then counts once", async
   expect(some((await sourceIn(sluice, "purchases")).totals.items)).toEqual({ waiting: 2 });
   expect(await itemMetrics(sluice, "purchases")).toEqual([
     'sluice_source_waiting_items{source="purchases"} 2',
+    'sluice_source_items_total{source="purchases",outcome="waiting"} 2',
   ]);
 
   await sluice.ingest("purchases", [created("p1"), created("p2")]);
@@ -40,6 +41,8 @@ test("an item shows as waiting only while it waits, and then counts once", async
   expect(some((await sourceIn(sluice, "purchases")).totals.items)).toEqual({ applied: 4 });
   expect(await itemMetrics(sluice, "purchases")).toEqual([
     'sluice_source_items_total{source="purchases",outcome="applied"} 4',
+    // Dashboards of release 1.0.0 read this, and a counter never falls.
+    'sluice_source_items_total{source="purchases",outcome="waiting"} 2',
   ]);
 });
 

@@ -1,5 +1,6 @@
-import { ok } from "../../base/errors.ts";
-import { status, statusSchema } from "../../monitor/status.ts";
+import { ok, refuse } from "../../base/errors.ts";
+import { isWhole, statusOrOutage } from "../../monitor/outage-status.ts";
+import { statusSchema } from "../../monitor/status.ts";
 import { operation } from "../operation.ts";
 import { describeSources, sourcesSchema } from "./describe-sources.ts";
 import { pause, pauseSchema, pauseStateSchema, resume } from "./pause.ts";
@@ -9,8 +10,16 @@ export const SOURCE_OPERATIONS = [
   operation("GET /v1/admin/status", {
     name: "getStatus",
     summary: "Show firing alerts, and how every source and destination stands",
+    description:
+      "While D1 is away the answer is 503. With a bucket, that problem document also has `at`, " +
+      "`allIsWell`, `health`, `concerns` and `spool`.",
     answer: [statusSchema, "The status."],
-    run: async (context) => ok(await status(context)),
+    async run(context) {
+      const status = await statusOrOutage(context);
+      if (isWhole(status)) return ok(status);
+      const detail = status.concerns.map(({ summary }) => summary).join(" ");
+      return { ...refuse("unavailable", detail), members: status };
+    },
   }),
   operation("GET /v1/admin/sources", {
     name: "listSources",

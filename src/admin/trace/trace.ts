@@ -3,10 +3,11 @@ import { ok, type Result, refuse } from "../../base/errors.ts";
 import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
 import type { Context } from "../../engine/context.ts";
 import type { Place } from "../../formats/stamp.ts";
-import { requestSchema, summarise } from "../../inbox/receipt.ts";
+import { receiptSchema, requestSchema, summarise } from "../../inbox/receipt.ts";
 import { listSources, type StoredRequest, selectRequests } from "../../inbox/requests.ts";
 import { rowTraceSchema } from "../rows/trace-row.ts";
 import { arrivalSchema, ledgerEntrySchema, showArrivals, showLedgerEntry } from "./arrivals.ts";
+import { findInSpool } from "./find-in-spool.ts";
 import { MAX_MATCHES, type Match, matchSchema, selectMatches, showMatch } from "./match-ids.ts";
 import { readNamedRows } from "./named-rows.ts";
 import { readReplyOrigins, replyOriginSchema } from "./reply-origins.ts";
@@ -35,12 +36,12 @@ export const traceInputSchema = z.object({
   limit: z.coerce.number().int().min(1).max(MAX_ARRIVALS).optional().describe("Default: the most."),
 });
 
-const BOUNDED_LISTS = ["rows", "pruned", "matches"] as const;
+const BOUNDED_LISTS = ["rows", "pruned", "matches", "request"] as const;
 
 export const traceSchema = z
   .object({
     request: requestSchema
-      .extend({ replyTo: replyOriginSchema })
+      .extend({ replyTo: replyOriginSchema, isSpooled: receiptSchema.shape.isSpooled })
       .nullable()
       .describe("The request, if one was searched for."),
     arrivals: z.array(arrivalSchema).describe("In receipt order."),
@@ -51,7 +52,9 @@ export const traceSchema = z
     matches: z
       .array(matchSchema)
       .describe("Other things whose id starts with the text that was searched for, newest first."),
-    incomplete: z.array(z.enum(BOUNDED_LISTS)).describe("The lists that may lack entries."),
+    incomplete: z
+      .array(z.enum(BOUNDED_LISTS))
+      .describe("The lists that may lack entries, and `request` if the bucket could not be asked."),
     nextCursor: z.string().nullable(),
   })
   .meta({ id: "Trace" });
@@ -73,6 +76,13 @@ export async function trace(context: Context, input: TraceInput): Promise<Result
   if ([q, input.eventId, input.entity, input.requestId].filter(Boolean).length !== 1) {
     return refuse("invalid_request", "Give exactly one of eventId, entity, requestId and q.");
   }
+  const spooled = await findInSpool(context, (input.requestId ?? q ?? "").trim().toLowerCase());
+  const wanted = input.source?.trim().toLowerCase();
+  if (typeof spooled === "object" && (!wanted || wanted === spooled.source)) {
+    const request = { ...summarise(spooled), replyTo: null, isSpooled: true } as const;
+    const lists = { arrivals: [], rows: [], pruned: [], matches: [], incomplete: [] };
+    return ok({ request, ...lists, nextCursor: null });
+  }
   const sources = await sourcesToSearch(context, input.source);
   if (!sources.ok) return sources;
   const exact = await search(context, sources.value, input);
@@ -91,6 +101,7 @@ export async function trace(context: Context, input: TraceInput): Promise<Result
     rows: !isWhole,
     pruned: pruned.length > MAX_PRUNED,
     matches: found.hasMoreMatches,
+    request: spooled === "unknown" && !request,
   };
   const last = items.length > count ? items[count - 1] : undefined;
   return ok({

@@ -45,6 +45,8 @@ export interface CallOptions {
   persist?: boolean;
   /** Called before each further try. */
   onRetry?: () => void;
+  /** Says that a problem document with this member is an answer too. */
+  answeredBy?: string;
 }
 
 interface Call extends CallOptions {
@@ -139,7 +141,11 @@ export class Client {
       if (response.ok && call.saveTo) return await this.#save(response, call.saveTo, timer);
       const body = await response.arrayBuffer();
       this.#hasAnswered = true;
-      if (!response.ok) return this.#refusal(response, Buffer.from(body).toString());
+      if (!response.ok) {
+        const text = Buffer.from(body).toString();
+        const isAnswer = call.answeredBy && call.answeredBy in (problemIn(text) ?? {});
+        if (!isAnswer) return this.#refusal(response, text);
+      }
       return new Response(body.byteLength > 0 ? body : null, response);
     } catch (error) {
       const message = `No answer from ${this.url} (${messageOf(error) || "connection refused"}).`;
@@ -249,7 +255,7 @@ function problemIn(text: string): { code: RefusalCode; detail: string } | undefi
   try {
     const body: unknown = JSON.parse(text);
     if (!isRecord(body) || typeof body.detail !== "string" || !body.code) return undefined;
-    return { code: body.code as RefusalCode, detail: body.detail };
+    return { ...body, code: body.code as RefusalCode, detail: body.detail };
   } catch {
     return undefined;
   }

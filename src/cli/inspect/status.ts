@@ -3,9 +3,19 @@ import { SECOND_MS } from "../../base/time.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { EXIT } from "../exit.ts";
-import { type Cell, duration, printFields, printSection, report } from "../terminal/output.ts";
+import {
+  type Cell,
+  counted,
+  duration,
+  printFields,
+  printSection,
+  report,
+} from "../terminal/output.ts";
 
 type Status = AnswerOf<"GET /v1/admin/status">;
+
+/** What a deployment with a bucket answers while D1 is away. */
+type Outage = Pick<Status, "at" | "health" | "concerns" | "spool">;
 
 export const statusCommand = clientCommand("status")
   .summary("show alerts, concerns, and how each source and destination stands")
@@ -16,12 +26,45 @@ export const statusCommand = clientCommand("status")
   )
   .action(async (options: ClientOptions) => {
     const client = new Client(options);
-    const status = await client.call("GET /v1/admin/status", {});
-    report(options, status, () => show(client.url, status));
-    if (status.health.status !== "ok" || status.alerts.length > 0) {
+    const answer = await client.call("GET /v1/admin/status", {}, { answeredBy: "health" });
+    report(options, answer, () => (answer.sources ? show : showOutage)(client.url, answer));
+    if (answer.health.status !== "ok" || answer.alerts.length > 0) {
       process.exitCode = EXIT.trouble;
     }
   });
+
+function showOutage(url: string, outage: Outage): void {
+  printFields({
+    Sluice: url,
+    State: "D1 DOES NOT ANSWER",
+    Health: `FAILING: ${outage.health.problems.join(", ")}`,
+    Alerts: "unknown",
+    ...bucketOf(outage),
+  });
+  printSection(outage.concerns.map(({ code, summary }) => ({ concern: code, summary })));
+}
+
+function bucketOf({ at, spool }: Outage): Record<string, string> {
+  if (spool === undefined) return {};
+  if (spool === null) return { Bucket: "CANNOT BE LISTED" };
+  const { requests, bytes, oldestAt, isCut } = spool;
+  if (requests === 0 && !isCut) return { Bucket: "holds no request" };
+  const count = `${isCut ? "at least " : ""}${counted(requests, "request")}`;
+  const age = span(Date.parse(at) - Date.parse(oldestAt ?? at));
+  const size = `${prettyBytes(bytes)} without large payloads`;
+  return { Bucket: `holds ${count}, ${size}; the oldest came ${age} ago` };
+}
+
+/** An older Worker reports no erasures. */
+function erasuresOf({ erasures }: Partial<Status>): Record<string, string> {
+  if (!erasures || erasures.running + erasures.failed === 0) return {};
+  const { running, oldestRunningId, failed, lastFailedId } = erasures;
+  const parts = [
+    running > 0 && `${running} running (the oldest is ${oldestRunningId})`,
+    failed > 0 && `${failed} FAILED (the last is ${lastFailedId})`,
+  ];
+  return { Erasures: parts.filter(Boolean).join(", ") };
+}
 
 function show(url: string, status: Status): void {
   const { health, alerts, concerns, sources, destinations } = status;
@@ -34,6 +77,8 @@ function show(url: string, status: Status): void {
     Alerts: alerts.length === 0 ? "none" : `${alerts.length} FIRING`,
     Swept: ago(status.sweptAt),
     Database: prettyBytes(status.databaseBytes),
+    ...bucketOf(status),
+    ...erasuresOf(status),
   });
   const tables = [
     alerts.map(({ rule, subject, firedAt, summary }) => ({

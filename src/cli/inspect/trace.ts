@@ -30,6 +30,7 @@ const INCOMPLETE: Record<Trace["incomplete"][number], string> = {
   rows: "These items may name other rows too. `sluice row` shows any row.",
   pruned: "The ledger has more entries with this id, whose requests are pruned.",
   matches: "More ids start like this. Give more characters.",
+  request: "The bucket could not be asked, and may hold a request with this id.",
 };
 
 const COMMANDS = { request: "trace", delivery: "deliveries", replay: "replays" };
@@ -74,6 +75,7 @@ function show({ request, arrivals, rows, pruned, matches }: Trace): void {
     print(`Request to ${source}, ${status}: ${outcomesOf(counts)}`);
     printFacts([
       ["request", requestId],
+      ["held", request.isSpooled === true && "in the bucket, until D1 takes it"],
       ...(arrivals.length === 0 ? originFacts(request.replyTo) : []),
     ]);
   }

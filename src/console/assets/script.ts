@@ -51,10 +51,12 @@ async function refresh(region) {
   const response = await fetch(location.href, { headers, signal: AbortSignal.timeout(30_000) });
   // The session has ended. Going to sign in at once would lose what has been typed.
   if (response.redirected && !document.querySelector("[data-edited]")) return location.reload();
-  if (response.redirected || !response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  // The page about an outage has an error's status, and refreshes itself until the outage is over.
+  const fresh = page.querySelector(response.ok ? "#content" : "#content[data-refresh]");
+  if (response.redirected || !fresh) throw new Error(response.statusText);
   if (performance.now() > ${READ_REPORT_MS}) document.querySelector("#report")?.remove();
-  if (!isBeingRead(region)) swap(region, page.querySelector("#content"));
+  if (!isBeingRead(region)) swap(region, fresh);
 }
 
 async function keepFresh() {

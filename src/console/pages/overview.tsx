@@ -10,6 +10,7 @@ import { Charts, SpanTabs, spanOf } from "../parts/charts.tsx";
 import { Alerts, Concerns } from "../parts/concerns.tsx";
 import { FirstRequest } from "../parts/first-request.tsx";
 import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
+import { SpoolCard } from "../parts/spool.tsx";
 import { destinationsOf, Lag, lastActivityOf, type Subject, sourcesOf } from "../parts/subject.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { Ago, Badge, Count, Moment, SubjectLink } from "../parts/values.tsx";
@@ -21,7 +22,8 @@ export function addOverview(pages: Pages): void {
       status(c.env.context),
       series(c.env.context, { span }),
     ]);
-    const isNew = now.sources.every(({ lastRequestAt }) => lastRequestAt === null);
+    const isHolding = Boolean(now.spool?.requests);
+    const isNew = !isHolding && now.sources.every(({ lastRequestAt }) => lastRequestAt === null);
     return c.render(
       <Page
         title="Overview"
@@ -29,8 +31,9 @@ export function addOverview(pages: Pages): void {
         actions={!isNew && <SpanTabs span={span} />}
         refreshSeconds={REFRESH_SECONDS}
       >
-        <Alerts alerts={now.alerts} />
-        <Concerns concerns={now.concerns} />
+        <Alerts alerts={now.alerts} erasures={now.erasures} />
+        <Concerns concerns={now.concerns} erasures={now.erasures} />
+        {isHolding && <SpoolCard spool={now.spool} />}
         {isNew ? (
           <FirstRequest />
         ) : (
@@ -53,7 +56,7 @@ const AsOf: FC<{ status: Status }> = ({ status }) => (
   </>
 );
 
-const AllIsWell: FC<{ status: Status }> = ({ status: { sources, destinations } }) => {
+const AllIsWell: FC<{ status: Status }> = ({ status: { sources, destinations, erasures } }) => {
   const backlog = [...sources, ...destinations].reduce((count, one) => count + one.backlog, 0);
   const waiting = sources.reduce((count, { totals }) => count + totals.items.waiting, 0);
   return (
@@ -61,6 +64,8 @@ const AllIsWell: FC<{ status: Status }> = ({ status: { sources, destinations } }
       <strong class="toned">All is well.</strong> No alerts, no dead letters, and{" "}
       {backlog === 0 ? "no backlog" : `${counted(backlog, "piece")} of work under way`}.
       {waiting > 0 && ` ${counted(waiting, "item waits", "items wait")} for a row.`}
+      {erasures.running > 0 &&
+        ` ${counted(erasures.running, "erasure is", "erasures are")} running.`}
     </Notice>
   );
 };

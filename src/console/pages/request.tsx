@@ -6,8 +6,8 @@ import {
   downloadPayload,
   getPayload,
   isDiscarded,
+  NO_SUCH_REQUEST,
   requestIdSchema,
-  requestNamed,
   requestRefSchema,
   type StoredPayload,
 } from "../../admin/requests/read-payload.ts";
@@ -15,6 +15,7 @@ import { readReplyOrigins } from "../../admin/trace/reply-origins.ts";
 import type { Result } from "../../base/errors.ts";
 import { isFinal } from "../../formats/request.ts";
 import { type Receipt, receiptOf } from "../../inbox/receipt.ts";
+import { locateRequest } from "../../inbox/spool/locate.ts";
 import { type Pages, queryOf } from "../context.ts";
 import { capitalised, cut } from "../format.ts";
 import { link, requestLink, searchLink } from "../links.ts";
@@ -23,6 +24,7 @@ import { DELIVERY_COLUMNS } from "../parts/deliveries.tsx";
 import { Page, PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../parts/page.tsx";
 import { parse, showRefusal } from "../parts/refusal.tsx";
 import { REJECTIONS_PER_PAGE, Rejections, readRepairs } from "../parts/rejections.tsx";
+import { SpooledRequestPage } from "../parts/spool.tsx";
 import { Pager, Table } from "../parts/table.tsx";
 import { attemptEntry, ReplyTo, Timeline } from "../parts/timeline.tsx";
 import { Ago, Badge, Count, Moment, SubjectLink } from "../parts/values.tsx";
@@ -45,14 +47,15 @@ export function addRequest(pages: Pages): void {
     const { context } = c.env;
     const input = parse(inputSchema, { ...queryOf(c), ...c.req.param() });
     if (!input.ok) return showRefusal(c, input);
-    const found = await requestNamed(context, input.value.requestId);
-    if (!found.ok) return showRefusal(c, found);
-    const { id, source, status, sizeBytes } = found.value;
+    const request = await locateRequest(context, input.value.requestId);
+    if (!request) return showRefusal(c, NO_SUCH_REQUEST);
+    if (request.isSpooled) return c.render(<SpooledRequestPage request={request} />);
+    const { id, source, status, sizeBytes } = request;
     const { cursor: errorsAfter, deliveriesAfter } = input.value;
-    const receipt = await receiptOf(context, found.value, { errorsAfter, deliveriesAfter });
-    const repairs = await readRepairs(context, found.value.seq, receipt);
-    const wasDiscarded = await isDiscarded(context, found.value);
-    const origin = (await readReplyOrigins(context.db, [found.value])).get(id);
+    const receipt = await receiptOf(context, request, { errorsAfter, deliveriesAfter });
+    const repairs = await readRepairs(context, request.seq, receipt);
+    const wasDiscarded = await isDiscarded(context, request);
+    const origin = (await readReplyOrigins(context.db, [request])).get(id);
     const isRead = isFinal(status) || sizeBytes <= MAX_REREAD_BYTES;
     const payload = isRead ? await getPayload(context, input.value) : undefined;
     const rejected = receipt.errors.slice(0, REJECTIONS_PER_PAGE).map(({ index }) => index);

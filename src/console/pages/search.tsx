@@ -42,6 +42,7 @@ export function addSearch(pages: Pages): void {
     const found = input.ok ? await trace(c.env.context, input.value) : input;
     if (!found.ok) return showRefusal(c, found);
     const { request, pruned, matches, incomplete, nextCursor } = found.value;
+    if (request?.isSpooled) return c.redirect(requestLink(request.requestId), 303);
     const entries = traceEntries(found.value);
     const hasTimeline = entries.length + pruned.length > 0;
     const [only, ...others] = matches;
@@ -70,6 +71,11 @@ export function addSearch(pages: Pages): void {
         {incomplete.includes("pruned") && (
           <Notice tone="warn">
             The ledger has more entries with this id than these {pruned.length}.
+          </Notice>
+        )}
+        {incomplete.includes("request") && (
+          <Notice tone="warn">
+            The bucket could not be asked, and may hold a request with this id.
           </Notice>
         )}
         {matches.length > 0 && (
@@ -135,7 +141,8 @@ const NothingFound: FC = () => (
     <Empty title="Nothing has this requestId, event id or entity key">
       An event id or entity key must match exactly. A requestId, delivery key or replay id needs its
       first eight characters. An event shows here once it has been processed, and a plain record
-      under <a href={link("/rows")}>its row</a>.
+      under <a href={link("/rows")}>its row</a>. A request that is held in the bucket needs its
+      whole id.
     </Empty>
   </Card>
 );

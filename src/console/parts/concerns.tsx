@@ -7,14 +7,22 @@ import { Ago, toneOf } from "./values.tsx";
 type Alert = Status["alerts"][number];
 type Concern = Status["concerns"][number];
 
-export const Alerts: FC<{ alerts: readonly Alert[] }> = ({ alerts }) =>
+/** With these, a line about one erasure links to its page. */
+type Erasures = { erasures?: Status["erasures"] };
+
+export const Alerts: FC<{ alerts: readonly Alert[] } & Erasures> = ({ alerts, erasures }) =>
   alerts.length === 0 ? null : (
     <section class="notice bad">
       <h2>{counted(alerts.length, "alert is", "alerts are")} firing</h2>
       <ul class="stack tight">
         {alerts.map((alert) => (
           <li>
-            <Line code={alert.rule} subject={alert.subject} summary={alert.summary} />
+            <Line
+              code={alert.rule}
+              subject={alert.subject}
+              summary={alert.summary}
+              erasures={erasures}
+            />
             <small>
               fired <Ago at={alert.firedAt} />
             </small>
@@ -24,7 +32,10 @@ export const Alerts: FC<{ alerts: readonly Alert[] }> = ({ alerts }) =>
     </section>
   );
 
-export const Concerns: FC<{ concerns: readonly Concern[] }> = ({ concerns }) => {
+export const Concerns: FC<{ concerns: readonly Concern[] } & Erasures> = ({
+  concerns,
+  erasures,
+}) => {
   if (concerns.length === 0) return null;
   const isBad = concerns.some(({ code }) => toneOf(code) === "bad");
   return (
@@ -33,7 +44,7 @@ export const Concerns: FC<{ concerns: readonly Concern[] }> = ({ concerns }) => 
       <ul class="stack tight">
         {concerns.map((concern) => (
           <li>
-            <Line {...concern} />
+            <Line {...concern} erasures={erasures} />
           </li>
         ))}
       </ul>
@@ -41,7 +52,7 @@ export const Concerns: FC<{ concerns: readonly Concern[] }> = ({ concerns }) => 
   );
 };
 
-type Topic = Omit<Concern, "code"> & { code: Concern["code"] | Alert["rule"] };
+type Topic = Omit<Concern, "code"> & { code: Concern["code"] | Alert["rule"] } & Erasures;
 
 const Line: FC<Topic> = (topic) => (
   <span>
@@ -49,8 +60,24 @@ const Line: FC<Topic> = (topic) => (
   </span>
 );
 
-function remedyLink({ code, subject }: Topic): string {
-  if (["sweep_stopped", "work_stuck", "stuck", "stalled"].includes(code)) return link("/doctor");
+const FOR_THE_DOCTOR: Topic["code"][] = [
+  "sweep_stopped",
+  "work_stuck",
+  "stuck",
+  "stalled",
+  "database_unreachable",
+  "bucket_unreachable",
+  "requests_spooled",
+];
+
+function erasuresLink(count = 0, id?: string | null): string {
+  return link(count === 1 && id ? `/erasures/${encodeURIComponent(id)}` : "/erasures");
+}
+
+function remedyLink({ code, subject, erasures }: Topic): string {
+  if (FOR_THE_DOCTOR.includes(code)) return link("/doctor");
+  if (code === "erasure_failed") return erasuresLink(erasures?.failed, erasures?.lastFailedId);
+  if (code === "erasure_slow") return erasuresLink(erasures?.running, erasures?.oldestRunningId);
   if (code === "replay_failed") return link("/replays");
   if (code === "unknown_source") return link("/map");
   if (subject === null) return link("");

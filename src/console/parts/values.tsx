@@ -18,6 +18,7 @@ const STATES_BY_TONE = {
     "not_set",
     "unknown",
     "warning",
+    "spooled",
   ],
   bad: [
     "failed",
@@ -33,6 +34,9 @@ const STATES_BY_TONE = {
     "held_snapshots",
     "sweep_stopped",
     "work_stuck",
+    "database_unreachable",
+    "bucket_unreachable",
+    "erasure_failed",
   ],
 };
 

@@ -11,8 +11,24 @@ import {
   sum,
   type Totals,
 } from "../../formats/totals.ts";
-import { RECENT_MS, type TotalsAt, type WithLag } from "./gauges.ts";
-import { blockedNote, counted, minutes, RECENT, titleOf } from "./wording.ts";
+import {
+  type ErasureGauges,
+  RECENT_MS,
+  type SpoolReading,
+  type TotalsAt,
+  type WithLag,
+} from "./gauges.ts";
+import {
+  BUCKET_UNLISTED,
+  blockedNote,
+  counted,
+  failedErasuresSummary,
+  minutes,
+  RECENT,
+  runningErasuresSummary,
+  spoolSummary,
+  titleOf,
+} from "./wording.ts";
 
 /** Queues ends a consumer after 15 minutes, so no healthy one goes longer without a commit. */
 const STUCK_AFTER_MS = 15 * MINUTE_MS;
@@ -29,6 +45,8 @@ const USUAL_MS = DAY_MS;
 /** A share of fewer items or attempts than this is noise. */
 const MIN_COUNT_FOR_SHARE = 20;
 
+const NO_BUCKET = "The Worker has no bucket now. What one held stays there.";
+
 /** What a rule about a source or destination can see. */
 interface Trend extends WithLag {
   now: number;
@@ -44,6 +62,8 @@ interface Deployment {
   now: number;
   databaseBytes: number;
   failedReplays: number;
+  erasures: ErasureGauges;
+  spool: SpoolReading;
   subjects: readonly WithLag[];
   /** Answers for the times in `lookBack`. */
   totalsAt: TotalsAt;
@@ -52,7 +72,8 @@ interface Deployment {
 
 /** An alert fires when `value` reaches `threshold`. */
 interface Level {
-  value: number;
+  /** Null if it could not be measured. The alert then stays as it is. */
+  value: number | null;
   threshold: number;
   summary: string;
 }
@@ -78,6 +99,10 @@ const SOURCE_RULES: Rules<Trend> = {
 const DEPLOYMENT_RULES: Rules<Deployment> = {
   database_size: databaseSize,
   replay_failed: replayFailed,
+  requests_spooled: requestsSpooled,
+  bucket_unreachable: bucketUnreachable,
+  erasure_failed: erasureFailed,
+  erasure_slow: erasureSlow,
 };
 
 /** The times at which the rules need totals. No alert or chart looks back beyond `usualFrom`. */
@@ -122,6 +147,30 @@ function databaseSize({ databaseBytes }: Deployment, thresholds: AlertThresholds
 function replayFailed({ failedReplays }: Deployment): Level {
   const summary = `In the last hour, ${counted(failedReplays, "replay")} failed.`;
   return { value: failedReplays, threshold: 1, summary };
+}
+
+function requestsSpooled({ spool, now }: Deployment, { spooledMinutes }: AlertThresholds): Level {
+  const threshold = spooledMinutes * MINUTE_MS;
+  if (spool === null) return { value: null, threshold, summary: BUCKET_UNLISTED };
+  if (spool === undefined) return { value: 0, threshold, summary: NO_BUCKET };
+  return { value: now - (spool.oldestAt ?? now), threshold, summary: spoolSummary(spool, now) };
+}
+
+function bucketUnreachable({ spool }: Deployment): Level {
+  if (spool === null) return { value: 1, threshold: 1, summary: BUCKET_UNLISTED };
+  return { value: 0, threshold: 1, summary: spool ? "The bucket can be listed." : NO_BUCKET };
+}
+
+function erasureFailed({ erasures }: Deployment): Level {
+  return { value: erasures.failed, threshold: 1, summary: failedErasuresSummary(erasures) };
+}
+
+function erasureSlow({ erasures, now }: Deployment, { erasureMinutes }: AlertThresholds): Level {
+  return {
+    value: now - (erasures.oldestRunningAt ?? now),
+    threshold: erasureMinutes * MINUTE_MS,
+    summary: runningErasuresSummary(erasures, now),
+  };
 }
 
 function stuck(trend: Trend): Level {

@@ -5,7 +5,7 @@ import { titleOf } from "./wording.ts";
 /** An alert recovers below this part of its threshold, so that a value near it cannot flap. */
 const RECOVERY_SHARE = 0.8;
 
-/** How the alerts changed in one tick. Every summary is up to date. */
+/** How the alerts changed in one tick. The summary of each that was measured is up to date. */
 export interface Review {
   fired: Alert[];
   stillFiring: Alert[];
@@ -27,7 +27,9 @@ export function reviewAlerts(
   for (const { value, threshold, ...measure } of measures) {
     const earlier = unmeasured.get(labelOf(measure));
     unmeasured.delete(labelOf(measure));
-    if (earlier) {
+    if (value === null) {
+      if (earlier) review.stillFiring.push(earlier);
+    } else if (earlier) {
       const state = value < threshold * RECOVERY_SHARE ? "recovered" : "stillFiring";
       review[state].push({ ...earlier, ...measure });
     } else if (value >= threshold) {

@@ -1,10 +1,27 @@
 import { DAY_MS, MINUTE_MS } from "../../base/time.ts";
 import type { Alert, Subject } from "../../formats/monitor.ts";
-import { type Counters, RECENT_MS, type WithLag } from "./gauges.ts";
-import { blockedNote, counted, minutes, RECENT, titleOf } from "./wording.ts";
+import {
+  type Counters,
+  type ErasureGauges,
+  holdsRequests,
+  RECENT_MS,
+  type SpoolReading,
+  type WithLag,
+} from "./gauges.ts";
+import {
+  BUCKET_UNLISTED,
+  blockedNote,
+  counted,
+  failedErasuresSummary,
+  minutes,
+  RECENT,
+  runningErasuresSummary,
+  spoolSummary,
+  titleOf,
+} from "./wording.ts";
 
 // A concern is what an operator should look at. Unlike an alert it has no threshold, needs no cron
-// and is sent to nobody. To add one, name it in one of the first two lists, and give its rule below.
+// and is sent to nobody. To add one, name it in one of the first three lists, and give its rule below.
 
 /** Of a source or destination. The first that applies is its state. */
 const SUBJECT_CONCERNS = [
@@ -20,9 +37,23 @@ const SUBJECT_CONCERNS = [
   "waiting",
 ] as const;
 
-const DEPLOYMENT_CONCERNS = ["sweep_stopped", "work_stuck", "unknown_source"] as const;
+/** These need nothing from D1. */
+const BUCKET_CONCERNS = ["bucket_unreachable", "requests_spooled"] as const;
 
-export const CONCERNS = [...SUBJECT_CONCERNS, ...DEPLOYMENT_CONCERNS] as const;
+const DEPLOYMENT_CONCERNS = [
+  ...BUCKET_CONCERNS,
+  "sweep_stopped",
+  "work_stuck",
+  "unknown_source",
+  "erasure_failed",
+  "erasure_slow",
+] as const;
+
+export const CONCERNS = [
+  ...SUBJECT_CONCERNS,
+  ...DEPLOYMENT_CONCERNS,
+  "database_unreachable",
+] as const;
 
 /** Only the last three are fine. */
 export const STATES = [...SUBJECT_CONCERNS, "alert", "removed", "unused", "ok"] as const;
@@ -43,10 +74,18 @@ const STALLED_AFTER_MS = 3 * MINUTE_MS;
 /** Events overtake each other by seconds, so a shorter wait for a row is ordinary. */
 const LONG_WAIT_MS = 15 * MINUTE_MS;
 
+/** An erasure's user expects it to be over in minutes. */
+const LONG_ERASURE_MS = 15 * MINUTE_MS;
+
 export type SubjectFacts = WithLag & { now: number; configured: boolean };
 
-export interface DeploymentFacts {
+interface BucketFacts {
   now: number;
+  spool: SpoolReading;
+}
+
+export interface DeploymentFacts extends BucketFacts {
+  erasures: ErasureGauges;
   healthProblems: readonly string[];
   unknownSource: Counters;
 }
@@ -79,7 +118,13 @@ const SUBJECT_RULES: Rules<(typeof SUBJECT_CONCERNS)[number], SubjectFacts> = {
   waiting,
 };
 
+const BUCKET_RULES: Rules<(typeof BUCKET_CONCERNS)[number], BucketFacts> = {
+  bucket_unreachable: ({ spool }) => spool === null && BUCKET_UNLISTED,
+  requests_spooled: ({ spool, now }) => holdsRequests(spool) && spoolSummary(spool, now),
+};
+
 const DEPLOYMENT_RULES: Rules<(typeof DEPLOYMENT_CONCERNS)[number], DeploymentFacts> = {
+  ...BUCKET_RULES,
   sweep_stopped: ({ healthProblems }) =>
     healthProblems.includes("sweep_stopped") &&
     "The sweep has stopped, so lost work is not picked up and no alert can fire. " +
@@ -91,11 +136,36 @@ const DEPLOYMENT_RULES: Rules<(typeof DEPLOYMENT_CONCERNS)[number], DeploymentFa
     lastRefusal !== null &&
     now - lastRefusal.at < RECENT_MS &&
     `In ${RECENT}, a request named a source that does not exist. Check the senders' URLs.`,
+  erasure_failed: ({ erasures }) => erasures.failed > 0 && failedErasuresSummary(erasures),
+  erasure_slow: ({ erasures, now }) =>
+    (erasures.retrying > 0 || now - (erasures.oldestRunningAt ?? now) >= LONG_ERASURE_MS) &&
+    runningErasuresSummary(erasures, now),
 };
 
-export function deploymentConcerns(facts: DeploymentFacts): Concern[] {
-  return DEPLOYMENT_CONCERNS.flatMap((code) => {
-    const summary = DEPLOYMENT_RULES[code](facts);
+/** Those that no firing alert already reports. */
+export function deploymentConcerns(facts: DeploymentFacts, firing: readonly Alert[]): Concern[] {
+  const found = concernsOf(DEPLOYMENT_CONCERNS, DEPLOYMENT_RULES, facts);
+  return found.filter(({ code }) => firing.every(({ rule }) => rule !== code));
+}
+
+/** All that is known while D1 is away. */
+export function outageConcerns(facts: BucketFacts): Concern[] {
+  const summary =
+    "D1 fails or does not answer, so backlogs, dead letters and alerts are unknown. " +
+    "The doctor or the Worker's log has the cause.";
+  return [
+    { code: "database_unreachable", subject: null, summary },
+    ...concernsOf(BUCKET_CONCERNS, BUCKET_RULES, facts),
+  ];
+}
+
+function concernsOf<Code extends Concern["code"], Facts>(
+  codes: readonly Code[],
+  rules: Rules<Code, Facts>,
+  facts: Facts,
+): Concern[] {
+  return codes.flatMap((code) => {
+    const summary = rules[code](facts);
     return summary ? [{ code, subject: null, summary }] : [];
   });
 }

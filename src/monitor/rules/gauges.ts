@@ -43,6 +43,36 @@ export interface Gauges extends Subject, Counters {
   lastActivityAt: number | null;
 }
 
+/** The requests that the bucket holds until D1 takes them. */
+export interface SpoolGauges {
+  requests: number;
+  bytes: number;
+  oldestAt: number | null;
+  /** There are more than one listing gives. */
+  isCut: boolean;
+}
+
+/** Null if the bucket could not be listed, and undefined if there is no bucket. */
+export type SpoolReading = SpoolGauges | null | undefined;
+
+export function holdsRequests(spool: SpoolReading): spool is SpoolGauges {
+  return Boolean(spool && (spool.requests > 0 || spool.isCut));
+}
+
+/** Failures are looked for among this many of the newest erasures, so that history costs nothing. */
+export const WATCHED_ERASURES = 100;
+
+export interface ErasureGauges {
+  running: number;
+  /** Those running whose latest step failed. */
+  retrying: number;
+  oldestRunningAt: number | null;
+  oldestRunningId: string | null;
+  /** Those that failed, until each of their subjects has been erased again or lifted. */
+  failed: number;
+  lastFailedId: string | null;
+}
+
 /** Gauges, with the figures that need the previous tick's checkpoint. */
 export type WithLag<Own extends Gauges = Gauges> = Own & {
   lagMs: number;

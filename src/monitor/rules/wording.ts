@@ -1,6 +1,13 @@
 import { MINUTE_MS } from "../../base/time.ts";
 import type { Subject } from "../../formats/monitor.ts";
-import { type Gauges, RECENT_MS } from "./gauges.ts";
+import {
+  type ErasureGauges,
+  type Gauges,
+  holdsRequests,
+  RECENT_MS,
+  type SpoolGauges,
+  WATCHED_ERASURES,
+} from "./gauges.ts";
 
 export const RECENT = `the last ${RECENT_MS / MINUTE_MS} minutes`;
 
@@ -12,6 +19,32 @@ export function titleOf({ kind, name }: Subject): string {
 /** A sentence to append, if any call is blocked. */
 export function blockedNote({ blocked }: Gauges): string {
   return blocked ? ` Order keys block ${counted(blocked, "call")}.` : "";
+}
+
+// A concern and the alert of the same name share these. They are true at recovery too.
+
+export const BUCKET_UNLISTED =
+  "The bucket could not be listed, so what it holds is unknown. The doctor has the cause.";
+
+export function spoolSummary(spool: SpoolGauges, now: number): string {
+  if (!holdsRequests(spool)) return "The bucket holds no request that D1 has yet to take.";
+  const count = `${spool.isCut ? "at least " : ""}${counted(spool.requests, "request")}`;
+  const heldMs = now - (spool.oldestAt ?? now);
+  const age = heldMs < MINUTE_MS ? "under a minute" : minutes(heldMs);
+  return `The bucket holds ${count} that D1 has yet to take; the oldest came ${age} ago.`;
+}
+
+export function failedErasuresSummary({ failed }: ErasureGauges): string {
+  if (failed === 0) return `None of the last ${WATCHED_ERASURES} erasures is left to repeat.`;
+  return `${counted(failed, "erasure")} failed, so personal data remains. Fix the cause, and erase again.`;
+}
+
+export function runningErasuresSummary(erasures: ErasureGauges, now: number): string {
+  const { running, retrying, oldestRunningAt } = erasures;
+  if (oldestRunningAt === null) return "No erasure is running.";
+  const errors = retrying > 0 ? ` The latest step of ${counted(retrying, "erasure")} failed.` : "";
+  const age = minutes(Math.max(now - oldestRunningAt, 0));
+  return `Sluice has yet to finish ${counted(running, "erasure")}; the oldest began ${age} ago.${errors}`;
 }
 
 export function minutes(ms: number): string {

@@ -15,7 +15,7 @@ const healthRoute = createRoute({
   security: [],
   responses: {
     200: json(healthSchema, "All is well."),
-    503: json(healthSchema, "The sweep has stopped, work is stuck, or D1 does not answer."),
+    503: json(healthSchema, "The sweep has stopped, work is stuck, or D1 or the bucket is away."),
   },
 });
 
