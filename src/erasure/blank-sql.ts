@@ -3,65 +3,23 @@ import { firstOwed } from "../engine/sql/owed-calls.ts";
 import { type RequeuedRequest, requeue } from "../engine/sql/requeue.ts";
 import type { DeliveryStatus } from "../formats/delivery.ts";
 import { ERASED_MESSAGE, erasedEventKey } from "../formats/erasure.ts";
+import type { RequestStatus } from "../formats/request.ts";
 import type { Place } from "../formats/stamp.ts";
 import { isAt } from "../inbox/items.ts";
 import type { StoredRequest } from "../inbox/requests.ts";
-import { TO_BLANK, type ToBlank } from "../inbox/to-blank.ts";
 import { guardDeliveries } from "../outbox/deliveries.ts";
 import type { DeliveryRef } from "../outbox/rules/state.ts";
 import type { BlankedPayload } from "../payload/blank.ts";
 import { insertPayloads } from "../payload/store.ts";
 import { columnsOf } from "../platform/columns.ts";
 import { each, type Statement } from "../platform/database.ts";
-import { toBlank } from "../platform/schema/erasure.ts";
 import { requests } from "../platform/schema/requests.ts";
-import { isAmong } from "./erasures.ts";
 import type { ItemRecord } from "./rules/blanking.ts";
 
-const NEXT_LOOK = columnsOf(toBlank, ["requestSeq", "itemIndex", "dueAt"]);
 const LAYOUT = columnsOf(requests, ["seq", "layout", "headers"]);
 
-export function selectNextDue(): Statement<{ dueAt: number | null }> {
-  return sql`SELECT min(due_at) AS dueAt FROM sluice_to_blank`;
-}
-
-/** Takes the items that are due, until `leaseEndsAt`. */
-export function claimToBlank(now: number, leaseEndsAt: number, limit: number): Statement<ToBlank> {
-  return TO_BLANK.returning(sql`
-    UPDATE sluice_to_blank
-    SET due_at = ${leaseEndsAt}
-    WHERE (request_seq, item_index) IN (
-      SELECT request_seq, item_index FROM sluice_to_blank WHERE due_at <= ${now} ORDER BY due_at LIMIT ${limit}
-    )`);
-}
-
-/** Ends a claim. An item that has been marked again since has another due time, and stays as it is. */
-export function releaseToBlank(
-  done: readonly Place[],
-  later: readonly (Place & { dueAt: number })[],
-  leaseEndsAt: number,
-): Statement[] {
-  return [
-    sql`DELETE FROM sluice_to_blank WHERE ${isAt(done)} AND due_at = ${leaseEndsAt}`,
-    sql`${NEXT_LOOK.update(later, ["requestSeq", "itemIndex"])} AND due_at = ${leaseEndsAt}`,
-  ];
-}
-
-/** The items that an erasure of these subjects waits for, up to a limit, and the paused sources of any. */
-export function selectUnblanked(
-  hashes: readonly string[],
-  limit: number,
-): Statement<{ count: number; pausedSources: string | null }> {
-  return sql`
-    SELECT count(*) AS count, group_concat(DISTINCT pause.name) AS pausedSources
-    FROM (
-      SELECT request_seq FROM sluice_to_blank
-      WHERE erasure_seq IS NOT NULL AND subject ${isAmong(hashes)}
-      LIMIT ${limit}
-    )
-    LEFT JOIN sluice_requests ON seq = request_seq AND status IN ('queued', 'processing', 'retrying')
-    LEFT JOIN sluice_pauses AS pause ON pause.kind = 'source' AND pause.name = source`;
-}
+/** Of an item's record. An operator may have edited it since it was blanked. */
+export const IS_BLANK = sql.raw("(blanked AND edit IS NULL)");
 
 export interface StoredRecord extends ItemRecord, Place {
   eventKey: string | null;
@@ -72,7 +30,7 @@ export interface StoredRecord extends ItemRecord, Place {
 export function selectItemRecords(places: readonly Place[]): Statement<StoredRecord> {
   return sql`
     SELECT
-      request_seq AS requestSeq, item_index AS itemIndex, outcome, code, due, blanked,
+      request_seq AS requestSeq, item_index AS itemIndex, outcome, code, due, ${IS_BLANK} AS blanked,
       discarded_at AS discardedAt, event_key AS eventKey, edit IS NOT NULL AS hasEdit,
       (message IS NOT NULL OR instr(history, '"message":"') > 0) AS hasError
     FROM sluice_items
@@ -86,6 +44,7 @@ export interface DeliveryCopy extends DeliveryRef, Place {
   /** Of the request that holds its reply, if there is one. */
   replySeq: number | null;
   replySource: string | null;
+  replyStatus: RequestStatus | null;
   replyItems: number | null;
 }
 
@@ -98,7 +57,8 @@ export function selectDeliveryCopies(places: readonly Place[]): Statement<Delive
         (SELECT status FROM sluice_deliveries WHERE own.blocked AND seq = ${firstOwed(sql`own.destination`, sql`own.order_key`)}),
         own.status
       ) AS leadingStatus,
-      reply.seq AS replySeq, reply.source AS replySource, reply.item_count AS replyItems
+      reply.seq AS replySeq, reply.source AS replySource, reply.status AS replyStatus,
+      reply.item_count AS replyItems
     FROM (SELECT * FROM sluice_deliveries WHERE request_seq IS NOT NULL AND ${isAt(places)}) AS own
     LEFT JOIN sluice_requests AS reply ON reply.id = own.reply_request_id
     WHERE own.erased_at IS NULL`;
@@ -118,7 +78,7 @@ export function savePayloads(
   );
   return [
     sql`DELETE FROM sluice_payloads WHERE request_seq IN (SELECT value FROM ${each(rows.map(({ seq }) => seq))})`,
-    ...insertPayloads(stored),
+    ...insertPayloads(stored, { isRewrite: true }),
     LAYOUT.update(rows, ["seq"]),
   ];
 }

@@ -13,7 +13,6 @@ import { BLANKING_POINTER } from "../inbox/to-blank.ts";
 import { Budget } from "../platform/budget.ts";
 import { classify, reasonOf } from "../platform/database.ts";
 import { dispatch } from "../platform/dispatch.ts";
-import { selectNextDue } from "./blank-sql.ts";
 import { blankDueItems, blankingPhase, nextLookMs } from "./blanking.ts";
 import {
   claimOverdueErasures,
@@ -23,6 +22,7 @@ import {
   saveErasure,
   selectErasure,
 } from "./erasures.ts";
+import { selectNextDue } from "./marks.ts";
 import { replaysPhase } from "./replay-errors.ts";
 import { rowsPhase } from "./rows.ts";
 import { searchPhase } from "./search.ts";
@@ -131,7 +131,7 @@ function advanced(erasure: StoredErasure, step: Step, now: number): StoredErasur
 /** Only a pass that found something asks for another, so copies of the message die out. */
 async function blankLaterItems(context: Context, budget: Budget): Promise<void> {
   try {
-    if (!budget.isSpent() && (await blankDueItems(context, budget)) === 0) return;
+    if (!budget.isSpent() && (await blankDueItems(context, budget)).count === 0) return;
     const { dueAt = null } = (await context.db.first(selectNextDue())) ?? {};
     const delayMs = dueAt === null ? Number.POSITIVE_INFINITY : dueAt - context.now();
     if (delayMs < MESSAGE_GRACE_MS) await dispatch(context, [BLANKING_POINTER], delayMs);

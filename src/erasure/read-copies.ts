@@ -1,6 +1,7 @@
 import type { Context } from "../engine/context.ts";
 import type { Place } from "../formats/stamp.ts";
 import { type StoredRequest, selectRequestsAt } from "../inbox/requests.ts";
+import { needsConsumer } from "../inbox/state.ts";
 import type { ToBlank } from "../inbox/to-blank.ts";
 import { selectDestinationStates, stateIn } from "../outbox/destinations.ts";
 import { holdOf } from "../outbox/show-deliveries.ts";
@@ -19,6 +20,10 @@ export interface DecidedItem<Mark extends Place = ToBlank> extends Blanking<Deli
   request: StoredRequest;
   record: StoredRecord | undefined;
   deliveries: DeliveryCopy[];
+}
+
+export function replyNamesSubjects({ config }: Context, { replySource }: DeliveryCopy): boolean {
+  return config.sources.get(replySource ?? "")?.subject !== undefined;
 }
 
 /** One call. An item whose request has been pruned is left out: its copies went with that. */
@@ -58,6 +63,10 @@ export async function decideItems<Mark extends Place & { erasureSeq: number | nu
     const deliveries = (copiesAt.get(placeOf(mark)) ?? []).map((copy) => ({
       ...copy,
       isHeld: held.has(copy.destination),
+      awaitsReply:
+        copy.replyStatus !== null &&
+        needsConsumer({ status: copy.replyStatus }) &&
+        replyNamesSubjects(context, copy),
     }));
     const copiesOfItem = { request, itemIndex: mark.itemIndex, record, deliveries };
     const terms = { givesUp: mark.erasureSeq !== null, mayBeWoken };

@@ -1,47 +1,34 @@
 import { sql } from "drizzle-orm";
+import { messageOf } from "../base/errors.ts";
 import type { Context } from "../engine/context.ts";
-import { type OpenRequest, openRequest } from "../engine/items.ts";
+import { openRequest } from "../engine/items.ts";
 import { parseItem } from "../engine/rules/evaluate.ts";
-import type { Searched } from "../formats/erasure.ts";
+import { identifier } from "../engine/rules/event.ts";
+import { hashOfSubject, type Searched } from "../formats/erasure.ts";
 import type { Place } from "../formats/stamp.ts";
 import { selectLastSeq } from "../inbox/find-requests.ts";
+import { selectRequestsAt } from "../inbox/requests.ts";
 import { listSpool } from "../inbox/spool/spool.ts";
 import { markToBlank, type SubjectPlace } from "../inbox/to-blank.ts";
-import { openPayloads, selectPayloads } from "../payload/store.ts";
-import { firstThatFit, heldBytesOf, MAX_HELD_BYTES } from "../platform/budget.ts";
-import { columnsOf, type RowOf } from "../platform/columns.ts";
+import { openPayload, type PayloadPart, selectPayloads } from "../payload/store.ts";
+import { BucketError } from "../platform/bucket.ts";
+import { MAX_HELD_BYTES } from "../platform/budget.ts";
 import { each, type Statement } from "../platform/database.ts";
-import { requests } from "../platform/schema/requests.ts";
-import { isAmong } from "./erasures.ts";
+import { IS_BLANK } from "./blank-sql.ts";
+import { isAmong, NO_PROGRESS } from "./erasures.ts";
+import { nextParts, type Part } from "./search-parts.ts";
 import type { Phase } from "./step.ts";
-
-/** What one step looks at. D1 runs one query at a time, so every 202 waits behind its reads. */
-const STEP_REQUESTS = 500;
-const STEP_ITEMS = 10_000;
 
 /** Items that are parsed in one go. The isolate's other requests have their turn in between. */
 const ITEMS_PER_PAUSE = 500;
-
-const REQUEST = columnsOf(requests, [
-  "seq",
-  "id",
-  "source",
-  "receivedAt",
-  "itemCount",
-  "sizeBytes",
-  "layout",
-  "headers",
-  "payloadPruned",
-]);
-
-/** The items of a request from `start` up to `end`. */
-type Part = RowOf<typeof REQUEST> & { start: number; end: number };
 
 export interface Search {
   found: SubjectPlace[];
   searched: Searched;
   /** Null at the end. */
   next: Place | null;
+  /** Why a payload could not be searched, if one is damaged. */
+  refusal?: string;
 }
 
 /** Goes through the retained requests, and marks the subjects' items to be blanked. */
@@ -59,17 +46,16 @@ export const searchPhase: Phase = async (
     }
     return { progress: { lastSeq: (await context.db.first(selectLastSeq()))?.seq ?? 0 } };
   }
-  const { found, searched, next } = await search(
-    context,
-    subjects,
-    progress.next,
-    progress.lastSeq,
-  );
-  budget.spend(searched.items);
+  const step = await search(context, subjects, progress.next, progress.lastSeq);
+  budget.spend(step.searched.items);
   return {
-    statements: markToBlank(found, seq, context.now()),
-    progress: { next: next ?? progress.next, searched: addSearched(progress.searched, searched) },
-    isLast: !next,
+    statements: markToBlank(step.found, seq, context.now()),
+    progress: {
+      next: step.next ?? progress.next,
+      searched: addSearched(progress.searched, step.searched),
+      refusal: progress.refusal ?? step.refusal ?? null,
+    },
+    isLast: !step.next,
   };
 };
 
@@ -94,109 +80,114 @@ export async function search(
 ): Promise<Search> {
   const { db, config } = context;
   const { parts, next } = await nextParts(context, from, lastSeq);
-  const toRead = parts.filter(({ payloadPruned }) => !payloadPruned);
+  const pruned = parts.filter(({ payloadPruned }) => payloadPruned);
+  const kept = parts.filter(({ payloadPruned }) => !payloadPruned);
   const [stored, records, [untagged]] = await db.batch([
-    selectPayloads(toRead.map(({ seq }) => seq)),
+    selectPayloads(kept.map(({ seq }) => seq)),
     selectRecords(parts, hashes),
-    countUntagged(
-      parts.filter((part) => part.payloadPruned && config.sources.get(part.source)?.subject),
-    ),
+    countUntagged(pruned.filter(({ source }) => config.sources.get(source)?.subject)),
   ]);
-  const payloads = await openPayloads(context, toRead, stored);
-  const wanted = new Set(hashes);
-  const found = new Map<string, SubjectPlace>();
-  const note = (place: SubjectPlace): void => {
-    if (wanted.has(place.subject ?? "")) found.set(`${place.requestSeq} ${place.itemIndex}`, place);
-  };
-  for (const { edit: _, ...record } of records) note(record);
+  const findings = new Findings(hashes);
+  for (const record of records) findings.note(record);
+  for (const part of pruned) searchPruned(context, part, findings);
 
-  let unreadableItems = 0;
-  for (const part of toRead) {
-    const payload = payloads.get(part.seq);
-    if (!payload) continue;
-    const open = openRequest(part, config.sources.get(part.source), payload);
-    const edits = records.filter(
-      ({ requestSeq, edit }) => requestSeq === part.seq && edit !== null,
-    );
-    unreadableItems += await searchPayload(context, open, part, edits, note);
+  const damaged = new Map<Part, string>();
+  const searching = kept.map((part) =>
+    searchPayload(context, part, stored, records, findings).catch((error) => {
+      if (error instanceof BucketError) throw error;
+      damaged.set(part, messageOf(error));
+    }),
+  );
+  await Promise.all(searching);
+  // A rewrite may have replaced the objects since they were named. The step is then taken again.
+  if (await hasAnyChanged(context, [...damaged.keys()])) {
+    return { found: [], searched: NO_PROGRESS.searched, next: from };
   }
   const searched = {
     requests: parts.filter(({ start }) => start === 0).length,
-    items: parts.reduce((sum, { start, end }) => sum + end - start, 0),
-    unreadableItems,
-    unsearchableItems: untagged?.count ?? 0,
+    items: countItems(parts),
+    unreadableItems: findings.unreadableItems,
+    unsearchableItems: (untagged?.count ?? 0) + countItems([...damaged.keys()]),
   };
-  return { found: [...found.values()], searched, next };
+  const [refusal] = [...damaged].map(
+    ([{ id }, reason]) =>
+      `The payload of request ${id} could not be searched. ${reason} Then erase again.`,
+  );
+  return { found: [...findings.places.values()], searched, next, refusal };
 }
 
-async function nextParts(
-  { db, config }: Context,
-  from: Place,
-  lastSeq: number,
-): Promise<{ parts: Part[]; next: Place | null }> {
-  const page = await db.all(
-    REQUEST.select(sql`
-      FROM sluice_requests
-      WHERE seq >= ${from.requestSeq} AND seq <= ${lastSeq}
-      ORDER BY seq
-      LIMIT ${STEP_REQUESTS}`),
-  );
-  // A source that has left the code may have named subjects, which its items' records still have.
-  const relevant = page.filter(({ source, layout }) => {
-    const configured = config.sources.get(source);
-    return !configured || configured.subject || layout.subject;
-  });
-  const fitting = firstThatFit(relevant, (request) =>
-    request.payloadPruned ? 0 : heldBytesOf(request),
-  );
-  const parts: Part[] = [];
-  let itemsLeft = STEP_ITEMS;
-  for (const request of relevant) {
-    const start = request.seq === from.requestSeq ? from.itemIndex : 0;
-    const end =
-      parts.length < fitting.length ? Math.min(request.itemCount, start + itemsLeft) : start;
-    const hasRoom = parts.length < fitting.length && itemsLeft > 0;
-    if (hasRoom) parts.push({ ...request, start, end });
-    if (!hasRoom || end < request.itemCount)
-      return { parts, next: { requestSeq: request.seq, itemIndex: end } };
-    itemsLeft -= end - start;
+/** Of the items that a step looks at, the subjects' own. */
+class Findings {
+  readonly places = new Map<string, SubjectPlace>();
+  /** Items too broken to name a subject. */
+  unreadableItems = 0;
+  readonly #hashes: ReadonlySet<string>;
+
+  constructor(hashes: readonly string[]) {
+    this.#hashes = new Set(hashes);
   }
-  const last = page[STEP_REQUESTS - 1];
-  return { parts, next: last ? { requestSeq: last.seq + 1, itemIndex: 0 } : null };
+
+  note({ requestSeq, itemIndex, subject }: SubjectPlace): void {
+    if (!this.#hashes.has(subject ?? "")) return;
+    this.places.set(`${requestSeq} ${itemIndex}`, { requestSeq, itemIndex, subject });
+  }
 }
 
-/** Returns how many items were too broken to name a subject. */
+function countItems(parts: readonly Part[]): number {
+  return parts.reduce((sum, { start, end }) => sum + end - start, 0);
+}
+
+function indexesOf(start: number, end: number): number[] {
+  return Array.from({ length: end - start }, (_, at) => start + at);
+}
+
+async function hasAnyChanged({ db }: Context, parts: readonly Part[]): Promise<boolean> {
+  if (parts.length === 0) return false;
+  const now = await db.all(selectRequestsAt(parts.map(({ seq }) => seq)));
+  return parts.some((part) => now.find(({ seq }) => seq === part.seq)?.revision !== part.revision);
+}
+
+/** A header that names the subject outlives the payload, and plain records leave no other trace. */
+function searchPruned({ config }: Context, part: Part, findings: Findings): void {
+  const selector = config.sources.get(part.source)?.subject;
+  if (typeof selector !== "object" || !("header" in selector)) return;
+  const named = identifier(part.headers[selector.header.toLowerCase()]);
+  if (named === null) return;
+  const subject = hashOfSubject(named);
+  for (const itemIndex of indexesOf(part.start, Math.max(part.end, 1))) {
+    findings.note({ requestSeq: part.seq, itemIndex, subject });
+  }
+}
+
 async function searchPayload(
   context: Context,
-  { payload, subjectOf }: OpenRequest,
-  { seq: requestSeq, start, end, itemCount, layout }: Part,
-  edits: readonly ItemRecord[],
-  note: (place: SubjectPlace) => void,
-): Promise<number> {
+  part: Part,
+  stored: readonly PayloadPart[],
+  records: readonly ItemRecord[],
+  findings: Findings,
+): Promise<void> {
+  const { seq: requestSeq, start, end, itemCount, layout } = part;
+  const payload = await openPayload(context, part, stored);
+  if (!payload) return searchPruned(context, part, findings);
+  const { subjectOf } = openRequest(part, context.config.sources.get(part.source), payload);
+  const edited = records.filter((one) => one.requestSeq === requestSeq && one.edit !== null);
   // A request with no items may still have a subject's envelope or headers.
   if (itemCount === 0 && layout.kind !== "erased") {
-    note({ requestSeq, itemIndex: 0, subject: subjectOf(undefined, payload.envelope) });
+    findings.note({ requestSeq, itemIndex: 0, subject: subjectOf(undefined, payload.envelope) });
   }
-  let unreadable = 0;
   for (let itemIndex = start; itemIndex < end; ) {
-    const length = end - itemIndex;
-    for (const item of await payload.read(
-      Array.from({ length }, (_, at) => itemIndex + at),
-      MAX_HELD_BYTES,
-    )) {
-      const edit = edits.find((record) => record.itemIndex === itemIndex)?.edit;
-      for (const { raw, unreadable: fault } of [item, ...(edit ? [{ text: edit }] : [])].map(
-        parseItem,
-      )) {
-        if (fault?.code === "erased") continue;
+    for (const item of await payload.read(indexesOf(itemIndex, end), MAX_HELD_BYTES)) {
+      const edit = edited.find((record) => record.itemIndex === itemIndex)?.edit;
+      const versions = edit ? [item, { text: edit }] : [item];
+      for (const { raw, unreadable } of versions.map(parseItem)) {
+        if (unreadable?.code === "erased") continue;
         const subject = subjectOf(raw, item.envelope);
-        if (subject) note({ requestSeq, itemIndex, subject });
-        else if (raw === undefined) unreadable += 1;
+        if (subject) findings.note({ requestSeq, itemIndex, subject });
+        else if (raw === undefined) findings.unreadableItems += 1;
       }
       if (++itemIndex % ITEMS_PER_PAUSE === 0) await context.sleep(0);
     }
   }
-  return unreadable;
 }
 
 type ItemRecord = SubjectPlace & { edit: string | null };
@@ -206,7 +197,7 @@ function recordsOf(parts: readonly Part[]): Statement {
     FROM ${each(parts.map(({ seq, start, end }) => [seq, start, end]))} AS part
     CROSS JOIN sluice_items
       ON request_seq = part.value ->> 0 AND item_index >= part.value ->> 1 AND item_index < part.value ->> 2
-    WHERE NOT blanked`;
+    WHERE NOT ${IS_BLANK}`;
 }
 
 function selectRecords(parts: readonly Part[], hashes: readonly string[]): Statement<ItemRecord> {

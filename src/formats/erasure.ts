@@ -61,7 +61,7 @@ export interface Searched {
   items: number;
   /** Items too broken to name a subject. */
   unreadableItems: number;
-  /** Items that ran before their source named subjects, and whose payload has been pruned. */
+  /** Items that ran before their source named subjects, and whose payload is pruned, or any of a damaged payload. */
   unsearchableItems: number;
 }
 
@@ -76,6 +76,6 @@ export interface ErasureProgress {
   searched: Searched;
   /** The last replay that it has looked at. */
   replaySeq: number;
-  /** Why some rows could not be erased. It goes on, and ends as `failed`. */
+  /** Why some rows could not be erased, or a payload searched. It goes on, and ends as `failed`. */
   refusal: string | null;
 }

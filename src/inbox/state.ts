@@ -62,7 +62,7 @@ export const NEW_REQUEST: RequestState = {
 };
 
 /** Whether a consumer still has something to do for the request. */
-export function needsConsumer({ status }: RequestState): boolean {
+export function needsConsumer({ status }: Pick<RequestState, "status">): boolean {
   return status !== "waiting" && !isFinal(status);
 }
 

@@ -28,10 +28,14 @@ export interface PayloadPart {
 }
 
 /**
- * Skips a payload whose request was not inserted, one that is there already, and one that was
- * pruned before a late write or a repeated drain brought it again.
+ * Skips a payload whose request was not inserted, and one that is there already. A late write or a
+ * repeated drain must not bring back what was pruned or erased since, and both raise the revision.
  */
-export function insertPayloads(all: readonly (PayloadContent & { id: string })[]): Statement[] {
+export function insertPayloads(
+  all: readonly (PayloadContent & { id: string })[],
+  { isRewrite = false } = {},
+): Statement[] {
+  const isWanted = isRewrite ? sql`true` : sql`revision = 0`;
   const { texts = [], inBucket = [] } = Object.groupBy(all, ({ objects }) =>
     objects ? "inBucket" : "texts",
   );
@@ -45,19 +49,22 @@ export function insertPayloads(all: readonly (PayloadContent & { id: string })[]
       SELECT seq, column2, column3
       FROM (VALUES ${sql.join(parts.slice(start, start + PARTS_PER_STATEMENT), sql`, `)})
       CROSS JOIN sluice_requests ON id = column1
-      WHERE payload_pruned = 0
+      WHERE ${isWanted}
       ON CONFLICT DO NOTHING`);
   }
-  return [...statements, ...unlessEmpty(inBucket, insertObjects)];
+  return [...statements, ...unlessEmpty(inBucket, (some) => insertObjects(some, isWanted))];
 }
 
-function insertObjects(payloads: readonly (PayloadContent & { id: string })[]): Statement {
+function insertObjects(
+  payloads: readonly (PayloadContent & { id: string })[],
+  isWanted: SQL,
+): Statement {
   return sql`
     INSERT INTO sluice_payloads (request_seq, part, text, objects)
     SELECT seq, 0, '', given.value -> 1
     FROM ${each(payloads.map(({ id, objects }) => [id, objects]))} AS given
     CROSS JOIN sluice_requests ON sluice_requests.id = given.value ->> 0
-    WHERE payload_pruned = 0
+    WHERE ${isWanted}
     ON CONFLICT DO NOTHING`;
 }
 

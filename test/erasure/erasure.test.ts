@@ -6,62 +6,26 @@ import { inserts, usesBucket, writes } from "../support/calls.ts";
 import { startSluice } from "../support/harness.ts";
 import { everythingStored, peopleApp, placesOf, startPeople } from "../support/people.ts";
 import { things } from "../support/things.ts";
+import {
+  ANN,
+  BLANK,
+  download,
+  erase,
+  finish,
+  item,
+  MARK,
+  marks,
+  ndjson,
+  REASON,
+  start,
+  type,
+} from "./erasing.ts";
 
-const MARK = "MARK";
-const ANN = "MARK-ann";
-const REASON = { reason: "A request under Article 17." };
-const BLANK = '{"sluice":"erased"}';
-const type = (name: string) => ({ "content-type": name });
-
-let made = 0;
-
-/** Each field of Ann's has the marker, but for the bill's id, which stays as its row's key. */
-function item(person: string, type: string, fields = {}) {
-  const tag = person === ANN ? MARK : person;
-  made += 1;
-  return {
-    eventId: `${tag}-e${made}`,
-    person,
-    type,
-    name: `${tag}-n${made}`,
-    bill: `b${made}`,
-    extra: `${tag}-x`,
-    ...fields,
-  };
-}
-
-const ndjson = (list) => list.map((one) => `${JSON.stringify(one)}\n`).join("");
 const csv = (list) =>
   [Object.keys(list[0]), ...list.map(Object.values)]
     .map((cells) => `${cells.join(";")}\r\n`)
     .join("");
 
-async function start(sluice, named = { subject: ANN }) {
-  return (await sluice.admin("/v1/admin/erasures", { ...named, ...REASON })).erasure.erasureId;
-}
-
-async function finish(sluice, erasureId) {
-  await sluice.drain();
-  for (let seconds = 0; seconds < 300; seconds += 2) {
-    const erasure = await sluice.admin(`/v1/admin/erasures/${erasureId}`);
-    if (erasure.status !== "running") return erasure;
-    await sluice.runFor(2 * SECOND_MS, 2 * SECOND_MS);
-  }
-  throw new Error(JSON.stringify(await sluice.admin(`/v1/admin/erasures/${erasureId}`)));
-}
-
-const erase = async (sluice, named?) => finish(sluice, await start(sluice, named));
-
-/** Wherever Ann's marker is, but in the column that names a bill's subject. */
-async function marks(sluice) {
-  await sluice.sql("UPDATE bills SET person = 'hidden' WHERE person = ?", ANN);
-  const places = await placesOf(sluice, MARK);
-  await sluice.sql("UPDATE bills SET person = ? WHERE person = 'hidden'", ANN);
-  return places;
-}
-
-const download = async (sluice, id) =>
-  (await sluice.adminFetch(`/v1/admin/requests/${id}/payload`)).text();
 const textOf = async (sluice, id, index) =>
   (await sluice.admin(`/v1/admin/requests/${id}/items/${index}`)).text;
 
@@ -257,7 +221,7 @@ describe("an erasure", () => {
       );
     }
     const erasure = await finish(sluice, erasureId);
-    await sluice.runFor(10 * SECOND_MS, 2 * SECOND_MS);
+    await sluice.runFor(10 * SECOND_MS, 5 * SECOND_MS);
 
     expect(await marks(sluice)).toEqual([]);
     expect(erasure).toMatchObject({
@@ -321,7 +285,7 @@ describe("an erasure", () => {
       await sluice.sql("SELECT name, crm_id FROM bills WHERE id = ?", queuedBill.bill),
     ).toEqual([{ name: "", crm_id: null }]);
     sluice.crmStatus = undefined;
-    await sluice.runFor(5 * MINUTE_MS);
+    await sluice.runFor(6 * MINUTE_MS, 3 * MINUTE_MS);
     expect(sluice.crmCalls.slice(callsBefore)).toEqual([
       { path: `/people/${queuedBill.name}`, body: JSON.stringify({ name: queuedBill.name }) },
       { path: "/people/bob%20later", body: '{"name":"bob later"}' },
@@ -379,7 +343,6 @@ describe("an erasure", () => {
     const isStep = (call) => steps.some((matches) => matches(call));
     const run = async (failsAt: number) => {
       const sluice = await startPeople();
-      made = 0;
       await sluice.ingest("events", [
         item(ANN, "called"),
         item("bob", "billed", { pad: "x".repeat(70_000) }),
@@ -393,7 +356,7 @@ describe("an erasure", () => {
         sluice.advance(SECOND_MS);
       }
       sluice.intercept = passThrough;
-      await sluice.runFor(3 * MINUTE_MS);
+      await sluice.runFor(2 * MINUTE_MS, 2 * MINUTE_MS);
       const { status, counts } = await finish(sluice, erasureId);
       return {
         calls,
@@ -549,7 +512,7 @@ describe("after an erasure", () => {
       "sluice_deliveries",
     ]);
     sluice.crmStatus = undefined;
-    await sluice.runFor(5 * MINUTE_MS);
+    await sluice.runFor(6 * MINUTE_MS, 3 * MINUTE_MS);
     expect(sluice.crmCalls.at(-1).body).toBe(JSON.stringify({ name: billed.name }));
     expect(await sluice.sql("SELECT paid FROM bills WHERE id = 'b'")).toEqual([{ paid: 1 }]);
     expect(await marks(sluice)).toEqual([]);

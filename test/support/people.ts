@@ -156,8 +156,11 @@ export async function everythingStored(sluice): Promise<Record<string, string[]>
     "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB '_cf_*'",
   );
   const stored = {};
-  for (const { name } of tables) {
-    stored[name] = (await sluice.sql(`SELECT * FROM "${name}"`)).map((row) => JSON.stringify(row));
+  const contents = await sluice.database.batch(
+    tables.map(({ name }) => sluice.database.prepare(`SELECT * FROM "${name}"`)),
+  );
+  for (const [at, { name }] of tables.entries()) {
+    stored[name] = contents[at].results.map((row) => JSON.stringify(row));
   }
   for (const key of sluice.bucket ? await sluice.objects() : []) {
     stored[key] = [key, await (await sluice.bucket.get(key)).text()];

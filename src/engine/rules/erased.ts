@@ -3,6 +3,8 @@ import { type ErasableTable, emptyCellOf } from "../../define/erase-options.ts";
 import type { EraseRule } from "../../define/target-table.ts";
 import { ERASED_MESSAGE } from "../../formats/erasure.ts";
 import type { Rejection } from "../../formats/outcomes.ts";
+import type { StoredCell } from "../../formats/row-id.ts";
+import type { PlannedRows } from "./planned-rows.ts";
 import { cellOf } from "./related-rows.ts";
 import type { RowState } from "./row-state.ts";
 
@@ -18,14 +20,42 @@ export function rulesFor(tables: readonly ErasableTable[], name: string): EraseR
   return tables.filter((table) => table.name === name).map(({ erase }) => erase);
 }
 
-/** The subject that a write gives its row, and the one that the row has. */
+/** The subject that a write gives its row, and the one that the row has. An emptied cell names none. */
 export function subjectsOf(
   action: WriteAction,
   row: RowState | undefined,
   { subject }: EraseRule,
 ): { given?: string; stored?: string } {
   const stored = row?.present ? cellOf({ ...action, values: row.cells }, subject.name) : undefined;
-  return { given: cellOf(action, subject.name)?.toString(), stored: stored?.toString() };
+  const given = cellOf(action, subject.name);
+  return { given: given?.toString() || undefined, stored: stored?.toString() || undefined };
+}
+
+/**
+ * Every subject that a lookup may give a row. It comes from a row as it was read, or as one of these
+ * writes leaves it, and that write may look it up in turn.
+ */
+export function subjectsLookedUp(
+  writes: readonly WriteAction[],
+  tables: readonly ErasableTable[],
+  rows: PlannedRows,
+): string[] {
+  const lookups = writes.flatMap((write) => write.lookups ?? []);
+  if (lookups.length === 0) return [];
+  const columns = new Set(tables.map(({ erase }) => erase.subject.label));
+  const cells: (StoredCell | undefined)[] = [];
+  // The set grows as the loop follows each lookup to the column that it takes.
+  for (const label of columns) {
+    const own = lookups.filter(({ column }) => column.label === label);
+    for (const lookup of own) cells.push(rows.find(lookup)?.(lookup.take.name));
+    for (const { from, take } of new Map(own.map((one) => [one.take.label, one])).values()) {
+      columns.add(take.label);
+      for (const write of writes) {
+        if (write.table.name === from.name) cells.push(cellOf(write, take.name));
+      }
+    }
+  }
+  return cells.flatMap((cell) => cell?.toString() || []);
 }
 
 /** Whether a write could put back anything that a rule erases. */

@@ -6,7 +6,8 @@ import { erasedEventKey, subjectHasher } from "../../formats/erasure.ts";
 import { rowId } from "../../formats/row-id.ts";
 import { abortIf, type Database, each, type Statement } from "../../platform/database.ts";
 import type { Entry, LedgerEntry, View } from "../rules/decision.ts";
-import { mayRestore, rulesFor, subjectsOf } from "../rules/erased.ts";
+import { mayRestore, rulesFor, subjectsLookedUp, subjectsOf } from "../rules/erased.ts";
+import { PlannedRows } from "../rules/planned-rows.ts";
 import { type GuardedRead, guardedRead } from "./guarded-read.ts";
 
 /** FROM and WHERE, for those of these subjects that are erased. */
@@ -21,23 +22,30 @@ export function erasedAmong(hashes: readonly string[]): SQL {
 export class ErasedSubjects {
   readonly #entries: readonly Entry[];
   readonly #tables: readonly ErasableTable[];
+  readonly #source: string;
+  /** Left empty if no table can be erased. */
+  readonly #writes: readonly WriteAction[];
   readonly #hashOf = subjectHasher();
   /** By hash, for each subject that has been asked about. */
   readonly #isErased = new Map<string, boolean>();
+  #hasErasedEvents = false;
 
   constructor(entries: readonly Entry[], targets: readonly TargetTable[]) {
     this.#entries = entries;
+    this.#source = entries[0]?.source ?? "";
     this.#tables = erasableTables(targets);
+    this.#writes =
+      this.#tables.length === 0
+        ? []
+        : entries.flatMap(({ evaluation }) => everyAction(evaluation.actions).filter(isWrite));
   }
 
   /** For the view's own call: the subjects that the items and their writes name, and erased events. */
   reads(view: View): GuardedRead[] {
-    const keys = this.#entries.flatMap(
-      ({ subject, evaluation }) => (subject !== null && evaluation.event?.key) || [],
-    );
     return [
       ...this.#read(this.#named()),
-      ...readErasedEvents(this.#entries[0]?.source ?? "", keys, view),
+      ...readErasedEvents(this.#source, this.#eventKeys({ haveSubjects: true }), view),
+      ...this.#askForErasedEvents(),
     ];
   }
 
@@ -47,12 +55,16 @@ export class ErasedSubjects {
     return hashes.length > 0 ? [abortIf(sql`EXISTS (SELECT 1 ${erasedAmong(hashes)})`)] : [];
   }
 
-  /** Once the view has its rows. It takes a call only for a row of another subject than its item's. */
+  /** Once the view has its rows. It takes a call only for what `reads` could not foresee. */
   async complete(
     db: Database,
     view: View,
   ): Promise<{ entries: readonly Entry[]; guards: Statement[] }> {
-    const reads = this.#read(this.#ofWrites(view));
+    const keys = this.#hasErasedEvents ? this.#eventKeys({ haveSubjects: false }) : [];
+    const reads = [
+      ...this.#read([...this.#ofWrites(view), ...this.#ofLookups(view)]),
+      ...readErasedEvents(this.#source, keys, view),
+    ];
     const results = await db.batch(reads.map(({ select }) => select));
     const guards = reads.map(({ merge }, position) => merge(results[position] ?? []));
     if (!this.#isErased.values().some(Boolean)) return { entries: this.#entries, guards };
@@ -67,6 +79,29 @@ export class ErasedSubjects {
     return { entries, guards };
   }
 
+  #eventKeys({ haveSubjects }: { haveSubjects: boolean }): string[] {
+    return this.#entries
+      .filter(({ subject }) => (subject !== null) === haveSubjects)
+      .flatMap(({ evaluation }) => evaluation.event?.key ?? []);
+  }
+
+  /**
+   * A source that names no subjects may have done so before. One look at the index says whether it has
+   * erased events, which spares all other sources the hash of every key.
+   */
+  #askForErasedEvents(): GuardedRead[] {
+    if (this.#eventKeys({ haveSubjects: false }).length === 0) return [];
+    const clauses = sql`
+      FROM sluice_events
+      WHERE source = ${this.#source} AND event_key GLOB '#*'
+      LIMIT 1`;
+    return [
+      guardedRead(sql`'true'`, clauses, (found) => {
+        this.#hasErasedEvents = found.length > 0;
+      }),
+    ];
+  }
+
   #named(): string[] {
     const ofItems = this.#entries
       .filter(({ subject }) => subject)
@@ -75,26 +110,20 @@ export class ErasedSubjects {
   }
 
   #ofWrites(view?: View): string[] {
-    if (this.#tables.length === 0) return [];
-    const isErasable = ({ table }: WriteAction): boolean =>
-      this.#tables.some(({ name }) => name === table.name);
-    return this.#entries
-      .flatMap(({ evaluation }) =>
-        everyAction(evaluation.actions).filter(isWrite).filter(isErasable),
-      )
-      .flatMap((action) =>
-        rulesFor(this.#tables, action.table.name)
-          .filter((rule) => mayRestore(action, rule))
-          .flatMap((rule) => {
-            const { given, stored } = subjectsOf(
-              action,
-              view?.rows.get(rowId(action.table, action.key)),
-              rule,
-            );
-            return given ?? stored ?? [];
-          }),
-      )
-      .map(this.#hashOf);
+    const subjects = this.#writes.flatMap((action) =>
+      rulesFor(this.#tables, action.table.name)
+        .filter((rule) => mayRestore(action, rule))
+        .flatMap((rule) => {
+          const row = view?.rows.get(rowId(action.table, action.key));
+          const { given, stored } = subjectsOf(action, row, rule);
+          return given ?? stored ?? [];
+        }),
+    );
+    return subjects.map(this.#hashOf);
+  }
+
+  #ofLookups(view: View): string[] {
+    return subjectsLookedUp(this.#writes, this.#tables, new PlannedRows(view)).map(this.#hashOf);
   }
 
   #read(wanted: readonly string[]): GuardedRead[] {

@@ -18,6 +18,8 @@ export interface UnblankedDelivery {
   leadingStatus: DeliveryStatus;
   /** Its destination is paused, backed off or not set up. */
   isHeld: boolean;
+  /** Its reply names its own subjects, so it is marked only as it runs, which it has yet to do. */
+  awaitsReply: boolean;
 }
 
 interface Copies<Delivery> {
@@ -77,7 +79,9 @@ export function decideBlanking<Delivery extends UnblankedDelivery>(
 
   const discards = givesUp && isOpen && record.outcome === "rejected";
   const cancelled = deliveries.filter((delivery) => givesUp && isStuck(delivery));
-  const blankedDeliveries = deliveries.filter((one) => isFinished(one) || cancelled.includes(one));
+  const blankedDeliveries = deliveries.filter(
+    (one) => (isFinished(one) && !one.awaitsReply) || cancelled.includes(one),
+  );
   return {
     blanksItem: !record?.blanked,
     endsWait: isWaiting,
