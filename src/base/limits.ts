@@ -56,3 +56,6 @@ export function isOverBytes(text: string, limit: number): boolean {
 export function limitsInWords({ bytes, items }: SizeLimits): string {
   return `${bytes / 2 ** 20} MiB and ${items.toLocaleString("en-US")} items`;
 }
+
+/** Subjects of one erasure. Their hashes are stored with it, and read at each of its turns. */
+export const MAX_SUBJECTS = 1000;

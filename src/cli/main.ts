@@ -17,6 +17,8 @@ import { devCommand } from "./project/dev.ts";
 import { initCommand } from "./project/init.ts";
 import { deadCommand } from "./repair/dead.ts";
 import { discardCommand } from "./repair/discard.ts";
+import { eraseCommand, liftErasureCommand } from "./repair/erase.ts";
+import { erasuresCommand } from "./repair/erasures.ts";
 import { pauseCommand, resumeCommand } from "./repair/pause.ts";
 import { replayCommand } from "./repair/replay.ts";
 import { cancelCommand, replaysCommand } from "./repair/replays.ts";
@@ -63,6 +65,7 @@ program.addCommand(requestsCommand);
 program.addCommand(payloadCommand);
 program.addCommand(deliveriesCommand);
 program.addCommand(replaysCommand);
+program.addCommand(erasuresCommand);
 program.addCommand(auditCommand);
 program.addCommand(sourcesCommand);
 program.addCommand(reconcileCommand);
@@ -81,6 +84,8 @@ program.addCommand(markDeliveredCommand);
 program.addCommand(confirmSnapshotCommand);
 program.addCommand(dismissSnapshotCommand);
 program.addCommand(resetStampCommand);
+program.addCommand(eraseCommand);
+program.addCommand(liftErasureCommand);
 
 // Exit quietly when the reader of a pipe closes it early, as `head` does.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

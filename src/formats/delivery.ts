@@ -59,7 +59,11 @@ export interface CircuitBreaker {
 }
 
 /** "PUT /orders/7", as the CLI and the console name a call. */
-export function requestLineOf({ method, path }: Pick<CallContent, "method" | "path">): string {
+export function requestLineOf(
+  call: Pick<CallContent, "method" | "path"> & { erasedAt?: string },
+): string {
+  const { method, path, erasedAt } = call;
+  if (erasedAt) return `${method} (erased)`;
   return path === null ? method : `${method} ${path}`;
 }
 

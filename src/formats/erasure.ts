@@ -26,6 +26,9 @@ export const ERASED_ITEM = '{"sluice":"erased"}';
 /** What stands where an error's text was. */
 export const ERASED_MESSAGE = "The text is erased, with the rest of its subject's data.";
 
+/** Why an erased item is rejected if it runs again. */
+export const CANNOT_RUN_MESSAGE = "The item was erased with its subject's data, so it cannot run.";
+
 /** The ledger key of an erased event, by which its repeat is still known. Other keys start with `[`. */
 export function erasedEventKey(key: string): string {
   return key.startsWith("#") ? key : `#${fingerprint(key)}`;

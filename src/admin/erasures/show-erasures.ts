@@ -2,7 +2,12 @@ import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
-import { type StoredErasure, selectErasure, selectErasures } from "../../erasure/erasures.ts";
+import {
+  type StoredErasure,
+  selectErased,
+  selectErasure,
+  selectErasures,
+} from "../../erasure/erasures.ts";
 import {
   ERASURE_COUNTS,
   ERASURE_PHASES,
@@ -51,6 +56,10 @@ export const erasureSchema = z
     status: z.enum(ERASURE_STATUSES),
     phase: z.enum(ERASURE_PHASES).nullable().describe("Null once it has ended."),
     hashes: z.array(z.string()).describe("Of its subjects."),
+    lifted: z
+      .int()
+      .optional()
+      .describe("How many of them are no longer erased. A list does not have it."),
     counts: countsSchema,
     searched: searchedSchema,
     waitsFor: z.string().nullable(),
@@ -93,7 +102,11 @@ export async function getErasure(
   { erasureId }: z.output<typeof erasureRefSchema>,
 ): Promise<Result<Erasure>> {
   const erasure = await db.first(selectErasure(erasureId));
-  return erasure ? ok(showErasure(erasure)) : refuse("not_found", "No erasure has this id.");
+  if (!erasure) return refuse("not_found", "No erasure has this id.");
+  const { status, subjects } = erasure;
+  // A running erasure cannot be lifted, and is the one that is read again and again.
+  const erased = status === "running" ? subjects : await db.all(selectErased(subjects));
+  return ok({ ...showErasure(erasure), lifted: subjects.length - erased.length });
 }
 
 export async function listErasures(

@@ -26,13 +26,8 @@ export async function startErasure(
   context: Context,
   { dryRun, reason: given = "", actor: who, ...named }: z.output<typeof startErasureSchema>,
 ): Promise<Result<z.infer<typeof startedErasureSchema>>> {
-  const { sources, targets } = context.config;
-  if (!sources.values().some(({ subject }) => subject) && erasableTables(targets).length === 0) {
-    return refuse(
-      "conflict",
-      "No source or target has `subject`, so nothing says whose data is whose. Set it, and deploy.",
-    );
-  }
+  const possible = checkErasable(context);
+  if (!possible.ok) return possible;
   const hashes = hashesOf(named);
   if (!hashes.ok) return hashes;
   if (!dryRun && !given) return refuseField("invalid_request", "reason", NEEDS_REASON);
@@ -60,4 +55,14 @@ export async function startErasure(
   context.log({ event: "erasure_started", erasureId: id, hashes: hashes.value });
   await dispatch(context, [pointerTo("erasure", { id, generation: 0 })]);
   return ok({ preview, erasure: committed.value.map(showErasure)[0] ?? null });
+}
+
+export function checkErasable({ config: { sources, targets } }: Context): Result<void> {
+  if (sources.values().some(({ subject }) => subject) || erasableTables(targets).length > 0) {
+    return ok(undefined);
+  }
+  return refuse(
+    "conflict",
+    "No source or target has `subject`, so nothing says whose data is whose. Set it, and deploy.",
+  );
 }

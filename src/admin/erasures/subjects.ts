@@ -1,10 +1,7 @@
 import { z } from "zod";
 import { ok, type Result, refuseField } from "../../base/errors.ts";
-import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
+import { MAX_IDENTIFIER_CHARS, MAX_SUBJECTS } from "../../base/limits.ts";
 import { hashOfSubject } from "../../formats/erasure.ts";
-
-/** Their hashes are stored with the erasure, and read at each of its turns. */
-export const MAX_SUBJECTS = 1000;
 
 const subjectSchema = z.union([z.string().min(1).max(MAX_IDENTIFIER_CHARS), z.int()]);
 

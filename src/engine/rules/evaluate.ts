@@ -14,7 +14,7 @@ import { lift } from "../../define/schema-version.ts";
 import { type EventOptions, type ItemContext, nameOf } from "../../define/selector.ts";
 import { checkSnapshotActions } from "../../define/snapshot-options.ts";
 import type { Source } from "../../define/source.ts";
-import { ERASED_ITEM } from "../../formats/erasure.ts";
+import { CANNOT_RUN_MESSAGE, ERASED_ITEM } from "../../formats/erasure.ts";
 import { ItemError, type Rejection, rejection } from "../../formats/outcomes.ts";
 import type { ContextReads, EventContext } from "./context-reads.ts";
 import { type EventIdentity, identify } from "./event.ts";
@@ -52,10 +52,7 @@ export interface ParsedItem {
   unreadable: Rejection | undefined;
 }
 
-const ERASED = rejection(
-  "erased",
-  "The item was erased with its subject's data, so it cannot run.",
-);
+const ERASED = rejection("erased", CANNOT_RUN_MESSAGE);
 
 export function parseItem({ text, fault }: ItemText): ParsedItem {
   if (text === ERASED_ITEM) return { text, unreadable: ERASED };
