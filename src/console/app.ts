@@ -15,6 +15,8 @@ import { addDeliveries } from "./pages/deliveries.tsx";
 import { addDeliveryRepairs } from "./pages/delivery-repairs.tsx";
 import { addDestination } from "./pages/destination.tsx";
 import { addDoctor } from "./pages/doctor.tsx";
+import { addErasureChanges } from "./pages/erasure-changes.tsx";
+import { addErasures } from "./pages/erasures.tsx";
 import { addItem } from "./pages/item.tsx";
 import { addMap } from "./pages/map.tsx";
 import { addNewReplay } from "./pages/new-replay.tsx";
@@ -103,6 +105,8 @@ export function createConsole(): Pages {
   addDeliveryRepairs(pages);
   addNewReplay(pages);
   addReplays(pages);
+  addErasureChanges(pages);
+  addErasures(pages);
   addPause(pages);
   addTryNow(pages);
   addAudit(pages);

@@ -25,6 +25,10 @@ export function replayLink(replayId: string): string {
   return link(`/replays/${encodeURIComponent(replayId)}`);
 }
 
+export function erasureLink(erasureId: string): string {
+  return link(`/erasures/${encodeURIComponent(erasureId)}`);
+}
+
 export function deliveryLink(key: string, query?: Query): string {
   return link(`/deliveries/${encodeURIComponent(key)}`, query);
 }

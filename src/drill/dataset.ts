@@ -11,6 +11,7 @@ import type { TargetTable } from "../define/target-table.ts";
 import type { Context } from "../engine/context.ts";
 import type { Evaluation } from "../engine/rules/evaluate.ts";
 import type { CallContent } from "../formats/delivery.ts";
+import { NO_SUBJECT } from "../formats/erasure.ts";
 import type { Rejection } from "../formats/outcomes.ts";
 import { rowId } from "../formats/row-id.ts";
 
@@ -42,6 +43,8 @@ export interface Dataset {
   /** They leave out the items that ask for nothing, which can make no difference. */
   parts: Part[];
   rejected: (Rejection & { index: number })[];
+  /** The items that ask for something, and in which their source's `subject` finds nothing. */
+  withoutSubject: number[];
   targets: TargetTable[];
   /** By row id, in the samples' order. */
   writes: Map<string, DatasetWrite[]>;
@@ -55,10 +58,12 @@ export async function readDataset(
 ): Promise<Result<Dataset>> {
   const parts: Part[] = [];
   const items: Evaluation[] = [];
+  const withoutSubject: number[] = [];
   for (const [number, input] of inputs.entries()) {
     const read = await readSample(context, input, number, MAX_ITEMS - items.length);
     if (!read.ok) return read;
     parts.push(...read.value.parts);
+    withoutSubject.push(...read.value.withoutSubject.map((index) => items.length + index));
     items.push(...read.value.items);
   }
   const actions = items.flatMap((item) => everyAction(item.actions));
@@ -71,6 +76,7 @@ export async function readDataset(
     itemCount: items.length,
     parts,
     rejected: items.flatMap(({ rejection }, index) => (rejection ? { index, ...rejection } : [])),
+    withoutSubject,
     targets: [...new Set(actions.filter(changesTable).map(({ table }) => table))],
     writes: Map.groupBy(writes, ({ table, key }) => rowId(table, key)),
     droppable: new Set(droppable),
@@ -82,7 +88,7 @@ async function readSample(
   input: TrialInput,
   number: number,
   maxItems: number,
-): Promise<Result<{ parts: Part[]; items: Evaluation[] }>> {
+): Promise<Result<{ parts: Part[]; items: Evaluation[]; withoutSubject: number[] }>> {
   const settings = context.config.sources.get(input.source.toLowerCase());
   // A file cannot hold an event id that comes in a header, so each request is given one.
   const id = settings?.event?.id;
@@ -99,7 +105,8 @@ async function readSample(
     return refuse("too_many_items", `A drill takes ${MAX_ITEMS} items in all, and these are more.`);
   }
 
-  const items = (await evaluate(0, itemCount)).map(({ evaluation }) => evaluation);
+  const entries = await evaluate(0, itemCount);
+  const items = entries.map(({ evaluation }) => evaluation);
   const active = items.flatMap(({ actions }, index) => (actions.length > 0 ? index : []));
   if (active.length === 0) return refuse("invalid_body", nothingToDrill(source, items));
   const sample: Sample = {
@@ -112,7 +119,8 @@ async function readSample(
     },
   };
   const lists = settings?.snapshot ? [[...items.keys()]] : active.map((index) => [index]);
-  return ok({ parts: lists.map((indexes) => ({ sample, indexes })), items });
+  const withoutSubject = active.filter((index) => entries[index]?.subject === NO_SUBJECT);
+  return ok({ parts: lists.map((indexes) => ({ sample, indexes })), items, withoutSubject });
 }
 
 export function contentOf({ method, path, body }: Omit<CallContent, "format">): string {

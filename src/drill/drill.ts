@@ -40,6 +40,7 @@ export interface DrillReport {
   /** Rows that several items write differently. With none, order was not tested. */
   contestedRows: number;
   rejected: Dataset["rejected"];
+  withoutSubject: Dataset["withoutSubject"];
   drills: ({
     name: "twice" | "shuffled" | "crashed";
     runs: number;
@@ -108,6 +109,7 @@ export async function drill(
     rows: dataset.writes.size,
     contestedRows: [...dataset.writes.values()].filter(disagree).length,
     rejected: dataset.rejected,
+    withoutSubject: dataset.withoutSubject,
     drills,
     causes: Object.fromEntries(causes.map((cause) => [cause, CAUSES[cause]])),
   });

@@ -21,6 +21,7 @@ const ITEM = columnsOf(items, [
   "due",
   "discardedAt",
   "processedAt",
+  "blanked",
 ]);
 
 export type StoredItem = RowOf<typeof ITEM>;
@@ -84,6 +85,11 @@ export function abortUnlessRejected(places: readonly Place[]): Statement {
     ${places.length} <> (
       SELECT count(*) FROM sluice_items WHERE ${isAt(places)} AND outcome = 'rejected'
     )`);
+}
+
+/** An edit of an erased item would be stored where no erasure looks again. */
+export function abortIfBlanked(place: Place): Statement {
+  return abortIf(sql`EXISTS (SELECT 1 FROM sluice_items WHERE ${isAt([place])} AND blanked)`);
 }
 
 /** Aborts if the item has run, or an operator has changed it, since it was read. */

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { isoTime, timeInWords } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
 import { BODY_FORMATS, DELIVERY_STATUSES, METHODS } from "../formats/delivery.ts";
+import { ERASED_MESSAGE } from "../formats/erasure.ts";
 import { REQUEST_STATUSES } from "../formats/request.ts";
 import { findEndpoint } from "./call.ts";
 import { type StoredDelivery, selectDeliveriesOfRequest, selectMarks } from "./deliveries.ts";
@@ -132,7 +133,12 @@ export async function showDeliveries(
     finishedAt: isoTime(row.finishedAt),
     ...(row.erasedAt !== null && { erasedAt: isoTime(row.erasedAt) }),
     held: isWaiting(row) ? (holds.get(row.destination) ?? null) : null,
-    attempts: row.attempts.map((attempt) => ({ ...attempt, at: isoTime(attempt.at) })),
+    attempts: row.attempts.map((attempt) => ({
+      ...attempt,
+      at: isoTime(attempt.at),
+      // With neither a status nor an error, it would look like a call in flight.
+      ...(row.erasedAt !== null && attempt.status === null && { error: ERASED_MESSAGE }),
+    })),
   }));
 }
 

@@ -3,6 +3,7 @@ import { getTableConfig, type SQLiteTable } from "drizzle-orm/sqlite-core";
 import type { Database, Statement } from "./database.ts";
 import * as control from "./schema/control.ts";
 import * as deliveries from "./schema/deliveries.ts";
+import * as erasure from "./schema/erasure.ts";
 import * as ledger from "./schema/ledger.ts";
 import * as monitoring from "./schema/monitoring.ts";
 import * as operations from "./schema/operations.ts";
@@ -33,7 +34,7 @@ export interface StoredTable {
 
 /** Sluice's own tables, as this release needs them. */
 export function ownTables(): { name: string; columns: string[]; indexes: string[] }[] {
-  return [control, deliveries, ledger, monitoring, operations, requests]
+  return [control, deliveries, erasure, ledger, monitoring, operations, requests]
     .flatMap((schema) => Object.values<SQLiteTable>(schema))
     .map((table) => getTableConfig(table))
     .map(({ name, columns, indexes }) => ({

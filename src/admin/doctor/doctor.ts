@@ -6,6 +6,7 @@ import { healthOf } from "../../monitor/health.ts";
 import { selectFirstRequest, selectMonitor, toMonitor } from "../../monitor/sql/monitor.ts";
 import { findEndpoint } from "../../outbox/call.ts";
 import { checkBucket, checkStoredPayloads, checkTestObject } from "./check-bucket.ts";
+import { checkErasure } from "./check-erasure.ts";
 import { checkMigrations, checkTargets } from "./check-tables.ts";
 import { PROBED_QUEUES, selectProbesSince } from "./probe-queues.ts";
 
@@ -18,7 +19,7 @@ export const doctorInputSchema = z.object({
 });
 
 const findingSchema = z.object({
-  check: z.enum(["migrations", "target", "secret", "sweep", "queue", "bucket"]),
+  check: z.enum(["migrations", "target", "secret", "sweep", "queue", "bucket", "erasure"]),
   subject: z.string(),
   status: z.enum(["ok", "warning", "failed"]),
   detail: z.string(),
@@ -44,6 +45,7 @@ export async function doctor(
   ];
   // The remaining checks read Sluice's own tables, so they need the migrations.
   if (migrations.status !== "ok") return { findings };
+  findings.push(...(await checkErasure(context)));
   findings.push(...(await checkStoredPayloads(context)), await checkSweep(context));
   if (probe !== undefined) findings.push(...(await checkProbes(context, probe)));
   return { findings };

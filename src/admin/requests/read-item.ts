@@ -2,6 +2,7 @@ import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
+import { ERASED_ITEM } from "../../formats/erasure.ts";
 import { fingerprint } from "../../formats/fingerprint.ts";
 import { OUTCOMES } from "../../formats/outcomes.ts";
 import { rejectionSchema } from "../../inbox/receipt.ts";
@@ -22,6 +23,7 @@ export const itemSchema = z.object({
       "As it was received, or the JSON that a form or a row of CSV became. Text, so that every digit survives.",
     ),
   isTruncated: z.boolean().describe("`text` is only its start. The payload has all of it."),
+  isErased: z.boolean().describe("It was erased with its subject's data. `text` is a placeholder."),
   edit: z.string().nullable().describe("What an operator has put in its place."),
   outcome: z
     .enum(OUTCOMES)
@@ -61,6 +63,7 @@ export async function getItem(
     index,
     text: text.slice(0, MAX_ITEM_TEXT_CHARS).toWellFormed(),
     isTruncated: text.length > MAX_ITEM_TEXT_CHARS,
+    isErased: text === ERASED_ITEM,
     edit: row?.edit ?? null,
     outcome: row?.outcome ?? null,
     error: row?.code ? { code: row.code, pointer: row.pointer, message: row.message ?? "" } : null,

@@ -7,6 +7,7 @@ import { pointersToQueued, type RequeuedRequest } from "../../engine/sql/requeue
 import type { Place } from "../../formats/stamp.ts";
 import { requestSchema, summarise } from "../../inbox/receipt.ts";
 import {
+  abortIfBlanked,
   abortIfChanged,
   abortUnlessRejected,
   abortUnlessReopenable,
@@ -88,6 +89,7 @@ export async function resubmit(
     [
       abortUnlessReopenable([request.seq]),
       abortUnlessRejected([place]),
+      abortIfBlanked(place),
       ...(ifRevision === undefined ? [] : [abortIfChanged(place, item)]),
       ...resubmitItem(place, edit?.text),
       ...reopenRequests([request.seq], context.now()),
@@ -114,6 +116,12 @@ export async function findResubmittable(
   if (item?.outcome !== "rejected") {
     const state = item ? `is ${item.outcome}` : "is not rejected";
     return refuse("conflict", `Item ${index} ${state}. Only a rejected item can be resubmitted.`);
+  }
+  if (item.blanked || item.code === "erased") {
+    return refuse(
+      "conflict",
+      `Item ${index} was erased with its subject's data, so it cannot run again.`,
+    );
   }
   if (availability?.isPruned) return PAYLOAD_PRUNED;
   if (availability?.isDiscarded) {

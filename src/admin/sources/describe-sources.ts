@@ -1,8 +1,10 @@
 import { z } from "zod";
 import { destinationsReplyingTo } from "../../define/config.ts";
+import { erasableTables } from "../../define/erase-options.ts";
 import { leadingFieldsOf } from "../../define/leading-fields.ts";
 import { nameOf } from "../../define/selector.ts";
 import type { Context } from "../../engine/context.ts";
+import { rulesFor } from "../../engine/rules/erased.ts";
 import { headersOf } from "../../payload/csv.ts";
 import { sentSchemaOf } from "../../payload/sent-schema.ts";
 import { limitsOf } from "../../payload/source-limits.ts";
@@ -32,6 +34,7 @@ export const sourcesSchema = z
         items: z.string().nullable().describe("The path of the list inside an envelope."),
         columns: z.array(z.string()).describe("The names that a header of CSV is matched with."),
         events: z.boolean().describe("Its items are events, each with an id."),
+        subject: z.string().nullable().describe("In words: what says whose data an item is."),
         cloudEvents: z.boolean(),
         snapshot: z.boolean().describe("Each request is the whole content of a scope."),
         limits: z
@@ -61,6 +64,14 @@ export const sourcesSchema = z
         key: z.array(z.string()),
         stamp: z.string().nullable(),
         columns: z.array(z.string()),
+        erasure: z
+          .array(
+            z.object({
+              subject: z.string(),
+              erase: z.union([z.literal("row"), z.array(z.string())]),
+            }),
+          )
+          .describe("What an erasure does to its table, for each column that holds a subject."),
       }),
     ),
   })
@@ -86,6 +97,7 @@ export function describeSources(context: Context): Sources {
       items: source.items ?? null,
       columns: headersOf(source),
       events: source.event !== undefined,
+      subject: source.subject ? (nameOf(source.subject) ?? "what its code selects") : null,
       snapshot: source.snapshot !== undefined,
       cloudEvents: source.cloudEvents === true,
       limits: source.takesReplies ? undefined : limitsOf(source, context.bucket !== undefined),
@@ -103,6 +115,12 @@ export function describeSources(context: Context): Sources {
       key: table.key.map(({ name }) => name),
       stamp: table.stamp?.name ?? null,
       columns: [...table.columns.keys()],
+      erasure: rulesFor(erasableTables(context.config.targets), table.name).map(
+        ({ subject, columns }) => ({
+          subject: subject.name,
+          erase: columns === "row" ? columns : columns.map(({ name }) => name),
+        }),
+      ),
     })),
   };
 }

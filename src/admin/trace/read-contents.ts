@@ -4,6 +4,7 @@ import type { Action } from "../../define/actions.ts";
 import type { Context } from "../../engine/context.ts";
 import { type OpenRequest, openRequest } from "../../engine/items.ts";
 import { evaluate, parseItem } from "../../engine/rules/evaluate.ts";
+import { ERASED_ITEM } from "../../formats/erasure.ts";
 import type { StoredRequest } from "../../inbox/requests.ts";
 import type { PayloadItem } from "../../payload/items.ts";
 import { openPayload, selectPayloads } from "../../payload/store.ts";
@@ -20,12 +21,13 @@ const MAX_OPENED_BYTES = MAX_BODY_BYTES + 2_000_000;
 /** The item text that one page evaluates, which is as much as two of a consumer's chunks. */
 const MAX_EVALUATED_CHARS = 1_000_000;
 
-export const TEXT_STATES = ["whole", "cut", "pruned", "unread"] as const;
+export const TEXT_STATES = ["whole", "cut", "pruned", "unread", "erased"] as const;
 
 export interface WantedContent {
   request: StoredRequest;
   itemIndex: number;
   isPruned: boolean;
+  blanked: number;
   /** Up to one character more than `MAX_READ_EDIT_CHARS`. */
   edit: string | null;
 }
@@ -49,6 +51,7 @@ export async function readContents(
   return wanted.map((one) => {
     const found = read.get(one);
     const text = one.edit ?? found?.item?.text;
+    if (one.blanked || text === ERASED_ITEM) return { text: null, textState: "erased" };
     if (text === undefined) return { text: null, textState: one.isPruned ? "pruned" : "unread" };
     const isWhole = (one.edit?.length ?? 0) <= MAX_READ_EDIT_CHARS;
     if (!found?.item || !found.open.source || !isWhole || text.length > charsLeft)
@@ -70,7 +73,7 @@ export async function readContents(
 async function readItems(context: Context, wanted: readonly WantedContent[]): Promise<ReadItems> {
   const read: ReadItems = new Map();
   const byRequest = Map.groupBy(
-    wanted.filter(({ isPruned }) => !isPruned),
+    wanted.filter(({ isPruned, blanked }) => !isPruned && !blanked),
     ({ request }) => request,
   );
   const { requests, bytes } = smallestThatFit([...byRequest.keys()]);

@@ -29,7 +29,7 @@ const ITEM = sql.raw(`
   processed_at AS processedAt, attempt, history,
   event_id AS eventId, event_key AS eventKey, event_type AS eventType, entity,
   code, pointer, message, tie, flagged, waits_for AS waitsFor, deadline_at AS deadlineAt,
-  discarded_at AS discardedAt`);
+  discarded_at AS discardedAt, blanked`);
 
 /** In receipt order. Each way to match is a query of its own, so that each takes its index. */
 export function selectItems(search: ItemSearch, after: Place, limit: number): Statement<ItemRow> {

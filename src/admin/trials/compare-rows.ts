@@ -39,6 +39,8 @@ export interface RowMismatch {
   newer: "table" | "export" | null;
   /** The table holds a tombstone for it. */
   wasRemoved: boolean;
+  /** Those of a row that differs. */
+  storedCells?: RowState["cells"];
 }
 
 /** Compares each row that the export names with the row that is stored. */
@@ -74,7 +76,7 @@ function compare(
   if (expected.present === actual.present && columns.length === 0) return null;
   const kind = columns.length > 0 ? "differing" : expected.present ? "missing" : "extra";
   const wasRemoved = !actual.present && Object.values(actual.tombstones).some(Boolean);
-  return { kind, columns, newer: newerOf(expected, actual), wasRemoved };
+  return { kind, columns, newer: newerOf(expected, actual), wasRemoved, storedCells: actual.cells };
 }
 
 function newerOf(expected: RowState, actual: RowState): RowMismatch["newer"] {

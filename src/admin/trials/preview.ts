@@ -3,7 +3,8 @@ import { ok, type Result, refuse } from "../../base/errors.ts";
 import { WRITE_KINDS } from "../../define/actions.ts";
 import type { Context } from "../../engine/context.ts";
 import { decide } from "../../engine/decide.ts";
-import type { Decision } from "../../engine/rules/decision.ts";
+import type { Decision, Entry } from "../../engine/rules/decision.ts";
+import { NO_SUBJECT } from "../../formats/erasure.ts";
 import { OUTCOMES, type Outcome } from "../../formats/outcomes.ts";
 import { rejectionSchema } from "../../inbox/receipt.ts";
 import { snapshotSchema } from "../../inbox/snapshot/show.ts";
@@ -20,6 +21,10 @@ export const previewItemSchema = z.object({
   eventId: z.string().nullable(),
   eventType: z.string().nullable(),
   entity: z.string().nullable(),
+  subjectState: z
+    .enum(["named", "missing", "erased"])
+    .optional()
+    .describe("If its source has `subject`. For an erased one, `rows` lacks what stays erased."),
   outcome: z.enum(OUTCOMES),
   error: rejectionSchema.nullable(),
   tie: z.boolean(),
@@ -89,6 +94,11 @@ export async function preview(context: Context, input: TrialInput): Promise<Resu
   return ok({ source, counts: { received: items.length, ...counts }, items, snapshot });
 }
 
+function subjectStateOf({ subject, isErased }: Entry): PreviewItem["subjectState"] {
+  if (subject === null) return undefined;
+  return isErased ? "erased" : subject === NO_SUBJECT ? "missing" : "named";
+}
+
 export function showDecision(decision: Decision): PreviewItem {
   const { entry, flagged, waitsFor } = decision;
   const { event } = entry.evaluation;
@@ -97,6 +107,7 @@ export function showDecision(decision: Decision): PreviewItem {
     eventId: event?.id ?? null,
     eventType: event?.type ?? null,
     entity: event?.entity ?? null,
+    subjectState: subjectStateOf(entry),
     outcome: decision.outcome,
     error: decision.rejection,
     tie: decision.tie,

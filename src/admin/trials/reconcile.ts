@@ -5,6 +5,7 @@ import type { Context } from "../../engine/context.ts";
 import { Expectation } from "../../engine/rules/expectation.ts";
 import { type KeyedEntry, selectBusinessKeys, selectEvents } from "../../engine/sql/ledger.ts";
 import { withLookups } from "../../engine/sql/look-up.ts";
+import { erasedEventKey } from "../../formats/erasure.ts";
 import { rejectionSchema } from "../../inbox/receipt.ts";
 import type { Statement } from "../../platform/database.ts";
 import { rowKeySchema, showRowId } from "../rows/show-rows.ts";
@@ -17,6 +18,7 @@ import {
   readScopes,
   type TypedRange,
 } from "./compare-rows.ts";
+import { withoutErasures } from "./erased-rows.ts";
 import { openTrial, type TrialInput } from "./open-trial.ts";
 
 /** Mismatches of each kind that are spelled out. The counts cover them all. */
@@ -75,14 +77,17 @@ export async function reconcile(
   if (!range.ok) return range;
 
   const expected = new Expectation(context.config);
+  const subjects: (string | null | undefined)[] = [];
   for (let start = 0; start < itemCount; start += KEYS_PER_READ) {
     const entries = await evaluate(start, Math.min(start + KEYS_PER_READ, itemCount));
+    subjects.push(...entries.map(({ subject }) => subject));
     for (const entry of await withLookups(context.db, entries, () => true)) expected.add(entry);
   }
   if (snapshot?.state.scopeId) expected.scopes.set(snapshot.state.scopeId, snapshot.settings.table);
   const inScopes = await readScopes(context, expected.scopes);
   if (!inScopes.ok) return inScopes;
-  const mismatches = await compareRows(context, expected);
+  const compared = await compareRows(context, expected);
+  const mismatches = await withoutErasures(context, expected, subjects, compared);
   const covered = new Set([...range.value, ...inScopes.value]);
   const unlisted = [...covered].filter((id) => !expected.rows.has(id)).map(unlistedRow);
   const byKind = Object.groupBy([...mismatches, ...unlisted], ({ kind }) => kind);
@@ -133,10 +138,10 @@ async function findLost(
 ): Promise<{ unprocessed: number[]; lost: number[] }> {
   const suspects = mismatches.filter(isMendedBySending).flatMap(({ items }) => items);
   const doubtful = [...suspects, ...guarded.map(({ index }) => index)];
-  const events = await readKnown(
+  const events = await readKnownEvents(
     context,
+    source,
     doubtful.flatMap((index) => eventKeys.get(index) ?? []),
-    (keys) => selectEvents(source, keys),
   );
   const businessKeys = await readKnown(
     context,
@@ -160,6 +165,22 @@ async function findLost(
 /** With no version to say which is newer, sending could undo a later write or a later delete. */
 function isMendedBySending({ kind, newer, wasRemoved }: RowMismatch): boolean {
   return newer === "export" || (kind === "missing" && !wasRemoved);
+}
+
+/** The ledger has an erased event under the hash of its key. */
+async function readKnownEvents(
+  context: Context,
+  source: string,
+  keys: readonly string[],
+): Promise<Set<string>> {
+  const known = await readKnown(context, keys, (some) => selectEvents(source, some));
+  if (!context.config.sources.get(source)?.subject) return known;
+  const others = new Map(
+    keys.filter((key) => !known.has(key)).map((key) => [erasedEventKey(key), key]),
+  );
+  const erased = await readKnown(context, [...others.keys()], (some) => selectEvents(source, some));
+  for (const hashed of erased) known.add(others.get(hashed) ?? hashed);
+  return known;
 }
 
 async function readKnown(

@@ -70,6 +70,7 @@ export function deliveryRow(delivery: Delivery): Record<string, Cell> {
 
 /** Why a delivery has its status, where its calls do not say. */
 export function statusNote(delivery: Delivery): string | undefined {
+  if (delivery.erasedAt) return "Its content is erased.";
   return markNote(delivery) ?? orderNote(delivery) ?? delivery.held?.detail;
 }
 
@@ -103,6 +104,7 @@ function show(delivery: AnswerOf<"GET /v1/admin/deliveries/{key}">): void {
     Reply: replyNote(delivery),
     Created: moment(delivery.createdAt),
     Finished: moment(delivery.finishedAt),
+    Erased: moment(delivery.erasedAt ?? null),
     "Next call": moment(delivery.nextAttemptAt),
     Body: delivery.format === "none" ? null : delivery.body,
   });

@@ -2,6 +2,7 @@ import { createReadStream } from "node:fs";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
+import { withErasedNamed } from "../../formats/erasure-words.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import { CommandError } from "../exit.ts";
 import { temporaryFile } from "../files/text-file.ts";
@@ -33,6 +34,7 @@ async function payload(
     index,
   });
   if (options.json) return printJson(item);
+  if (item.isErased) throw new CommandError("The item was erased with its subject's data.");
   const { text, edit, isTruncated } = item;
   if (edit !== null) note("This is its latest edit. --json also has it as it was received.");
   else if (isTruncated) throw new CommandError("The item is too long. Print the whole payload.");
@@ -42,7 +44,7 @@ async function payload(
 async function write(input: Readable): Promise<void> {
   if (process.stdout.isTTY) {
     const lines = createInterface({ input, crlfDelay: Infinity });
-    for await (const line of lines) print(line.replaceAll("\t", "  "));
+    for await (const line of lines) print(withErasedNamed(line).replaceAll("\t", "  "));
   } else {
     await pipeline(input, process.stdout, { end: false });
   }

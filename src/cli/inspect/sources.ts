@@ -37,6 +37,22 @@ function show(
     destinations.map(({ name, secrets }) => ({ destination: name, secrets: namesOf(secrets) })),
   );
   printSection(targets.map(({ table, key, stamp }) => ({ table, key: key.join(", "), stamp })));
+  printSection(
+    sources.flatMap(({ name, subject }) =>
+      subject ? { source: name, "its subject": subject } : [],
+    ),
+  );
+  // A deployment of release 1 does not send `erasure`.
+  const erased = new Map(targets.map(({ table, erasure = [] }) => [table, erasure]));
+  printSection(
+    [...erased].flatMap(([table, rules]) =>
+      rules.map(({ subject, erase }) => ({
+        table,
+        "its subject": subject,
+        "an erasure": erase === "row" ? "deletes the row" : `empties ${erase.join(", ")}`,
+      })),
+    ),
+  );
 }
 
 function namesOf(secrets: SourceDescription["secrets"]): string {

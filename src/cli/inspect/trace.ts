@@ -58,7 +58,9 @@ async function trace(id: string, options: ListOptions): Promise<void> {
   noteIfCut(found.nextCursor !== null);
   for (const list of found.incomplete) note(INCOMPLETE[list]);
   if (!found.request && found.arrivals.length + found.pruned.length + found.matches.length === 0) {
-    note("Nothing has this id. It may be unprocessed yet, refused at the door, or past retention.");
+    note(
+      "Nothing has this id. It may be unprocessed yet, refused at the door, erased, or past retention.",
+    );
     process.exitCode = EXIT.trouble;
   }
 }
@@ -101,6 +103,7 @@ function show({ request, arrivals, rows, pruned, matches }: Trace): void {
 
 function textOf({ text, textState, requestId, index }: Trace["arrivals"][number]): string {
   const whole = `\`sluice payload ${requestId} ${index}\``;
+  if (textState === "erased") return "(erased with its subject's data)";
   if (textState === "pruned") return "(retention has removed its payload)";
   if (text === null) return `(not read for this page: see ${whole})`;
   // In JSON, a line break is only layout.

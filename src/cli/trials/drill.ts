@@ -104,6 +104,10 @@ function show(answer: DrillReport): void {
     "Rejected, and so not drilled",
     rejected.map((rejection) => `item ${rejection.index}: ${rejectionOf(rejection)}`),
   );
+  printSome(
+    "Naming no subject, so that no erasure would find them",
+    answer.withoutSubject.map((index) => `item ${index}`),
+  );
   if (answer.passed && answer.contestedRows === 0) {
     print("", "No two items write one row differently, so order was hardly put to the test.");
     print("If your sender ever changes or corrects a row, add such items to the sample.");

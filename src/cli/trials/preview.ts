@@ -1,5 +1,6 @@
 import { MAX_ITEMS } from "../../base/limits.ts";
 import { describeCall } from "../../formats/delivery.ts";
+import { SUBJECT_REMARKS } from "../../formats/erasure-words.ts";
 import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { findSource } from "../client/sources.ts";
@@ -74,7 +75,8 @@ async function preview(filePath: string, options: PreviewOptions): Promise<void>
   if (answer.counts.rejected > 0 || snapshot?.hold) process.exitCode = EXIT.trouble;
 }
 
-export function effectsOf({ error, waitsFor, rows, calls, flagged }: PreviewItem): string[] {
+export function effectsOf(item: PreviewItem): string[] {
+  const { error, waitsFor, rows, calls, flagged, subjectState = "named" } = item;
   const effects = [
     error && rejectionOf(error),
     waitsFor && `waits for ${rowOf(waitsFor)}`,
@@ -85,6 +87,7 @@ export function effectsOf({ error, waitsFor, rows, calls, flagged }: PreviewItem
     }),
     ...calls.map((call) => `send to ${call.destination}: ${describeCall(call)}`),
     flagged && `flagged: once(${flagged.join(", ")}) was used for other effects`,
+    SUBJECT_REMARKS[subjectState],
   ].filter((effect) => effect !== null);
   return effects.length > 0 ? effects : [""];
 }

@@ -4,7 +4,7 @@ import { type AuditPage, auditQuerySchema, listAudit } from "../../admin/audit/l
 import { timeInWords } from "../../base/time.ts";
 import type { Pages } from "../context.ts";
 import { capitalised, cut, words } from "../format.ts";
-import { deliveryLink, replayLink, requestLink, subjectLink } from "../links.ts";
+import { deliveryLink, erasureLink, replayLink, requestLink, subjectLink } from "../links.ts";
 import { LetterLink } from "../parts/group.tsx";
 import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
 import { addView } from "../parts/routes.tsx";
@@ -21,6 +21,7 @@ const LINKS = new Map<string, (name: string) => string>([
   ["request", requestLink],
   ["delivery", deliveryLink],
   ["replay", replayLink],
+  ["erasure", erasureLink],
   ["source", (name) => subjectLink("source", name)],
   ["destination", (name) => subjectLink("destination", name)],
 ]);

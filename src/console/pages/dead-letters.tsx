@@ -7,6 +7,7 @@ import {
   listDeadLetterGroups,
   listDeadLetters,
 } from "../../admin/dead-letters/list-dead-letters.ts";
+import { isErasedError } from "../../formats/erasure-words.ts";
 import type { Pages } from "../context.ts";
 import { formatNumber } from "../format.ts";
 import { deliveryLink, itemLink, link, requestLink, searchLink } from "../links.ts";
@@ -131,9 +132,10 @@ const GroupActions: FC<{ group: Group }> = ({ group }) => {
   const { kind, name, ...scope } = groupQuery(group);
   return (
     <div class="row">
-      {kind === "delivery" ? (
+      {kind === "delivery" && (
         <Button href={link("/dead-letters/resend", groupQuery(group))}>Resend all</Button>
-      ) : (
+      )}
+      {kind !== "delivery" && !isErasedError(group.cause) && (
         <Button href={link("/replays/preview", { mode: "retry", source: name, ...scope })}>
           Retry all
         </Button>
@@ -151,7 +153,7 @@ const LetterActions: FC<{ letter: DeadLetter }> = ({ letter }) => (
   </div>
 );
 
-function actionsOf({ key, requestId, index }: DeadLetter): Record<string, string> {
+function actionsOf({ key, requestId, index, message }: DeadLetter): Record<string, string> {
   if (key !== null) {
     return { Resend: `${deliveryLink(key)}/resend`, Discard: `${deliveryLink(key)}/discard` };
   }
@@ -161,5 +163,6 @@ function actionsOf({ key, requestId, index }: DeadLetter): Record<string, string
     return { Retry: retry, Discard: `${requestLink(requestId)}/discard` };
   }
   const item = itemLink(requestId, index);
-  return { Edit: `${item}/resubmit`, Discard: `${item}/discard` };
+  const discard = { Discard: `${item}/discard` };
+  return isErasedError(message ?? "") ? discard : { Edit: `${item}/resubmit`, ...discard };
 }

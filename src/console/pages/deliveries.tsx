@@ -66,6 +66,12 @@ export function addDeliveries(pages: Pages): void {
             mark it as delivered.
           </Notice>
         )}
+        {delivery.erasedAt && (
+          <Notice tone="quiet">
+            Its path, body and answers were erased with its subject's data at{" "}
+            <Moment at={delivery.erasedAt} /> UTC, so it cannot be sent again.
+          </Notice>
+        )}
         <Card padded>
           <DeliveryFacts delivery={delivery} />
         </Card>

@@ -63,7 +63,11 @@ export function addItem(pages: Pages): void {
           </Card>
         )}
         <Card title="As received" footer={item.isTruncated && "This is only its start."} padded>
-          <Code text={item.text} />
+          {item.isErased ? (
+            <p class="muted">It was erased with its subject's data.</p>
+          ) : (
+            <Code text={item.text} />
+          )}
         </Card>
       </Page>
     );
@@ -104,11 +108,13 @@ const Due: FC<{ item: LiveItem }> = ({ item: { wait, isRequestDead } }) => {
   );
 };
 
-const Actions: FC<{ item: Item }> = ({ item: { requestId, index, discardedAt } }) => (
+const Actions: FC<{ item: Item }> = ({ item: { requestId, index, discardedAt, isErased } }) => (
   <>
     {!discardedAt && <Button href={`${itemLink(requestId, index)}/discard`}>Discard</Button>}
-    <Button href={`${itemLink(requestId, index)}/resubmit`} primary={!discardedAt}>
-      Edit and resubmit
-    </Button>
+    {!isErased && (
+      <Button href={`${itemLink(requestId, index)}/resubmit`} primary={!discardedAt}>
+        Edit and resubmit
+      </Button>
+    )}
   </>
 );

@@ -13,11 +13,13 @@ import {
 } from "../../admin/requests/read-payload.ts";
 import { readReplyOrigins } from "../../admin/trace/reply-origins.ts";
 import type { Result } from "../../base/errors.ts";
+import { withErasedNamed } from "../../formats/erasure-words.ts";
 import { isFinal } from "../../formats/request.ts";
 import { type Receipt, receiptOf } from "../../inbox/receipt.ts";
+import type { StoredRequest } from "../../inbox/requests.ts";
 import { locateRequest } from "../../inbox/spool/locate.ts";
 import { type Pages, queryOf } from "../context.ts";
-import { capitalised, cut } from "../format.ts";
+import { capitalised, counted, cut, formatNumber } from "../format.ts";
 import { link, requestLink, searchLink } from "../links.ts";
 import { Button, Card, Code, Facts, Figures, Notice } from "../parts/blocks.tsx";
 import { DELIVERY_COLUMNS } from "../parts/deliveries.tsx";
@@ -78,7 +80,13 @@ export function addRequest(pages: Pages): void {
         actions={
           <>
             <Button href={searchLink(id)}>Timeline</Button>
-            {!wasDiscarded && <Actions receipt={receipt} hasOpenItems={repairs.open > 0} />}
+            {!wasDiscarded && (
+              <Actions
+                receipt={receipt}
+                canRetry={found.value.layout.kind !== "erased"}
+                hasOpenItems={repairs.open > 0}
+              />
+            )}
           </>
         }
         refreshSeconds={refreshSecondsOf(receipt)}
@@ -86,6 +94,7 @@ export function addRequest(pages: Pages): void {
         {wasDiscarded && (
           <Notice tone="quiet">An operator has discarded it, so it will not run again.</Notice>
         )}
+        <Erased request={found.value} />
         {origin && (
           <Notice tone="quiet">
             <ReplyTo origin={origin} />
@@ -134,13 +143,28 @@ function refreshSecondsOf({ status }: Receipt): number | undefined {
     : REFRESH_SECONDS;
 }
 
-const Actions: FC<{ receipt: Receipt; hasOpenItems: boolean }> = ({
+const Erased: FC<{ request: StoredRequest }> = ({ request: { layout, itemCount } }) => {
+  if (layout.kind === "erased") {
+    return (
+      <Notice tone="quiet">Its payload and headers were erased with its subject's data.</Notice>
+    );
+  }
+  if (!layout.erasedItems) return null;
+  return (
+    <Notice tone="quiet">
+      An erasure has removed {formatNumber(layout.erasedItems)} of its {counted(itemCount, "item")}.
+    </Notice>
+  );
+};
+
+const Actions: FC<{ receipt: Receipt; hasOpenItems: boolean; canRetry: boolean }> = ({
   receipt: { requestId, status },
+  canRetry,
   hasOpenItems,
 }) => (
   <>
     {status === "dead" && <Button href={`${requestLink(requestId)}/discard`}>Discard</Button>}
-    {(status === "dead" || hasOpenItems) && (
+    {canRetry && (status === "dead" || hasOpenItems) && (
       <Button href={link("/replays/preview", { mode: "retry", requestId })} primary>
         Retry
       </Button>
@@ -199,7 +223,7 @@ const Payload: FC<{ requestId: string; payload?: Result<StoredPayload>; text?: s
       {text === undefined ? (
         <p class="muted">A payload this large is shown once the request has finished.</p>
       ) : (
-        <Code text={cut(text, SHOWN_PAYLOAD_CHARS)} />
+        <Code text={withErasedNamed(cut(text, SHOWN_PAYLOAD_CHARS))} />
       )}
     </Card>
   );

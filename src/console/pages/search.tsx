@@ -142,7 +142,7 @@ const NothingFound: FC = () => (
       An event id or entity key must match exactly. A requestId, delivery key or replay id needs its
       first eight characters. An event shows here once it has been processed, and a plain record
       under <a href={link("/rows")}>its row</a>. A request that is held in the bucket needs its
-      whole id.
+      whole id. The ids of an erased event are no longer known.
     </Empty>
   </Card>
 );

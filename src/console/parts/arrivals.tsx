@@ -102,7 +102,7 @@ const Identity: FC<{ arrival: Arrival }> = ({ arrival }) => {
             </>
           ),
       )}
-      {textState === "pruned" ? (
+      {textState === "pruned" || textState === "erased" ? (
         `item ${index}`
       ) : (
         <a href={itemLink(requestId, index)}>item {index}</a>
@@ -116,6 +116,7 @@ const Said: FC<{ arrival: Arrival }> = ({
   arrival: { text, textState, edited, requestId, index },
 }) => {
   const open = <a href={itemLink(requestId, index)}>Open the item</a>;
+  if (textState === "erased") return <p>What it said was erased with its subject's data.</p>;
   if (textState === "pruned") return <p>Retention has removed what it said.</p>;
   if (text === null) return <p>What it said was not read for this page. {open}.</p>;
   return (

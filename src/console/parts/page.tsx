@@ -17,6 +17,7 @@ export const SECTIONS = {
   "Dead letters": "/dead-letters",
   Deliveries: "/deliveries",
   Replays: "/replays",
+  Erasures: "/erasures",
   Rows: "/rows",
   Map: "/map",
   Doctor: "/doctor",

@@ -1,6 +1,7 @@
 import type { FC } from "hono/jsx";
 import type { PreviewItem } from "../../admin/trials/preview.ts";
 import { describeCall } from "../../formats/delivery.ts";
+import { SUBJECT_REMARKS } from "../../formats/erasure-words.ts";
 import { Code } from "./blocks.tsx";
 import { RowName } from "./rows.tsx";
 import { Reason } from "./timeline.tsx";
@@ -15,6 +16,9 @@ export const PreviewedItem: FC<{ item: PreviewItem }> = ({ item }) => (
       <small>{[item.eventType, item.eventId].filter(Boolean).join(" · ")}</small>
     </p>
     {item.error && <Reason error={item.error} />}
+    {item.subjectState && item.subjectState !== "named" && (
+      <p>{SUBJECT_REMARKS[item.subjectState]}</p>
+    )}
     {item.waitsFor && (
       <p>
         It would wait for the row <RowName row={item.waitsFor} />.

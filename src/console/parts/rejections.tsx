@@ -1,5 +1,6 @@
 import type { FC } from "hono/jsx";
 import type { Context } from "../../engine/context.ts";
+import { withErasedNamed } from "../../formats/erasure-words.ts";
 import type { Receipt } from "../../inbox/receipt.ts";
 import { countRepairs, selectEditStarts } from "../../inbox/repairs.ts";
 import { cut, formatNumber } from "../format.ts";
@@ -85,7 +86,7 @@ const Texts: FC<{ received?: string; edit?: string }> = ({ received, edit }) => 
         text !== undefined && (
           <>
             {edit !== undefined && <small>{label}</small>}
-            <Code text={cut(text, SHOWN_ITEM_CHARS)} />
+            <Code text={cut(withErasedNamed(text), SHOWN_ITEM_CHARS)} />
           </>
         ),
     )}

@@ -21,6 +21,8 @@ import { FILTER_PAGES } from "./filters.tsx";
 import { Page, type Section } from "./page.tsx";
 import { noteRefusal, parse, RefusalNotice, showRefusal } from "./refusal.tsx";
 
+const DESTRUCTIVE_VERBS = ["Discard", "Erase"];
+
 /** Adds a page that checks its address against `schema`, reads once, and shows what it read. */
 export function addView<Input, Value>(
   pages: Pages,
@@ -136,7 +138,10 @@ function showQuestion(
           <OtherFaults />
           <div class="row">
             {verb && (
-              <button type="submit" class={verb === "Discard" ? "primary bad" : "primary"}>
+              <button
+                type="submit"
+                class={DESTRUCTIVE_VERBS.includes(verb) ? "primary bad" : "primary"}
+              >
                 {verb}
               </button>
             )}

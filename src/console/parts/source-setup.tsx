@@ -40,6 +40,7 @@ export const Setup: FC<{ description: SourceDescription; source: Source; baseUrl
             Secrets: inUse.length > 0 && <Secrets secrets={inUse} />,
             Items: events ? "Events: each id takes effect once" : "Records with no event id",
             Requires: requires.length > 0 && <Requirements of={requires} />,
+            Subject: setup.description.subject && capitalised(setup.description.subject),
             "Path of the list": items && <code>{items}</code>,
             "Kept headers": headers.length > 0 && <code>{headers.join(", ")}</code>,
           }}

@@ -70,7 +70,7 @@ export function deliveryEntries(delivery: Delivery): TimelineEntry[] {
     ),
     more: (
       <>
-        {delivery.path && (
+        {(delivery.path || delivery.erasedAt) && (
           <p>
             <code>{requestLineOf(delivery)}</code>
           </p>
