@@ -38,7 +38,15 @@ test("a healthy deployment passes every kind of check, and no secret is shown", 
   const { findings } = await sluice.admin(`/v1/admin/doctor?probe=${probe}`);
 
   expect(new Set(findings.map(({ check, status }) => `${check} ${status}`))).toEqual(
-    new Set(["migrations ok", "target ok", "secret ok", "sweep ok", "queue ok", "bucket ok"]),
+    new Set([
+      "erasure ok",
+      "migrations ok",
+      "target ok",
+      "secret ok",
+      "sweep ok",
+      "queue ok",
+      "bucket ok",
+    ]),
   );
   for (const secret of Object.values(secrets)) {
     expect(JSON.stringify(findings)).not.toContain(secret);

@@ -71,7 +71,7 @@ test("an operator previews, confirms and lifts an erasure, and no address or coo
   expect(results).toEqual([{ email: null }, { email: "customer-bob@example.com" }]);
 
   await follow("Lift");
-  await page.getByLabel("Reason").fill("They have signed up again");
+  await page.getByLabel("Reason").fill(`A new consent from ${SUBJECT}.`);
   await press("Lift");
   await page.getByText("It has been lifted for 1 of 1 subject").waitFor();
   for (const [name, path] of Object.entries({

@@ -40,5 +40,10 @@ export function withoutSubjects(text: string, named: NamedSubjects): string {
       `(?<![\\p{L}\\p{N}])${subject.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&")}(?![\\p{L}\\p{N}])`,
       "giu",
     );
-  return textsOf(named).reduce((left, subject) => left.replace(asWord(subject), "[subject]"), text);
+  // A subject that is given as a hash is recognised where it stands as a word of its own.
+  const words = text.split(/[\s,;:!?"'()<>]+/).map((word) => word.replace(/\.+$/, ""));
+  const hashed = words.filter((word) => named.hashes?.includes(hashOfSubject(word)));
+  return [...textsOf(named), ...hashed]
+    .filter(Boolean)
+    .reduce((left, subject) => left.replace(asWord(subject), "[subject]"), text);
 }
