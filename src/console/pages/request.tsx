@@ -83,7 +83,7 @@ export function addRequest(pages: Pages): void {
             {!wasDiscarded && (
               <Actions
                 receipt={receipt}
-                canRetry={found.value.layout.kind !== "erased"}
+                canRetry={request.layout.kind !== "erased"}
                 hasOpenItems={repairs.open > 0}
               />
             )}
@@ -94,7 +94,7 @@ export function addRequest(pages: Pages): void {
         {wasDiscarded && (
           <Notice tone="quiet">An operator has discarded it, so it will not run again.</Notice>
         )}
-        <Erased request={found.value} />
+        <Erased request={request} />
         {origin && (
           <Notice tone="quiet">
             <ReplyTo origin={origin} />
