@@ -44,6 +44,19 @@ const letters = sqliteTable("letters", {
   note: text("note"),
   stamp: text("stamp"),
 });
+const cases = sqliteTable("cases", {
+  id: integer("id").primaryKey(),
+  person: text("person"),
+  note: text("note"),
+  stamp: text("stamp"),
+});
+const caseRows = target(cases, {
+  key: ["id"],
+  version: "integer",
+  merge: "columns",
+  subject: "person",
+  erase: ["note"],
+});
 const memberRows = target(members, { key: ["person"] });
 const visitRows = target(visits, { key: ["id"], subject: "person", erase: ["note"] });
 const letterRows = target(letters, { key: ["id"], subject: "person", erase: ["person", "note"] });
@@ -53,7 +66,7 @@ async function startClub() {
   const common = {
     auth: bearer("INGEST_TOKEN"),
     schema: z.any(),
-    targets: [memberRows, visitRows, letterRows],
+    targets: [memberRows, visitRows, letterRows, caseRows],
   };
   const answers = replySource({
     schema: z.any(),
@@ -77,6 +90,10 @@ async function startClub() {
         isReply ? letterRows.update({ id, note }) : letterRows.upsert({ id, person, note }),
       ],
     }),
+    changes: source({
+      ...common,
+      handle: ({ version, ...row }) => [caseRows.upsert(row, { version })],
+    }),
     devices: source({
       ...common,
       subject: { header: "x-person" },
@@ -97,6 +114,7 @@ async function startClub() {
       tables: [
         "CREATE TABLE members (person text PRIMARY KEY, card text UNIQUE, stamp text)",
         "CREATE TABLE visits (id integer PRIMARY KEY, person text, note text, stamp text)",
+        "CREATE TABLE cases (id integer PRIMARY KEY, person text, note text, stamp text)",
         "CREATE TABLE letters (id integer PRIMARY KEY, person text NOT NULL, note text, stamp text)",
       ],
     },
@@ -237,6 +255,16 @@ describe("erased data does not come back", () => {
     await erase(sluice);
     await sluice.ingest("post", [{ id: 1, person: ANN, note: MARK, isReply: true }]);
     expect(await placesOf(sluice, MARK)).toEqual([]);
+  });
+
+  test("in a merged row that an older write shows to be the subject's", async () => {
+    const sluice = await startClub();
+    await erase(sluice);
+    await sluice.ingest("changes", [{ id: 1, version: 2, note: "Ann's" }]);
+    await sluice.ingest("changes", [{ id: 1, version: 1, person: ANN }]);
+    expect(await sluice.sql("SELECT person, note FROM cases")).toEqual([
+      { person: ANN, note: null },
+    ]);
   });
 
   test("in the object of another subject's rewrite that loses its race", async () => {

@@ -6,7 +6,7 @@ import type { Rejection } from "../../formats/outcomes.ts";
 import type { StoredCell } from "../../formats/row-id.ts";
 import type { PlannedRows } from "./planned-rows.ts";
 import { cellOf } from "./related-rows.ts";
-import type { RowState } from "./row-state.ts";
+import type { RowChange, RowState } from "./row-state.ts";
 
 // The rules that keep an erased subject's data from coming back.
 
@@ -101,6 +101,19 @@ export function withoutErased(
     }
   }
   return values === action.values ? action : { ...action, values };
+}
+
+/**
+ * The same once the ordering rules have had their say. Where columns merge, an older write may name
+ * the subject of a row, and a newer write's columns would outlast the empty cells that it brings.
+ */
+export function withRowEmptied(change: RowChange, row: RowState, erased: Erased): RowChange {
+  const { write } = change;
+  if (!write || !change.lostColumns) return change;
+  const action = withoutErased(write.action, row, false, erased);
+  if (!action || action === write.action) return change;
+  const after = { ...change.after, cells: { ...change.after.cells, ...action.values } };
+  return { ...change, write: { ...write, action }, after };
 }
 
 /** A rejection may quote its item, and receipts and replays would store that. */

@@ -5,7 +5,7 @@ import { rowId } from "../../formats/row-id.ts";
 import { stampOf } from "../../formats/stamp.ts";
 import type { Decision, Planning } from "./decision.ts";
 import { raiseOutcome } from "./decision.ts";
-import { withoutErased } from "./erased.ts";
+import { withoutErased, withRowEmptied } from "./erased.ts";
 import { lookUp, type UnmetLookup } from "./lookups.ts";
 import { fateOfOrphan, type MissingParent, missingParents } from "./parents.ts";
 import { PlannedRows } from "./planned-rows.ts";
@@ -93,7 +93,7 @@ export class ItemWrites {
         unmet.find(({ lookup }) => lookup.column.name in written.values));
     if (obstacle) return obstacle;
 
-    this.#record(id, action, row, change);
+    this.#record(id, action, row, erased ? withRowEmptied(change, row, erased) : change);
     raiseOutcome(this.#decision, change.outcome);
     if (change.outcome === "stale" || change.lostColumns) this.overtaken.push(given);
     if (change.outcome === "stale" && !row.present) this.#noteAbsent(action);
