@@ -115,12 +115,13 @@ export function previewFacts(preview: Foreseen): Record<string, string | null> {
 }
 
 /** What to know before confirming. */
-export function previewWarnings({ rows, items, searched, isLowerBound }: Foreseen): string[] {
+export function previewWarnings(preview: Foreseen): string[] {
+  const { rows, items, deliveries, searched, isLowerBound } = preview;
   if (isLowerBound) {
     const cut = "The preview stopped at its limit, so there may be more. The erasure covers all.";
     return [cut, ...gapsOf(searched)];
   }
-  const isEmpty = items === 0 && rows.every(({ count }) => count === 0);
+  const isEmpty = items + deliveries === 0 && rows.every(({ count }) => count === 0);
   return [...(isEmpty ? [NOTHING_FOUND] : []), ...gapsOf(searched)];
 }
 

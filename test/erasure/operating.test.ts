@@ -85,6 +85,14 @@ test("erased items and deliveries read as erased, and offer no edit or resend", 
   }
 });
 
+test("a second erasure's preview counts the stuck call of a later item that is blank already", async () => {
+  const { sluice } = await startWithAnnErased();
+  await sluice.admin("/v1/admin/pause", { kind: "destination", name: "crm", ...REASON });
+  await sluice.ingest("events", event("ann-4", "ann", "called", "later"));
+  const { preview } = await sluice.admin("/v1/admin/erasures", { subject: "ann", dryRun: true });
+  expect(preview).toMatchObject({ items: 0, deliveries: 1, cancelledDeliveries: 1 });
+});
+
 test("the doctor says what would keep an erasure from being whole", async () => {
   const switches = { throws: false, hasSubject: true };
   const { sluice } = await startWithAnnErased({ switches });

@@ -1,12 +1,14 @@
+import { sql } from "drizzle-orm";
 import { z } from "zod";
 import type { Context } from "../../engine/context.ts";
-import { NO_PROGRESS, selectErased } from "../../erasure/erasures.ts";
+import { isAmong, NO_PROGRESS, selectErased } from "../../erasure/erasures.ts";
 import { decideItems } from "../../erasure/read-copies.ts";
 import { type FoundRows, findRows } from "../../erasure/rows.ts";
 import { addSearched, search } from "../../erasure/search.ts";
 import type { Place } from "../../formats/stamp.ts";
 import { needsConsumer } from "../../inbox/state.ts";
 import { Budget } from "../../platform/budget.ts";
+import type { Statement } from "../../platform/database.ts";
 import { searchedSchema } from "./show-erasures.ts";
 
 /** The items that it looks into. */
@@ -66,11 +68,15 @@ export async function previewErasure(
     budget.spend(1);
   }
 
-  const marks = places.slice(0, MAX_ITEMS).map((place) => ({ ...place, erasureSeq: 0 }));
+  const [erased, listed] = await context.db.batch([selectErased(hashes), selectListed(hashes)]);
+  const all = new Map(
+    [...places, ...listed].map((one) => [`${one.requestSeq} ${one.itemIndex}`, one]),
+  );
+  const marks = [...all.values()].slice(0, MAX_ITEMS).map((place) => ({ ...place, erasureSeq: 0 }));
   const items = await decideItems(context, marks, { isPreview: true });
   return {
     subjects: hashes.length,
-    alreadyErased: (await context.db.all(selectErased(hashes))).length,
+    alreadyErased: erased.length,
     rows: [...rows].map(
       ([
         {
@@ -91,6 +97,15 @@ export async function previewErasure(
     discardedItems: items.filter(({ isGivenUp }) => isGivenUp).length,
     cancelledDeliveries: items.flatMap(({ cancelled }) => cancelled).length,
     searched,
-    isLowerBound: Boolean(rowProgress || next) || places.length > MAX_ITEMS,
+    isLowerBound: Boolean(rowProgress || next) || all.size > MAX_ITEMS,
   };
+}
+
+/** An item that is blank already escapes the search, but the erasure takes over its unfinished calls. */
+function selectListed(hashes: readonly string[]): Statement<Place> {
+  return sql`
+    SELECT request_seq AS requestSeq, item_index AS itemIndex
+    FROM sluice_to_blank
+    WHERE subject ${isAmong(hashes)}
+    LIMIT ${MAX_ITEMS + 1}`;
 }
