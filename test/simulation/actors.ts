@@ -1,6 +1,7 @@
 import { appOf, DESTINATIONS, RELATED_SOURCES, REPLY_SOURCE, SOURCES } from "./app.ts";
 import { itemsIn } from "./bodies.ts";
 import { MINUTE, SECOND } from "./clock.ts";
+import { MAIL, PEOPLE_SOURCES } from "./people-app.ts";
 import { storedBodyOf } from "./witness.ts";
 import { editOf } from "./workload.ts";
 import type { World } from "./world.ts";
@@ -58,7 +59,7 @@ export async function resubmitSome(world: World): Promise<void> {
 
 /** Discards one group of dead letters. Each kind is as likely, though most groups are of items. */
 export async function discardGroup(world: World): Promise<void> {
-  const spared = [...RELATED_SOURCES, REPLY_SOURCE];
+  const spared = [...RELATED_SOURCES, REPLY_SOURCE, ...PEOPLE_SOURCES, MAIL];
   const groups = (await listGroups(world)).filter(({ name }) => !spared.includes(name));
   const byKind = [...Map.groupBy(groups, ({ kind }) => kind).values()];
   if (byKind.length > 0) await discard(world, world.random.pick(world.random.pick(byKind)));

@@ -15,6 +15,7 @@ import {
 import { CART_TABLES, cartSources } from "../support/cart-app.ts";
 import { MINUTE } from "./clock.ts";
 import { WALLET_LIMIT } from "./model.ts";
+import { MAIL, mail, PEOPLE_SOURCES, PEOPLE_TABLES, peopleSources } from "./people-app.ts";
 
 /** Short enough for a wait to run out in a storm. */
 export const WAIT_MS = 5 * MINUTE;
@@ -32,9 +33,10 @@ export const SOURCES = [
   "shop",
   ...RELATED_SOURCES,
   REPLY_SOURCE,
+  ...PEOPLE_SOURCES,
 ] as const;
 
-export const DESTINATIONS = ["accounting", "bank"] as const;
+export const DESTINATIONS = ["accounting", "bank", MAIL] as const;
 
 export const APP_TABLES = [
   `CREATE TABLE wallets (
@@ -50,11 +52,13 @@ export const APP_TABLES = [
    )`,
   "CREATE TABLE bookings (id TEXT PRIMARY KEY, answers INTEGER NOT NULL)",
   ...CART_TABLES,
+  ...PEOPLE_TABLES,
 ];
 
 export const APP_SECRETS = {
   ACCOUNTING_URL: "https://accounting.test/",
   BANK_URL: "https://bank.test/",
+  MAIL_URL: "https://mail.test/",
   ACCOUNTING_SECRET: `whsec_${btoa("a secret for the simulation")}`,
 };
 
@@ -90,6 +94,7 @@ const bookingRows = target(
 /** Each answer has a number of its own. The sum is that of one answer only if one alone took effect. */
 const bookings = replySource({
   schema: z.object({ call: z.object({ key: z.string() }), body: z.object({ answer: z.int() }) }),
+  targets: [bookingRows],
   handle: ({ call, body }) => [bookingRows.add({ id: call.key }, { answers: body.answer })],
 });
 
@@ -102,6 +107,7 @@ const shop = source({
     z.object({ kind: z.literal("order"), id: z.string(), note: z.string() }),
     z.object({ kind: z.literal("line"), id: z.string(), orderId: z.string(), quantity: z.int() }),
   ]),
+  targets: [orders, lines],
   handle: ({ kind, ...row }) => [(kind === "order" ? orders : lines).upsert(row)],
 });
 
@@ -116,6 +122,7 @@ function credits(hasBug: boolean) {
       amount: z.int(),
     }),
     event: { id: "eventId" },
+    targets: [wallets],
     handle({ eventId, kind, wallet, amount }) {
       if (kind === "refund" && hasBug) throw new Error("Refunds are not handled yet.");
       const add = wallets.add({ id: wallet }, { balance: amount });
@@ -126,7 +133,7 @@ function credits(hasBug: boolean) {
   });
 }
 
-/** Two of the example app's sources, the two shops, and credits, which have a bug until a deploy. */
+/** Two of the example app's sources, the two shops, people, and credits, which have a bug until a deploy. */
 export function appOf(settings: Partial<WorkerOptions>, { hasBug }): WorkerOptions {
   const { goods, carts, stock } = cartSources();
   return {
@@ -139,8 +146,9 @@ export function appOf(settings: Partial<WorkerOptions>, { hasBug }): WorkerOptio
       carts: { ...carts, waitMs: WAIT_MS },
       stock,
       bookings,
+      ...peopleSources(WAIT_MS),
     },
-    destinations: { accounting, bank },
+    destinations: { accounting, bank, mail },
     ...settings,
   };
 }

@@ -7,6 +7,9 @@ const CSV_COLUMNS = ["deviceId", "at", "value", "label"];
 /** More than Sluice keeps in D1, if it has a bucket. */
 const LARGE_BYTES = 65_000;
 
+/** What stands in a payload for an item that was erased, or for all if they all were. */
+export const ERASED_ITEM = '{"sluice":"erased"}';
+
 export function bodyOf({ items, envelope, isCsv, isLarge }: Post): string {
   const json = JSON.stringify(envelope ? { ...envelope, items } : items);
   if (!isCsv) return isLarge ? json.padEnd(LARGE_BYTES) : json;
@@ -15,6 +18,7 @@ export function bodyOf({ items, envelope, isCsv, isLarge }: Post): string {
 }
 
 export function itemsIn(body: string) {
+  if (body === ERASED_ITEM) return [];
   if (body.startsWith("[")) return JSON.parse(body);
   if (body.startsWith("{")) return JSON.parse(body).items;
   const [, ...rows] = body.split("\n").map((row) => row.split(","));

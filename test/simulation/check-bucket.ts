@@ -1,14 +1,19 @@
 import { sweep } from "./actors.ts";
+import { HOUR } from "./clock.ts";
 import { demand, demandEqual } from "./demand.ts";
-import { ORPHAN_AGE } from "./outages.ts";
 import { testimonyOf } from "./witness.ts";
 import type { World } from "./world.ts";
+
+/** An object that became an orphan after the scan had passed it is found this much later. */
+const RESCAN_PAUSE = 24 * HOUR;
 
 /** Once orphans have had their time, the bucket holds the payloads that are retained, and no more. */
 export async function checkBucket(world: World): Promise<void> {
   const { sluice } = world;
   demandEqual("The spool", await sluice.objects("sluice/spool/"), []);
-  await world.clock.sleep(ORPHAN_AGE);
+  await world.clock.sleep(RESCAN_PAUSE);
+  // The first ends the scan that is under way, and the second starts over.
+  await sweep(world);
   await sweep(world);
   const pruned = sluice.logs.reduce((sum, { orphans = 0 }) => sum + orphans, 0);
   world.tally["orphans pruned"] = pruned;

@@ -1,4 +1,5 @@
 /** The model takes what was stored, in that order. This ties both to what senders did and saw. */
+import { BUCKET_CALL_MS } from "./bucket-witness.ts";
 import { demand, demandEqual } from "./demand.ts";
 import type { World } from "./world.ts";
 
@@ -6,7 +7,7 @@ import type { World } from "./world.ts";
 const OVERTAKING_MS = 500;
 
 export async function checkIntake(world: World, testimony): Promise<void> {
-  const { requests, aliases } = testimony;
+  const { posted: requests, aliases } = testimony;
   const placeOf = (id: string) =>
     requests.findIndex(({ requestId }) => requestId === (aliases.get(id) ?? id));
   for (const post of world.posts) checkAnswer(post, requests, placeOf);
@@ -72,17 +73,20 @@ function checkSendersOrder(posts, placeOf): void {
   }
 }
 
-/** One that went straight to the spool has no write of its own, which could go to the end. */
+/** One that a healthy bucket took at once has no write of its own, which could go to the end. */
 function checkOrderOfReceipt({ bucket }: World, requests): void {
   for (const [at, { requestId, receivedAt }] of requests.entries()) {
-    const marginMs = bucket.spooledAt.get(requestId) === receivedAt ? 0 : OVERTAKING_MS;
+    const wasOnlySpooled =
+      bucket.spooledAt.get(requestId) === receivedAt &&
+      bucket.wasHealthy(receivedAt, receivedAt + BUCKET_CALL_MS);
+    const marginMs = wasOnlySpooled ? 0 : OVERTAKING_MS;
     const newer = requests.slice(0, at).find((other) => other.receivedAt > receivedAt + marginMs);
     demand(!newer, `${requestId} is behind ${newer?.requestId}, which was received after it.`);
   }
 }
 
 /** One request holds a key. Any other that came with it has another body, and is dead until a retry. */
-function checkKeys(posts, { requests, firstRetryAt }): void {
+function checkKeys(posts, { posted: requests, firstRetryAt }): void {
   for (const post of posts.filter(({ idempotencyKey }) => idempotencyKey)) {
     const holders = requests.filter(hasKeyOf(post));
     demandEqual(`The requests with the key ${post.idempotencyKey}`, holders.length, 1);

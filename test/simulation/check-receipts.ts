@@ -31,7 +31,7 @@ function endOf({ request, index, runs }): string {
   return outcome === "waiting" || outcome === "ignored" ? outcome : "done";
 }
 
-function checkCountsAddUp({ requestId, states }): void {
+export function checkCountsAddUp({ requestId, states }): void {
   for (const { cursor, counts } of states) {
     const addsUp =
       accountedFor({ counts }) === cursor && Object.values(counts).every((n) => n >= 0);

@@ -2,7 +2,7 @@ import { demand } from "./demand.ts";
 import type { World } from "./world.ts";
 
 /** The model takes the edits and discards that were stored. This ties them to what operators asked. */
-export function checkRepairs(world: World, { requests, discardedCalls }): void {
+export function checkRepairs(world: World, requests, discardedCalls): void {
   for (const request of requests) {
     checkResubmits(world, request);
     checkDiscards(world, request);

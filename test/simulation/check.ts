@@ -8,6 +8,7 @@ import { checkTotals } from "./check-totals.ts";
 import { bucketCoverageOf, coverageOf } from "./coverage.ts";
 import { demand, demandEqual, inAnyOrder } from "./demand.ts";
 import { assuredParentOf, modelOf } from "./model.ts";
+import { MAIL } from "./people-app.ts";
 import { testimonyOf } from "./witness.ts";
 import {
   FOREIGN_KEY_ROLLBACKS,
@@ -16,18 +17,30 @@ import {
   type World,
 } from "./world.ts";
 
+/** How the messages end that an injected error, or a stall, leads to. */
+const FAULT_MESSAGES = [
+  INJECTED_ERROR.replace("D1_ERROR: ", ""),
+  INJECTED_BUCKET_ERROR,
+  "did not answer in time.",
+];
+
+/** What a reader logs whose payload is pruned or rewritten under it. Its next try must succeed. */
+const OVERTAKEN_READ = /does not have the payload as it was stored|does not match its layout/;
+
 /** Throws at the first promise that a world at rest has broken. */
 export async function check(world: World): Promise<void> {
   const testimony = await testimonyOf(world);
-  const { requests, stamps, owedCalls, discardedCalls } = testimony;
+  const { requests, stamps, owedCalls } = testimony;
+  const isModelled = ({ destination }) => destination !== MAIL;
+  const discardedCalls = testimony.discardedCalls.filter(isModelled);
   checkNothingThrew(world);
   await checkIntake(world, testimony);
   const model = modelOf(requests);
-  checkRepairs(world, testimony);
+  checkRepairs(world, requests, discardedCalls);
   checkStamps(stamps);
   await checkTables(world.sluice, model);
   await checkRelated(world, testimony, model);
-  checkCalls(world.calls, discardedCalls, model);
+  checkCalls(world.calls.filter(isModelled), discardedCalls, model);
   checkOrderOfCalls(world.calls, owedCalls);
   await checkReplies(world, testimony);
   await checkReceipts(world, model);
@@ -43,11 +56,11 @@ export async function check(world: World): Promise<void> {
 }
 
 /** Sluice logs an error and carries on, so a retry would hide a bug that only throws at times. */
-function checkNothingThrew({ sluice }: World): void {
+export function checkNothingThrew({ sluice, settings, erasures }: World): void {
+  const mayBeOvertaken = !!settings.retention || erasures.length > 0;
   const isExplained = (reason: string) =>
-    INJECTED_ERROR.includes(reason) ||
-    reason === `The bucket failed: ${INJECTED_BUCKET_ERROR}` ||
-    reason === "The bucket did not answer in time.";
+    FAULT_MESSAGES.some((text) => reason.endsWith(text)) ||
+    (mayBeOvertaken && OVERTAKEN_READ.test(reason));
   const failures = sluice.logs.filter(
     ({ event, reason }) =>
       (event.endsWith("_failed") || (event === "drain" && reason)) && !isExplained(reason),

@@ -64,6 +64,9 @@ async function unfinishedIn({ sluice, posts, bucket }: World): Promise<string[]>
     WHERE status IN ('queued', 'sending', 'retrying') AND NOT blocked
     UNION ALL
     SELECT 'replay ' || id || ' is running' FROM sluice_replays
+    WHERE status = 'running'
+    UNION ALL
+    SELECT 'erasure ' || id || ' is running' FROM sluice_erasures
     WHERE status = 'running'`);
   const unanswered = posts.filter(({ answer }) => !answer);
   const spooled = bucket ? await sluice.objects("sluice/spool/") : [];

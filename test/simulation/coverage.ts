@@ -1,5 +1,6 @@
 import { MESSAGE_GRACE_MS } from "../../src/formats/pointer.ts";
 import { assuredParentOf } from "./model.ts";
+import { MAIL } from "./people-app.ts";
 
 const count = (list, matches) => list.filter(matches).length;
 
@@ -70,12 +71,15 @@ export function coverageOf(
     ),
     "calls with an order key": count(owedCalls, ({ body }) => JSON.parse(body).wallet),
     replies: replies.length,
-    "discarded deliveries": discardedCalls.length,
+    "discarded deliveries": count(discardedCalls, ({ destination }) => destination !== MAIL),
   };
 }
 
 /** The same for the cases that only a run with a bucket has. */
-export function bucketCoverageOf({ bucket, posts }, { requests, aliases }): Record<string, number> {
+export function bucketCoverageOf(
+  { bucket, posts },
+  { posted: requests, aliases },
+): Record<string, number> {
   const spooled = requests.filter(({ requestId }) => bucket.spooledAt.has(requestId));
   const reuses = requests.filter(({ isReuse }) => isReuse);
   return {
@@ -98,5 +102,23 @@ export function bucketCoverageOf({ bucket, posts }, { requests, aliases }): Reco
     "reused keys that got a 422": count(posts, ({ answer }) => !answer.requestId),
     "reused keys that became a dead letter": reuses.length,
     "reused keys that were discarded": count(reuses, ({ discard }) => discard),
+  };
+}
+
+/** The same for a run with erasures, whose own counts say where they found something. */
+export async function erasureCoverageOf({ sluice }, items, { lastErasureAt }) {
+  const { erasures } = await sluice.admin("/v1/admin/erasures");
+  const counts: Record<string, number> = {};
+  for (const [name, amount] of erasures.flatMap(({ counts }) => Object.entries(counts))) {
+    const what = `erasures' count of ${name}`;
+    if (amount > 0) counts[what] = (counts[what] ?? 0) + amount;
+  }
+  return {
+    ...counts,
+    erasures: erasures.length,
+    "items of erased subjects that came after the last erasure": count(
+      items,
+      ({ isErased, request }) => isErased && request.at > lastErasureAt,
+    ),
   };
 }

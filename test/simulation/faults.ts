@@ -1,5 +1,6 @@
 import { type Call, deletes, writes, writesUserTable } from "../support/calls.ts";
 import { MINUTE, SECOND } from "./clock.ts";
+import { commitsErasure } from "./erasures.ts";
 import type { Random } from "./random.ts";
 
 /** A call throws, or never returns as its isolate is gone, or is overtaken while it waits. */
@@ -37,16 +38,21 @@ export function stormOf(random: Random, { hasBucket }): Faults {
   const [loss, repeat, delay, badAnswer] = [rate(0.4), rate(0.5), rate(0.4), rate(0.8)];
   // A commit that is slow to arrive gives another consumer time to change what it has read.
   const slowCommit = rate(0.5);
+  // An erasure takes few commits, so the other rates would seldom interrupt one.
+  const erasureCrash = rate(0.4);
   // Chance alone seldom fails one request four times, which it takes to make a dead letter.
   const brokenTable =
     random.chance(0.3) &&
-    random.pick(["readings", "purchases", "wallets", "lines", "carts", "stock"]);
+    random.pick(["readings", "purchases", "wallets", "lines", "carts", "stock", "invoices"]);
   const brokenKind = random.pick(["throw", "crash"] as const);
 
   return {
     ofCall(call) {
       if (brokenTable && writes(brokenTable)(call)) {
         return { kind: brokenKind, when: "before" };
+      }
+      if (commitsErasure(call) && random.chance(erasureCrash)) {
+        return { kind: "crash", when: random.pick(["before", "after"]) };
       }
       // A snapshot deletes in few commits, so most of those are slow.
       if (writesUserTable(call) && random.chance(deletes("stock")(call) ? 0.7 : slowCommit)) {

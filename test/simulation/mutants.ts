@@ -40,6 +40,10 @@ export const MUTANTS: Record<string, Record<string, string>> = {
   "delete-after-insert": { "src/inbox/spool/spool.ts": "readSpooled" },
   alias: { "src/inbox/spool/repeats.ts": "settleRepeats" },
   "spooled-objects": { "src/retention/orphans.ts": "pruneOrphans" },
+  "erased-guard": { "src/engine/sql/erased.ts": "ErasedSubjects" },
+  "erasure-cursor": { "src/erasure/search.ts": "searchPhase" },
+  "later-items": { "src/inbox/to-blank.ts": "markToBlank" },
+  "whole-calls": { "src/erasure/rules/blanking.ts": "decideBlanking" },
 };
 
 /** The simulation's bundle with these exports replaced. It throws if one has moved or is renamed. */

@@ -7,7 +7,7 @@ import { largeReadings, postsInTurn } from "./workload.ts";
 import type { World } from "./world.ts";
 
 /** An object of this age is deleted, if no request has it. */
-export const ORPHAN_AGE = 2 * HOUR;
+const ORPHAN_AGE = 2 * HOUR;
 
 /** Spells in the thick of a wave. With a bucket, a sender posts all through them. */
 export function scheduleOutages(world: World, start: number, spread: number): void {

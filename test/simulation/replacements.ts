@@ -1,6 +1,7 @@
 /** Each takes the export of Sluice that mutants.ts names for it, and returns it without its safeguard. */
 import { sql } from "drizzle-orm";
 import { writeRows } from "../../src/engine/sql/write-rows.ts";
+import { saveErasure } from "../../src/erasure/erasures.ts";
 import { SPOOL_PREFIX } from "../../src/formats/objects.ts";
 import { newestOf } from "../../src/formats/stamp.ts";
 import { storeReplies } from "../../src/outbox/replies.ts";
@@ -168,4 +169,35 @@ export const pruneOrphans = (original) => (context) => {
     delete: (keys) => context.bucket.delete(keys),
   };
   return original({ ...context, bucket });
+};
+
+/** A chunk reads which subjects are erased, and commits though an erasure has begun since. */
+export const ErasedSubjects = (Original) =>
+  class extends Original {
+    reads(view) {
+      return super.reads(view).map((read) => withoutGuard(() => read)());
+    }
+
+    guards() {
+      return [];
+    }
+  };
+
+/** A step's progress is saved on its own, ahead of the marks that have its items blanked. */
+export const searchPhase = (original) => async (context, erasure, budget) => {
+  const step = await original(context, erasure, budget);
+  const phase = step.isLast ? "blanking" : "search";
+  const progress = { ...erasure.progress, ...step.progress, phase };
+  await context.db.batch([saveErasure({ ...erasure, progress }, context.now())]);
+  return step;
+};
+
+/** Only an erasure's own search marks items. */
+export const markToBlank = (original) => (places, erasureSeq, now) =>
+  original(erasureSeq === null ? [] : places, erasureSeq, now);
+
+/** A call is blanked with its item, though it is still to be sent. */
+export const decideBlanking = (original) => (copies, terms) => {
+  const blanking = original(copies, terms);
+  return blanking.blanksItem ? { ...blanking, blankedDeliveries: copies.deliveries } : blanking;
 };

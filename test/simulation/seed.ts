@@ -13,6 +13,7 @@ import {
 } from "./actors.ts";
 import { check } from "./check.ts";
 import { checkBucket } from "./check-bucket.ts";
+import { checkPeople } from "./check-people.ts";
 import { HOUR, MINUTE, SECOND } from "./clock.ts";
 import { awaitStragglers, retryDeadLetters, settle } from "./converge.ts";
 import {
@@ -21,8 +22,10 @@ import {
   storeDeadLetterCounts,
 } from "./dead-letter-counts.ts";
 import { demandEqual } from "./demand.ts";
+import { scheduleErasure } from "./erasures.ts";
 import { NO_FAULTS, stormOf } from "./faults.ts";
 import { scheduleOutages, spoolForHours } from "./outages.ts";
+import { peopleTrafficOf } from "./people-workload.ts";
 import { Random } from "./random.ts";
 import { relatedTrafficOf } from "./related-workload.ts";
 import { send } from "./senders.ts";
@@ -40,11 +43,12 @@ const SHORT_RETENTION_WITH_BUCKET = { ...SHORT_RETENTION, historyDays: (2 * STOR
 
 /**
  * One run: traffic in a storm of faults, then calm, a retry of dead letters, and the checks.
- * An even seed has a bucket.
+ * An even seed has a bucket, and every third has people, of whom some are erased.
  */
 export function runSeed(seed: number) {
   const random = new Random(seed);
   const hasBucket = seed % 2 === 0;
+  const hasPeople = seed % 3 === 0;
   const shortRetention = hasBucket ? SHORT_RETENTION_WITH_BUCKET : SHORT_RETENTION;
   const world = new World(
     random,
@@ -66,13 +70,19 @@ export function runSeed(seed: number) {
     if (hasBucket && random.chance(0.2)) await spoolForHours(world);
 
     world.faults = stormOf(random, { hasBucket });
-    scheduleTraffic(world, wavesOf(random, racing));
+    const waves = wavesOf(random, racing);
+    const [latePosts = [], ...ofPeople] = hasPeople
+      ? peopleTrafficOf(random, waves.length + 1)
+      : [];
+    scheduleTraffic(world, waves, ofPeople);
     await world.clock.sleep(STORM);
 
     world.log("the faults stop");
     world.faults = NO_FAULTS;
     await resumeAll(world);
     await settle(world);
+    // Every erasure has finished, so these must run, and then be blanked unasked.
+    for (const post of latePosts) await send(world, post);
     await awaitStragglers(world);
     if (random.chance(0.4)) await discardGroup(world);
     await checkDeadLetterCounts(world);
@@ -83,12 +93,14 @@ export function runSeed(seed: number) {
     await checkDeadLetterCounts(world);
     if (random.chance(0.2)) await giveUp(world);
     if (hasBucket) await checkBucket(world);
+    if (hasPeople) await checkPeople(world);
     await releaseDeadLetterCounts(world);
   });
 }
 
-function scheduleTraffic(world: World, waves: Post[][]): void {
+function scheduleTraffic(world: World, waves: Post[][], ofPeople: Post[][]): void {
   const { random } = world;
+  const erasingWave = random.int(0, waves.length - 1);
   const interruptions = [
     () => sweep(world),
     () => Promise.all([sweep(world), sweep(world)]),
@@ -110,7 +122,8 @@ function scheduleTraffic(world: World, waves: Post[][]): void {
     () => Promise.all([resubmitSome(world), discardGroup(world)]),
     () => Promise.all([replay(world, "retry"), random.pick([resubmitSome, discardGroup])(world)]),
   ];
-  for (const [number, wave] of waves.entries()) {
+  for (const [number, own] of waves.entries()) {
+    const wave = [...own, ...(ofPeople[number] ?? [])];
     const start = number === 0 ? 0 : random.int(0, random.pick([2 * MINUTE, 45 * MINUTE]));
     const spread = random.pick([20, 300, 2 * SECOND]);
     for (const post of world.bucket ? wave.map((one) => forBucket(random, one)) : wave) {
@@ -126,6 +139,9 @@ function scheduleTraffic(world: World, waves: Post[][]): void {
     );
     world.spawn(start + random.int(0, random.pick([3 * SECOND, MINUTE])), () => endHolds(world));
     scheduleOutages(world, start, spread);
+    if (ofPeople.length > 0 && (number === erasingWave || random.chance(0.25))) {
+      scheduleErasure(world, start, spread);
+    }
   }
 }
 

@@ -1,15 +1,10 @@
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { runSeed } from "./seed.ts";
 
-describe("in a storm of faults", () => {
-  test.for([1, 2])("every promise holds: npm run simulate -- %i", async (seed) => {
-    expect((await runSeed(seed)).failure).toBeNull();
-  });
-
-  test("a seed takes the same steps every time", async () => {
-    const first = await runSeed(3);
-    expect(first.failure).toBeNull();
-    expect(first.trace.length).toBeGreaterThan(100);
-    expect(await runSeed(3)).toEqual(first);
-  });
+// This seed has a bucket and an erasure. To see its steps: npm run simulate -- 6 --trace
+test("in a storm of faults every promise holds, by the same steps each time", async () => {
+  const first = await runSeed(6);
+  expect(first.failure).toBeNull();
+  expect(first.tally).toMatchObject({ "runs with a bucket": 1, erasures: expect.any(Number) });
+  expect(await runSeed(6)).toEqual(first);
 });

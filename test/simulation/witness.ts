@@ -6,7 +6,8 @@
  * constraints in a table with a trigger.
  */
 import { REPLY_SOURCE } from "./app.ts";
-import { itemsIn } from "./bodies.ts";
+import { ERASED_ITEM, itemsIn } from "./bodies.ts";
+import { PEOPLE_SOURCES } from "./people-app.ts";
 import type { World } from "./world.ts";
 
 /** `fields` are SQL expressions by name. */
@@ -66,6 +67,7 @@ export const WITNESS_TABLES = [
   note("move", "UPDATE OF seq ON sluice_requests", { requestId: "new.id", seq: "new.seq" }),
   note("alias", "INSERT ON sluice_aliases", { id: "new.id", requestId: "new.request_id" }),
   note("retry", "INSERT ON sluice_replays WHEN new.scope ->> 'mode' = 'retry'", {}),
+  note("erasureStep", "UPDATE OF revision ON sluice_erasures", {}),
   note("state", "UPDATE OF status, cursor, counts, settled_at ON sluice_requests", {
     requestId: "new.id",
     status: "new.status",
@@ -93,6 +95,7 @@ export const WITNESS_TABLES = [
   note("discardedCall", "UPDATE OF status ON sluice_deliveries WHEN new.status = 'discarded'", {
     key: "new.key",
     body: "new.body",
+    destination: "new.destination",
     statusBefore: "old.status",
   }),
 ];
@@ -111,19 +114,39 @@ export async function testimonyOf(world: World) {
   const notes = (wanted: string) =>
     all.flatMap(({ kind, fields }, at) => (kind === wanted ? { ...JSON.parse(fields), at } : []));
   const moves = new Map(notes("move").map(({ requestId, seq }) => [requestId, seq]));
-  const payloads = notes("payload").map(({ text, objects, seq, ...payload }) => ({
+  const written = notes("payload").map(({ text, objects, seq, ...payload }) => ({
     ...payload,
     body: storedBodyOf(world, { text, objects }),
     isInBucket: !!objects,
     seq: moves.get(payload.requestId) ?? seq,
     wasMoved: moves.has(payload.requestId),
   }));
+  const payloads = written.filter(({ body }) => !body.includes(ERASED_ITEM));
   const [states, runs, repairs] = ["state", "run", "repair"].map((kind) =>
     Map.groupBy(notes(kind), ({ requestId }) => requestId),
   );
   const ofItem = (byRequest, requestId: string, index: number) =>
     (byRequest.get(requestId) ?? []).filter((one) => one.index === index);
   const isReply = ({ source }) => source === REPLY_SOURCE;
+  const isOfPeople = ({ source }) => PEOPLE_SOURCES.includes(source);
+  const posted = payloads
+    .filter((payload) => !isReply(payload))
+    .sort((a, b) => a.seq - b.seq)
+    .map(({ requestId, ...request }) => ({
+      requestId,
+      ...request,
+      states: states.get(requestId) ?? [],
+      /** It was dead before any consumer had it. */
+      isReuse: !!states.get(requestId)?.some(({ wasNew, status }) => wasNew && status === "dead"),
+      discard: states.get(requestId)?.find(({ isDiscarded }) => isDiscarded),
+      items: itemsIn(request.body).map((sent, index) => ({
+        index,
+        sent,
+        /** A plain record that was written at its first run has none. */
+        runs: ofItem(runs, requestId, index),
+        repairs: ofItem(repairs, requestId, index),
+      })),
+    }));
 
   return {
     stamps: notes("stamp"),
@@ -134,23 +157,10 @@ export async function testimonyOf(world: World) {
     aliases: new Map(notes("alias").map(({ id, requestId }) => [id, requestId])),
     firstRetryAt: notes("retry")[0]?.at ?? Infinity,
     replies: payloads.filter(isReply).map(({ body }) => JSON.parse(body)),
-    requests: payloads
-      .filter((payload) => !isReply(payload))
-      .sort((a, b) => a.seq - b.seq)
-      .map(({ requestId, ...request }) => ({
-        requestId,
-        ...request,
-        states: states.get(requestId) ?? [],
-        /** It was dead before any consumer had it. */
-        isReuse: !!states.get(requestId)?.some(({ wasNew, status }) => wasNew && status === "dead"),
-        discard: states.get(requestId)?.find(({ isDiscarded }) => isDiscarded),
-        items: itemsIn(request.body).map((sent, index) => ({
-          index,
-          sent,
-          /** A plain record that was written at its first run has none. */
-          runs: ofItem(runs, requestId, index),
-          repairs: ofItem(repairs, requestId, index),
-        })),
-      })),
+    lastErasureAt: notes("erasureStep").at(-1)?.at ?? -1,
+    /** Those that senders posted. Each of the two models takes its own part. */
+    posted,
+    requests: posted.filter((request) => !isOfPeople(request)),
+    peopleRequests: posted.filter(isOfPeople),
   };
 }

@@ -92,7 +92,9 @@ export function largeReadings(random: Random): Post {
 
 /** What an operator may put in the place of a rejected item. Undefined runs it as it is. */
 export function editOf(random: Random, item): object | undefined {
+  if (!item || item.sluice === "erased") return undefined;
   if (item.purchaseId || item.cartId || random.chance(0.2)) return undefined;
+  if (item.person) return { ...item, name: `${item.name} edited` };
   if (item.deviceId) return { ...item, value: random.pick([5, 6, "still high"]) };
   if (item.kind === "line") {
     const orderId = FIRST_ORDER.id;

@@ -1,9 +1,10 @@
 import type { WorkerOptions } from "../../src/sluice.ts";
-import { type Call, inserts, nameOf, writes } from "../support/calls.ts";
+import { type Call, type CallMatcher, inserts, nameOf, writes } from "../support/calls.ts";
 import { START, startSluice } from "../support/harness.ts";
 import { APP_SECRETS, APP_TABLES, appOf } from "./app.ts";
 import { BUCKET_CALL_MS, BucketWitness } from "./bucket-witness.ts";
 import { Clock, MINUTE, SECOND } from "./clock.ts";
+import { commitsErasure } from "./erasures.ts";
 import { type Fault, NO_FAULTS } from "./faults.ts";
 import type { Random } from "./random.ts";
 import type { SentPost } from "./senders.ts";
@@ -18,6 +19,16 @@ export const FOREIGN_KEY_ROLLBACKS = "transactions rolled back for a foreign key
 
 /** Then the queue gives up on a consumer and sends its batch again, though it may yet wake. */
 const CONSUMER_TIMEOUT = 2 * MINUTE;
+
+/** A call that reached a destination. `answer` is the number in its 200, if it got one. */
+interface OutsideCall {
+  destination: string;
+  path: string;
+  key: string;
+  body: string;
+  acted: boolean;
+  answer?: number;
+}
 
 /** The real Worker on an empty D1, amid a network, queues and destinations that obey the seed. */
 export class World {
@@ -36,15 +47,17 @@ export class World {
   resubmits: { requestId: string; index: number; edit?: string; isConfirmed: boolean }[] = [];
   discards: { kind: string; name: string; cause: string }[] = [];
   verdicts: { requestId: string; verdict: string }[] = [];
+  erasures: { subjects: string[] }[] = [];
   spells = new Spells();
   /** Undefined if the Worker has no bucket. */
   bucket: BucketWitness;
-  /** Each call that reached a destination. `answer` is the number in its 200, if it got one. */
-  calls: { key: string; body: string; acted: boolean; answer?: number }[] = [];
+  calls: OutsideCall[] = [];
   random: Random;
   settings: Partial<WorkerOptions>;
   sluice;
   #hasBucket: boolean;
+  #direct;
+  #watchers = new Set<{ matches: CallMatcher; wake(): void }>();
 
   constructor(random: Random, settings: Partial<WorkerOptions>, { hasBucket = false } = {}) {
     this.#hasBucket = hasBucket;
@@ -65,9 +78,10 @@ export class World {
     const { sluice } = this;
     if (sluice.bucket) this.bucket = new BucketWitness(sluice.bucket);
     const push = sluice.queues.push.bind(sluice.queues);
+    this.#direct = { ...sluice };
     for (const name of ["sql", "objects"]) {
-      const direct = sluice[name].bind(sluice);
-      sluice[name] = (...input) => this.clock.callAfter(0, () => direct(...input));
+      this.#direct[name] = sluice[name].bind(sluice);
+      sluice[name] = (...input) => this.inspect((direct) => direct[name](...input));
     }
     sluice.queues.push = (...message) => this.#enqueue(push, ...message);
     sluice.intercept = (call, proceed) => this.#call(call, proceed);
@@ -80,6 +94,16 @@ export class World {
   /** Starts an actor, which runs beside all others. */
   spawn(delayMs: number, actor: () => Promise<unknown>): void {
     this.clock.startTimer(delayMs, () => void actor().catch((error) => this.errors.push(error)));
+  }
+
+  /** Reads the tables and the bucket at one instant, with no faults. */
+  inspect<Result>(read: (direct) => Promise<Result>): Promise<Result> {
+    return this.clock.callAfter(0, () => read(this.#direct));
+  }
+
+  /** Waits until such a call has taken effect, whatever its caller learns of that. */
+  nextCommit(matches: CallMatcher): Promise<void> {
+    return new Promise((wake) => this.#watchers.add({ matches, wake }));
   }
 
   log(step: string): void {
@@ -97,6 +121,7 @@ export class World {
     if (fault?.kind === "crash" && inserts("sluice_requests")(call)) {
       this.count("group commit leaders killed");
     }
+    if (fault?.kind === "crash" && commitsErasure(call)) this.count("crashes in mid-erasure");
     this.bucket?.noteStart(call, this.sluice.now);
     if (fault?.when === "before") await this.#suffer(fault, call);
     await this.#outlastSpells(call);
@@ -106,6 +131,9 @@ export class World {
         this.log(name);
         const answer = await proceed();
         await this.bucket?.noteEffect(call);
+        for (const watcher of this.#watchers) {
+          if (watcher.matches(call) && this.#watchers.delete(watcher)) watcher.wake();
+        }
         return answer;
       });
     } catch (error) {
@@ -181,7 +209,9 @@ export class World {
     const fault = this.faults.ofAnswer();
     const key = request.headers.get("idempotency-key");
     const answer = fault ? undefined : this.calls.length + 1;
-    this.calls.push({ key, body, acted: !fault || fault.startsWith("act"), answer });
+    const { hostname, pathname: path } = new URL(request.url);
+    const acted = !fault || fault.startsWith("act");
+    this.calls.push({ destination: hostname.split(".")[0], path, key, body, acted, answer });
     this.log(`destination gets ${body}: ${fault ?? "act"}`);
     if (!fault) return Response.json({ answer });
     this.count("deliveries answered badly");
