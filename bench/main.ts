@@ -74,7 +74,9 @@ function roundTripsOf(scenario: string): number[] {
   return scenario === "burst" && !quick ? BURST_ROUND_TRIPS_MS : [HEADLINE_ROUND_TRIP_MS];
 }
 
-console.log(`${cpus().length} × ${cpus()[0].model}, Node ${process.version}, ${rounds} rounds`);
+console.log(
+  `${cpus().length} × ${cpus()[0].model}, Node ${process.version}, up to ${rounds} rounds`,
+);
 if (size !== 1) console.log(`Workloads are ${size} of their size, so the targets do not apply.`);
 if (hasBucket) console.log("The bucket is bound.");
 for (const name of program.args.length > 0 ? program.args : Object.keys(USUAL)) {
