@@ -2,6 +2,7 @@ import { z } from "zod";
 import { messageOf } from "../base/errors.ts";
 import { isoTime } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
+import { spoolKey } from "../formats/objects.ts";
 import { listSpool } from "../inbox/spool/spool.ts";
 import type { SpoolReading } from "./rules/gauges.ts";
 
@@ -23,7 +24,9 @@ export const spoolSchema = z
 export async function readSpool({ bucket, log }: Context): Promise<SpoolReading> {
   if (!bucket) return undefined;
   try {
-    const { entries, hasMore } = await listSpool(bucket);
+    const { entries: listed, hasMore } = await listSpool(bucket);
+    // No drain takes an object that is not a request, such as a folder's marker.
+    const entries = listed.filter(({ key, requestId }) => key === spoolKey(requestId));
     return {
       requests: entries.length,
       bytes: entries.reduce((total, { sizeBytes }) => total + sizeBytes, 0),

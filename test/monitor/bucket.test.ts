@@ -94,8 +94,9 @@ describe("while D1 answers", () => {
     expect(await operator.open(`/console/search?q=${requestId}`)).toContain("could not be asked");
   });
 
-  test("one stray error of the bucket fires no alert", async () => {
+  test("one stray error of the bucket fires no alert, nor does a stray object", async () => {
     const sluice = await startSluice(app, { hasBucket: true });
+    await sluice.bucket.put("sluice/spool/", "");
     // The first listing is the drain's.
     sluice.intercept = failing(usesBucket("list"), { times: 2 });
     await sluice.tick();

@@ -1,7 +1,7 @@
 import type { FC } from "hono/jsx";
 import type { Status } from "../../monitor/status.ts";
 import { capitalised, counted, words } from "../format.ts";
-import { link, subjectLink } from "../links.ts";
+import { erasureLink, link, subjectLink } from "../links.ts";
 import { Ago, toneOf } from "./values.tsx";
 
 type Alert = Status["alerts"][number];
@@ -71,7 +71,7 @@ const FOR_THE_DOCTOR: Topic["code"][] = [
 ];
 
 function erasuresLink(count = 0, id?: string | null): string {
-  return link(count === 1 && id ? `/erasures/${encodeURIComponent(id)}` : "/erasures");
+  return count === 1 && id ? erasureLink(id) : link("/erasures");
 }
 
 function remedyLink({ code, subject, erasures }: Topic): string {
