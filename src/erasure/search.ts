@@ -105,9 +105,9 @@ export async function search(
   }
   const searched = {
     requests: parts.filter(({ start }) => start === 0).length,
-    items: countItems(parts),
+    items: parts.reduce((sum, { start, end }) => sum + end - start, 0),
     unreadableItems: findings.unreadableItems,
-    unsearchableItems: (untagged?.count ?? 0) + countItems([...damaged.keys()]),
+    unsearchableItems: untagged?.count ?? 0,
   };
   const [refusal] = [...damaged].map(
     ([{ id }, reason]) =>
@@ -131,10 +131,6 @@ class Findings {
     if (!this.#hashes.has(subject ?? "")) return;
     this.places.set(`${requestSeq} ${itemIndex}`, { requestSeq, itemIndex, subject });
   }
-}
-
-function countItems(parts: readonly Part[]): number {
-  return parts.reduce((sum, { start, end }) => sum + end - start, 0);
 }
 
 function indexesOf(start: number, end: number): number[] {

@@ -64,7 +64,7 @@ export interface Searched {
   items: number;
   /** Items too broken to name a subject. */
   unreadableItems: number;
-  /** Items that ran before their source named subjects, and whose payload is pruned, or any of a damaged payload. */
+  /** Items that ran before their source named subjects, and whose payload has been pruned. */
   unsearchableItems: number;
 }
 

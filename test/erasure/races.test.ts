@@ -364,7 +364,6 @@ describe("when a payload cannot be read", () => {
     expect(await erase(sluice)).toMatchObject({
       status: "failed",
       error: expect.stringContaining(requestId),
-      searched: { unsearchableItems: 1 },
     });
     expect(await marks(sluice)).toEqual([]);
   });

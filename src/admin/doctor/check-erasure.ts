@@ -86,7 +86,7 @@ function judgeSource(
   if (hasErasedEvents) {
     return {
       status: "failed",
-      detail: "It has erased events but no `subject`, so their repeats would take effect again.",
+      detail: "It has erased events but no `subject`, so their repeats would be stored in full.",
       remedy: "Give the source its `subject` back, and deploy.",
     };
   }
