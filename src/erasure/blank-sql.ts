@@ -18,9 +18,6 @@ import type { ItemRecord } from "./rules/blanking.ts";
 
 const LAYOUT = columnsOf(requests, ["seq", "layout", "headers"]);
 
-/** Of an item's record. An operator may have edited it since it was blanked. */
-export const IS_BLANK = sql.raw("(blanked AND edit IS NULL)");
-
 export interface StoredRecord extends ItemRecord, Place {
   eventKey: string | null;
   hasEdit: number;
@@ -30,7 +27,7 @@ export interface StoredRecord extends ItemRecord, Place {
 export function selectItemRecords(places: readonly Place[]): Statement<StoredRecord> {
   return sql`
     SELECT
-      request_seq AS requestSeq, item_index AS itemIndex, outcome, code, due, ${IS_BLANK} AS blanked,
+      request_seq AS requestSeq, item_index AS itemIndex, outcome, code, due, blanked,
       discarded_at AS discardedAt, event_key AS eventKey, edit IS NOT NULL AS hasEdit,
       (message IS NOT NULL OR instr(history, '"message":"') > 0) AS hasError
     FROM sluice_items

@@ -39,10 +39,9 @@ function countsInPayload({ mark, request }: DecidedItem, payload: Rewritten): Er
   };
 }
 
-/** An item that ran again once it was blank has nothing new on record, unless it was edited. */
+/** An item that ran again once it was blank has nothing new on record. */
 function countsOnRecord({ blanksItem, record }: DecidedItem): ErasureCounts {
-  if (!blanksItem || !record) return {};
-  if (record.code === "erased") return { edits: record.hasEdit };
+  if (!blanksItem || !record || record.code === "erased") return {};
   return { traces: 1, edits: record.hasEdit, errors: record.hasError };
 }
 

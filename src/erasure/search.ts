@@ -14,7 +14,6 @@ import { openPayload, type PayloadPart, selectPayloads } from "../payload/store.
 import { BucketError } from "../platform/bucket.ts";
 import { MAX_HELD_BYTES } from "../platform/budget.ts";
 import { each, type Statement } from "../platform/database.ts";
-import { IS_BLANK } from "./blank-sql.ts";
 import { isAmong, NO_PROGRESS } from "./erasures.ts";
 import { nextParts, type Part } from "./search-parts.ts";
 import type { Phase } from "./step.ts";
@@ -193,7 +192,7 @@ function recordsOf(parts: readonly Part[]): Statement {
     FROM ${each(parts.map(({ seq, start, end }) => [seq, start, end]))} AS part
     CROSS JOIN sluice_items
       ON request_seq = part.value ->> 0 AND item_index >= part.value ->> 1 AND item_index < part.value ->> 2
-    WHERE NOT ${IS_BLANK}`;
+    WHERE NOT blanked`;
 }
 
 function selectRecords(parts: readonly Part[], hashes: readonly string[]): Statement<ItemRecord> {

@@ -164,23 +164,6 @@ describe("an erasure is not finished while a copy is left in", () => {
     expect(await placesOf(sluice, "bob")).toHaveLength(1);
   });
 
-  test("an edit of a blank item that has yet to run", async () => {
-    const sluice = await startPeople();
-    const { requestId } = await sluice.ingest("events", [item(ANN, "thrown")]);
-    await erase(sluice);
-    await pause(sluice, "events");
-    await sluice.admin(`/v1/admin/requests/${requestId}/items/0/resubmit`, {
-      edit: JSON.stringify(item(ANN, "billed")),
-      ...REASON,
-    });
-    const erasureId = await start(sluice);
-    await sluice.drain();
-    expect((await show(sluice, erasureId)).status).toBe("running");
-    await resume(sluice, "events");
-    await finish(sluice, erasureId);
-    expect(await marks(sluice)).toEqual([]);
-  });
-
   test("the cause of a retry that began after it", async () => {
     const sluice = await startPeople();
     await sluice.ingest("events", [item(ANN, "thrown", { name: MARK })]);
@@ -225,6 +208,22 @@ describe("erased data does not come back", () => {
     await landAgain();
     expect(await marks(sluice)).toEqual([]);
     expect(await download(sluice, requestId)).toBe(blanked);
+  });
+
+  test("by an edit that is allowed before the item is blanked, and saved after", async () => {
+    const sluice = await startPeople();
+    const { requestId } = await sluice.ingest("events", [item(ANN, "thrown")]);
+    const save = holding(writes("sluice_items"));
+    sluice.intercept = save.intercept;
+    const editing = sluice.adminFetch(`/v1/admin/requests/${requestId}/items/0/resubmit`, {
+      edit: JSON.stringify(item(ANN, "billed")),
+      ...REASON,
+    });
+    await save.reached;
+    await erase(sluice);
+    save.release();
+    expect((await editing).status).toBe(409);
+    expect(await marks(sluice)).toEqual([]);
   });
 
   test("in a row whose subject is looked up, even in a row of the same chunk", async () => {
