@@ -56,14 +56,14 @@ function eventsInEffect(items, { lastErasureAt }) {
 }
 
 async function checkTables({ sluice }: World, items, events): Promise<void> {
-  const members = items.filter(({ sent, isErased }) => !sent.eventId && !isErased);
+  const patrons = items.filter(({ sent, isErased }) => !sent.eventId && !isErased);
   const { paid = [], issued = [] } = Object.groupBy(events, ({ type }) =>
     type === "paid" ? "paid" : "issued",
   );
   const nameIn = (event) => (event && !event.isErased ? event.name : null);
   const expected = {
-    members: [...new Map(members.map(({ sent }) => [sent.person, sent])).values()],
-    invoices: issued.map((event) => ({
+    patrons: [...new Map(patrons.map(({ sent }) => [sent.person, sent])).values()],
+    dues: issued.map((event) => ({
       id: event.invoice,
       person: event.person,
       name: nameIn(event),

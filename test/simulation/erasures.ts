@@ -72,10 +72,10 @@ function namesSentBefore({ posts, resubmits }: World, subjects, time: number): s
     .filter((name) => !mayComeLater.includes(name));
 }
 
-/** The rows and objects that hold one of these texts. An invoice keeps its subject's column. */
+/** The rows and objects that hold one of these texts. A row of dues keeps its subject's column. */
 export async function placesOfAny(world: World, texts: readonly string[]): Promise<string[]> {
-  const { witness_notes: _, invoices, ...stored } = await world.inspect(everythingStored);
-  stored.invoices = invoices.map((row) => row.replace(/"person":"\w+"/, ""));
+  const { witness_notes: _, dues, ...stored } = await world.inspect(everythingStored);
+  stored.dues = dues.map((row) => row.replace(/"person":"\w+"/, ""));
   return Object.entries(stored).flatMap(([place, rows]) =>
     rows
       .filter((row) => texts.some((text) => row.includes(text)))

@@ -43,7 +43,7 @@ export function stormOf(random: Random, { hasBucket }): Faults {
   // Chance alone seldom fails one request four times, which it takes to make a dead letter.
   const brokenTable =
     random.chance(0.3) &&
-    random.pick(["readings", "purchases", "wallets", "lines", "carts", "stock", "invoices"]);
+    random.pick(["readings", "purchases", "wallets", "lines", "carts", "stock", "dues"]);
   const brokenKind = random.pick(["throw", "crash"] as const);
 
   return {

@@ -4,18 +4,19 @@ import { z } from "zod";
 import { bearer, destination, source, target } from "../../src/sluice.ts";
 
 /** They have a model of their own. Operators discard nothing of theirs before the checks. */
-export const PEOPLE_SOURCES = ["members", "invoices"] as const;
+export const PEOPLE_SOURCES = ["patrons", "dues"] as const;
 
 export const MAIL = "mail";
 
+/** An erase rule holds for every target on a table of its name, so no other test may use these names. */
 export const PEOPLE_TABLES = [
-  "CREATE TABLE members (person TEXT PRIMARY KEY, name TEXT NOT NULL, stamp TEXT)",
-  "CREATE TABLE invoices (id TEXT PRIMARY KEY, person TEXT, name TEXT, payer TEXT, stamp TEXT)",
+  "CREATE TABLE patrons (person TEXT PRIMARY KEY, name TEXT NOT NULL, stamp TEXT)",
+  "CREATE TABLE dues (id TEXT PRIMARY KEY, person TEXT, name TEXT, payer TEXT, stamp TEXT)",
   "CREATE TABLE effects (id TEXT PRIMARY KEY, times INTEGER NOT NULL)",
 ];
 
 const memberRows = target(
-  sqliteTable("members", {
+  sqliteTable("patrons", {
     person: text("person").primaryKey(),
     name: text("name").notNull(),
     stamp: text("stamp"),
@@ -24,7 +25,7 @@ const memberRows = target(
 );
 
 const invoiceRows = target(
-  sqliteTable("invoices", {
+  sqliteTable("dues", {
     id: text("id").primaryKey(),
     person: text("person"),
     name: text("name"),
@@ -44,14 +45,14 @@ export const mail = destination({ url: "MAIL_URL", unsigned: true });
 
 export function peopleSources(waitMs: number) {
   const personal = z.object({ person: z.string(), name: z.string() });
-  const members = source({
+  const patrons = source({
     auth: bearer("INGEST_TOKEN"),
     schema: personal,
     subject: "person",
     targets: [memberRows],
     handle: (member) => [memberRows.upsert(member)],
   });
-  const invoices = source({
+  const dues = source({
     auth: bearer("INGEST_TOKEN"),
     schema: personal.extend({
       eventId: z.string(),
@@ -70,5 +71,5 @@ export function peopleSources(waitMs: number) {
       return [invoiceRows.upsert({ id, person, name }), effect, type === "mailed" && call];
     },
   });
-  return { members, invoices };
+  return { patrons, dues };
 }

@@ -15,7 +15,7 @@ export function peopleTrafficOf(random: Random, waveCount: number): Post[][] {
   for (const wave of waves) {
     add(
       wave,
-      "members",
+      "patrons",
       random.some(1, 4, () => personal()),
     );
   }
@@ -36,8 +36,8 @@ export function peopleTrafficOf(random: Random, waveCount: number): Post[][] {
   const left = random.shuffled(events);
   while (left.length > 0) {
     const items = left.splice(0, random.int(1, 5));
-    add(random.pick(waves), "invoices", items);
-    if (random.chance(0.4)) add(random.pick(waves), "invoices", [random.pick(events), ...items]);
+    add(random.pick(waves), "dues", items);
+    if (random.chance(0.4)) add(random.pick(waves), "dues", [random.pick(events), ...items]);
   }
   return waves;
 }
