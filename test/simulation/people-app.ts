@@ -2,6 +2,7 @@
 import { integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import { z } from "zod";
 import { bearer, destination, source, target } from "../../src/sluice.ts";
+import { HOUR } from "./clock.ts";
 
 /** They have a model of their own. Operators discard nothing of theirs before the checks. */
 export const PEOPLE_SOURCES = ["patrons", "dues"] as const;
@@ -61,7 +62,7 @@ export function peopleSources(waitMs: number) {
     }),
     event: { id: "eventId", entity: "name" },
     subject: "person",
-    waitMs,
+    waitHours: waitMs / HOUR,
     targets: [invoiceRows, effectRows],
     handle({ eventId, type, invoice: id, person, name }) {
       if (type === "garbled") throw new Error(`Nobody is called ${name}.`);
