@@ -49,10 +49,15 @@ function eventsInEffect(items, { lastErasureAt }) {
   const wasStuck = ({ request, runs }) =>
     runs.some(({ outcome }) => outcome === "waiting") ||
     request.states.some(({ status, at }) => status === "dead" && at < lastErasureAt);
-  const wasApplied = ({ runs }) => runs.some(({ outcome }) => outcome === "applied");
+  const isApplied = ({ outcome }) => outcome === "applied";
+  const wasApplied = ({ runs }) => runs.some(isApplied);
   return [...Map.groupBy(sound, ({ sent }) => sent.eventId).values()]
     .filter((copies) => !copies[0].isErased || !copies.every(wasStuck) || copies.some(wasApplied))
-    .map(([{ sent, isErased }]) => ({ ...sent, isErased }));
+    .map((copies) => {
+      // An operator may have edited a copy whose wait had run out.
+      const { edit } = copies.flatMap(({ runs }) => runs).find(isApplied) ?? {};
+      return { ...(edit ? JSON.parse(edit) : copies[0].sent), isErased: copies[0].isErased };
+    });
 }
 
 async function checkTables({ sluice }: World, items, events): Promise<void> {
