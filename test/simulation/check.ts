@@ -61,9 +61,12 @@ export function checkNothingThrew({ sluice, settings, erasures }: World): void {
   const isExplained = (reason: string) =>
     FAULT_MESSAGES.some((text) => reason.endsWith(text)) ||
     (mayBeOvertaken && OVERTAKEN_READ.test(reason));
+  // Of two drains that overlap, one may lose to the other.
+  const isFailure = (reason?: string) => reason && !reason.includes("sluice_lost_race");
   const failures = sluice.logs.filter(
     ({ event, reason }) =>
-      (event.endsWith("_failed") || (event === "drain" && reason)) && !isExplained(reason),
+      (event.endsWith("_failed") || (event === "drain" && isFailure(reason))) &&
+      !isExplained(reason),
   );
   demandEqual("Errors that no fault explains", failures, []);
 }
