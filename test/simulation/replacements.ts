@@ -122,7 +122,10 @@ export const deleteLacking =
 export const recordOf = (original) => (context, answers) => {
   const calls = answers.calls.map((call) => ({ ...call, replyRequest: undefined }));
   const record = original(context, { ...answers, calls });
-  const replies = storeReplies(answers.calls.flatMap(({ replyRequest }) => replyRequest ?? []));
+  const replies = storeReplies(
+    context,
+    answers.calls.flatMap(({ replyRequest }) => replyRequest ?? []),
+  );
   return {
     ...record,
     log() {
