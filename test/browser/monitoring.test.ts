@@ -128,13 +128,14 @@ test("an open overview shows an outage of D1 and the held requests, and then its
   await expectPage(`/search?q=${requestId}`, /spooled for readings.*held in the bucket/);
   await expectPage("", /The bucket holds 1 request.*Held in the bucket Requests 1/);
 
-  await sluice.sql("ALTER TABLE sluice_requests RENAME TO gone");
+  // The page's own read fails, and so does the one that asks whether D1 is there.
+  await sluice.sql("ALTER TABLE sluice_monitor RENAME TO gone");
   await page.getByRole("heading", { name: "D1 does not answer" }).waitFor();
   expect(await page.locator("#content").innerText()).toMatch(/The bucket holds 1 request/);
   expect(await flawsOf(page)).toEqual([]);
   const folder = process.env.SCREENSHOTS;
   if (folder) await page.screenshot({ path: join(folder, "outage.png") });
 
-  await sluice.sql("ALTER TABLE gone RENAME TO sluice_requests", "DROP TRIGGER away");
+  await sluice.sql("ALTER TABLE gone RENAME TO sluice_monitor", "DROP TRIGGER away");
   await page.getByRole("heading", { name: "Overview" }).waitFor();
 });
