@@ -37,11 +37,7 @@ export async function startFakeCloudflare() {
   const server = createServer(async (incoming, outgoing) => {
     const { method, url, headers } = incoming;
     const body = method === "GET" ? null : await buffer(incoming);
-    // `wrangler r2 bucket info` asks for metrics, and does without them.
-    const response =
-      url === "/graphql"
-        ? Response.json({ data: null })
-        : await api.request(url, { method, headers, body });
+    const response = UNSERVED[url]?.() ?? (await api.request(url, { method, headers, body }));
     outgoing.writeHead(response.status, Object.fromEntries(response.headers));
     outgoing.end(await response.text());
   });
@@ -63,6 +59,12 @@ export async function startFakeCloudflare() {
   };
   return { account, variables, close: () => server.close() };
 }
+
+/** Wrangler asks for a bucket's metrics, and whose token was refused, and does without either. */
+const UNSERVED = {
+  "/graphql": () => Response.json({ data: null }),
+  "/user/tokens/verify": () => fail(400, 1001, "Not served here"),
+};
 
 function routes(account) {
   const api = new Hono().basePath(`/accounts/${ACCOUNT}`);
