@@ -46,6 +46,11 @@ export function emptyCellOf({ definition }: TargetColumn): "" | null {
   return definition.notNull ? "" : null;
 }
 
+/** What a rule erases, with its columns by their names in SQL. */
+export function erasedNamesOf({ columns }: EraseRule): "row" | string[] {
+  return columns === "row" ? columns : columns.map(({ name }) => name);
+}
+
 export function erasableTables(targets: readonly TargetTable[]): ErasableTable[] {
   return targets.filter((table): table is ErasableTable => table.erase !== undefined);
 }

@@ -1,6 +1,7 @@
 import { sql } from "drizzle-orm";
 import { withoutText } from "../engine/rules/erased.ts";
 import { ERASED_MESSAGE } from "../formats/erasure.ts";
+import { codeOfCause } from "../formats/outcomes.ts";
 import type { Progress } from "../formats/replay.ts";
 import { columnsOf } from "../platform/columns.ts";
 import { each, type Statement, unlessEmpty } from "../platform/database.ts";
@@ -40,7 +41,7 @@ export const replaysPhase: Phase = async ({ db }, { seq, subjects, progress }) =
 
   const blanked = page.flatMap((replay) => {
     const { scope, progress: before } = replay;
-    const cause = scope.cause?.split(/[ :]/, 1)[0];
+    const cause = scope.cause && codeOfCause(scope.cause);
     if (cause === scope.cause && !before.errors.some((error) => theirs.has(error))) return [];
     const errors = before.errors.map((error) =>
       theirs.has(error) ? { ...error, ...withoutText(error) } : error,

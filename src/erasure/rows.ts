@@ -1,6 +1,11 @@
 import { type SQL, sql } from "drizzle-orm";
 import { MAX_IDENTIFIER_CHARS } from "../base/limits.ts";
-import { type ErasableTable, emptyCellOf, erasableTables } from "../define/erase-options.ts";
+import {
+  type ErasableTable,
+  emptyCellOf,
+  erasableTables,
+  erasedNamesOf,
+} from "../define/erase-options.ts";
 import type { Context } from "../engine/context.ts";
 import { compareCells, decodeKey } from "../engine/sql/key-range.ts";
 import { cellsOf, stored } from "../engine/sql/read-rows.ts";
@@ -84,8 +89,8 @@ export async function findRows(
 }
 
 /** Two targets with the same rule need one pass. */
-function nameOf({ erase: { subject, columns } }: ErasableTable): string {
-  return `${subject.label}: ${columns === "row" ? columns : columns.map(({ name }) => name)}`;
+function nameOf({ erase }: ErasableTable): string {
+  return `${erase.subject.label}: ${erasedNamesOf(erase)}`;
 }
 
 /** Children go ahead of their parents, which a foreign key would otherwise keep. */

@@ -71,3 +71,8 @@ export function causeOf({ code, pointer, message }: Rejection): string {
     : message.replace(/ is .*(?=, and .* has no such row\.$)/s, " is …");
   return `${code}${place}: ${text}`;
 }
+
+/** The code that starts the cause of a rejected item. The rest may quote a payload. */
+export function codeOfCause(cause: string): string {
+  return cause.replace(/[ :].*/s, "");
+}

@@ -3,6 +3,7 @@ import { ok, type Result, refuse } from "../../base/errors.ts";
 import { MAX_FILE_ITEMS } from "../../base/limits.ts";
 import type { Context } from "../../engine/context.ts";
 import { groupIdOf } from "../../formats/group-id.ts";
+import { codeOfCause } from "../../formats/outcomes.ts";
 import type { DeliveryRef } from "../../outbox/rules/state.ts";
 import { Budget } from "../../platform/budget.ts";
 import type { Statement } from "../../platform/database.ts";
@@ -95,7 +96,7 @@ function detailsOf(group: Group, rows: readonly DeadLetterRow[]): Record<string,
   const { key, requestId, itemIndex: index } = rows[0] ?? {};
   return {
     kind,
-    cause: { item: cause.split(/[ :]/, 1)[0], request: "dead", delivery: cause }[kind],
+    cause: { item: codeOfCause(cause), request: "dead", delivery: cause }[kind],
     count: rows.length,
     group: groupIdOf(group),
     first: kind === "delivery" ? { key } : { requestId, index },

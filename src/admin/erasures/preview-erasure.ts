@@ -1,5 +1,6 @@
 import { sql } from "drizzle-orm";
 import { z } from "zod";
+import { erasedNamesOf } from "../../define/erase-options.ts";
 import type { Context } from "../../engine/context.ts";
 import { isAmong, NO_PROGRESS, selectErased } from "../../erasure/erasures.ts";
 import { decideItems } from "../../erasure/read-copies.ts";
@@ -77,19 +78,11 @@ export async function previewErasure(
   return {
     subjects: hashes.length,
     alreadyErased: erased.length,
-    rows: [...rows].map(
-      ([
-        {
-          name,
-          erase: { columns },
-        },
-        count,
-      ]) => ({
-        table: name,
-        erase: columns === "row" ? columns : columns.map((column) => column.name),
-        count,
-      }),
-    ),
+    rows: [...rows].map(([{ name, erase }, count]) => ({
+      table: name,
+      erase: erasedNamesOf(erase),
+      count,
+    })),
     requests: new Set(places.map(({ requestSeq }) => requestSeq)).size,
     items: places.length,
     deliveries: items.flatMap(({ deliveries }) => deliveries).length,

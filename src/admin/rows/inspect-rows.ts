@@ -1,15 +1,15 @@
 import { type SQL, sql } from "drizzle-orm";
-import { parseJson } from "../../base/json.ts";
 import { MAX_D1_VALUE_BYTES } from "../../base/limits.ts";
 import type { WriteAction } from "../../define/actions.ts";
 import type { TargetColumn, TargetTable } from "../../define/target-table.ts";
 import type { Tombstone } from "../../engine/rules/rebuild.ts";
 import { scopeIdOf } from "../../engine/rules/related-rows.ts";
 import { ABSENT, type RowState } from "../../engine/rules/row-state.ts";
+import { decodeKey } from "../../engine/sql/key-range.ts";
 import { cellsOf, lookUpRows, stored } from "../../engine/sql/read-rows.ts";
 import { isInScope } from "../../engine/sql/scopes.ts";
 import { TOMBSTONE } from "../../engine/sql/tombstones.ts";
-import { asCell, type Cell, rowId, type StoredCell } from "../../formats/row-id.ts";
+import { type Cell, rowId } from "../../formats/row-id.ts";
 import { NO_VERSION } from "../../formats/version.ts";
 import { type Database, each, type Statement, unlessEmpty } from "../../platform/database.ts";
 
@@ -188,7 +188,7 @@ export async function readKeys(
 async function keysFrom(db: Database, table: TargetTable, clauses: SQL): Promise<Cell[][]> {
   const key = cellsOf(table.key.map(({ name }) => stored(name)));
   const rows = await db.all<{ cells: string }>(sql`SELECT ${key} AS cells ${clauses}`);
-  return rows.map(({ cells }) => (parseJson(cells) as StoredCell[][]).flat().map(asCell));
+  return rows.map(({ cells }) => decodeKey(cells) ?? []);
 }
 
 function isWithin({ column, side, cell }: Bound): SQL {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { destinationsReplyingTo } from "../../define/config.ts";
-import { erasableTables } from "../../define/erase-options.ts";
+import { erasableTables, erasedNamesOf } from "../../define/erase-options.ts";
 import { leadingFieldsOf } from "../../define/leading-fields.ts";
 import { nameOf } from "../../define/selector.ts";
 import type { Context } from "../../engine/context.ts";
@@ -115,12 +115,10 @@ export function describeSources(context: Context): Sources {
       key: table.key.map(({ name }) => name),
       stamp: table.stamp?.name ?? null,
       columns: [...table.columns.keys()],
-      erasure: rulesFor(erasableTables(context.config.targets), table.name).map(
-        ({ subject, columns }) => ({
-          subject: subject.name,
-          erase: columns === "row" ? columns : columns.map(({ name }) => name),
-        }),
-      ),
+      erasure: rulesFor(erasableTables(context.config.targets), table.name).map((rule) => ({
+        subject: rule.subject.name,
+        erase: erasedNamesOf(rule),
+      })),
     })),
   };
 }
