@@ -38,7 +38,7 @@ const workerd = cloudflareTest({
   verbose: false,
   miniflare: {
     compatibilityDate: "2026-08-15",
-    d1Databases: ["DB"],
+    d1Databases: ["DB", "DB_2", "DB_3", "DB_4"],
     r2Buckets: ["BUCKET"],
     bindings: { MIGRATIONS: migrations.flatMap(({ queries }) => queries) },
   },

@@ -12,6 +12,7 @@ export { type Target, target } from "./define/target.ts";
 export { decimal } from "./define/values/decimal.ts";
 export { id } from "./define/values/id.ts";
 export { instant } from "./define/values/instant.ts";
+export { apiKeys } from "./senders/api-keys.ts";
 export { bearer } from "./senders/bearer.ts";
 export { github } from "./senders/github.ts";
 export { hmac } from "./senders/hmac.ts";

@@ -3,6 +3,7 @@ import { DEAD_LETTER_OPERATIONS } from "./dead-letters/operations.ts";
 import { DELIVERY_OPERATIONS } from "./deliveries/operations.ts";
 import { DOCTOR_OPERATIONS } from "./doctor/operations.ts";
 import { ERASURE_OPERATIONS } from "./erasures/operations.ts";
+import { KEY_OPERATIONS } from "./keys/operations.ts";
 import { REPLAY_OPERATIONS } from "./replays/operations.ts";
 import { REQUEST_OPERATIONS } from "./requests/operations.ts";
 import { ROW_OPERATIONS } from "./rows/operations.ts";
@@ -21,6 +22,7 @@ export const OPERATIONS = [
   ...AUDIT_OPERATIONS,
   ...REPLAY_OPERATIONS,
   ...ERASURE_OPERATIONS,
+  ...KEY_OPERATIONS,
   ...ROW_OPERATIONS,
   ...TRACE_OPERATIONS,
   ...TRIAL_OPERATIONS,

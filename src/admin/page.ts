@@ -2,6 +2,7 @@ import { z } from "zod";
 import { ok, type Result, refuseField } from "../base/errors.ts";
 import { readTypedTime } from "../base/typed-time.ts";
 import type { Context } from "../engine/context.ts";
+import { isTenant, TENANT_RULE } from "../formats/tenant.ts";
 import { listSources } from "../inbox/requests.ts";
 
 /** A row may carry twenty attempts with their replies, and a D1 call holds only a few MB. */
@@ -48,6 +49,9 @@ export const periodFields = {
 
 /** A source's or destination's name, which ignores case as it does in a URL. */
 export const nameSchema = z.string().trim().toLowerCase().min(1);
+
+/** Unlike a name, a tenant keeps its case. */
+export const tenantSchema = z.string().trim().refine(isTenant, TENANT_RULE);
 
 /** One or more of these words: as a list, or with commas between. */
 export function wordsSchema<const Word extends string>(

@@ -2,6 +2,7 @@ import type { WorkerOptions } from "../sluice.ts";
 import { crm, crmReplies } from "./crm.ts";
 import { accounting, alerts } from "./destinations.ts";
 import { githubEvents } from "./github.ts";
+import { customerMeters } from "./meters.ts";
 import { orderEvents } from "./orders.ts";
 import { catalogue } from "./products.ts";
 import { purchaseEvents } from "./purchases.ts";
@@ -15,6 +16,7 @@ export const options = {
     products: catalogue,
     orders: orderEvents,
     "crm-replies": crmReplies,
+    meters: customerMeters,
   },
   destinations: { accounting, alerts, crm },
   alerts: { destination: alerts },

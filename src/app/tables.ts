@@ -84,3 +84,15 @@ export const refunds = sqliteTable(
   },
   (table) => [index("refunds_order_id").on(table.orderId)],
 );
+
+export const meterReadings = sqliteTable(
+  "meter_readings",
+  {
+    tenant: text("tenant").notNull(),
+    deviceId: text("device_id").notNull(),
+    at: text("at").notNull(),
+    value: real("value").notNull(),
+    stamp: text("stamp"),
+  },
+  (table) => [primaryKey({ columns: [table.tenant, table.deviceId, table.at] })],
+);

@@ -29,6 +29,8 @@ export interface LookupCell {
   from: KeyColumns;
   key: readonly Cell[];
   take: TargetColumn;
+  /** The column of `from` that Sluice fills with the item's tenant. */
+  tenant?: TargetColumn;
   ifMissing: "wait" | "null";
 }
 

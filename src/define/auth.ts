@@ -29,6 +29,8 @@ export interface Proof {
   query?: Record<string, string>;
 }
 
+type MaybeTenant = string | null | undefined;
+
 /** How a source knows its sender. A preset is a function that returns one of these. */
 export interface Auth {
   /** Only a `signature` is checked after the body is read. */
@@ -41,6 +43,13 @@ export interface Auth {
   event?: EventOptions;
   /** Runs once for each secret that is set, until one passes. If it throws, the answer is 503. */
   verify(request: Verifiable, secret: string): Promise<Result<void>>;
+  /**
+   * Gives the source tenants: says whose a request is, once `verify` has passed it with this secret.
+   * Read only what the sender cannot choose. A request that it names no tenant for is refused.
+   */
+  tenantOf?(request: Presented, secret: string): MaybeTenant | Promise<MaybeTenant>;
+  /** Set by `apiKeys`: operators issue and revoke its tokens, and its secret only signs them. */
+  issuesKeys?: true;
   /** Signs as the sender does, for `sluice-d1/testing`. */
   sign?(request: Presented, secret: string): Promise<Proof>;
   /** For OpenAPI, the console and `sluice send`. */

@@ -1,5 +1,10 @@
 import { ConfigError } from "../base/errors.ts";
 import { type AlertOptions, type AlertSettings, resolveAlerts } from "./alert-options.ts";
+import {
+  type DatabaseOptions,
+  type DatabaseSettings,
+  resolveDatabases,
+} from "./database-options.ts";
 import type { Destination } from "./destination.ts";
 import { type Retention, type RetentionOptions, resolveRetention } from "./retention-options.ts";
 import type { Source } from "./source.ts";
@@ -15,6 +20,8 @@ export interface WorkerOptions {
   basePath?: string;
   /** Binding names in wrangler.toml, if not `DB`, `INGEST_QUEUE`, `DELIVERY_QUEUE` and `PAYLOADS`. */
   bindings?: Partial<Config["bindings"]>;
+  /** Several databases, and who lives in which. Default: one. */
+  databases?: DatabaseOptions;
   /** Smaller chunks and longer pauses leave more of the database to other programs. */
   processing?: Partial<Config["processing"]>;
   retention?: RetentionOptions;
@@ -37,6 +44,7 @@ export interface Config {
     /** Default: `PAYLOADS`, if the Worker has such a bucket. Null for none, whatever it has. */
     bucket?: string | null;
   };
+  databases: DatabaseSettings;
   processing: {
     /** The most items in one transaction. Default 10,000, and fewer where D1 takes long. */
     chunkItems: number;
@@ -72,6 +80,12 @@ export function resolveConfig(options: WorkerOptions): Config {
   requireRange("processing.pauseMs", pauseMs, 0, 5000);
   requireRange("processing.giveWayMs", giveWayMs, 0, 30_000);
   const listed = [...sources.values()].map(({ tables }) => tables);
+  const bindings = {
+    database: "DB",
+    ingestQueue: "INGEST_QUEUE",
+    deliveryQueue: "DELIVERY_QUEUE",
+    ...options.bindings,
+  };
   return {
     sources,
     destinations,
@@ -81,12 +95,8 @@ export function resolveConfig(options: WorkerOptions): Config {
       ? everyTarget
       : [...new Set(listed.flatMap((own) => own ?? []))],
     basePath: resolveBasePath(options.basePath),
-    bindings: {
-      database: "DB",
-      ingestQueue: "INGEST_QUEUE",
-      deliveryQueue: "DELIVERY_QUEUE",
-      ...options.bindings,
-    },
+    bindings,
+    databases: resolveDatabases(options.databases, bindings.database, sources),
     processing: { chunkItems, pauseMs, giveWayMs },
     retention: resolveRetention(options.retention),
     alerts: resolveAlerts(options.alerts, destinations),
@@ -107,6 +117,10 @@ function replySourcesOf(
     names.set(destination, name);
   }
   return names;
+}
+
+export function hasSeveralDatabases({ databases }: Config): boolean {
+  return databases.bindings.length > 1;
 }
 
 /** The sources that have a URL. */

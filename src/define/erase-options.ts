@@ -25,7 +25,7 @@ export function resolveErase(
     column.affinity === "text" || column.isInteger,
     `The subject ${column.label} must be a text or integer column.`,
   );
-  if (!Array.isArray(erase)) return { subject: column, columns: "row" };
+  if (!Array.isArray(erase)) return { subject: column, tenant: table.tenant, columns: "row" };
   const columns = erase.map(find);
   for (const one of columns) {
     const isIn = ({ key }: Pick<KeyColumns, "key">): boolean => key.includes(one);
@@ -38,7 +38,7 @@ export function resolveErase(
       `${one.label} cannot be emptied. Make it nullable, or use \`erase: "row"\`.`,
     );
   }
-  return { subject: column, columns };
+  return { subject: column, tenant: table.tenant, columns };
 }
 
 /** What an erased column holds. */

@@ -1,7 +1,7 @@
 import { getTableName } from "drizzle-orm";
 import type { SQLiteTable } from "drizzle-orm/sqlite-core";
 import { ItemError } from "../formats/outcomes.ts";
-import type { LookupCell } from "./actions.ts";
+import { checkKeySize, type LookupCell } from "./actions.ts";
 import {
   describeColumns,
   findColumn,
@@ -9,8 +9,9 @@ import {
   keyColumns,
   type TargetColumn,
   type TargetTable,
+  tenantColumnIn,
 } from "./target-table.ts";
-import { type Fields, keyOf } from "./to-cell.ts";
+import { type Fields, keyCell } from "./to-cell.ts";
 
 type RowOf<Table extends SQLiteTable> = Table["$inferSelect"];
 
@@ -68,30 +69,41 @@ export function lookup<
   throw new ItemError("invalid_action", 'The ifMissing of a lookup must be "wait" or "null".');
 }
 
-type Shape = Pick<LookupCell, "from" | "take">;
+type Shape = Pick<LookupCell, "from" | "take" | "tenant">;
 
 /** By table, and then by casing and columns. Describing a table for each item would be slow. */
 const shapes = new WeakMap<SQLiteTable, Map<string, Shape>>();
 
 /** A lookup as the value of one column of a target, whose `casing` it shares. */
 export function toLookupCell(
-  { casing }: TargetTable,
+  reader: TargetTable,
   column: TargetColumn,
   { [QUERY]: query }: Lookup<unknown>,
 ): LookupCell {
   const known = shapes.get(query.table) ?? new Map<string, Shape>();
-  const name = `${casing} ${query.column} ${Object.keys(query.key)}`;
-  const shape = known.get(name) ?? shapeOf(query, casing);
+  const name = `${reader.casing} ${reader.tenant?.property} ${query.column} ${Object.keys(query.key)}`;
+  const shape = known.get(name) ?? shapeOf(query, reader);
   shapes.set(query.table, known.set(name, shape));
-  return { ...shape, column, key: keyOf(shape.from, query.key), ifMissing: query.ifMissing };
+  // Only a source without tenants has a use for the tenant that it gives.
+  const key = shape.from.key.map((part) => {
+    const value = query.key[part.property];
+    return part === shape.tenant && value === undefined
+      ? null
+      : keyCell(shape.from.name, part, value);
+  });
+  checkKeySize(key, shape.from.name);
+  return { ...shape, column, key, ifMissing: query.ifMissing };
 }
 
-function shapeOf({ table, key, column }: Query, casing: TargetTable["casing"]): Shape {
+function shapeOf({ table, key, column }: Query, reader: TargetTable): Shape {
   const name = getTableName(table);
-  const all = describeColumns(table, casing, Object.keys(key));
-  const by = Object.keys(key).map((property) => findColumn(name, all, property));
+  const all = describeColumns(table, reader.casing, Object.keys(key));
+  const given = Object.keys(key).map((property) => findColumn(name, all, property));
+  const tenant = tenantColumnIn(table, all, reader.tenant);
+  const by = tenant && !given.includes(tenant) ? [tenant, ...given] : given;
   return {
     from: keyColumns(name, findUniqueKey(table, all, by)),
     take: findColumn(name, all, column),
+    tenant,
   };
 }

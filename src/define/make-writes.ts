@@ -3,7 +3,7 @@ import type { Cell } from "../formats/row-id.ts";
 import type { EncodedVersion } from "../formats/version.ts";
 import { checkKeySize, type LookupCell, type ReplaceAction, type WriteAction } from "./actions.ts";
 import { Lookup, toLookupCell } from "./lookup.ts";
-import type { TargetColumn, TargetTable } from "./target-table.ts";
+import { scopeProperties, type TargetColumn, type TargetTable } from "./target-table.ts";
 import { type Fields, keyCell, toCell } from "./to-cell.ts";
 
 /** A `replace` reads and writes its scope in one transaction. A larger scope needs a snapshot. */
@@ -28,6 +28,7 @@ export function writeOf(
       value instanceof Lookup ? askFor(asked, table, column, value) : toCell(column, value);
   }
   const key = table.key.map((column) => {
+    if (column === table.tenant) return null;
     const value = keyFields[column.property];
     if (value instanceof Lookup) return askFor(asked, table, column, value);
     return named.includes(column) ? keyCell(table.name, column, value) : null;
@@ -59,10 +60,10 @@ export function checkNullable({ definition, isKey, label }: TargetColumn): void 
 /** The cells of a scope, as a write that sets nothing else. */
 export function scopeOf(table: TargetTable, given: Fields, version: EncodedVersion): WriteAction {
   const columns = table.scope?.key ?? [];
-  const properties = columns.map(({ property }) => property);
+  const properties = scopeProperties(table);
   const isExact =
-    Object.keys(given).length === properties.length &&
-    properties.every((property) => (given[property] ?? null) !== null);
+    Object.keys(given).filter((name) => name !== table.tenant?.property).length ===
+      properties.length && properties.every((property) => (given[property] ?? null) !== null);
   if (!table.scope || !isExact) {
     const message = table.scope
       ? `A scope of ${table.name} needs a value for exactly these: [${properties.join(", ")}].`
@@ -87,7 +88,9 @@ export function replaceOf(
   }
   if (list.length > MAX_SCOPE_ROWS) throw scopeTooLarge(table);
   const rows = list.map((own: Fields) => {
-    const stray = table.scope?.key.find((column) => disagree(column, own, scopeFields));
+    const stray = table.scope?.key.find(
+      (column) => column !== table.tenant && disagree(column, own, scopeFields),
+    );
     if (stray) {
       const message = `A row of a replace() has another ${stray.property} than its scope.`;
       throw new ItemError("invalid_action", message);

@@ -9,6 +9,8 @@ export interface ItemContext {
    * by its element that holds the item. Undefined if there was none.
    */
   envelope: Readonly<Record<string, unknown>> | undefined;
+  /** Whose request it is, if the source has tenants. */
+  tenant?: string;
 }
 
 /** A dotted path into the raw item, a header, or a dotted path into the envelope. */

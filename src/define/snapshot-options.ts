@@ -8,9 +8,10 @@ import {
   type TableAction,
   type WriteAction,
 } from "./actions.ts";
+import { checkNeedsNoTenant, fillTenant } from "./for-tenant.ts";
 import { scopeOf } from "./make-writes.ts";
 import { type Field, type ItemContext, select } from "./selector.ts";
-import type { TargetTable } from "./target-table.ts";
+import { scopeProperties, type TargetTable } from "./target-table.ts";
 
 type RequestField = Exclude<Field, string>;
 
@@ -35,7 +36,7 @@ export interface SnapshotSettings {
 export function resolveSnapshot(table: TargetTable, options: SnapshotOptions): SnapshotSettings {
   const { scope = {}, maxDeleteShare = 0.5 } = options;
   const version = [options.version ?? []].flat();
-  const columns = table.scope?.key.map(({ property }) => property) ?? [];
+  const columns = scopeProperties(table);
   demand(
     table.scope,
     `Give the target of ${table.name} a \`scope\`, which is [] for the whole table.`,
@@ -70,7 +71,13 @@ export function scopeOfRequest(settings: SnapshotSettings, context: ItemContext)
   const parts = settings.version.map(read);
   const version =
     parts.length > 0 ? encodeVersion(table.versionKinds as VersionKind, parts) : NO_VERSION;
-  return scopeOf(table, Object.fromEntries(fields), version);
+  const scope = scopeOf(table, Object.fromEntries(fields), version);
+  if (context.tenant === undefined) {
+    checkNeedsNoTenant(scope);
+    return scope;
+  }
+  if (table.tenant) return fillTenant(scope, context.tenant);
+  throw new ItemError("invalid_action", needsTenant(table));
 }
 
 /**
@@ -101,4 +108,8 @@ function faultOf(action: TableAction, scope: WriteAction): string | undefined {
     (action.kind === "upsert" &&
       Object.entries(scope.values).some(([name, cell]) => cell !== action.values[name]));
   return isOutside ? "the values of the request's scope" : undefined;
+}
+
+export function needsTenant({ name }: TargetTable): string {
+  return `A tenant's snapshot would delete other tenants' rows. Give the target of ${name} \`tenant\`.`;
 }

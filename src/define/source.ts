@@ -6,6 +6,7 @@ import type { Auth } from "./auth.ts";
 import { checkSchemaVersion, type SchemaVersionOptions } from "./schema-version.ts";
 import type { EventOptions, Field, ItemContext, Selector } from "./selector.ts";
 import {
+  needsTenant,
   resolveSnapshot,
   type SnapshotOptions,
   type SnapshotSettings,
@@ -114,6 +115,7 @@ export function source<Schema extends z.ZodType>(options: SourceOptions<Schema>)
     !(snapshot && event),
     "A snapshot cannot have `event`: a duplicate's row would count as missing.",
   );
+  if (snapshot && options.auth.tenantOf) demand(snapshot.table.tenant, needsTenant(snapshot.table));
   const fields = fieldsOf({ ...options, event }, snapshot);
   demand(
     options.items || !fields.some((field) => "envelope" in field),

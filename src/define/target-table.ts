@@ -35,11 +35,15 @@ export interface Reference {
   columns: readonly TargetColumn[];
   parent: KeyColumns;
   onDelete: string | undefined;
+  /** The parent's rows are tenants', and it does not tie a child to a parent of its own tenant. */
+  crossesTenants: boolean;
 }
 
 /** What erasing a subject does to a table. It holds for every target on that table. */
 export interface EraseRule {
   subject: TargetColumn;
+  /** A subject is one tenant's, and another's with the same name is another subject. */
+  tenant: TargetColumn | undefined;
   /** The columns to empty, or else the row is deleted. */
   columns: readonly TargetColumn[] | "row";
 }
@@ -47,6 +51,10 @@ export interface EraseRule {
 /** What Sluice knows of a target's table. */
 export interface TargetTable extends KeyColumns {
   stamp: TargetColumn | undefined;
+  /** It is part of the key and of the scope. Its cell is null in an action until Sluice fills it. */
+  tenant: TargetColumn | undefined;
+  /** This target or another says that the table's rows are tenants'. */
+  readonly holdsTenants: boolean;
   /** The rest that can be written, by their names in SQL. */
   columns: ReadonlyMap<string, TargetColumn>;
   /** The kind of each part of its version. Empty if it has none. */
@@ -67,22 +75,42 @@ type Casing = "snake_case" | "camelCase" | undefined;
 interface TableOptions {
   key: readonly string[];
   stamp?: string;
+  tenant?: string;
   version?: string | readonly string[];
   merge?: string;
   scope?: readonly string[];
   casing?: Casing;
 }
 
+/** The tenant column of each table for which a target names one. A lookup knows only the table. */
+const tenantProperties = new WeakMap<SQLiteTable, string>();
+
+/**
+ * The tenant column of a table that `reader` looks up or refers to. A table that no target names one
+ * for, as when Sluice never writes it, has one if a column is called as the reader's is.
+ */
+export function tenantColumnIn(
+  table: SQLiteTable,
+  all: readonly TargetColumn[],
+  reader: TargetColumn | undefined,
+): TargetColumn | undefined {
+  const wanted = tenantProperties.get(table) ?? reader?.property;
+  return all.find(({ property }) => property === wanted);
+}
+
 export function describeTable(table: SQLiteTable, options: TableOptions): TargetTable {
   const { name } = getTableConfig(table);
   const { casing } = options;
-  const all = describeColumns(table, casing, options.key);
+  const andTenant = (properties: readonly string[] = []): string[] => [
+    ...new Set(options.tenant === undefined ? properties : [options.tenant, ...properties]),
+  ];
+  const all = describeColumns(table, casing, andTenant(options.key));
   const find = (property: string): TargetColumn => findColumn(name, all, property);
 
   if (name.startsWith("sluice_")) {
     throw new ConfigError(`The prefix sluice_ is taken by Sluice's own tables. Rename ${name}.`);
   }
-  const own = keyColumns(name, (options.key ?? []).map(find));
+  const own = keyColumns(name, andTenant(options.key).map(find));
   const { key } = own;
   const keyOrder = findUniqueKey(table, all, key);
   const stamp = options.stamp ? find(options.stamp) : all.find((c) => c.property === "stamp");
@@ -91,22 +119,31 @@ export function describeTable(table: SQLiteTable, options: TableOptions): Target
       `Make the stamp ${name}.${stamp.name} a nullable text column of its own.`,
     );
   }
+  const tenant = options.tenant === undefined ? undefined : find(options.tenant);
+  if (tenant && tenant.affinity !== "text" && !tenant.isInteger) {
+    throw new ConfigError(`The tenant ${tenant.label} must be a text or integer column.`);
+  }
+  if (tenant) tenantProperties.set(table, tenant.property);
   const rest = all.filter((column) => column !== stamp && !key.includes(column));
   let references: Reference[] | undefined;
   return {
     ...own,
     stamp,
+    tenant,
+    get holdsTenants() {
+      return tenantProperties.has(table);
+    },
     columns: new Map(rest.map((column) => [column.name, column])),
     versionKinds: [options.version ?? []].flat(),
     mergesColumns: options.merge === "columns",
-    scope: options.scope && keyColumns(name, options.scope.map(find)),
+    scope: options.scope && keyColumns(name, andTenant(options.scope).map(find)),
     keyOrder,
     otherKeys: uniqueKeys(table, all)
       .map((columns) => keyColumns(name, columns))
       .filter(({ rowIdPrefix }) => rowIdPrefix !== own.rowIdPrefix),
     // Not read at once: the parent's table may be declared further down the module.
     get references() {
-      references ??= referencesOf(table, all, casing);
+      references ??= referencesOf(table, all, casing, tenant);
       return references;
     },
     casing,
@@ -145,15 +182,23 @@ export function keyColumns(name: string, columns: readonly TargetColumn[]): KeyC
   return { name, key, rowIdPrefix: rowIdPrefix(name, names) };
 }
 
-function referencesOf(table: SQLiteTable, own: TargetColumn[], casing: Casing): Reference[] {
+function referencesOf(
+  table: SQLiteTable,
+  own: TargetColumn[],
+  casing: Casing,
+  tenant: TargetColumn | undefined,
+): Reference[] {
   return getTableConfig(table).foreignKeys.flatMap(({ reference, onDelete }) => {
     const { columns, foreignTable, foreignColumns } = reference();
-    const theirs = described(foreignColumns, describeColumns(foreignTable, casing));
+    const ofParent = describeColumns(foreignTable, casing);
+    const theirs = described(foreignColumns, ofParent);
     const ours = described(columns, own);
     if (!theirs || !ours) return [];
     const parent = keyColumns(getTableName(foreignTable), theirs);
     const inOrder = parent.key.flatMap((column) => ours[theirs.indexOf(column)] ?? []);
-    return { columns: inOrder, parent, onDelete };
+    const theirTenant = tenantColumnIn(foreignTable, ofParent, tenant);
+    const isTied = tenant && theirTenant && ours[theirs.indexOf(theirTenant)] === tenant;
+    return { columns: inOrder, parent, onDelete, crossesTenants: Boolean(theirTenant && !isTied) };
   });
 }
 
@@ -210,4 +255,9 @@ export function findUniqueKey(
       `${getTableName(table)}. Give the Drizzle table a primary key or a unique index on exactly ` +
       "these columns.",
   );
+}
+
+/** The properties of a target's scope that a handler or a request gives. */
+export function scopeProperties({ scope, tenant }: TargetTable): string[] {
+  return (scope?.key ?? []).filter((column) => column !== tenant).map(({ property }) => property);
 }

@@ -16,9 +16,11 @@ import { replaceOf, writeOf } from "./make-writes.ts";
 import { describeTable, type TargetTable } from "./target-table.ts";
 import type { Fields } from "./to-cell.ts";
 
-interface TargetOptions<Column, Key, Version, Stamp, Scope> {
+interface TargetOptions<Column, Key, Version, Stamp, Scope, Tenant> {
   /** The columns that identify a row. The table needs a unique index on exactly these. */
   key: readonly Key[];
+  /** The column that Sluice fills with the item's tenant. It joins the key and the scope. */
+  tenant?: Tenant;
   /** The kind of version that the sender gives. Without one, the latest received wins. */
   version?: Version;
   /** A nullable text column for Sluice's use. Default: `stamp`, if the table has it. */
@@ -75,6 +77,12 @@ interface ScopedTarget<Row, Key extends keyof Row, Version, Scope extends keyof 
   ): Action;
 }
 
+type TargetOf<Row, Key, Version, Stamp, Scope> = [Stamp] extends [never]
+  ? UnstampedTarget<Row, Key & keyof Row>
+  : Scope extends readonly unknown[]
+    ? ScopedTarget<Row, Key & keyof Row, Version, Scope[number] & keyof Row>
+    : Target<Row, Key & keyof Row, Version>;
+
 type ColumnOf<Table extends SQLiteTable> = keyof Table["$inferInsert"] & string;
 
 /** The member of a target that leads to its table. A symbol keeps it out of the public API. */
@@ -99,17 +107,16 @@ export function target<
   const Version extends VersionKind | undefined = undefined,
   const Stamp extends ColumnOf<Table> = ColumnOf<Table> & "stamp",
   const Scope extends readonly ColumnOf<Table>[] | undefined = undefined,
+  const Tenant extends ColumnOf<Table> = never,
 >(
   table: Table,
-  options: TargetOptions<ColumnOf<Table>, Key, Version, Stamp, Scope>,
-): [Stamp] extends [never]
-  ? UnstampedTarget<Table["$inferInsert"], Key>
-  : Scope extends readonly ColumnOf<Table>[]
-    ? ScopedTarget<Table["$inferInsert"], Key, Version, Scope[number]>
-    : Target<Table["$inferInsert"], Key, Version>;
+  options: TargetOptions<ColumnOf<Table>, Key, Version, Stamp, Scope, Tenant>,
+): [Tenant] extends [never]
+  ? TargetOf<Table["$inferInsert"], Key, Version, Stamp, Scope>
+  : TargetOf<Omit<Table["$inferInsert"], Tenant>, Exclude<Key, Tenant>, Version, Stamp, Scope>;
 export function target(
   drizzleTable: SQLiteTable,
-  options: TargetOptions<string, string, VersionKind, string, readonly string[]>,
+  options: TargetOptions<string, string, VersionKind, string, readonly string[], string>,
 ): UntypedTarget {
   const table = describeTable(drizzleTable, options);
   checkOptions(table, options);

@@ -2,21 +2,14 @@ import { bytesToHex } from "@noble/hashes/utils.js";
 import { stringifyJson } from "../base/json.ts";
 import { ItemError } from "../formats/outcomes.ts";
 import { asCell, type Cell, type StoredCell } from "../formats/row-id.ts";
-import { checkKeySize } from "./actions.ts";
 import { checkCell, wrongType } from "./check-cell.ts";
-import type { KeyColumns, TargetColumn } from "./target-table.ts";
+import type { TargetColumn } from "./target-table.ts";
 
 /** A decimal of this many digits comes back from a double unchanged. */
 const EXACT_DIGITS = 15;
 
 /** A row or a key as a handler gives it, by the properties of the Drizzle table. */
 export type Fields = Readonly<Record<string, unknown>>;
-
-export function keyOf({ name, key }: KeyColumns, row: Fields): Cell[] {
-  const cells = key.map((column) => keyCell(name, column, row[column.property]));
-  checkKeySize(cells, name);
-  return cells;
-}
 
 export function keyCell(table: string, column: TargetColumn, value: unknown): Cell {
   const cell = toCell(column, value ?? null);

@@ -1,13 +1,13 @@
 import { messageOf } from "../base/errors.ts";
 import { MINUTE_MS } from "../base/time.ts";
 import { type Config, resolveConfig, type WorkerOptions } from "../define/config.ts";
+import { resolveDatabases } from "../define/database-options.ts";
 import { type Context, newWorkerState } from "../engine/context.ts";
 import type { Pointer } from "../formats/pointer.ts";
 import { isFinal } from "../formats/request.ts";
 import { Intake } from "../inbox/receive/intake.ts";
 import { receive } from "../inbox/receive/receive.ts";
 import { findRequest, type StoredRequest } from "../inbox/requests.ts";
-import { Database } from "../platform/database.ts";
 import { MemoryQueues } from "../platform/memory-queues.ts";
 import { open } from "../senders/open.ts";
 import { createContext, workersPlatform } from "../worker/context.ts";
@@ -37,14 +37,16 @@ export class SimulatedWorker {
     const sources = [...config.sources].map(([name, s]) => [name, { ...s, auth: open() }] as const);
     // The drill is given no bucket, even if the Worker names one.
     const bindings = { ...config.bindings, bucket: null };
-    this.#config = { ...config, bindings, sources: new Map(sources) };
+    // Each database runs the same code, so one is enough.
+    const databases = resolveDatabases(undefined, database, config.sources);
+    this.#config = { ...config, bindings, databases, sources: new Map(sources) };
     this.#binding = env[database] as D1Database;
     const queue = this.#queues.producer<Pointer>("drill", ({ kind }) => kind === "request");
     // No secret is passed on, so no destination can be called.
-    this.#env = { [database]: this.#binding, [ingestQueue]: queue, [deliveryQueue]: queue };
+    this.#env = { [ingestQueue]: queue, [deliveryQueue]: queue };
   }
 
-  context(): Context {
+  context(binding = this.#binding): Context {
     const platform = {
       ...workersPlatform,
       now: () => this.#now,
@@ -53,7 +55,8 @@ export class SimulatedWorker {
       },
       log: () => {},
     };
-    return createContext(newWorkerState(this.#config), platform, this.#env, {
+    const env = { ...this.#env, [this.#config.bindings.database]: binding };
+    return createContext(newWorkerState(this.#config), platform, env, {
       waitUntil: (work) => void this.#deferred.push(work),
     });
   }
@@ -61,7 +64,7 @@ export class SimulatedWorker {
   async post(name: string, request: Request): Promise<void> {
     const source = this.#config.sources.get(name);
     const result =
-      source && (await receive(this.context(), new Intake(), { name, source, request }));
+      source && (await receive(this.context(), () => new Intake(), { name, source, request }));
     if (!result?.ok) throw new Error(`A part of the sample was refused. ${result?.detail}`);
     if ("requestId" in result.value) this.#requestIds.push(result.value.requestId);
     await this.#finishDeferred();
@@ -79,7 +82,7 @@ export class SimulatedWorker {
       throw new Error("The drill crashed the consumer.");
     };
     const crashing = { prepare: (query: string) => this.#binding.prepare(query), batch };
-    await this.#consume({ ...this.context(), db: new Database(crashing as D1Database) });
+    await this.#consume(this.context(crashing as D1Database));
     return made >= calls;
   }
 

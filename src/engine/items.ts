@@ -33,6 +33,7 @@ const GONE: PayloadItem = { text: "", start: 0 };
 export interface Origin {
   id: string;
   source: string;
+  tenant: string | null;
   receivedAt: number;
   /** Null for one that the source keeps and the request lacked. */
   headers: Record<string, string | null>;
@@ -61,8 +62,9 @@ export function openRequest(
 ): OpenRequest {
   const present = Object.entries(origin.headers).filter(([, value]) => value !== null);
   const headers = Object.fromEntries(present) as Record<string, string>;
+  const { tenant } = origin;
   const contextOf = rememberLast((envelope: PayloadItem["envelope"]): RequestContext => {
-    const itemContext: ItemContext = { headers, envelope: undefined };
+    const itemContext: ItemContext = { headers, envelope: undefined, ...(tenant && { tenant }) };
     lazyMember(itemContext, "envelope", () => envelope?.());
     const eventContext = new EventContext(itemContext, source?.event?.volatile);
     return { itemContext, eventContext, isList: payload.isList, receivedAt: origin.receivedAt };
@@ -72,7 +74,7 @@ export function openRequest(
     const inherited = origin.layout?.subject;
     if (!source?.subject) return inherited ?? null;
     const named = identifier(select(source.subject, raw, contextOf(envelope).itemContext));
-    return named === null ? (inherited ?? NO_SUBJECT) : hashOf(named);
+    return named === null ? (inherited ?? NO_SUBJECT) : hashOf(named, tenant);
   };
   return { origin, source, payload, contextOf, subjectOf, attempt };
 }
@@ -148,6 +150,7 @@ function entryOf(
   const isOpenEdit = previous !== null && Boolean(item.edit);
   return {
     source: open?.origin.source ?? "",
+    tenant: open?.origin.tenant ?? null,
     requestId: open?.origin.id ?? "",
     requestSeq,
     itemIndex,

@@ -3,16 +3,17 @@ import type { Cell } from "./row-id.ts";
 import type { Place } from "./stamp.ts";
 
 /** All that Sluice keeps of a subject. These are stored, so the recipe is fixed. */
-export function hashOfSubject(subject: string): string {
-  return fingerprint(["subject", subject]);
+export function hashOfSubject(subject: string, tenant: string | null = null): string {
+  return fingerprint(tenant === null ? ["subject", subject] : ["subject", subject, tenant]);
 }
 
 /** The same for many, of which most repeat. */
-export function subjectHasher(): (subject: string) => string {
+export function subjectHasher(): (subject: string, tenant: string | null) => string {
   const hashes = new Map<string, string>();
-  return (subject) => {
-    const hash = hashes.get(subject) ?? hashOfSubject(subject);
-    hashes.set(subject, hash);
+  return (subject, tenant) => {
+    const key = `${tenant ?? ""}\n${subject}`;
+    const hash = hashes.get(key) ?? hashOfSubject(subject, tenant);
+    hashes.set(key, hash);
     return hash;
   };
 }

@@ -5,11 +5,19 @@
  *     sluice/payloads/1772359200000/5f0c…/0.7.9d2e…   One of them, written again by an erasure
  *     sluice/spool/1772359200000/5f0c…        A request that D1 has yet to take, as JSON
  *     sluice/probes/1772359200000/5f0c…       The doctor's test object, which it deletes at once
+ *     sluice/revoked/7c1e…                    An empty object for each API key that is revoked
+ *
+ * The keys of any database but the first have its number, as in `sluice/2/spool/…`.
  */
 
 export const PAYLOADS_PREFIX = "sluice/payloads/";
 export const SPOOL_PREFIX = "sluice/spool/";
 export const PROBES_PREFIX = "sluice/probes/";
+export const REVOKED_PREFIX = "sluice/revoked/";
+
+export function keyInDatabase(key: string, number: number): string {
+  return number === 0 ? key : key.replace("/", `/${number}/`);
+}
 
 const TIME_DIGITS = 13;
 

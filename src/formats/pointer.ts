@@ -4,10 +4,12 @@ import { SECOND_MS } from "../base/time.ts";
 /** A queue message. It names work and carries none, so losing or repeating it does no harm. */
 export const pointerSchema = z.object({
   v: z.literal(1),
-  kind: z.enum(["request", "delivery", "replay", "probe", "backlog", "spool", "erasure"]),
+  kind: z.enum(["request", "delivery", "replay", "probe", "backlog", "spool", "erasure", "tick"]),
   id: z.string(),
   /** Rises each time the work is queued afresh, which voids the older copies still in flight. */
   generation: z.int(),
+  /** A position in `databases.bindings`. Default: the first. */
+  database: z.int().min(0).optional(),
 });
 
 export type Pointer = z.infer<typeof pointerSchema>;

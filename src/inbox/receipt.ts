@@ -36,6 +36,7 @@ export const rejectionSchema = z.object({
 export const requestSchema = z.object({
   requestId: z.uuid(),
   source: z.string(),
+  tenant: z.string().optional().describe("If its source has tenants."),
   status: z.enum(REQUEST_STATUSES),
   receivedAt: z.iso.datetime(),
   finishedAt: z.iso.datetime().nullable(),
@@ -84,6 +85,7 @@ export function summarise(request: StoredRequest): RequestSummary {
   return {
     requestId: request.id,
     source: request.source,
+    ...(request.tenant && { tenant: request.tenant }),
     status: request.status,
     receivedAt: isoTime(request.receivedAt),
     finishedAt: isoTime(request.finishedAt),

@@ -22,6 +22,7 @@ const REQUEST = columnsOf(requests, [
   "seq",
   "id",
   "source",
+  "tenant",
   "receivedAt",
   "itemCount",
   "sizeBytes",

@@ -22,15 +22,20 @@ const RETRY: Verdict = { kind: "retry", delayMs: MINUTE_MS };
  * starts a turn, which ends by sending a message for the new front. Any other message starts no
  * call, so one destination's backlog never holds up another's.
  */
-export async function deliver(context: Context, pointers: readonly Pointer[]): Promise<Verdict[]> {
+export async function deliver(
+  context: Context,
+  pointers: readonly Pointer[],
+  sharers = 1,
+): Promise<Verdict[]> {
   const names = await destinationsOf(context, pointers);
   const known = pointers.filter(({ id }) => names.has(id));
   const groups = [...Map.groupBy(known, ({ id }) => names.get(id) as string)];
 
   // The destinations share this consumer's connections. Those that get none go to another consumer.
-  const served = new Map(groups.slice(0, CALLS_PER_CONSUMER));
-  const connections = (): number => Math.floor(CALLS_PER_CONSUMER / served.size);
-  const passedOn = groups.slice(CALLS_PER_CONSUMER).flatMap(([, group]) => group);
+  const share = Math.max(Math.floor(CALLS_PER_CONSUMER / sharers), 1);
+  const served = new Map(groups.slice(0, share));
+  const connections = (): number => Math.floor(share / served.size);
+  const passedOn = groups.slice(share).flatMap(([, group]) => group);
   const failed = await dispatch(context, passedOn);
 
   const turns = Promise.all(
@@ -44,7 +49,7 @@ export async function deliver(context: Context, pointers: readonly Pointer[]): P
       served.delete(name);
     }),
   );
-  await Promise.all([turns, serveOthers(context, served, turns)]);
+  await Promise.all([turns, sharers === 1 && serveOthers(context, served, turns)]);
   return pointers.map((pointer) => (failed.includes(pointer) ? RETRY : ACK));
 }
 

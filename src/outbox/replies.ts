@@ -1,6 +1,7 @@
 import { sql } from "drizzle-orm";
 import type { Context } from "../engine/context.ts";
 import type { RequestStatus } from "../formats/request.ts";
+import { withoutTenant } from "../formats/tenant.ts";
 import { insertNewRequests, keptHeaders, type NewRequest } from "../payload/new-requests.ts";
 import { type Answer, replyPayload } from "../payload/reply.ts";
 import { each, type Statement } from "../platform/database.ts";
@@ -15,12 +16,15 @@ export function replyRequestOf(
   const name = context.config.replySources.get(delivery.destination);
   const source = name && context.config.sources.get(name);
   if (!source) return undefined;
-  const payload = replyPayload(delivery, answer, source.items);
+  const { tenant } = delivery;
+  const call = { ...delivery, orderKey: withoutTenant(delivery.orderKey, tenant) };
+  const payload = replyPayload(call, answer, source.items);
   return {
     ...payload,
     layout: { ...payload.layout, ...(delivery.subject && { subject: delivery.subject }) },
     id: context.newId(),
     source: name,
+    tenant,
     receivedAt: context.now(),
     sizeBytes: new TextEncoder().encode(payload.text).length,
     headers: keptHeaders(source, answer.headers),

@@ -4,6 +4,7 @@ import type { Context } from "../engine/context.ts";
 import { BODY_FORMATS, DELIVERY_STATUSES, METHODS } from "../formats/delivery.ts";
 import { ERASED_MESSAGE } from "../formats/erasure.ts";
 import { REQUEST_STATUSES } from "../formats/request.ts";
+import { withoutTenant } from "../formats/tenant.ts";
 import { findEndpoint } from "./call.ts";
 import { type StoredDelivery, selectDeliveriesOfRequest, selectMarks } from "./deliveries.ts";
 import { type DestinationState, selectDestinationStates, stateIn } from "./destinations.ts";
@@ -46,6 +47,7 @@ export const deliverySchema = z.object({
     .nullable()
     .describe("The request as which its reply is stored, if its destination has `replies`."),
   source: z.string().nullable(),
+  tenant: z.string().optional(),
   requestId: z.string().nullable().describe("Null for an alert."),
   index: z.int().nullable().describe("The position of the item that asked for the call."),
   createdAt: z.iso.datetime(),
@@ -119,13 +121,14 @@ export async function showDeliveries(
     method: row.method,
     path: row.path,
     format: row.format,
-    orderKey: row.orderKey,
+    orderKey: withoutTenant(row.orderKey, row.tenant),
     status: row.status,
     marked: marked.get(row.key) ?? null,
     blockedBy: blockers.get(row.key) ?? null,
     replacedBy: row.replacedBy,
     reply: replies.find(({ requestId }) => requestId === row.replyRequestId) ?? null,
     source: row.source,
+    ...(row.tenant && { tenant: row.tenant }),
     requestId: row.requestId,
     index: row.itemIndex,
     createdAt: isoTime(row.createdAt),

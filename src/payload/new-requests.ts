@@ -10,6 +10,7 @@ import { insertPayloads, type PayloadContent } from "./store.ts";
 const NEW = columnsOf(requests, [
   "id",
   "source",
+  "tenant",
   "receivedAt",
   "itemCount",
   "sizeBytes",

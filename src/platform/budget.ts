@@ -81,8 +81,8 @@ export class Budget {
   isSpent(): boolean {
     const { calls, ms } = this.#allowance;
     // However slow D1 is, there is time for one step.
-    const isLate = this.#steps > 0 && this.#context.now() - this.#startedAt >= ms;
-    const { db, bucket } = this.#context;
-    return isLate || this.stepsLeft <= 0 || db.calls + (bucket?.calls ?? 0) >= calls;
+    const { db, now, callsMade } = this.#context;
+    const isLate = this.#steps > 0 && (db.isAbandoned || now() - this.#startedAt >= ms);
+    return isLate || this.stepsLeft <= 0 || callsMade() >= calls;
   }
 }

@@ -21,13 +21,22 @@ const dialect = new SQLiteAsyncDialect();
 /** The one way to D1. Drizzle's own `batch` cannot take SQL with parameters, so this binds it. */
 export class Database {
   readonly #binding: D1Database;
+  /** Its position in `databases.bindings`, and its name there. */
+  readonly number: number;
+  readonly name: string;
   /** The database's size after the latest call. */
   sizeBytes = 0;
-  /** Calls made so far. D1 allows an invocation 1,000, or 50 on the free plan. */
+  /** Calls made so far. D1 allows an invocation 1,000 in all, or 50 on the free plan. */
   calls = 0;
+  /** Those of them that have been answered, or have failed. */
+  endedCalls = 0;
+  /** It fell silent, and the invocation no longer waits for its work, which should wind up. */
+  isAbandoned = false;
 
-  constructor(binding: D1Database) {
+  constructor(binding: D1Database, { number = 0, name = "DB" } = {}) {
     this.#binding = binding;
+    this.number = number;
+    this.name = name;
   }
 
   /** One transaction. It may commit and still throw, so every caller must be safe to repeat. */
@@ -39,7 +48,7 @@ export class Database {
     const prepared = statements.map((statement) => this.#prepare(statement));
     if (prepared.length === 0) return [] as RowsOf<Statements>;
     this.calls += 1;
-    const results = await this.#binding.batch(prepared);
+    const results = await this.#send(prepared);
     onDuration?.(results.reduce((sum, { meta }) => sum + (meta.duration ?? 0), 0));
     this.sizeBytes = results.at(-1)?.meta.size_after ?? this.sizeBytes;
     return results.map(({ results: rows }, position) => {
@@ -63,6 +72,14 @@ export class Database {
 
   async first<Row>(statement: Statement<Row>): Promise<Row | undefined> {
     return (await this.all(statement))[0];
+  }
+
+  async #send(prepared: D1PreparedStatement[]): Promise<D1Result[]> {
+    try {
+      return await this.#binding.batch(prepared);
+    } finally {
+      this.endedCalls += 1;
+    }
   }
 
   #prepare(statement: Statement): D1PreparedStatement {

@@ -23,14 +23,16 @@ export async function dispatch(
   delayMs = 0,
 ): Promise<Pointer[]> {
   const unsent: Pointer[] = [];
+  const inOwnDatabase = context.db.number > 0 && { database: context.db.number };
+  // A tick must not wait behind a backlog of requests.
   const byQueue = Map.groupBy(pointers, ({ kind }) =>
-    kind === "delivery" ? context.deliveryQueue : context.ingestQueue,
+    kind === "delivery" || kind === "tick" ? context.deliveryQueue : context.ingestQueue,
   );
   for (const [queue, queued] of byQueue) {
     for (let start = 0; start < queued.length; start += MAX_MESSAGES_PER_SEND) {
       const bodies = queued.slice(start, start + MAX_MESSAGES_PER_SEND);
       try {
-        const messages = bodies.map((body) => ({ body }));
+        const messages = bodies.map((pointer) => ({ body: { ...inOwnDatabase, ...pointer } }));
         await queue.sendBatch(messages, { delaySeconds: delaySeconds(delayMs) });
       } catch (error) {
         context.log({ event: "dispatch_failed", count: bodies.length, reason: messageOf(error) });

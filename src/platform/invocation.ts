@@ -18,11 +18,13 @@ export interface Platform {
   log(line: LogLine): void;
 }
 
-/** The bindings, secrets and clock of one call to the Worker. */
+/** The bindings, secrets and clock of one call to the Worker, for work in one of its databases. */
 export interface Invocation extends Platform {
   db: Database;
-  /** Undefined if the Worker has none. */
+  /** That database's part of the bucket. Undefined if the Worker has none. */
   bucket: Bucket | undefined;
+  /** The calls that the invocation has made to all databases and the bucket. */
+  callsMade(): number;
   /** Carries pointers to requests and replays. */
   ingestQueue: Queue<Pointer>;
   deliveryQueue: Queue<Pointer>;

@@ -1,6 +1,26 @@
 import { sql } from "drizzle-orm";
+import { withTenant } from "../formats/tenant.ts";
 import type { Subject } from "./counters.ts";
 import type { Statement } from "./database.ts";
+
+/** A source that is paused for one tenant is stored under a name of its own. */
+export function pauseName(source: string, tenant: string | null | undefined): string {
+  return withTenant(source, tenant);
+}
+
+/** `paused` is what `selectPaused` gave for sources. */
+export function isPaused(
+  paused: readonly { name: string }[],
+  { source, tenant }: { source: string; tenant: string | null },
+): boolean {
+  return paused.some(({ name }) => name === source || name === pauseName(source, tenant));
+}
+
+/** The same, of a row of `sluice_requests`. */
+export const IS_PAUSED = sql.raw(`EXISTS (
+  SELECT 1 FROM sluice_pauses AS pause
+  WHERE pause.kind = 'source' AND pause.name IN (source, tenant || char(10) || source)
+)`);
 
 export function selectPaused(kind: Subject["kind"]): Statement<{ name: string; pausedAt: number }> {
   return sql`

@@ -2,6 +2,7 @@ import type { Progress, Queued, ReplayCounts, Wait } from "../formats/replay.ts"
 import { sum } from "../formats/totals.ts";
 import type { StoredRequest } from "../inbox/requests.ts";
 import { isOutOfAttempts, needsConsumer } from "../inbox/state.ts";
+import { isPaused } from "../platform/pauses.ts";
 import type { ItemTally } from "./scope.ts";
 import { addProgress, sumCounts } from "./state.ts";
 
@@ -84,11 +85,11 @@ export function waitsOf(
 ): Wait[] {
   const bySource = Map.groupBy(requests.filter(needsConsumer), ({ source }) => source);
   return [...bySource].flatMap(([source, ofSource]): Wait[] => {
-    if (paused.some(({ name }) => name === source))
-      return [{ source, code: "paused", until: null }];
+    const running = ofSource.filter((request) => !isPaused(paused, request));
+    if (running.length === 0) return [{ source, code: "paused", until: null }];
     // One that is out of attempts has no next, and is about to be marked dead.
-    if (ofSource.some((one) => one.status !== "retrying" || isOutOfAttempts(one))) return [];
-    const until = Math.min(...ofSource.map(({ notBefore }) => notBefore ?? 0));
+    if (running.some((one) => one.status !== "retrying" || isOutOfAttempts(one))) return [];
+    const until = Math.min(...running.map(({ notBefore }) => notBefore ?? 0));
     return [{ source, code: "backed_off", until }];
   });
 }

@@ -13,6 +13,7 @@ import { type DueItem, selectItemsToRun } from "../inbox/items.ts";
 import { IS_DISCARDED } from "../inbox/repairs.ts";
 import { CAUSE_OF_DEATH } from "../inbox/requests.ts";
 import { each, type Statement } from "../platform/database.ts";
+import { IS_PAUSED } from "../platform/pauses.ts";
 import { MAX_REPLAY_EXAMPLES } from "./state.ts";
 
 /** A scope, with the sources that it stands for. */
@@ -214,6 +215,6 @@ export function selectAnyRunning(seqs: readonly number[]): Statement<{ seq: numb
     FROM sluice_requests
     WHERE seq IN (SELECT value FROM ${each(seqs)})
       AND +status IN ('queued', 'processing')
-      AND source NOT IN (SELECT name FROM sluice_pauses WHERE kind = 'source')
+      AND NOT ${IS_PAUSED}
     LIMIT 1`;
 }

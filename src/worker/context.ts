@@ -1,6 +1,7 @@
 import { ConfigError } from "../base/errors.ts";
-import { type Config, DEFAULT_BUCKET_BINDING } from "../define/config.ts";
+import { DEFAULT_BUCKET_BINDING } from "../define/config.ts";
 import type { Context, WorkerState } from "../engine/context.ts";
+import { idInDatabase } from "../formats/id.ts";
 import { Bucket } from "../platform/bucket.ts";
 import { Database } from "../platform/database.ts";
 import type { Platform } from "../platform/invocation.ts";
@@ -23,42 +24,61 @@ export const workersPlatform: Platform = {
 /** The key under which `sluice-d1/testing` puts its clock and `fetch` in the `env` that it passes. */
 export const PLATFORM = Symbol.for("sluice.platform");
 
+/** The context for the first database, which leads to those for the others. */
 export function createContext(
-  state: WorkerState,
+  { byDatabase, ...state }: WorkerState,
   platform: Platform,
   env: object,
   execution: Pick<ExecutionContext, "waitUntil">,
 ): Context {
-  const { config } = state;
+  const { bindings, databases } = state.config;
   const values = env as Record<string, unknown>;
-  const binding = <Binding>(role: keyof Config["bindings"]): Binding => {
-    const name = config.bindings[role] ?? "";
+  const bound = <Binding>(name: string, option: string): Binding => {
     if (values[name]) return values[name] as Binding;
     throw new ConfigError(
-      `There is no binding ${name}. Add it to wrangler.toml, or set \`bindings.${role}\`.`,
+      `There is no binding ${name}. Add it to wrangler.toml, or set \`${option}\`.`,
     );
   };
   const own = { ...platform, ...(env as { [PLATFORM]?: Partial<Platform> })[PLATFORM] };
-  const { bucket: bucketName } = config.bindings;
-  const bucket = bucketName
-    ? binding("bucket")
-    : bucketName !== null && values[DEFAULT_BUCKET_BINDING];
-  return {
+  const d1s = databases.bindings.map((name, number) =>
+    bound<D1Database>(name, number === 0 ? "bindings.database" : "databases.bindings"),
+  );
+  const bucket = bindings.bucket
+    ? bound(bindings.bucket, "bindings.bucket")
+    : bindings.bucket !== null && values[DEFAULT_BUCKET_BINDING];
+  const made = new Map<number, Context>();
+  const shared = {
     ...own,
     ...state,
-    db: new Database(binding("database")),
-    bucket: isBucket(bucket) ? new Bucket(bucket, own) : undefined,
-    ingestQueue: binding("ingestQueue"),
-    deliveryQueue: binding("deliveryQueue"),
+    ingestQueue: bound<Queue>(bindings.ingestQueue, "bindings.ingestQueue"),
+    deliveryQueue: bound<Queue>(bindings.deliveryQueue, "bindings.deliveryQueue"),
     logItem: createItemLog(platform.log),
-    secret(name) {
+    secret(name: string) {
       const value = values[name];
       // A secret that was piped in often ends in a line break.
       return (typeof value === "string" && value.trim()) || undefined;
     },
-    isBound: (name) => values[name] !== undefined,
-    defer: (work) => execution.waitUntil(work),
+    isBound: (name: string) => values[name] !== undefined,
+    defer: (work: Promise<unknown>) => execution.waitUntil(work),
+    callsMade: () =>
+      made.values().reduce((sum, one) => sum + one.db.calls + (one.bucket?.calls ?? 0), 0),
   };
+  const inDatabase = (number: number): Context => {
+    const [d1, name, remembered] = [d1s[number], databases.bindings[number], byDatabase[number]];
+    if (!d1 || !remembered) return inDatabase(0);
+    const context = made.get(number) ?? {
+      ...shared,
+      ...remembered,
+      db: new Database(d1, { number, name }),
+      bucket: isBucket(bucket) ? new Bucket(bucket, own, number) : undefined,
+      newId: () => idInDatabase(own.newId(), number),
+      log: d1s.length > 1 ? (line) => own.log({ ...line, database: name }) : own.log,
+      inDatabase,
+    };
+    made.set(number, context);
+    return context;
+  };
+  return inDatabase(0);
 }
 
 /** A Worker may have a variable or a KV namespace of that name. A service has every method. */

@@ -8,7 +8,7 @@ export type Interceptor = (call: Call, proceed: () => Promise<unknown>) => Promi
 export const passThrough: Interceptor = (_call, proceed) => proceed();
 
 /** Real D1, metered. Sluice makes every call as a batch. */
-export function wrapDatabase(database: D1Database, intercept: Interceptor, usage) {
+export function wrapDatabase(database: D1Database, intercept: Interceptor, usage, name = "DB") {
   return {
     prepare: (text) => ({
       bind: (...values) => ({
@@ -17,7 +17,7 @@ export function wrapDatabase(database: D1Database, intercept: Interceptor, usage
       }),
     }),
     batch: (bound) =>
-      intercept({ statements: bound.map(({ effect }) => effect) }, async () => {
+      intercept({ database: name, statements: bound.map(({ effect }) => effect) }, async () => {
         usage.calls += 1;
         const results = await database.batch(bound.map(({ statement }) => statement));
         for (const { meta } of results) {

@@ -15,6 +15,8 @@ export interface Call {
   queue?: string;
   /** The method of a call to the bucket, with its first key or its prefix. */
   bucket?: { method: string; key: string };
+  /** The binding of a D1 call. */
+  database?: string;
   /** Those of a D1 call, in order. */
   statements: StatementEffect[];
 }

@@ -23,23 +23,35 @@ export class Driver {
   /** Bindings and secrets, read at each invocation. */
   env;
   database: D1Database;
+  /** All of them, by binding. */
+  databases: Record<string, D1Database>;
   /** Undefined unless the Worker has one. */
   bucket: R2Bucket;
   platform;
   options;
   worker;
 
-  constructor(database, options, { secrets = {}, platform = {}, bucket = undefined } = {}) {
+  constructor(
+    database,
+    options,
+    { secrets = {}, platform = {}, bucket = undefined, otherDatabases = {} } = {},
+  ) {
     const intercept = (call, proceed) => this.intercept(call, proceed);
     this.database = database;
     this.bucket = bucket;
+    this.databases = { DB: database, ...otherDatabases };
+    const wrapped = Object.entries(this.databases).map(([name, one]) => [
+      name,
+      wrapDatabase(one, intercept, this.usage, name),
+    ]);
     this.env = {
-      DB: wrapDatabase(database, intercept, this.usage),
+      ...Object.fromEntries(wrapped),
       INGEST_QUEUE: this.queues.binding(INGEST, intercept),
       DELIVERY_QUEUE: this.queues.binding(DELIVERIES, intercept),
       PAYLOADS: bucket && wrapBucket(bucket, intercept, this.bucketUsage),
       INGEST_TOKEN,
       ADMIN_TOKEN,
+      API_KEY_SECRET: "api-key-secret-for-tests",
       ...secrets,
     };
     this.platform = {
@@ -124,6 +136,12 @@ export class Driver {
     });
   }
 
+  /** Issues an API key, and returns it with the `headers` that a sender would use. */
+  async issueKey(tenant: string, source = "meters") {
+    const issued = await this.admin("/v1/admin/keys", { source, tenant, reason: "A new customer" });
+    return { ...issued, headers: { authorization: `Bearer ${issued.key}` } };
+  }
+
   /** Hands the consumer one batch: the next, or messages from `queues.take`. */
   async consume(messages = this.queues.take()) {
     if (messages.length > 0) await this.#invoke("queue", this.queues.batchOf(messages));
@@ -151,8 +169,12 @@ export class Driver {
   }
 
   /** Runs SQL as another program would: unmetered and never failed. */
-  async sql(query: string, ...values) {
-    const statement = this.database.prepare(query).bind(...values);
+  sql(query: string, ...values) {
+    return this.sqlIn("DB", query, ...values);
+  }
+
+  async sqlIn(binding: string, query: string, ...values) {
+    const statement = this.databases[binding].prepare(query).bind(...values);
     return (await statement.all()).results;
   }
 

@@ -5,14 +5,21 @@ import { Driver } from "./driver.ts";
 
 export { ADMIN_TOKEN, INGEST_TOKEN, START } from "./driver.ts";
 
-/** The example app, or any other, on an empty database. `tables` is SQL for a test's own. */
+/** The example app, or any other, on empty databases. `tables` is SQL for a test's own. */
 export async function startSluice(
   options: WorkerOptions = exampleApp,
-  { schema = env.MIGRATIONS, tables = [], hasBucket = false, ...settings } = {},
+  {
+    schema = env.MIGRATIONS,
+    tables = [],
+    hasBucket = false,
+    databases = options.databases?.bindings ?? ["DB"],
+    ...settings
+  } = {},
 ) {
-  await resetDatabase([...schema, ...tables]);
+  for (const name of databases) await resetDatabase([...schema, ...tables], name);
   return new Driver(env.DB, options, {
     ...settings,
+    otherDatabases: Object.fromEntries(databases.slice(1).map((name) => [name, env[name]])),
     bucket: hasBucket ? await emptyBucket() : undefined,
   });
 }
@@ -29,16 +36,17 @@ async function emptyBucket(): Promise<R2Bucket> {
 const SCHEMA =
   "SELECT type, name, sql FROM sqlite_schema WHERE name NOT GLOB '_cf_*' ORDER BY rowid DESC";
 
-/** The statements of the last rebuild, and the schema that they made. */
-let lastBuilt = "";
+/** By binding: the statements of the last rebuild, and the schema that they made. */
+const lastBuilt = {};
 
 /** Leaves the database as these statements would leave a new one. */
-export async function resetDatabase(statements: string[] = env.MIGRATIONS) {
-  const batch = (list: string[]) => env.DB.batch(list.map((sql) => env.DB.prepare(sql)));
+export async function resetDatabase(statements: string[] = env.MIGRATIONS, binding = "DB") {
+  const batch = (list: string[]) =>
+    env[binding].batch(list.map((sql) => env[binding].prepare(sql)));
   const [{ results: schema }] = await batch([SCHEMA]);
   const tables = schema.filter(({ type }) => type === "table").map(({ name }) => name);
   // Emptying the tables takes a third of the time that making them does.
-  if (lastBuilt === JSON.stringify([statements, schema]) && statements.every(addsNoRow)) {
+  if (lastBuilt[binding] === JSON.stringify([statements, schema]) && statements.every(addsNoRow)) {
     const deletes = tables.map((name) => `DELETE FROM "${name}"`);
     await batch(["PRAGMA defer_foreign_keys = true", ...deletes]);
     return;
@@ -47,7 +55,7 @@ export async function resetDatabase(statements: string[] = env.MIGRATIONS) {
     .filter((name) => !name.startsWith("sqlite_"))
     .map((name) => `DROP TABLE "${name}"`);
   const results = await batch([...drops, ...statements, SCHEMA]);
-  lastBuilt = JSON.stringify([statements, results.at(-1).results]);
+  lastBuilt[binding] = JSON.stringify([statements, results.at(-1).results]);
 }
 
 /** Neither by itself, nor by a trigger that fires as the tables are emptied. */

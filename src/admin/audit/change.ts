@@ -26,6 +26,8 @@ export const AUDIT_ACTIONS = [
   "try_now",
   "erase",
   "lift_erasure",
+  "issue_key",
+  "revoke_key",
 ] as const;
 
 export const NEEDS_REASON = "Every change needs a reason, which goes into the audit log.";

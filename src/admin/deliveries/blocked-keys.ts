@@ -4,6 +4,7 @@ import { ok, type Result } from "../../base/errors.ts";
 import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
 import { DELIVERY_STATUSES, OWED_DELIVERY_STATUSES } from "../../formats/delivery.ts";
+import { withoutTenant } from "../../formats/tenant.ts";
 import { KNOWN_DESTINATIONS } from "../../outbox/destinations.ts";
 import { blockedBehindOwn } from "../../outbox/order.ts";
 import { each, type Statement } from "../../platform/database.ts";
@@ -23,6 +24,7 @@ export const blockedKeyQuerySchema = z.object({
 const blockedKeySchema = z.object({
   destination: z.string(),
   orderKey: z.string(),
+  tenant: z.string().optional(),
   blockedBy: z
     .object({ key: z.string(), status: z.enum(DELIVERY_STATUSES), createdAt: z.iso.datetime() })
     .describe("The delivery that has to finish first."),
@@ -48,9 +50,10 @@ export async function listBlockedKeys(
   return ok({
     blockedKeys: found
       .filter(({ waiting }) => waiting > 0)
-      .map(({ destination, orderKey, key, status, createdAt, waiting }) => ({
+      .map(({ destination, orderKey, tenant, key, status, createdAt, waiting }) => ({
         destination,
-        orderKey,
+        orderKey: withoutTenant(orderKey, tenant),
+        ...(tenant && { tenant }),
         blockedBy: { key, status, createdAt: isoTime(createdAt) },
         waiting: Math.min(waiting, MAX_COUNTED_DELIVERIES),
         hasMoreWaiting: waiting > MAX_COUNTED_DELIVERIES,
@@ -93,7 +96,7 @@ function selectCandidates(
 }
 
 type Blocking = Pick<BlockedKey, "destination" | "orderKey" | "waiting"> &
-  Pick<BlockedKey["blockedBy"], "key" | "status"> & { createdAt: number };
+  Pick<BlockedKey["blockedBy"], "key" | "status"> & { createdAt: number; tenant: string | null };
 
 /** It leaves out those that have finished since they were found. */
 function selectBlocking(seqs: readonly number[]): Statement<Blocking> {
@@ -101,6 +104,7 @@ function selectBlocking(seqs: readonly number[]): Statement<Blocking> {
     SELECT
       destination,
       order_key AS orderKey,
+      tenant,
       key,
       status,
       created_at AS createdAt,

@@ -2,10 +2,12 @@ import { z } from "zod";
 import { ok, type Result, refuseField } from "../../base/errors.ts";
 import { MAX_IDENTIFIER_CHARS, MAX_SUBJECTS } from "../../base/limits.ts";
 import { hashOfSubject } from "../../formats/erasure.ts";
+import { tenantSchema } from "../page.ts";
 
 const subjectSchema = z.union([z.string().min(1).max(MAX_IDENTIFIER_CHARS), z.int()]);
 
 export const subjectFields = {
+  tenant: tenantSchema.optional().describe("Whose subjects they are, for sources with tenants."),
   subject: subjectSchema.optional().describe("Exactly as the sources' `subject` reads it."),
   subjects: z.array(subjectSchema).max(MAX_SUBJECTS).optional().describe("Several, in one pass."),
   hashes: z
@@ -28,7 +30,12 @@ function textsOf({ subject, subjects = [] }: NamedSubjects): string[] {
 }
 
 export function hashesOf(named: NamedSubjects): Result<string[]> {
-  const hashes = [...new Set([...textsOf(named).map(hashOfSubject), ...(named.hashes ?? [])])];
+  const hashes = [
+    ...new Set([
+      ...textsOf(named).map((text) => hashOfSubject(text, named.tenant)),
+      ...(named.hashes ?? []),
+    ]),
+  ];
   if (hashes.length > 0 && hashes.length <= MAX_SUBJECTS) return ok(hashes);
   return refuseField("invalid_request", "subject", `Name from 1 to ${MAX_SUBJECTS} subjects.`);
 }

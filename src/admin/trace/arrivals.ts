@@ -2,6 +2,7 @@ import { z } from "zod";
 import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
 import { OUTCOMES, type Rejection } from "../../formats/outcomes.ts";
+import { listWithoutTenant } from "../../formats/tenant.ts";
 import { KEPT_OUTCOMES } from "../../inbox/items.ts";
 import { rejectionSchema, requestSchema, summarise } from "../../inbox/receipt.ts";
 import { type StoredRequest, selectRequestsAt } from "../../inbox/requests.ts";
@@ -157,7 +158,7 @@ function showItem(item: ItemRow, request: StoredRequest): Omit<Arrival, ReadElse
     earlier,
     mayLackEarlier: earlier.length >= KEPT_OUTCOMES,
     tie: item.tie === 1,
-    flagged: item.flagged === null ? null : (JSON.parse(item.flagged) as string[]),
+    flagged: item.flagged === null ? null : listWithoutTenant(item.flagged),
     waitsFor: item.waitsFor === null ? null : { ...showRowId(item.waitsFor), until },
     discardedAt: isoTime(item.discardedAt),
   };

@@ -15,6 +15,7 @@ const LATEST_SEQ = Number.MAX_SAFE_INTEGER;
 
 export interface TrialInput {
   source: string;
+  tenant?: string;
   /** Its body and headers, as the sender would post them. No signature is checked. */
   request: Request;
 }
@@ -49,6 +50,7 @@ export async function openTrial(context: Context, input: TrialInput): Promise<Re
   const origin = {
     id: "",
     source: name,
+    tenant: input.tenant ?? null,
     receivedAt,
     headers: keptHeaders(source, request.headers),
   };

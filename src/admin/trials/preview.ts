@@ -6,6 +6,7 @@ import { decide } from "../../engine/decide.ts";
 import type { Decision, Entry } from "../../engine/rules/decision.ts";
 import { NO_SUBJECT } from "../../formats/erasure.ts";
 import { OUTCOMES, type Outcome } from "../../formats/outcomes.ts";
+import { listWithoutTenant } from "../../formats/tenant.ts";
 import { rejectionSchema } from "../../inbox/receipt.ts";
 import { snapshotSchema } from "../../inbox/snapshot/show.ts";
 import { deliverySchema } from "../../outbox/show-deliveries.ts";
@@ -111,7 +112,7 @@ export function showDecision(decision: Decision): PreviewItem {
     outcome: decision.outcome,
     error: decision.rejection,
     tie: decision.tie,
-    flagged: flagged === null ? null : (JSON.parse(flagged) as string[]),
+    flagged: flagged === null ? null : listWithoutTenant(flagged),
     waitsFor: waitsFor === null ? null : showRowId(waitsFor),
     rows: decision.writes.map(({ rowId, action }) => ({
       ...showRowId(rowId),

@@ -11,6 +11,7 @@ import type { RowWrite } from "./row-state.ts";
 /** An item about to be decided. */
 export interface Entry extends Place {
   source: string;
+  tenant: string | null;
   requestId: string;
   attempt: number;
   evaluation: Evaluation;

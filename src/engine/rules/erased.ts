@@ -13,7 +13,7 @@ import type { RowChange, RowState } from "./row-state.ts";
 export interface Erased {
   tables: readonly ErasableTable[];
   /** Undefined for a subject that the view has not read. */
-  has(subject: string): boolean | undefined;
+  has(subject: string, tenant: string | null): boolean | undefined;
 }
 
 export function rulesFor(tables: readonly ErasableTable[], name: string): EraseRule[] {
@@ -58,6 +58,10 @@ export function subjectsLookedUp(
   return cells.flatMap((cell) => cell?.toString() || []);
 }
 
+export function tenantOfRow(action: WriteAction, { tenant }: EraseRule): string | null {
+  return (tenant && cellOf(action, tenant.name)?.toString()) ?? null;
+}
+
 /** Whether a write could put back anything that a rule erases. */
 export function mayRestore(
   { kind, values }: WriteAction,
@@ -82,7 +86,13 @@ export function withoutErased(
     if (!mayRestore(action, rule)) continue;
     const { given, stored } = subjectsOf(action, row, rule);
     const named = given ?? stored;
-    if (!((named === undefined ? undefined : erased.has(named)) ?? isItemErased)) continue;
+    if (
+      !(
+        (named === undefined ? undefined : erased.has(named, tenantOfRow(action, rule))) ??
+        isItemErased
+      )
+    )
+      continue;
     if (rule.columns === "row") return null;
     // A row that passes to the subject also loses what it held before.
     const isHandedOver = row.present && given !== undefined && given !== stored;

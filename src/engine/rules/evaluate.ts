@@ -10,6 +10,7 @@ import {
   listActions,
   needsLedger,
 } from "../../define/actions.ts";
+import { checkNeedsNoTenant } from "../../define/for-tenant.ts";
 import { lift } from "../../define/schema-version.ts";
 import { type EventOptions, type ItemContext, nameOf } from "../../define/selector.ts";
 import { checkSnapshotActions } from "../../define/snapshot-options.ts";
@@ -18,6 +19,7 @@ import { CANNOT_RUN_MESSAGE, ERASED_ITEM } from "../../formats/erasure.ts";
 import { ItemError, type Rejection, rejection } from "../../formats/outcomes.ts";
 import type { ContextReads, EventContext } from "./context-reads.ts";
 import { type EventIdentity, identify } from "./event.ts";
+import { confineToTenant } from "./tenant.ts";
 import { refuseRounded, validate } from "./validate.ts";
 
 /** How far an instant version may lead its receipt. One further ahead would freeze its row. */
@@ -94,12 +96,13 @@ export function evaluate(
     const current = source.schemaVersion ? lift(source.schemaVersion, raw, context) : raw;
     const { result: parsed, rounded } = validate(source.schema, current, text);
     if (!parsed.success) return rejected(event, invalid(parsed.error));
-    const actions = event
+    const asked = event
       ? eventContext.watch((given) => listActions(source.handle(parsed.data, given)), event.reads)
       : listActions(source.handle(parsed.data, context));
+    const actions = context.tenant === undefined ? asked : confineToTenant(asked, context.tenant);
     checkTargets(actions, source);
     if (source.snapshot) checkSnapshotActions(source.snapshot, actions, context);
-    checkActions(actions, event !== null, receivedAt);
+    checkActions(actions, event !== null, context.tenant, receivedAt);
     refuseRounded(actions, rounded);
     return { event, actions, rejection: null };
   } catch (error) {
@@ -154,7 +157,12 @@ function checkTargets(actions: readonly Action[], { tables }: Source): void {
   }
 }
 
-function checkActions(actions: readonly Action[], isEvent: boolean, receivedAt: number): void {
+function checkActions(
+  actions: readonly Action[],
+  isEvent: boolean,
+  tenant: string | undefined,
+  receivedAt: number,
+): void {
   const unguarded = !isEvent && actions.find(needsLedger);
   if (unguarded) {
     throw new ItemError(
@@ -163,7 +171,9 @@ function checkActions(actions: readonly Action[], isEvent: boolean, receivedAt: 
     );
   }
   for (const action of everyAction(actions)) {
-    if (changesTable(action) && (action.versionTimeMs ?? 0) > receivedAt + MAX_CLOCK_LEAD_MS) {
+    if (!changesTable(action)) continue;
+    if (tenant === undefined) checkNeedsNoTenant(action);
+    if ((action.versionTimeMs ?? 0) > receivedAt + MAX_CLOCK_LEAD_MS) {
       const message = "The version is more than a day after the receipt. Check the sender's clock.";
       throw new ItemError("future_version", message);
     }

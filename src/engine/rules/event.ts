@@ -6,6 +6,7 @@ import {
   select,
 } from "../../define/selector.ts";
 import { fingerprint } from "../../formats/fingerprint.ts";
+import { listWithTenant } from "../../formats/tenant.ts";
 import { without } from "./volatile.ts";
 
 /** Taken from the raw item, so that a rejected event can be traced, whatever the schema is. */
@@ -43,7 +44,7 @@ export function identify(
   const stable = volatile.map((path) => path.split(".")).reduce(without, item);
   return {
     id,
-    key: id === null ? null : JSON.stringify(parts),
+    key: id === null ? null : listWithTenant(JSON.stringify(parts), context.tenant),
     type,
     entity: textOf(options.entity),
     fingerprint: fingerprint([type, stable]),

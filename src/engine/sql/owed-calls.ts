@@ -1,5 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import { OWED_DELIVERY_STATUSES } from "../../formats/delivery.ts";
+import { withTenant } from "../../formats/tenant.ts";
 import { columnsOf } from "../../platform/columns.ts";
 import type { Statement } from "../../platform/database.ts";
 import { deliveries } from "../../platform/schema/deliveries.ts";
@@ -9,6 +10,7 @@ export interface NewDelivery extends OwedCall {
   /** Null for an alert. */
   origin: {
     source: string;
+    tenant: string | null;
     requestId: string;
     requestSeq: number;
     itemIndex: number;
@@ -29,6 +31,7 @@ const FIELDS = [
   "topic",
   "topicColumns",
   "source",
+  "tenant",
   "requestId",
   "requestSeq",
   "itemIndex",
@@ -43,7 +46,13 @@ export function insertDeliveries(
   owed: readonly NewDelivery[],
   now: number,
 ): Statement<{ id: string; generation: number }> {
-  const rows = owed.map((delivery) => ({ ...delivery, ...delivery.origin, createdAt: now }));
+  const rows = owed.map((delivery) => ({
+    ...delivery,
+    ...delivery.origin,
+    orderKey: delivery.orderKey && withTenant(delivery.orderKey, delivery.origin?.tenant),
+    topic: delivery.topic && withTenant(delivery.topic, delivery.origin?.tenant),
+    createdAt: now,
+  }));
   const insert = rows.some(({ orderKey }) => orderKey !== null)
     ? insertInOrder(NEW.given(rows))
     : NEW.insert(rows, sql`(key) DO NOTHING`);

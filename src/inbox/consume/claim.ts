@@ -5,7 +5,7 @@ import type { Pointer } from "../../formats/pointer.ts";
 import { type PayloadPart, selectPayloads } from "../../payload/store.ts";
 import { MAX_HELD_BYTES, MAX_ITEMS_PER_INVOCATION } from "../../platform/budget.ts";
 import { each, isOverloaded } from "../../platform/database.ts";
-import { selectPaused } from "../../platform/pauses.ts";
+import { IS_PAUSED, selectPaused } from "../../platform/pauses.ts";
 import { type DueItem, selectDueItems } from "../items.ts";
 import { type StoredRequest, saveOverNew, saveRequests, selectRequests } from "../requests.ts";
 import { failedTogether, NEW_REQUEST, started } from "../state.ts";
@@ -46,7 +46,7 @@ interface Opening {
   claimed: Claim;
   /** The other requests that the messages name, as they stand. */
   others: StoredRequest[];
-  paused: string[];
+  paused: { name: string }[];
 }
 
 /**
@@ -74,7 +74,7 @@ export async function readAndClaimNew(
     return {
       claimed: { requests: claimed, payloads, due: [] },
       others,
-      paused: paused.map(({ name }) => name),
+      paused,
     };
   } catch (error) {
     if (isOverloaded(error)) throw error;
@@ -97,7 +97,7 @@ function seqsOfNew(ids: readonly string[]): SQL {
       FROM sluice_requests INDEXED BY sluice_requests_id
       WHERE id IN (SELECT value FROM ${each(ids)})
         AND revision = 0
-        AND source NOT IN (SELECT name FROM sluice_pauses WHERE kind = 'source')
+        AND NOT ${IS_PAUSED}
     )
     WHERE bytes <= ${MAX_HELD_BYTES} AND items <= ${MAX_ITEMS_PER_INVOCATION}`;
 }

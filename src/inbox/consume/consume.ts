@@ -2,6 +2,7 @@ import type { Context } from "../../engine/context.ts";
 import { ACK, type Pointer, pointerTo, type Verdict } from "../../formats/pointer.ts";
 import { Budget, heldBytesOf } from "../../platform/budget.ts";
 import { dispatch } from "../../platform/dispatch.ts";
+import { isPaused } from "../../platform/pauses.ts";
 import type { StoredRequest } from "../requests.ts";
 import { crashed, died, hasCrashed, isOutOfAttempts, needsConsumer } from "../state.ts";
 import { type Claim, claim, readAndClaimNew } from "./claim.ts";
@@ -31,7 +32,7 @@ export async function processRequests(
     pointers.some((pointer) => pointsTo(pointer, request)),
   );
   const open = await markDead(context, await noticeCrashes(context, pointedTo));
-  const wanted = open.filter(({ source }) => !paused.includes(source));
+  const wanted = open.filter((request) => !isPaused(paused, request));
   // A lease that ran out since `noticeCrashes` counts as a crash when its message comes again.
   const { ready = [], early = [] } = Object.groupBy(wanted, (request) =>
     request.status !== "processing" &&

@@ -6,7 +6,7 @@ import { RETRY_DELAYS_MS } from "../state.ts";
 /** A request with more items than this is large, and lets the others of its batch go first. */
 const MAX_SHARING_ITEMS = 2000;
 
-/** What a source may do before the next has its turn, if the batch has several. */
+/** What a source may do before the next has its turn, if the batch has several. Its tenants share that. */
 const TURN_ITEMS = 5000;
 
 /**
@@ -27,13 +27,30 @@ export function groupsOf(requests: readonly StoredRequest[]): StoredRequest[][] 
     return isLarge ? "large" : "sharing";
   });
   const bySource = Map.groupBy(sharing, ({ source }) => source);
-  const maxItems = bySource.size > 1 ? TURN_ITEMS : MAX_ITEMS_PER_INVOCATION;
-  const groups = [...bySource.values()].flatMap((ofSource) => pack(ofSource, maxItems));
+  const isAlone = bySource.size === 1 && new Set(sharing.map(({ tenant }) => tenant)).size === 1;
+  const maxItems = isAlone ? MAX_ITEMS_PER_INVOCATION : TURN_ITEMS;
+  const groups = [...bySource.values()].flatMap((own) => pack(tenantsInTurn(own), maxItems));
   return [
-    ...groups.sort((a, b) => a.round - b.round || a.items - b.items).map(({ members }) => members),
+    ...groups
+      .sort((a, b) => a.round - b.round || a.items - b.items)
+      .map(({ members }) => members.sort((a, b) => a.seq - b.seq)),
     ...large.sort((a, b) => a.cursor - b.cursor).map((request) => [request]),
     ...suspect.sort((a, b) => a.failures - b.failures).map((request) => [request]),
   ];
+}
+
+/**
+ * Each request by the items that its tenant will have had once it is done. Tenants share their
+ * transactions: a turn for each would take two calls for every request of a busy Worker.
+ */
+function tenantsInTurn(requests: readonly StoredRequest[]): StoredRequest[] {
+  const totals = new Map<string | null, number>();
+  const placed = requests.map((request) => {
+    const items = (totals.get(request.tenant) ?? 0) + request.itemCount;
+    totals.set(request.tenant, items);
+    return { request, items };
+  });
+  return placed.sort((a, b) => a.items - b.items).map(({ request }) => request);
 }
 
 /**

@@ -1,9 +1,10 @@
 import { sql } from "drizzle-orm";
+import type { Context } from "../../engine/context.ts";
 import { insertNewRequests, type NewRequest } from "../../payload/new-requests.ts";
 import { columnsOf, type RowOf } from "../../platform/columns.ts";
 import { type Statement, unlessEmpty } from "../../platform/database.ts";
-import type { Invocation } from "../../platform/invocation.ts";
 import { requests } from "../../platform/schema/requests.ts";
+import { confirmHome } from "../../tenants/placement.ts";
 
 const KEY = columnsOf(requests, ["source", "idempotencyKey"]);
 const HOLDER = columnsOf(requests, ["id", "source", "idempotencyKey", "bodyHash", "headers"]);
@@ -16,13 +17,19 @@ export type KeyHolder = RowOf<typeof HOLDER>;
  * the id of the request that brought it. Running it again with the same ids changes nothing.
  */
 export async function insertRequests(
-  context: Invocation,
+  context: Context,
   received: readonly NewRequest[],
   options?: { ordersByClock: boolean },
 ): Promise<Map<string, KeyHolder | undefined>> {
   const keyed = received.filter(({ idempotencyKey }) => idempotencyKey !== null);
   const [holders = []] = await context.db.batchReturning(
-    insertNewRequests(context, received, options),
+    [
+      ...confirmHome(
+        context,
+        received.map(({ tenant }) => tenant),
+      ),
+      ...insertNewRequests(context, received, options),
+    ],
     unlessEmpty(keyed, selectHolders),
   );
   return new Map(

@@ -1,16 +1,14 @@
 import { ok, type Result, refuse } from "../../base/errors.ts";
-import type { Answer, Presented } from "../../define/auth.ts";
-import type { Source } from "../../define/source.ts";
 import type { Context } from "../../engine/context.ts";
 import { idWithTime } from "../../formats/objects.ts";
 import { SPLIT_HEADER } from "../../formats/snapshot.ts";
+import { withTenant } from "../../formats/tenant.ts";
 import { keptHeaders, type NewRequest } from "../../payload/new-requests.ts";
-import { type Body, readUpToLimit, tooLarge } from "../../payload/read.ts";
-import { explainLimit } from "../../payload/source-limits.ts";
 import { deleteObjects } from "../../payload/write-objects.ts";
 import type { Reservation } from "../../platform/bytes-in-flight.ts";
-import { authorize, present } from "../../senders/authorize.ts";
-import { askScheme } from "../../senders/handshake.ts";
+import { residentOf } from "../../platform/placements.ts";
+import { homeOf } from "../../tenants/placement.ts";
+import { type Handshake, type Received, readAuthentic } from "./authenticate.ts";
 import { describeReuse, idempotencyKeyOf } from "./idempotency.ts";
 import type { Intake } from "./intake.ts";
 import { takePayload } from "./take-payload.ts";
@@ -21,25 +19,20 @@ export interface Accepted {
   isRepeat: boolean;
 }
 
-/** A request that only tested the URL, and was not stored. */
-interface Handshake {
-  answer: Answer;
-}
-
-interface Received {
-  name: string;
-  source: Source;
-  request: Request;
+/** A request that is ready to be committed, and the context of the database that it belongs in. */
+interface Read {
+  home: Context;
+  entry: NewRequest;
 }
 
 /** Checks who sent a request and that it can be read, and commits it. Schemas run later. */
 export function receive(
   context: Context,
-  intake: Intake,
+  intakeOf: (home: Context) => Intake,
   received: Received,
 ): Promise<Result<Accepted | Handshake>> {
   const room = context.bytesInFlight.reserve(context);
-  const receiving = readAndStore(context, intake, received, room).finally(room.release);
+  const receiving = readAndStore(context, intakeOf, received, room).finally(room.release);
   // Others may be waiting on its write, so it must outlive a sender that hangs up.
   context.defer(receiving.catch(() => {}));
   return receiving;
@@ -48,15 +41,14 @@ export function receive(
 /** A function of its own, so that the body's bytes can be freed while its text is being stored. */
 async function readRequest(
   context: Context,
-  { name, source, request }: Received,
+  received: Received,
   room: Reservation,
-): Promise<Result<NewRequest | Handshake>> {
-  const authentic = await readAuthentic(context, source, request, room);
+): Promise<Result<Read | Handshake>> {
+  const { name, source, request } = received;
+  const authentic = await readAuthentic(context, received, room);
   if (!authentic.ok) return authentic;
-  const { presented, secret, body } = authentic.value;
-  const answer = body.rest ? ok(undefined) : await askScheme(source.auth, presented, secret);
-  if (!answer.ok) return answer;
-  if (answer.value) return ok({ answer: answer.value });
+  if ("answer" in authentic.value) return ok(authentic.value);
+  const { tenant, body } = authentic.value;
   if (source.snapshot && request.headers.has(SPLIT_HEADER)) {
     const detail =
       "Each request of this source deletes the rows that it lacks. Send the file as one.";
@@ -65,9 +57,12 @@ async function readRequest(
   const key = idempotencyKeyOf(request.headers);
   if (!key.ok) return key;
   const { headers } = request;
-  const id = context.bucket ? idWithTime(context.newId(), context.now()) : context.newId();
+  const placed = await homeOf(context, residentOf({ source: name, tenant }));
+  if (!placed.ok) return placed;
+  const home = placed.value;
+  const id = home.bucket ? idWithTime(home.newId(), home.now()) : home.newId();
   const hasKey = key.value !== null;
-  const payload = await takePayload(context, {
+  const payload = await takePayload(home, {
     requestId: id,
     source,
     headers,
@@ -76,54 +71,36 @@ async function readRequest(
     room,
   });
   if (!payload.ok) return payload;
-  return ok({
+  const entry = {
     ...payload.value,
     id,
     source: name,
+    tenant,
     receivedAt: context.now(),
     headers: keptHeaders(source, headers),
-    idempotencyKey: key.value,
-  });
+    idempotencyKey: key.value && withTenant(key.value, tenant),
+  };
+  return ok({ home, entry });
 }
 
 async function readAndStore(
   context: Context,
-  intake: Intake,
+  intakeOf: (home: Context) => Intake,
   received: Received,
   room: Reservation,
 ): Promise<Result<Accepted | Handshake>> {
   const read = await readRequest(context, received, room);
   if (!read.ok) return read;
-  const entry = read.value;
-  if ("answer" in entry) return ok(entry);
+  if ("answer" in read.value) return ok(read.value);
+  const { home, entry } = read.value;
   // After a refusal its objects stay, since the write may yet land.
-  const committed = await intake.commit(context, entry);
+  const committed = await intakeOf(home).commit(home, entry);
   if (!committed.ok) return committed;
 
   const holder = committed.value;
   if (!holder || holder.id === entry.id) return ok({ requestId: entry.id, isRepeat: false });
-  if (entry.objects) context.defer(deleteObjects(context, entry.objects));
+  if (entry.objects) context.defer(deleteObjects(home, entry.objects));
   const reuse = describeReuse(holder, entry, received.source);
   if (reuse) return refuse("idempotency_key_reused", `${reuse} Give each request its own key.`);
   return ok({ requestId: holder.id, isRepeat: true });
-}
-
-/** A token is checked before the body is read; a signature needs the body. */
-async function readAuthentic(
-  context: Context,
-  source: Source,
-  request: Request,
-  room: Reservation,
-): Promise<Result<{ presented: Presented; secret: string; body: Body }>> {
-  const { auth, publicUrl } = source;
-  const head = present(context, request, publicUrl);
-  const early = auth.scheme === "signature" ? undefined : await authorize(context, auth, head);
-  if (early?.ok === false) return early;
-  const read = await readUpToLimit(request, room);
-  if (!read.ok) return read;
-  const body = read.value;
-  if (body.rest && !early) return explainLimit(tooLarge("The body"), source);
-  const presented = { ...head, body: body.bytes, now: context.now() };
-  const verdict = early ?? (await authorize(context, auth, presented));
-  return verdict.ok ? ok({ presented, secret: verdict.value, body }) : verdict;
 }

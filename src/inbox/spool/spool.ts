@@ -37,7 +37,7 @@ const DAMAGED =
 /** What a receipt needs. It is the object's metadata, so that no payload is read for it. */
 export type SpooledRequest = Pick<
   NewRequest,
-  "id" | "source" | "receivedAt" | "itemCount" | "sizeBytes"
+  "id" | "source" | "tenant" | "receivedAt" | "itemCount" | "sizeBytes"
 >;
 
 export interface SpoolEntry {
@@ -50,8 +50,10 @@ export interface SpoolEntry {
 }
 
 export function spool(platform: Platform, bucket: Bucket, entry: NewRequest): Promise<void> {
-  const { id, source, receivedAt, itemCount, sizeBytes } = entry;
-  const metadata = { request: JSON.stringify({ id, source, receivedAt, itemCount, sizeBytes }) };
+  const { id, source, tenant, receivedAt, itemCount, sizeBytes } = entry;
+  const metadata = {
+    request: JSON.stringify({ id, source, tenant, receivedAt, itemCount, sizeBytes }),
+  };
   const body = new TextEncoder().encode(JSON.stringify({ v: 1, ...entry }));
   const tries = { pausesMs: PUT_PAUSES_MS, deadlineAt: platform.now() + LAST_PUT_MS };
   return retry(platform, tries, () => bucket.put(spoolKey(id), body, metadata));
@@ -114,6 +116,7 @@ async function standInFor(
     sizeBytes: text.length,
     layout: { kind: "one", fault: DAMAGED },
     headers: {},
+    tenant: null,
     idempotencyKey: null,
     bodyHash: null,
     text,

@@ -57,6 +57,8 @@ export const deliveries = sqliteTable(
     subject: text("subject"),
     /** When its content was erased. It is finished by then, and can never be sent again. */
     erasedAt: integer("erased_at"),
+    /** That of its item. The stored `orderKey` and `topic` then start with it. */
+    tenant: text("tenant"),
   },
   (table) => [
     uniqueIndex("sluice_deliveries_key").on(table.key),

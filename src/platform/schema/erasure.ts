@@ -43,6 +43,8 @@ export const erasures = sqliteTable(
     /** When the sweep assumes that its message or consumer is lost. Null once it has ended. */
     dueAt: integer("due_at"),
     finishedAt: integer("finished_at"),
+    /** Whose subjects they are. Their hashes already say so, and this only narrows the search. */
+    tenant: text("tenant"),
   },
   (table) => [
     uniqueIndex("sluice_erasures_id").on(table.id),

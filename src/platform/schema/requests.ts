@@ -50,6 +50,8 @@ export const requests = sqliteTable(
     snapshot: text("snapshot", { mode: "json" }).$type<SnapshotState>(),
     /** Set if it reached D1 after newer requests: the `seq` that it would have had at their end. */
     lateSeq: integer("late_seq"),
+    /** Null if its source has none. The stored `idempotencyKey` then starts with it. */
+    tenant: text("tenant"),
   },
   (table) => [
     uniqueIndex("sluice_requests_id").on(table.id),
@@ -57,6 +59,9 @@ export const requests = sqliteTable(
       .on(table.source, table.idempotencyKey)
       .where(sql`idempotency_key IS NOT NULL`),
     index("sluice_requests_status").on(table.source, table.status, table.receivedAt),
+    index("sluice_requests_tenant")
+      .on(table.tenant, table.source, table.receivedAt)
+      .where(sql`tenant IS NOT NULL`),
     index("sluice_requests_due").on(table.source, table.dueAt).where(sql`due_at IS NOT NULL`),
     index("sluice_requests_settled")
       .on(table.payloadPruned, table.settledAt)

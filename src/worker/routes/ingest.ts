@@ -23,7 +23,8 @@ const NO_SUCH_SOURCE = refuse("unknown_source", "No source has this name. Check 
 /** A plain route, since no validator may touch the body before its signature is checked. */
 export function addIngestRoute(app: App, config: Config): void {
   const sources = publicSources(config);
-  const intake = new Intake();
+  const intakes = config.databases.bindings.map(() => new Intake());
+  const intakeOf = ({ db }: Context): Intake => intakes[db.number] as Intake;
   const nameIn = (c: HonoContext): string => c.req.param("source")?.toLowerCase() ?? "";
 
   if (sources.values().some(({ cors }) => cors)) {
@@ -42,7 +43,7 @@ export function addIngestRoute(app: App, config: Config): void {
       return source ? probe(context, source, request) : problem(NO_SUCH_SOURCE);
     }
     const result = source
-      ? await receive(context, intake, { name, source, request })
+      ? await receive(context, intakeOf, { name, source, request })
       : NO_SUCH_SOURCE;
     if (!result.ok) {
       context.refusals.count(source ? name : UNKNOWN_SOURCE, result.code, context.now());

@@ -1,7 +1,7 @@
 import { createRoute } from "@hono/zod-openapi";
 import { z } from "zod";
 import { cursorSchema } from "../../admin/page.ts";
-import { refuse } from "../../base/errors.ts";
+import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { Config } from "../../define/config.ts";
 import type { Source } from "../../define/source.ts";
 import type { Context } from "../../engine/context.ts";
@@ -14,6 +14,7 @@ import {
 } from "../../inbox/receipt.ts";
 import { locateRequest } from "../../inbox/spool/locate.ts";
 import { ADMIN_AUTH, authorize, present } from "../../senders/authorize.ts";
+import { identify } from "../../tenants/identify.ts";
 import { type App, json, tokens } from "../app.ts";
 import { allowBrowsers } from "../cors.ts";
 import { problem, problemResponse } from "../problem.ts";
@@ -56,12 +57,12 @@ export function addReceiptRoute(app: App, { sources }: Config): void {
   }
   app.openapi(route, async (c) => {
     const { context } = c.env;
-    const readable = await readableSources(context, c.req.raw);
-    if (readable !== "all" && readable.length === 0) {
-      return problem(refuse("unauthorized", "Send the source's token or the admin token."));
-    }
+    const readers = await readersOf(context, c.req.raw);
+    if (!readers.ok) return problem(readers);
     const found = await locateRequest(context, c.req.valid("param").requestId.toLowerCase());
-    if (!found || (readable !== "all" && !readable.includes(found.source))) {
+    const owns = ({ source, tenant }: Reader): boolean =>
+      source === found?.source && tenant === found.tenant;
+    if (!found || (readers.value !== "admin" && !readers.value.some(owns))) {
       const detail = "This token can see no request with this id. Old receipts are pruned.";
       return problem(refuse("not_found", detail));
     }
@@ -72,15 +73,25 @@ export function addReceiptRoute(app: App, { sources }: Config): void {
   });
 }
 
+interface Reader {
+  source: string;
+  tenant: string | null;
+}
+
 /** Checked before D1 is read, so a caller with no token costs no query and cannot test ids. */
-async function readableSources(context: Context, request: Request): Promise<"all" | string[]> {
+async function readersOf(context: Context, request: Request): Promise<Result<"admin" | Reader[]>> {
   const presented = present(context, request);
-  if ((await authorize(context, ADMIN_AUTH, presented)).ok) return "all";
-  const names: string[] = [];
-  for (const [name, source] of context.config.sources) {
-    if (hasToken(source) && (await authorize(context, source.auth, presented)).ok) names.push(name);
+  if ((await authorize(context, ADMIN_AUTH, presented)).ok) return ok("admin");
+  const readers: Reader[] = [];
+  for (const [source, { auth }] of [...context.config.sources].filter(([, one]) => hasToken(one))) {
+    const secret = await authorize(context, auth, presented);
+    if (!secret.ok) continue;
+    const tenant = await identify(context, { source, auth, presented, secret: secret.value });
+    if (tenant.ok) readers.push({ source, tenant: tenant.value });
+    else if (tenant.code !== "unauthorized") return tenant;
   }
-  return names;
+  if (readers.length > 0) return ok(readers);
+  return refuse("unauthorized", "Send the source's token or the admin token.");
 }
 
 function hasToken({ auth }: Source): boolean {

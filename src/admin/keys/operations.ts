@@ -1,0 +1,28 @@
+import { changeSchema } from "../audit/change.ts";
+import { operation } from "../operation.ts";
+import {
+  issuedKeySchema,
+  issueKey,
+  issueKeySchema,
+  keyRefSchema,
+  revokedKeySchema,
+  revokeKey,
+} from "./keys.ts";
+
+export const KEY_OPERATIONS = [
+  operation("POST /v1/admin/keys", {
+    name: "issueKey",
+    summary: "Issue an API key for one tenant and source",
+    body: issueKeySchema,
+    answer: [issuedKeySchema, "The key, this once."],
+    run: issueKey,
+  }),
+  operation("POST /v1/admin/keys/{keyId}/revoke", {
+    name: "revokeKey",
+    summary: "Revoke an API key",
+    params: keyRefSchema,
+    body: changeSchema,
+    answer: [revokedKeySchema, "It is refused everywhere within a minute."],
+    run: revokeKey,
+  }),
+];

@@ -1,0 +1,91 @@
+import { sql } from "drizzle-orm";
+import { columnsExcept, type RowOf } from "./columns.ts";
+import { type Database, failIf, type Statement } from "./database.ts";
+import { placements } from "./schema/tenants.ts";
+
+const STORED = columnsExcept(placements);
+const NEW = columnsExcept(placements, ["seq"]);
+
+/** Rows in one read or write. */
+export const PLACEMENTS_PER_CALL = 10_000;
+
+export type Placement = RowOf<typeof NEW>;
+
+/** A tenant, or a source without tenants. Each lives whole in one database. */
+export type Resident = Pick<Placement, "kind" | "name">;
+
+export function residentOf(request: { source: string; tenant: string | null }): Resident {
+  const { source, tenant } = request;
+  return tenant === null ? { kind: "source", name: source } : { kind: "tenant", name: tenant };
+}
+
+export function keyOfResident({ kind, name }: Resident): string {
+  return `${kind} ${name}`;
+}
+
+/** The rows after one, in the order in which they were made. */
+export async function readPlacements(db: Database, afterSeq = 0): Promise<RowOf<typeof STORED>[]> {
+  const page = await db.all(
+    STORED.select(sql`
+      FROM sluice_placements
+      WHERE seq > ${afterSeq}
+      ORDER BY seq
+      LIMIT ${PLACEMENTS_PER_CALL}`),
+  );
+  const last = page[PLACEMENTS_PER_CALL - 1];
+  return last ? page.concat(await readPlacements(db, last.seq)) : page;
+}
+
+export function insertPlacements(rows: readonly Placement[]): Statement {
+  return NEW.insert(rows, sql`DO NOTHING`);
+}
+
+/**
+ * For the first database. It keeps the placement that there is, and returns the one that holds. A
+ * source that this database has had a request of lives here: it was once the only one.
+ */
+export function claimPlacement({
+  kind,
+  name,
+  database,
+}: Placement): [Statement, Statement<Placement>] {
+  const own = sql`FROM sluice_placements WHERE kind = ${kind} AND name = ${name}`;
+  const hasLivedHere = sql`${kind} = 'source' AND (
+    EXISTS (SELECT 1 FROM sluice_requests WHERE source = ${name})
+    OR EXISTS (
+      SELECT 1 FROM sluice_counters
+      WHERE kind = 'source' AND name = ${name} AND counter = 'attempts'
+    )
+  )`;
+  return [
+    sql`
+      INSERT INTO sluice_placements (kind, name, database)
+      SELECT ${kind}, ${name}, iif(${hasLivedHere}, 0, ${database})
+      WHERE NOT EXISTS (SELECT 1 ${own})`,
+    NEW.select(sql`${own} ORDER BY seq LIMIT 1`),
+  ];
+}
+
+/** Gives a database that has never had a request its number. */
+export function claimIdentity({ number }: Database): Statement {
+  return sql`
+    INSERT INTO sluice_identity (number)
+    SELECT ${number}
+    WHERE NOT EXISTS (SELECT 1 FROM sluice_identity)
+      AND NOT EXISTS (SELECT 1 FROM sqlite_sequence WHERE name = 'sluice_requests')`;
+}
+
+/** The number that a database knows itself by. */
+export const OWN_NUMBER = sql.raw("coalesce((SELECT number FROM sluice_identity), 0)");
+
+/** Fails its batch if the binding leads to another database than the one that has had this number. */
+export function guardIdentity({ name, number }: Database): Statement {
+  return failIf(sql`${OWN_NUMBER} <> ${number}`, wrongDatabase({ name, number }));
+}
+
+export function wrongDatabase({ name, number }: Pick<Database, "name" | "number">): string {
+  return (
+    `${name} is not the database that belongs at position ${number + 1} of \`databases.bindings\`. ` +
+    "Restore the order of that list, and the database ids in wrangler.toml."
+  );
+}

@@ -1,0 +1,187 @@
+import { sql } from "drizzle-orm";
+import { messageOf, ok, type Result, refuse } from "../base/errors.ts";
+import { SECOND_MS } from "../base/time.ts";
+import { type Config, hasSeveralDatabases } from "../define/config.ts";
+import type { Context } from "../engine/context.ts";
+import { reasonOf, type Statement, unlessEmpty } from "../platform/database.ts";
+import { TIMED_OUT, within } from "../platform/deadline.ts";
+import { DIRECTORY_DATABASES } from "../platform/directory.ts";
+import { DATABASE_PATIENCE_MS } from "../platform/outage.ts";
+import {
+  claimIdentity,
+  claimPlacement,
+  guardIdentity,
+  insertPlacements,
+  keyOfResident,
+  PLACEMENTS_PER_CALL,
+  type Placement,
+  type Resident,
+  readPlacements,
+} from "../platform/placements.ts";
+
+// The options choose a database only for a newcomer. From then on the directory's word holds, so
+// no change to them can part a source or tenant from its ledger.
+
+/** Without a database a request cannot even be spooled, so this wait is longer than intake's. */
+const PATIENCE_MS = 10 * SECOND_MS;
+
+/** The database in which a source or tenant lives. A newcomer is given one, for good. */
+export function homeOf(context: Context, resident: Resident): Promise<Result<Context>> {
+  return lookUp(context, resident, () => settle(context, resident));
+}
+
+/** The same without a write: for a newcomer, the database that it would be given now. */
+export function findHome(context: Context, resident: Resident): Promise<Result<Context>> {
+  return lookUp(context, resident, async () => {
+    if (resident.kind === "tenant") return choose(context, resident);
+    // A source that the first database has had stays there, and only a claim can tell.
+    return settle(context, resident);
+  });
+}
+
+async function lookUp(
+  context: Context,
+  resident: Resident,
+  ifNew: () => Promise<number>,
+): Promise<Result<Context>> {
+  if (!hasSeveralDatabases(context.config)) return ok(context);
+  try {
+    const number = (await readHome(context, resident)) ?? (await ifNew());
+    if (number < context.config.databases.bindings.length) return ok(context.inDatabase(number));
+    const fault = `This ${resident.kind} lives in a database that \`databases.bindings\` no longer has.`;
+    return refuse("not_configured", `${fault} Put it back, at position ${number + 1}.`);
+  } catch (error) {
+    context.log({
+      event: "placement_failed",
+      kind: resident.kind,
+      reason: messageOf(reasonOf(error)),
+    });
+    const fault = `The database of this ${resident.kind} could not be found out.`;
+    return refuse("unavailable", `${fault} Try again. The Worker's log has the cause.`);
+  }
+}
+
+/** Takes the word of whichever copy has it first. Only the first database can say that none has. */
+async function readHome(context: Context, resident: Resident): Promise<number | undefined> {
+  const { directory } = context;
+  const known = directory.homeOf(resident);
+  if (known !== undefined) return known;
+  const [first, copy] = DIRECTORY_DATABASES.map(async (number) => {
+    const patienceMs = number === 0 ? PATIENCE_MS : DATABASE_PATIENCE_MS;
+    const { db } = context.inDatabase(number);
+    await directory.reads[number]?.join(context, patienceMs, () => directory.readNewRows(db));
+  });
+  const settled = Promise.allSettled([first, copy]);
+  const found = Promise.withResolvers<void>();
+  for (const read of [first, copy]) {
+    read?.then(() => directory.homeOf(resident) === undefined || found.resolve()).catch(() => {});
+  }
+  // The read that is not waited for is shared, so it must outlive this request.
+  context.defer(settled);
+  await Promise.race([found.promise, settled]);
+  if (directory.homeOf(resident) === undefined) await first;
+  return directory.homeOf(resident);
+}
+
+/** The database that the options name for a source or tenant, if they name one. */
+export function configuredHome(
+  { databases }: Config,
+  { kind, name }: Resident,
+): number | undefined {
+  const { sources, tenants, bindings } = databases;
+  const binding = kind === "tenant" ? tenants(name) : Object.hasOwn(sources, name) && sources[name];
+  if (!binding) return undefined;
+  if (bindings.includes(binding)) return bindings.indexOf(binding);
+  throw new Error(`\`databases.tenants\` gave ${binding}, which is not in \`databases.bindings\`.`);
+}
+
+function choose(context: Context, resident: Resident): number {
+  const { config, directory } = context;
+  const configured = configuredHome(config, resident);
+  if (configured !== undefined || resident.kind === "source") return configured ?? 0;
+  const candidates = config.databases.spreadOver.map((binding) => {
+    const { db, outage, silence } = context.inDatabase(config.databases.bindings.indexOf(binding));
+    const isAway = outage.isKnown(context.now()) || silence.isKnown(context.now());
+    return { number: db.number, away: Number(isAway), tenants: directory.countTenants(db.number) };
+  });
+  return candidates.sort((a, b) => a.away - b.away || a.tenants - b.tenants)[0]?.number ?? 0;
+}
+
+/** Of two isolates that place one newcomer, the first to commit decides for both. */
+async function settle(context: Context, resident: Resident): Promise<number> {
+  const { directory } = context;
+  const proposed = { ...resident, database: choose(context, resident) };
+  directory.propose(proposed);
+  const home = context.inDatabase(proposed.database);
+  // Ahead of its first resident, so a database that has residents and no number is not the same one.
+  if (home.db.number > 0 && !directory.hasResidents(home.db.number)) {
+    await write(home, [claimIdentity(home.db), guardIdentity(home.db)]);
+  }
+  const first = context.inDatabase(0);
+  const [placed] = await write<Placement>(first, [
+    guardIdentity(first.db),
+    ...claimPlacement(proposed),
+  ]);
+  if (!placed) throw new Error("The directory returned no row.");
+  directory.learn(placed);
+  const copy = context.inDatabase(DIRECTORY_DATABASES[1]);
+  // If this fails, `copyDirectory` makes up for it.
+  context.defer(write(copy, [insertPlacements([placed])]).catch(() => {}));
+  return placed.database;
+}
+
+/** Returns the rows of the last statement. After a failure, newcomers go elsewhere for a while. */
+async function write<Row>(context: Context, statements: readonly Statement[]): Promise<Row[]> {
+  try {
+    const results = await within(context, PATIENCE_MS, context.db.batch(statements));
+    if (results === TIMED_OUT) throw new Error(`${context.db.name} did not answer in time.`);
+    return results.at(-1) as Row[];
+  } catch (error) {
+    context.outage.noteFailure(context.now());
+    throw error;
+  }
+}
+
+/**
+ * Goes into each transaction that stores something of these tenants. A lone database records them, so
+ * that they stay when another is added. One of several checks that it is the one that was meant.
+ */
+export function confirmHome(
+  { config, db }: Context,
+  tenants: readonly (string | null)[],
+): Statement[] {
+  if (hasSeveralDatabases(config)) return [guardIdentity(db)];
+  const names = [...new Set(tenants)].filter((name) => typeof name === "string");
+  const rows = names.map((name): Placement => ({ kind: "tenant", name, database: 0 }));
+  return unlessEmpty(rows, insertPlacements);
+}
+
+/**
+ * A duty of the second database. Each copy of the directory gets the rows that only the other has,
+ * which also mends one that Time Travel has rewound.
+ */
+export async function copyDirectory(context: Context): Promise<Record<string, number>> {
+  if (context.db.number !== DIRECTORY_DATABASES[1]) return {};
+  const dbs = DIRECTORY_DATABASES.map((number) => context.inDatabase(number).db);
+  const summary: Statement<{ digest: string }> = sql`
+    SELECT count(*) || ' ' || total(database) || ' ' || total(length(name)) AS digest
+    FROM sluice_placements`;
+  const reading = Promise.all(dbs.map((db) => db.first(summary)));
+  // If the first database hangs, the second's other duties must not.
+  const digests = await within(context, DATABASE_PATIENCE_MS, reading);
+  if (digests === TIMED_OUT) throw new Error("A copy of the directory did not answer in time.");
+  if (digests[0]?.digest === digests[1]?.digest) return {};
+  const copies = await Promise.all(dbs.map((db) => readPlacements(db)));
+  const keyOf = (row: Placement): string => `${row.database} ${keyOfResident(row)}`;
+  let copied = 0;
+  for (const [position, db] of dbs.entries()) {
+    const present = new Set(copies[position]?.map(keyOf));
+    const missing = copies
+      .flat()
+      .filter((row) => !present.has(keyOf(row)))
+      .slice(0, PLACEMENTS_PER_CALL);
+    await db.batch(unlessEmpty(missing, insertPlacements));
+    copied += missing.length;
+  }
+  return { copied };
+}
