@@ -1,32 +1,52 @@
 import { z } from "zod";
-import { ok, type Result, refuseField } from "../base/errors.ts";
 import { readTypedTime } from "../base/typed-time.ts";
-import type { Context } from "../engine/context.ts";
 import { isTenant, TENANT_RULE } from "../formats/tenant.ts";
-import { listSources } from "../inbox/requests.ts";
+import { unreachableFields } from "./databases.ts";
 
 /** A row may carry twenty attempts with their replies, and a D1 call holds only a few MB. */
 const MAX_PAGE_ROWS = 200;
 const DEFAULT_PAGE_ROWS = 50;
 
+const SORT_KEY = "\\d{1,16}(-\\d{1,16})?";
+const AS_GIVEN = "Pass it back exactly as it was given.";
+
+const sortKeyIn = (text: string): number[] => text.split("-").map(Number);
+
 /** Opaque to callers. It holds the sort key of the last row shown. */
 export const cursorSchema = z
   .string()
-  .regex(/^\d{1,16}(-\d{1,16})?$/, "Pass it back exactly as it was given.")
-  .transform((text) => text.split("-").map(Number));
+  .regex(new RegExp(`^${SORT_KEY}$`), AS_GIVEN)
+  .transform(sortKeyIn);
+
+/** The same for each database, by its number. One that has shown no row yet has none. */
+export type Cursors = readonly (readonly number[] | undefined)[];
+
+export const cursorsSchema = z
+  .string()
+  .regex(new RegExp(`^(?:(?:${SORT_KEY})?_){0,99}${SORT_KEY}$`), AS_GIVEN)
+  .transform(
+    (text): Cursors => text.split("_").map((part) => (part ? sortKeyIn(part) : undefined)),
+  );
+
+export function showCursors(cursors: Cursors): string {
+  return Array.from(cursors, (key) => key?.join("-") ?? "")
+    .join("_")
+    .replace(/_+$/, "");
+}
 
 export const pageFields = {
   limit: z.coerce.number().int().min(1).max(MAX_PAGE_ROWS).default(DEFAULT_PAGE_ROWS),
-  cursor: cursorSchema.optional().describe("The `nextCursor` of the page before."),
+  cursor: cursorsSchema.optional().describe("The `nextCursor` of the page before."),
 };
 
 /** An answer with a list, and the way to its next page. */
 export function pageSchema<Shape extends z.ZodRawShape>(
   list: Shape,
-): z.ZodObject<Shape & { nextCursor: z.ZodNullable<z.ZodString> }> {
+): z.ZodObject<Shape & { nextCursor: z.ZodNullable<z.ZodString> } & typeof unreachableFields> {
   return z.object({
     ...list,
     nextCursor: z.string().nullable().describe("Null on the last page."),
+    ...unreachableFields,
   });
 }
 
@@ -63,25 +83,4 @@ export function wordsSchema<const Word extends string>(
       .toLowerCase()
       .split(/\s*,\s*/);
   return z.preprocess(split, z.array(z.enum(words)));
-}
-
-/** Takes up to `limit + 1` rows. The extra row only shows that another page follows. */
-export function pageOf<Row>(
-  rows: readonly Row[],
-  limit: number,
-  sortKeyOf: (row: Row) => number[],
-): { rows: Row[]; nextCursor: string | null } {
-  const last = rows.length > limit ? rows[limit - 1] : undefined;
-  return { rows: rows.slice(0, limit), nextCursor: last ? sortKeyOf(last).join("-") : null };
-}
-
-/** All sources, or the one named. One that is no longer configured still has its requests. */
-export async function sourcesNamed(context: Context, name?: string): Promise<Result<string[]>> {
-  if (name !== undefined && context.config.sources.has(name)) return ok([name]);
-  const stored = await listSources(context.db);
-  if (name === undefined) return ok(stored);
-  if (stored.includes(name)) return ok([name]);
-  const known = [...context.config.sources.keys()].join(", ");
-  const fault = `No source has this name. There are: ${known}.`;
-  return refuseField("unknown_source", "source", fault, fault);
 }

@@ -15,6 +15,7 @@ export type ReplayCounts = Partial<Record<ReplayOutcome, number>>;
 export interface Scope {
   mode: (typeof REPLAY_MODES)[number];
   source?: string;
+  tenant?: string;
   from?: number;
   to?: number;
   requestIds?: string[];
@@ -24,6 +25,8 @@ export interface Scope {
   lastSeq: number;
   /** When it was previewed. It leaves alone what was rejected, died or first ran after that. */
   previewedAt?: number;
+  /** If it covers several databases: their numbers. Each has a replay of its own, with the same id. */
+  databases?: number[];
 }
 
 export const REPLAY_WAITS = ["paused", "backed_off"] as const;

@@ -7,6 +7,7 @@ import { type StoredRequest, selectRequestsBy } from "./requests.ts";
 export interface RequestFilter {
   sources: readonly string[];
   statuses: readonly RequestStatus[];
+  tenant?: string;
   /** Received at or after. */
   from?: number;
   /** Received before. */
@@ -30,15 +31,20 @@ export function seqsOfPage(filter: RequestFilter, { order, start, limit }: Reque
   const isReached = start
     ? sql`(received_at <> ${start.receivedAt} OR seq ${onwards} ${start.seq})`
     : sql`true`;
+  // A tenant's index has no status, so one pass over it serves them all.
+  const [passes, hasStatus] = isByTenant(filter)
+    ? [[null], sql`status IN ${filter.statuses}`]
+    : [filter.statuses, sql`status = wanted.value`];
   return sql`
     SELECT found.seq
     FROM ${each(filter.sources)} AS listed
-    CROSS JOIN ${each(filter.statuses)} AS wanted
+    CROSS JOIN ${each(passes)} AS wanted
     CROSS JOIN sluice_requests AS found ON found.seq IN (
       SELECT seq
-      FROM sluice_requests INDEXED BY sluice_requests_status
+      FROM sluice_requests INDEXED BY ${indexFor(filter)}
       WHERE source = listed.value
-        AND status = wanted.value
+        AND ${hasStatus}
+        AND ${isOfTenant(filter.tenant)}
         AND received_at >= ${from}
         AND received_at < ${to}
         AND ${isReached}
@@ -47,6 +53,20 @@ export function seqsOfPage(filter: RequestFilter, { order, start, limit }: Reque
     )
     ORDER BY ${byReceipt(order)}
     LIMIT ${limit}`;
+}
+
+/** Nearly all of history has succeeded. Without that, the index by status has less to pass over. */
+function isByTenant({ tenant, statuses }: RequestFilter): boolean {
+  return tenant !== undefined && statuses.includes("succeeded");
+}
+
+export function indexFor(filter: RequestFilter): SQL {
+  return sql.raw(isByTenant(filter) ? "sluice_requests_tenant" : "sluice_requests_status");
+}
+
+/** Of a request or a delivery. With no tenant given, it holds for all. */
+export function isOfTenant(tenant: string | undefined): SQL {
+  return tenant === undefined ? sql`true` : sql`tenant = ${tenant}`;
 }
 
 export function byReceipt(order: RequestPage["order"]): SQL {
@@ -59,6 +79,7 @@ export function matches(filter: RequestFilter): SQL {
   return sql`
     source IN (SELECT value FROM ${each(filter.sources)})
     AND status IN (SELECT value FROM ${each(filter.statuses)})
+    AND ${isOfTenant(filter.tenant)}
     AND received_at >= ${from}
     AND received_at < ${to}`;
 }

@@ -40,30 +40,31 @@ export function insertPlacements(rows: readonly Placement[]): Statement {
   return NEW.insert(rows, sql`DO NOTHING`);
 }
 
-/**
- * For the first database. It keeps the placement that there is, and returns the one that holds. A
- * source that this database has had a request of lives here: it was once the only one.
- */
-export function claimPlacement({
-  kind,
-  name,
-  database,
-}: Placement): [Statement, Statement<Placement>] {
-  const own = sql`FROM sluice_placements WHERE kind = ${kind} AND name = ${name}`;
-  const hasLivedHere = sql`${kind} = 'source' AND (
-    EXISTS (SELECT 1 FROM sluice_requests WHERE source = ${name})
-    OR EXISTS (
-      SELECT 1 FROM sluice_counters
-      WHERE kind = 'source' AND name = ${name} AND counter = 'attempts'
-    )
-  )`;
-  return [
-    sql`
-      INSERT INTO sluice_placements (kind, name, database)
-      SELECT ${kind}, ${name}, iif(${hasLivedHere}, 0, ${database})
-      WHERE NOT EXISTS (SELECT 1 ${own})`,
-    NEW.select(sql`${own} ORDER BY seq LIMIT 1`),
-  ];
+export function selectPlacement({ kind, name }: Resident): Statement<Placement> {
+  return NEW.select(sql`
+    FROM sluice_placements
+    WHERE kind = ${kind} AND name = ${name}
+    ORDER BY seq
+    LIMIT 1`);
+}
+
+/** For the first database. It keeps the placement that there is. */
+export function claimPlacement(placement: Placement): Statement {
+  return sql`
+    INSERT INTO sluice_placements (kind, name, database)
+    SELECT ${placement.kind}, ${placement.name}, ${placement.database}
+    WHERE NOT EXISTS (${selectPlacement(placement)})`;
+}
+
+/** Returns a row if a source has ever had a request here. Its counters outlive retention. */
+export function selectIfUsed(source: string): Statement {
+  return sql`
+    SELECT 1
+    WHERE EXISTS (SELECT 1 FROM sluice_requests WHERE source = ${source})
+      OR EXISTS (
+        SELECT 1 FROM sluice_counters
+        WHERE kind = 'source' AND name = ${source} AND counter = 'attempts'
+      )`;
 }
 
 /** Gives a database that has never had a request its number. */

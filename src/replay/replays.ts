@@ -2,7 +2,7 @@ import { type SQL, sql } from "drizzle-orm";
 import type { Pointer } from "../formats/pointer.ts";
 import type { Progress } from "../formats/replay.ts";
 import { columnsExcept, columnsOf, type RowOf } from "../platform/columns.ts";
-import { abortIf, type Statement } from "../platform/database.ts";
+import { abortIf, each, type Statement } from "../platform/database.ts";
 import { replays } from "../platform/schema/operations.ts";
 
 const REPLAY = columnsExcept(replays, ["dueAt"]);
@@ -28,6 +28,10 @@ type Claim = Pick<Pointer, "id" | "generation">;
 
 export function selectReplay(id: string): Statement<ReplayState> {
   return REPLAY.select(sql`FROM sluice_replays WHERE id = ${id}`);
+}
+
+export function selectReplaysWithIds(ids: readonly string[]): Statement<ReplayState> {
+  return REPLAY.select(sql`FROM sluice_replays WHERE id IN (SELECT value FROM ${each(ids)})`);
 }
 
 export function selectReplays(beforeSeq: number, limit: number): Statement<ReplayState> {

@@ -4,6 +4,7 @@ import type { Extent, Position, Scope } from "../formats/replay.ts";
 import { REQUEST_STATUSES } from "../formats/request.ts";
 import {
   byReceipt,
+  indexFor,
   matches,
   type RequestFilter,
   STORED_SEQ,
@@ -30,11 +31,18 @@ export interface ScopedRequest {
   items: number | null;
 }
 
-function filterOf({ mode, includeIgnored, sources, from, to }: ResolvedScope): RequestFilter {
+function filterOf({
+  mode,
+  includeIgnored,
+  sources,
+  tenant,
+  from,
+  to,
+}: ResolvedScope): RequestFilter {
   // Nearly all of history has succeeded, and a plain retry need not read it.
   const isAll = mode === "rebuild" || includeIgnored;
   const statuses = REQUEST_STATUSES.filter((status) => isAll || status !== "succeeded");
-  return { sources, statuses, from, to };
+  return { sources, statuses, tenant, from, to };
 }
 
 function named(scope: ResolvedScope): SQL {
@@ -129,7 +137,7 @@ interface ExtentRow extends Extent {
 export function selectExtent(scope: ResolvedScope, limit: number): Statement<ExtentRow> {
   const requests = scope.requestIds
     ? named(scope)
-    : sql`FROM sluice_requests INDEXED BY sluice_requests_status WHERE ${matches(filterOf(scope))}`;
+    : sql`FROM sluice_requests INDEXED BY ${indexFor(filterOf(scope))} WHERE ${matches(filterOf(scope))}`;
   return sql`
     WITH seen AS MATERIALIZED (
       SELECT ${STORED_SEQ} AS stored_seq, id, received_at, payload_pruned, ${mostItemsOf(scope)} AS items

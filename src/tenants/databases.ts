@@ -52,7 +52,9 @@ export async function inEach<Value>(
         const value = await unlessSilent(context, work(context), patienceMs);
         answers.answered.push({ context, value });
       } catch (error) {
-        answers.failed.push({ context, reason: messageOf(error) });
+        const reason = messageOf(error);
+        context.log({ event: "database_failed", reason });
+        answers.failed.push({ context, reason });
       }
     }
   };

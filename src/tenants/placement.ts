@@ -1,5 +1,4 @@
-import { sql } from "drizzle-orm";
-import { messageOf, ok, type Result, refuse } from "../base/errors.ts";
+import { messageOf, ok, type Result, refuse, refuseField } from "../base/errors.ts";
 import { SECOND_MS } from "../base/time.ts";
 import { type Config, hasSeveralDatabases } from "../define/config.ts";
 import type { Context } from "../engine/context.ts";
@@ -12,11 +11,10 @@ import {
   claimPlacement,
   guardIdentity,
   insertPlacements,
-  keyOfResident,
-  PLACEMENTS_PER_CALL,
   type Placement,
   type Resident,
-  readPlacements,
+  selectIfUsed,
+  selectPlacement,
 } from "../platform/placements.ts";
 
 // The options choose a database only for a newcomer. From then on the directory's word holds, so
@@ -32,11 +30,21 @@ export function homeOf(context: Context, resident: Resident): Promise<Result<Con
 
 /** The same without a write: for a newcomer, the database that it would be given now. */
 export function findHome(context: Context, resident: Resident): Promise<Result<Context>> {
-  return lookUp(context, resident, async () => {
-    if (resident.kind === "tenant") return choose(context, resident);
-    // A source that the first database has had stays there, and only a claim can tell.
-    return settle(context, resident);
-  });
+  return lookUp(context, resident, async () =>
+    (resident.kind === "tenant" ? chooseForTenant : chooseForSource)(context, resident),
+  );
+}
+
+/** The database of a tenant that has had a key or a request. */
+export async function findKnownHome(context: Context, tenant: string): Promise<Result<Context>> {
+  const resident: Resident = { kind: "tenant", name: tenant };
+  const home = await findHome(context, resident);
+  if (!home.ok) return home;
+  const isKnown = hasSeveralDatabases(context.config)
+    ? context.directory.homeOf(resident) !== undefined
+    : await context.db.first(selectPlacement(resident));
+  const fault = "No tenant of this name has had a key or a request. Letter case counts.";
+  return isKnown ? home : refuseField("not_found", "tenant", fault);
 }
 
 async function lookUp(
@@ -95,10 +103,18 @@ export function configuredHome(
   throw new Error(`\`databases.tenants\` gave ${binding}, which is not in \`databases.bindings\`.`);
 }
 
-function choose(context: Context, resident: Resident): number {
+/** The first database was once the only one, and recorded only its tenants then. */
+async function chooseForSource(context: Context, source: Resident): Promise<number> {
+  const configured = configuredHome(context.config, source);
+  if (!configured) return 0;
+  const used = await call(context.inDatabase(0), [selectIfUsed(source.name)]);
+  return used.length > 0 ? 0 : configured;
+}
+
+function chooseForTenant(context: Context, tenant: Resident): number {
   const { config, directory } = context;
-  const configured = configuredHome(config, resident);
-  if (configured !== undefined || resident.kind === "source") return configured ?? 0;
+  const configured = configuredHome(config, tenant);
+  if (configured !== undefined) return configured;
   const candidates = config.databases.spreadOver.map((binding) => {
     const { db, outage, silence } = context.inDatabase(config.databases.bindings.indexOf(binding));
     const isAway = outage.isKnown(context.now()) || silence.isKnown(context.now());
@@ -110,28 +126,34 @@ function choose(context: Context, resident: Resident): number {
 /** Of two isolates that place one newcomer, the first to commit decides for both. */
 async function settle(context: Context, resident: Resident): Promise<number> {
   const { directory } = context;
-  const proposed = { ...resident, database: choose(context, resident) };
+  // A tenant's choice and its proposal have no await between them, so that a burst is spread.
+  const database =
+    resident.kind === "tenant"
+      ? chooseForTenant(context, resident)
+      : await chooseForSource(context, resident);
+  const proposed = { ...resident, database };
   directory.propose(proposed);
   const home = context.inDatabase(proposed.database);
   // Ahead of its first resident, so a database that has residents and no number is not the same one.
   if (home.db.number > 0 && !directory.hasResidents(home.db.number)) {
-    await write(home, [claimIdentity(home.db), guardIdentity(home.db)]);
+    await call(home, [claimIdentity(home.db), guardIdentity(home.db)]);
   }
   const first = context.inDatabase(0);
-  const [placed] = await write<Placement>(first, [
+  const [placed] = await call<Placement>(first, [
     guardIdentity(first.db),
-    ...claimPlacement(proposed),
+    claimPlacement(proposed),
+    selectPlacement(resident),
   ]);
   if (!placed) throw new Error("The directory returned no row.");
   directory.learn(placed);
   const copy = context.inDatabase(DIRECTORY_DATABASES[1]);
   // If this fails, `copyDirectory` makes up for it.
-  context.defer(write(copy, [insertPlacements([placed])]).catch(() => {}));
+  context.defer(call(copy, [insertPlacements([placed])]).catch(() => {}));
   return placed.database;
 }
 
 /** Returns the rows of the last statement. After a failure, newcomers go elsewhere for a while. */
-async function write<Row>(context: Context, statements: readonly Statement[]): Promise<Row[]> {
+async function call<Row>(context: Context, statements: readonly Statement[]): Promise<Row[]> {
   try {
     const results = await within(context, PATIENCE_MS, context.db.batch(statements));
     if (results === TIMED_OUT) throw new Error(`${context.db.name} did not answer in time.`);
@@ -154,34 +176,4 @@ export function confirmHome(
   const names = [...new Set(tenants)].filter((name) => typeof name === "string");
   const rows = names.map((name): Placement => ({ kind: "tenant", name, database: 0 }));
   return unlessEmpty(rows, insertPlacements);
-}
-
-/**
- * A duty of the second database. Each copy of the directory gets the rows that only the other has,
- * which also mends one that Time Travel has rewound.
- */
-export async function copyDirectory(context: Context): Promise<Record<string, number>> {
-  if (context.db.number !== DIRECTORY_DATABASES[1]) return {};
-  const dbs = DIRECTORY_DATABASES.map((number) => context.inDatabase(number).db);
-  const summary: Statement<{ digest: string }> = sql`
-    SELECT count(*) || ' ' || total(database) || ' ' || total(length(name)) AS digest
-    FROM sluice_placements`;
-  const reading = Promise.all(dbs.map((db) => db.first(summary)));
-  // If the first database hangs, the second's other duties must not.
-  const digests = await within(context, DATABASE_PATIENCE_MS, reading);
-  if (digests === TIMED_OUT) throw new Error("A copy of the directory did not answer in time.");
-  if (digests[0]?.digest === digests[1]?.digest) return {};
-  const copies = await Promise.all(dbs.map((db) => readPlacements(db)));
-  const keyOf = (row: Placement): string => `${row.database} ${keyOfResident(row)}`;
-  let copied = 0;
-  for (const [position, db] of dbs.entries()) {
-    const present = new Set(copies[position]?.map(keyOf));
-    const missing = copies
-      .flat()
-      .filter((row) => !present.has(keyOf(row)))
-      .slice(0, PLACEMENTS_PER_CALL);
-    await db.batch(unlessEmpty(missing, insertPlacements));
-    copied += missing.length;
-  }
-  return { copied };
 }

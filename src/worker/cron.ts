@@ -12,9 +12,9 @@ import { dispatch } from "../platform/dispatch.ts";
 import { sweepReplays } from "../replay/consume.ts";
 import { pruneOrphans } from "../retention/orphans.ts";
 import { prune } from "../retention/prune.ts";
+import { copyDirectory } from "../tenants/copy-directory.ts";
 import { everyDatabase, inEach } from "../tenants/databases.ts";
 import { copyRevocations } from "../tenants/keys.ts";
-import { copyDirectory } from "../tenants/placement.ts";
 
 /** One bounded pass, safe to overlap with itself. It returns counts for the log. */
 type Duty = (context: Context) => Promise<Record<string, number>>;
@@ -39,8 +39,7 @@ export async function tick(context: Context): Promise<void> {
   const minute = minuteOf(context);
   const start = minute % all.length;
   const rotated = [...all.slice(start), ...all.slice(0, start)];
-  const { failed } = await inEach(rotated, (own) => tickOrPassOn(own, minute), PATIENCE_MS);
-  for (const { context: own, reason } of failed) own.log({ event: "cron_failed", reason });
+  await inEach(rotated, (own) => tickOrPassOn(own, minute), PATIENCE_MS);
 }
 
 /** A message's generation is the minute of its tick. A later tick has taken the place of an old one. */

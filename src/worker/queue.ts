@@ -66,14 +66,11 @@ export async function consume(
   const byDatabase = Map.groupBy(known, ({ pointer }) => context.inDatabase(pointer.database ?? 0));
   const answering = [...byDatabase.keys()].filter((one) => !isSilent(one));
   const sharers = Math.min(answering.length, MAX_AT_ONCE);
-  const { failed } = await inEach(
+  await inEach(
     answering,
     (own) => consumeIn(own, batch.queue, byDatabase.get(own) ?? [], sharers),
     PATIENCE_MS,
   );
-  for (const { context: own, reason } of failed) {
-    own.log({ event: "consumer_failed", queue: batch.queue, reason });
-  }
 
   for (const { message, verdict } of known) {
     const delayMs = SILENCE_DELAYS_MS[message.attempts - 1] ?? SILENCE_DELAYS_MS[0];

@@ -158,3 +158,10 @@ export async function startBilling(app = billing, settings = {}) {
   sluice.outbound = async (request) => Response.json({ id: `of ${(await request.json()).tenant}` });
   return sluice;
 }
+
+/** Fails every call to one database. */
+export const down = (binding: string) => (call, proceed) =>
+  call.database === binding
+    ? Promise.reject(new Error("D1_ERROR: Network connection lost."))
+    : proceed();
+

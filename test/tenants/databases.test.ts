@@ -3,12 +3,7 @@ import { options } from "../../src/app/options.ts";
 import { createWorker } from "../../src/sluice.ts";
 import { passThrough } from "../support/bindings.ts";
 import { resetDatabase, startSluice } from "../support/harness.ts";
-import { BINDINGS, reading, spread } from "../support/tenants.ts";
-
-const down = (binding: string) => (call, proceed) =>
-  call.database === binding
-    ? Promise.reject(new Error("D1_ERROR: Network connection lost."))
-    : proceed();
+import { BINDINGS, down, reading, spread } from "../support/tenants.ts";
 
 /** The bindings that hold a row of each tenant. */
 async function homesOf(sluice) {

@@ -5,12 +5,16 @@ import type { Context } from "../../engine/context.ts";
 import { groupIdOf } from "../../formats/group-id.ts";
 import { codeOfCause } from "../../formats/outcomes.ts";
 import type { DeliveryRef } from "../../outbox/rules/state.ts";
+import { wakeDestination } from "../../outbox/wake.ts";
 import { Budget } from "../../platform/budget.ts";
 import type { Statement } from "../../platform/database.ts";
+import { type Answers, inEach } from "../../tenants/databases.ts";
 import { changeSchema, commitChange } from "../audit/change.ts";
-import { periodFields, timeSchema } from "../page.ts";
+import { askAll, unreachableIn } from "../databases.ts";
+import { periodFields, tenantSchema, timeSchema } from "../page.ts";
+import { databasesOfGroup } from "./groups.ts";
 import { groupSchema } from "./list-dead-letters.ts";
-import { type DeadLetterRow, type Group, selectDeadLetters } from "./sql.ts";
+import { type DeadLetterRow, type Members, selectDeadLetters, selectGroup } from "./sql.ts";
 
 /** Dead letters in one transaction. */
 const PASS_ROWS = { item: 2500, request: 500, delivery: 250 } as const;
@@ -23,6 +27,7 @@ const PASS_ITEMS = { item: 10 * MAX_FILE_ITEMS, request: MAX_FILE_ITEMS, deliver
 
 export const groupChangeSchema = changeSchema.extend({
   ...groupSchema.shape,
+  tenant: tenantSchema.optional(),
   ...periodFields,
   failedBy: timeSchema
     .optional()
@@ -37,20 +42,75 @@ interface GroupChange {
   statements(rows: readonly DeadLetterRow[]): Statement[];
 }
 
+interface Changed {
+  changed: number;
+  hasMore: boolean;
+}
+
 const HAS_GROWN = refuse(
   "conflict",
   "The group has more dead letters than were confirmed, so this changed none. Look again.",
 );
 
+/** Changes a group in each database. One that does not answer may have changed some, or none. */
+export async function changeGroup(
+  context: Context,
+  input: GroupChangeInput,
+  change: GroupChange,
+): Promise<Result<Changed & { unreachable?: string[] }>> {
+  const databases = await databasesOfGroup(context, input);
+  if (!databases.ok) return databases;
+  const shares = await sharesOf(databases.value, input);
+  if (!shares.ok) return shares;
+  const { answered, failed } = await inEach([...shares.value.atMost.keys()], async (own) => {
+    const done = await changeIn(own, { ...input, atMost: shares.value.atMost.get(own) }, change);
+    // A delivery that was resent, or that a discarded one blocked, can go now.
+    const wakes = input.kind === "delivery" && done.ok && done.value.changed > 0;
+    if (wakes) await wakeDestination(own, input.name);
+    return done;
+  });
+  const done = answered.flatMap(({ value }) => (value.ok ? value.value : []));
+  const changed = done.reduce((sum, one) => sum + one.changed, 0);
+  const hasGrown = done.length < answered.length;
+  if (hasGrown && changed === 0) return HAS_GROWN;
+  const hasMore = hasGrown || done.some((one) => one.hasMore);
+  return ok({
+    changed,
+    hasMore,
+    ...unreachableIn({ failed: [...shares.value.failed, ...failed] }),
+  });
+}
+
+/** Splits `atMost` between databases, by what each has now. */
+async function sharesOf(
+  databases: readonly Context[],
+  input: GroupChangeInput,
+): Promise<
+  Result<{ atMost: Map<Context, number | undefined>; failed: Answers<unknown>["failed"] }>
+> {
+  if (databases.length === 1 || input.atMost === undefined) {
+    return ok({ atMost: new Map(databases.map((own) => [own, input.atMost])), failed: [] });
+  }
+  const counted = await askAll(databases, async ({ db }) => {
+    const part = await db.first(selectGroup(input));
+    return part ? part.count - part.queued : 0;
+  });
+  if (!counted.ok) return counted;
+  const { answered, failed } = counted.value;
+  if (answered.reduce((sum, { value }) => sum + value, 0) > input.atMost) return HAS_GROWN;
+  const parts = answered.filter(({ value }) => value > 0);
+  return ok({ atMost: new Map(parts.map(({ context, value }) => [context, value])), failed });
+}
+
 /**
  * Changes the dead letters of one cause, but no item that an operator has sent to run again. Each
  * transaction has its own audit row. One that loses a race is tried again while the budget lasts.
  */
-export async function changeGroup(
+async function changeIn(
   context: Context,
   { actor, reason, atMost = Number.POSITIVE_INFINITY, ...group }: GroupChangeInput,
   { action, statements }: GroupChange,
-): Promise<Result<{ changed: number; hasMore: boolean }>> {
+): Promise<Result<Changed>> {
   const subject = `${group.kind === "delivery" ? "destination" : "source"} ${group.name}`;
   const limit = PASS_ROWS[group.kind];
   const budget = new Budget(context, "repairs");
@@ -91,13 +151,14 @@ function firstWithin(rows: readonly DeadLetterRow[], maxItems: number): readonly
  * An error's text may quote a payload, so the audit log gets only an item's code and a delivery's
  * answer. The group's id and its first dead letter tell it from other groups.
  */
-function detailsOf(group: Group, rows: readonly DeadLetterRow[]): Record<string, unknown> {
+function detailsOf(group: Members, rows: readonly DeadLetterRow[]): Record<string, unknown> {
   const { kind, cause } = group;
   const { key, requestId, itemIndex: index } = rows[0] ?? {};
   return {
     kind,
     cause: { item: codeOfCause(cause), request: "dead", delivery: cause }[kind],
     count: rows.length,
+    ...(group.tenant && { tenant: group.tenant }),
     group: groupIdOf(group),
     first: kind === "delivery" ? { key } : { requestId, index },
   };

@@ -5,9 +5,9 @@ import type { Place } from "../../formats/stamp.ts";
 import { discardItems, discardRequests, selectItem } from "../../inbox/repairs.ts";
 import { saveRepairs } from "../../outbox/deliveries.ts";
 import { discarded } from "../../outbox/rules/state.ts";
-import { wakeDestination } from "../../outbox/wake.ts";
 import type { Statement } from "../../platform/database.ts";
 import { type Change, commitChange } from "../audit/change.ts";
+import { unreachableFields } from "../databases.ts";
 import {
   type ItemRef,
   isDiscarded,
@@ -15,7 +15,8 @@ import {
   requestNamed,
 } from "../requests/read-payload.ts";
 import { changeGroup, deliveryRefOf, type GroupChangeInput } from "./change-group.ts";
-import { abortUnlessMembers, type DeadLetterRow, type Members, selectGroup } from "./sql.ts";
+import { readGroup } from "./groups.ts";
+import { abortUnlessMembers, type DeadLetterRow, type Members } from "./sql.ts";
 
 export const discardedSchema = z.object({
   discarded: z.int(),
@@ -24,6 +25,7 @@ export const discardedSchema = z.object({
 
 export const discardedGroupSchema = discardedSchema.extend({
   queued: z.int().optional().describe("Items that were left: they are queued to run again."),
+  ...unreachableFields,
 });
 
 export type Discarded = z.infer<typeof discardedSchema>;
@@ -103,11 +105,10 @@ export async function discardGroup(
     statements: (rows) => discards(group, rows, context.now()),
   });
   if (!done.ok) return done;
-  const { changed: discarded, hasMore } = done.value;
-  // The deliveries that the discarded ones blocked can go now.
-  if (group.kind === "delivery" && discarded > 0) await wakeDestination(context, group.name);
-  const left = group.kind === "item" && !hasMore && (await context.db.first(selectGroup(group)));
-  return ok({ discarded, ...(left && left.queued > 0 && { queued: left.queued }), hasMore });
+  const { changed: discarded, ...rest } = done.value;
+  const left = group.kind === "item" && !rest.hasMore ? await readGroup(context, group) : undefined;
+  const queued = left?.ok && left.value.group?.queued;
+  return ok({ discarded, ...(queued && { queued }), ...rest });
 }
 
 function discards(group: Members, rows: readonly DeadLetterRow[], now: number): Statement[] {

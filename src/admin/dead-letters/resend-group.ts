@@ -4,7 +4,7 @@ import type { Context } from "../../engine/context.ts";
 import { saveRepairs } from "../../outbox/deliveries.ts";
 import { probeNow } from "../../outbox/destinations.ts";
 import { resent } from "../../outbox/rules/state.ts";
-import { wakeDestination } from "../../outbox/wake.ts";
+import { unreachableFields } from "../databases.ts";
 import { changeGroup, deliveryRefOf, groupChangeSchema } from "./change-group.ts";
 
 export const resendGroupSchema = groupChangeSchema.extend({ kind: z.literal("delivery") });
@@ -12,6 +12,7 @@ export const resendGroupSchema = groupChangeSchema.extend({ kind: z.literal("del
 export const resentSchema = z.object({
   resent: z.int(),
   hasMore: z.boolean().describe("The group is too large for one call."),
+  ...unreachableFields,
 });
 
 /** Resends the dead and unknown deliveries of one cause. */
@@ -28,7 +29,6 @@ export async function resendGroup(
     ],
   });
   if (!done.ok) return done;
-  const { changed, hasMore } = done.value;
-  if (changed > 0) await wakeDestination(context, group.name);
-  return ok({ resent: changed, hasMore });
+  const { changed: resentCount, ...rest } = done.value;
+  return ok({ resent: resentCount, ...rest });
 }

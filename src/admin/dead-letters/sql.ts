@@ -1,6 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import { STOPPED_DELIVERY_STATUSES } from "../../formats/delivery.ts";
 import type { Place } from "../../formats/stamp.ts";
+import { isOfTenant } from "../../inbox/find-requests.ts";
 import { isAt } from "../../inbox/items.ts";
 import { CAUSE_OF_DEATH } from "../../inbox/requests.ts";
 import { KNOWN_DESTINATIONS } from "../../outbox/destinations.ts";
@@ -21,6 +22,7 @@ export interface DeadLetterRow extends Group {
   seq: number;
   part: number;
   source: string | null;
+  tenant: string | null;
   receivedAt: number;
   requestSeq: number | null;
   requestId: string | null;
@@ -40,7 +42,7 @@ function deadLettersOf(kind: Kind, names: SQL): SQL {
     return sql`
       SELECT
         'item' AS kind, item.source AS name, cause,
-        request_seq AS seq, item_index AS part, item.source,
+        request_seq AS seq, item_index AS part, item.source, tenant,
         received_at AS receivedAt, seq AS requestSeq, id AS requestId, item_index AS itemIndex,
         event_id AS eventId, NULL AS key, NULL AS revision, pointer, message, due,
         processed_at AS failedAt, cursor AS itemsRun
@@ -51,7 +53,7 @@ function deadLettersOf(kind: Kind, names: SQL): SQL {
   if (kind === "request") {
     return sql`
       SELECT
-        'request' AS kind, source AS name, ${CAUSE_OF_DEATH} AS cause, seq, 0 AS part, source,
+        'request' AS kind, source AS name, ${CAUSE_OF_DEATH} AS cause, seq, 0 AS part, source, tenant,
         received_at AS receivedAt, seq AS requestSeq, id AS requestId, NULL AS itemIndex,
         NULL AS eventId, NULL AS key, NULL AS revision, NULL AS pointer,
         ${CAUSE_OF_DEATH} AS message, 0 AS due, coalesce(finished_at, received_at) AS failedAt,
@@ -64,7 +66,7 @@ function deadLettersOf(kind: Kind, names: SQL): SQL {
     SELECT
       'delivery' AS kind, destination AS name,
       status || ': ' || coalesce('HTTP ' || ${last("status")}, ${last("error")}, '') AS cause,
-      seq, 0 AS part, source,
+      seq, 0 AS part, source, tenant,
       created_at AS receivedAt, request_seq AS requestSeq, request_id AS requestId,
       item_index AS itemIndex, NULL AS eventId, key, generation AS revision, NULL AS pointer,
       coalesce(${last("error")}, ${last("reply")}) AS message, 0 AS due,
@@ -73,26 +75,28 @@ function deadLettersOf(kind: Kind, names: SQL): SQL {
     WHERE destination IN ${names} AND status IN ${STOPPED_DELIVERY_STATUSES}`;
 }
 
-export interface Period {
+/** What narrows dead letters of any kind. */
+export interface Bounds {
+  tenant?: string;
   from?: number;
   to?: number;
 }
 
 /** Which dead letters of a group are meant. */
-export interface Members extends Group, Period {
+export interface Members extends Group, Bounds {
   /** An old request may fail at any time, so a period of receipt does not keep newcomers out. */
   failedBy?: number;
 }
 
-function isWithin({ from = 0, to = Number.MAX_SAFE_INTEGER }: Period): SQL {
-  return sql`receivedAt >= ${from} AND receivedAt < ${to}`;
+function isWithin({ tenant, from = 0, to = Number.MAX_SAFE_INTEGER }: Bounds): SQL {
+  return sql`receivedAt >= ${from} AND receivedAt < ${to} AND ${isOfTenant(tenant)}`;
 }
 
-function fromMembers({ kind, name, cause, failedBy, ...period }: Members): SQL {
+function fromMembers({ kind, name, cause, failedBy, ...bounds }: Members): SQL {
   return sql`
     FROM (${deadLettersOf(kind, sql`(${name})`)})
     WHERE cause = ${cause}
-      AND ${isWithin(period)}
+      AND ${isWithin(bounds)}
       AND failedAt <= ${failedBy ?? Number.MAX_SAFE_INTEGER}`;
 }
 
@@ -114,7 +118,7 @@ export function selectGroup(members: Members): Statement<GroupRow> {
   return sql`SELECT ${GROUP_COLUMNS} ${fromMembers(members)} GROUP BY cause`;
 }
 
-interface GroupFilter extends Period {
+interface GroupFilter extends Bounds {
   kind?: Kind;
   source?: string;
   destination?: string;
@@ -123,7 +127,7 @@ interface GroupFilter extends Period {
 /** The largest first. `sources` are all those that have a request. */
 export function selectGroups(
   sources: readonly string[],
-  { kind, source, destination, ...period }: GroupFilter,
+  { kind, source, destination, ...bounds }: GroupFilter,
   { offset, limit }: { offset: number; limit: number },
 ): Statement<GroupRow> {
   const names = sql`(SELECT value FROM ${each(source === undefined ? sources : [source])})`;
@@ -133,7 +137,7 @@ export function selectGroups(
   return sql`
     SELECT ${GROUP_COLUMNS}
     FROM (${sql.join(all, sql` UNION ALL `)})
-    WHERE ${isWithin(period)}
+    WHERE ${isWithin(bounds)}
       AND ${kind === undefined ? sql`true` : sql`kind = ${kind}`}
       AND ${source === undefined ? sql`true` : sql`source = ${source}`}
       AND ${destination === undefined ? sql`true` : sql`kind = 'delivery' AND name = ${destination}`}

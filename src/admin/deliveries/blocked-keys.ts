@@ -8,7 +8,9 @@ import { withoutTenant } from "../../formats/tenant.ts";
 import { KNOWN_DESTINATIONS } from "../../outbox/destinations.ts";
 import { blockedBehindOwn } from "../../outbox/order.ts";
 import { each, type Statement } from "../../platform/database.ts";
-import { nameSchema, pageFields, pageOf, pageSchema } from "../page.ts";
+import { databasesFor } from "../databases.ts";
+import { type Listing, listingOf, mergePages } from "../merge-pages.ts";
+import { nameSchema, pageFields, pageSchema, tenantSchema } from "../page.ts";
 
 /** The owed deliveries that one page looks at. No index has only those that block another. */
 const MAX_SEARCHED_DELIVERIES = 500;
@@ -18,6 +20,7 @@ const MAX_COUNTED_DELIVERIES = 1000;
 
 export const blockedKeyQuerySchema = z.object({
   destination: nameSchema.optional(),
+  tenant: tenantSchema.optional(),
   ...pageFields,
 });
 
@@ -38,28 +41,52 @@ export type BlockedKey = z.infer<typeof blockedKeySchema>;
 
 /** The oldest blocker first. A short or empty page may still have a `nextCursor`. */
 export async function listBlockedKeys(
-  { db }: Context,
-  { destination, cursor = [], limit }: z.output<typeof blockedKeyQuerySchema>,
+  context: Context,
+  query: z.output<typeof blockedKeyQuerySchema>,
 ): Promise<Result<z.infer<typeof blockedKeyPageSchema>>> {
-  const sortKeyOf = ({ createdAt, seq }: Candidate): number[] => [createdAt, seq];
-  const candidates = await db.all(selectCandidates(destination, cursor));
-  const searched = pageOf(candidates, MAX_SEARCHED_DELIVERIES, sortKeyOf);
-  const blocking = searched.rows.filter(({ isBlocking }) => isBlocking);
-  const { rows, nextCursor } = pageOf(blocking, limit, sortKeyOf);
-  const found = rows.length > 0 ? await db.all(selectBlocking(rows.map(({ seq }) => seq))) : [];
-  return ok({
-    blockedKeys: found
-      .filter(({ waiting }) => waiting > 0)
-      .map(({ destination, orderKey, tenant, key, status, createdAt, waiting }) => ({
-        destination,
-        orderKey: withoutTenant(orderKey, tenant),
-        ...(tenant && { tenant }),
-        blockedBy: { key, status, createdAt: isoTime(createdAt) },
-        waiting: Math.min(waiting, MAX_COUNTED_DELIVERIES),
-        hasMoreWaiting: waiting > MAX_COUNTED_DELIVERIES,
-      })),
-    nextCursor: nextCursor ?? searched.nextCursor,
-  });
+  const databases = await databasesFor(context, { tenant: query.tenant });
+  if (!databases.ok) return databases;
+  const merged = await mergePages(databases.value, query, (own, after) =>
+    listIn(own, query, after),
+  );
+  return merged.ok ? ok({ blockedKeys: merged.value.entries, ...merged.value.page }) : merged;
+}
+
+async function listIn(
+  { db }: Context,
+  { destination, tenant, limit }: z.output<typeof blockedKeyQuerySchema>,
+  after: readonly number[] = [],
+): Promise<Listing<BlockedKey>> {
+  const candidates = await db.all(selectCandidates(destination, after));
+  const blocking = candidates
+    .slice(0, MAX_SEARCHED_DELIVERIES)
+    .filter(({ isBlocking }) => isBlocking);
+  const seqs = blocking.slice(0, limit).map(({ seq }) => seq);
+  const found = seqs.length > 0 ? await db.all(selectBlocking(seqs)) : [];
+  const shown = found.filter((one) => one.waiting > 0 && one.tenant === (tenant ?? one.tenant));
+  const entries = new Map(shown.map((one) => [one.seq, showBlocking(one)]));
+  const next = blocking[limit];
+  const searched = next ? candidates.indexOf(next) : MAX_SEARCHED_DELIVERIES;
+  const { rows, hasMore } = listingOf(candidates, searched, ({ seq, createdAt }) => ({
+    entry: entries.get(seq),
+    sortKey: [createdAt, seq],
+    rank: createdAt,
+  }));
+  // Past the last that is shown, they matter only as the place from which the search goes on.
+  const end = hasMore ? rows.length : rows.findLastIndex(({ entry }) => entry) + 1;
+  return { rows: rows.slice(0, end), hasMore };
+}
+
+function showBlocking(blocking: Blocking): BlockedKey {
+  const { destination, orderKey, tenant, key, status, createdAt, waiting } = blocking;
+  return {
+    destination,
+    orderKey: withoutTenant(orderKey, tenant),
+    ...(tenant && { tenant }),
+    blockedBy: { key, status, createdAt: isoTime(createdAt) },
+    waiting: Math.min(waiting, MAX_COUNTED_DELIVERIES),
+    hasMoreWaiting: waiting > MAX_COUNTED_DELIVERIES,
+  };
 }
 
 interface Candidate {
@@ -96,12 +123,17 @@ function selectCandidates(
 }
 
 type Blocking = Pick<BlockedKey, "destination" | "orderKey" | "waiting"> &
-  Pick<BlockedKey["blockedBy"], "key" | "status"> & { createdAt: number; tenant: string | null };
+  Pick<BlockedKey["blockedBy"], "key" | "status"> & {
+    seq: number;
+    createdAt: number;
+    tenant: string | null;
+  };
 
 /** It leaves out those that have finished since they were found. */
 function selectBlocking(seqs: readonly number[]): Statement<Blocking> {
   return sql`
     SELECT
+      seq,
       destination,
       order_key AS orderKey,
       tenant,

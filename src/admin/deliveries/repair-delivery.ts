@@ -8,8 +8,7 @@ import { rejoinOrder, selectLater } from "../../outbox/order.ts";
 import { canRepair, discarded, markedDelivered, resent } from "../../outbox/rules/state.ts";
 import { wakeDestination } from "../../outbox/wake.ts";
 import { type Change, commitChange } from "../audit/change.ts";
-import { type FullDelivery, getDelivery, NO_DELIVERY } from "./list-deliveries.ts";
-import { selectDelivery } from "./queries.ts";
+import { type FullDelivery, getDelivery, locateDelivery } from "./list-deliveries.ts";
 
 const REPAIRS = {
   resend: { action: "resend", next: resent, done: "resent" },
@@ -26,9 +25,10 @@ interface Repair {
 export async function checkRepair(
   context: Context,
   { key, repair }: Repair,
-): Promise<Result<{ delivery: DeliveryWithBody; rejoins: boolean }>> {
-  const delivery = await context.db.first(selectDelivery(key));
-  if (!delivery) return NO_DELIVERY;
+): Promise<Result<{ home: Context; delivery: DeliveryWithBody; rejoins: boolean }>> {
+  const found = await locateDelivery(context, key);
+  if (!found.ok) return found;
+  const { home, delivery } = found.value;
   const { status } = delivery;
   if (!canRepair(repair, status)) {
     return refuse(
@@ -47,12 +47,12 @@ export async function checkRepair(
   const rejoins =
     delivery.orderKey !== null &&
     FINISHED_DELIVERY_STATUSES.some((finished) => finished === status);
-  const later = rejoins && (await context.db.first(selectLater(key)));
+  const later = rejoins && (await home.db.first(selectLater(key)));
   if (later) {
     const cause = `Delivery ${later.key} follows it under its order key, so it would be out of order.`;
     return refuse("conflict", `${cause} Only the last delivery of a key can be resent.`);
   }
-  return ok({ delivery, rejoins });
+  return ok({ home, delivery, rejoins });
 }
 
 /** Changes each time that a delivery ends or is owed again. */
@@ -73,7 +73,7 @@ export async function repairDelivery(
 ): Promise<Result<FullDelivery>> {
   const checked = await checkRepair(context, { key, repair });
   if (!checked.ok) return checked;
-  const { delivery, rejoins } = checked.value;
+  const { home, delivery, rejoins } = checked.value;
   const { destination, status, finishedAt } = delivery;
   if (seen !== undefined && seen !== endingOf({ status, finishedAt: isoTime(finishedAt) })) {
     const cause = `The delivery has changed since you were asked, and is now ${status}.`;
@@ -81,7 +81,7 @@ export async function repairDelivery(
   }
   const { action, next } = REPAIRS[repair];
   const committed = await commitChange(
-    context,
+    home,
     { ...change, action, subject: `delivery ${key}`, details: { destination, was: status } },
     [
       ...saveRepairs([next(delivery, context.now())]),
@@ -91,6 +91,6 @@ export async function repairDelivery(
   );
   if (!committed.ok) return committed;
   // The new revision voids the delivery's queue message, which its backlog may be waiting for.
-  await wakeDestination(context, destination);
+  await wakeDestination(home, destination);
   return getDelivery(context, { key });
 }

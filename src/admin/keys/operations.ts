@@ -8,6 +8,7 @@ import {
   revokedKeySchema,
   revokeKey,
 } from "./keys.ts";
+import { keyPageSchema, keyQuerySchema, listKeys } from "./list-keys.ts";
 
 export const KEY_OPERATIONS = [
   operation("POST /v1/admin/keys", {
@@ -16,6 +17,13 @@ export const KEY_OPERATIONS = [
     body: issueKeySchema,
     answer: [issuedKeySchema, "The key, this once."],
     run: issueKey,
+  }),
+  operation("GET /v1/admin/keys", {
+    name: "listKeys",
+    summary: "List API keys, newest first",
+    query: keyQuerySchema,
+    answer: [keyPageSchema, "A page of keys, without their tokens."],
+    run: listKeys,
   }),
   operation("POST /v1/admin/keys/{keyId}/revoke", {
     name: "revokeKey",

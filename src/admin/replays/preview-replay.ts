@@ -5,8 +5,9 @@ import { evaluateItems, itemsBetween, type WantedItem } from "../../engine/items
 import type { Decision } from "../../engine/rules/decision.ts";
 import { decideRebuild, evaluateAgain } from "../../replay/decide-rebuild.ts";
 import { type ResolvedScope, selectExtent, selectRetriedItems } from "../../replay/scope.ts";
-import { effectOf } from "../../replay/state.ts";
+import { effectOf, MAX_REPLAY_EXAMPLES } from "../../replay/state.ts";
 import { nextRequests, openRequests } from "../../replay/turn.ts";
+import { addUp } from "../parts.ts";
 import {
   effectFields,
   everyOutcome,
@@ -42,14 +43,32 @@ export type ReplayPreview = z.infer<typeof replayPreviewSchema>;
 
 type Opened = Awaited<ReturnType<typeof openRequests>>;
 
+/** The previews of several databases as one. */
+export function joinPreviews(all: readonly ReplayPreview[]): ReplayPreview {
+  const samples = all.flatMap(({ sample }) => sample ?? []);
+  const firstFew = <Entry>(lists: Entry[][]): Entry[] => lists.flat().slice(0, MAX_REPLAY_EXAMPLES);
+  const sample = {
+    ...addUp(samples.map(({ items, calls }) => ({ items, calls }))),
+    outcomes: everyOutcome(addUp(samples.map(({ outcomes }) => outcomes))),
+    errors: firstFew(samples.map(({ errors }) => errors)),
+    tables: [...new Set(samples.flatMap(({ tables }) => tables))].sort(),
+  };
+  return {
+    ...addUp(all.map(({ requests, items, pruned }) => ({ requests, items, pruned }))),
+    isLowerBound: all.some(({ isLowerBound }) => isLowerBound),
+    prunedRequestIds: firstFew(all.map(({ prunedRequestIds }) => prunedRequestIds)),
+    sample: samples.length > 0 ? sample : null,
+  };
+}
+
 /**
- * What a replay would touch, and the newest request among that. It writes nothing, so it cannot
+ * What a replay would touch in one database, and the newest request among that. It writes nothing, so it cannot
  * foresee a broken constraint.
  */
 export async function previewReplay(
   context: Context,
   scope: ResolvedScope,
-  { dryRun }: { dryRun?: boolean },
+  takesSample: (items: number) => boolean,
 ): Promise<{ preview: ReplayPreview; lastSeq: number }> {
   const extent = await context.db.first(selectExtent(scope, MAX_COUNTED_REQUESTS));
   if (!extent) throw new Error("A count returned no row.");
@@ -59,7 +78,9 @@ export async function previewReplay(
     ...counts,
     isLowerBound,
     prunedRequestIds: JSON.parse(prunedRequestIds),
-    sample: dryRun ? await tryFirstItems(context, scope, firstReceivedAt ?? 0) : null,
+    sample: takesSample(counts.items)
+      ? await tryFirstItems(context, scope, firstReceivedAt ?? 0)
+      : null,
   };
   return { preview, lastSeq: isLowerBound ? scope.lastSeq : lastSeq };
 }

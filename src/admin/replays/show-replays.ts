@@ -13,9 +13,10 @@ import {
   type Wait,
 } from "../../formats/replay.ts";
 import { rejectionSchema } from "../../inbox/receipt.ts";
-import { type ReplayState, selectReplay, selectReplays } from "../../replay/replays.ts";
-import { sumCounts } from "../../replay/state.ts";
-import { pageFields, pageOf, pageSchema } from "../page.ts";
+import { type ReplayState, selectReplays, selectReplaysWithIds } from "../../replay/replays.ts";
+import { MAX_REPLAY_EXAMPLES, sumCounts } from "../../replay/state.ts";
+import { pageFields, pageSchema } from "../page.ts";
+import { addUp, findParts, listParts, type Parts, type PartTable, statusOf } from "../parts.ts";
 
 export const extentSchema = z.object({
   requests: z.int(),
@@ -39,6 +40,7 @@ export const replaySchema = z
     mode: z.enum(REPLAY_MODES),
     status: z.enum(REPLAY_STATUSES),
     source: z.string().nullable(),
+    tenant: z.string().optional(),
     from: z.iso.datetime().nullable(),
     to: z.iso.datetime().nullable(),
     requestIds: z.array(z.string()).nullable(),
@@ -81,6 +83,7 @@ export function showScope(scope: Omit<Scope, "lastSeq">): Pick<Replay, keyof Sco
   return {
     mode: scope.mode,
     source: scope.source ?? null,
+    ...(scope.tenant && { tenant: scope.tenant }),
     from: isoTime(scope.from ?? null),
     to: isoTime(scope.to ?? null),
     requestIds: scope.requestIds ?? null,
@@ -93,7 +96,38 @@ export function showWait(wait: Wait): Replay["waitsFor"][number] {
   return { ...wait, until: isoTime(wait.until) };
 }
 
-export function showReplay({ scope, progress, ...replay }: ReplayState): Replay {
+export const REPLAY_TABLE: PartTable<ReplayState> = {
+  selectWithIds: selectReplaysWithIds,
+  selectNewest: selectReplays,
+  databasesOf: ({ scope }) => scope.databases,
+};
+
+export function showReplay(parts: Parts<ReplayState>): Replay {
+  const first = showPart(parts.found[0].row);
+  const all = parts.found.map(({ row }) => showPart(row));
+  const status = statusOf(parts, ["running", "failed", "cancelled", "finished"]);
+  const endings = all.flatMap(({ finishedAt }) => finishedAt ?? []).sort();
+  return {
+    ...first,
+    status,
+    finishedAt: status === "running" ? null : (endings.at(-1) ?? null),
+    error: parts.gap?.error ?? all.find(({ error }) => error)?.error ?? null,
+    total: addUp(all.map(({ total }) => total)),
+    done: addUp(all.map(({ done }) => done)),
+    outcomes: addUp(all.map(({ outcomes }) => outcomes)),
+    waitsFor: [
+      ...new Map(
+        all.flatMap(({ waitsFor }) => waitsFor).map((wait) => [wait.source, wait]),
+      ).values(),
+    ],
+    errors: all.flatMap(({ errors }) => errors).slice(0, MAX_REPLAY_EXAMPLES),
+    prunedRequestIds: all
+      .flatMap(({ prunedRequestIds }) => prunedRequestIds)
+      .slice(0, MAX_REPLAY_EXAMPLES),
+  };
+}
+
+function showPart({ scope, progress, ...replay }: ReplayState): Replay {
   const outcomes = everyOutcome(progress.outcomes);
   const unrun = scope.mode === "retry" ? outcomes.pending + outcomes.skipped : 0;
   const waits = replay.status === "running" ? (progress.waits ?? []) : [];
@@ -116,21 +150,23 @@ export function showReplay({ scope, progress, ...replay }: ReplayState): Replay 
 }
 
 export async function getReplay(
-  { db }: Context,
+  context: Context,
   { replayId }: z.output<typeof replayRefSchema>,
 ): Promise<Result<Replay>> {
-  const row = await db.first(selectReplay(replayId));
-  return row ? ok(showReplay(row)) : NO_REPLAY;
+  const parts = await findParts(context, REPLAY_TABLE, replayId);
+  if (!parts.ok) return parts;
+  return parts.value ? ok(showReplay(parts.value)) : NO_REPLAY;
 }
 
 /** Newest first. */
 export async function listReplays(
-  { db }: Context,
-  { cursor, limit }: z.output<typeof replayQuerySchema>,
+  context: Context,
+  query: z.output<typeof replayQuerySchema>,
 ): Promise<Result<z.infer<typeof replayPageSchema>>> {
-  const found = await db.all(selectReplays(cursor?.[0] ?? Number.MAX_SAFE_INTEGER, limit + 1));
-  const { rows, nextCursor } = pageOf(found, limit, ({ seq }) => [seq]);
-  return ok({ replays: rows.map(showReplay), nextCursor });
+  const listed = await listParts(context, REPLAY_TABLE, query);
+  return listed.ok
+    ? ok({ replays: listed.value.entries.map(showReplay), ...listed.value.page })
+    : listed;
 }
 
 export function showErrors(errors: Progress["errors"]): Replay["errors"] {

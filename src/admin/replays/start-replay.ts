@@ -6,15 +6,13 @@ import { REPLAY_MODES, type Scope } from "../../formats/replay.ts";
 import { selectLastSeq } from "../../inbox/find-requests.ts";
 import { selectRequests } from "../../inbox/requests.ts";
 import { dispatch } from "../../platform/dispatch.ts";
-import {
-  abortIfStarted,
-  insertReplay,
-  type ReplayState,
-  selectReplay,
-} from "../../replay/replays.ts";
+import { abortIfStarted, insertReplay, type ReplayState } from "../../replay/replays.ts";
 import { NO_PROGRESS } from "../../replay/state.ts";
+import { everyDatabase, inDatabaseOf } from "../../tenants/databases.ts";
 import { type Change, changeSchema, commitChange, NEEDS_REASON } from "../audit/change.ts";
-import { nameSchema, periodFields, sourcesNamed } from "../page.ts";
+import { askEvery, databasesFor, sourcesIn } from "../databases.ts";
+import { nameSchema, periodFields, tenantSchema } from "../page.ts";
+import { findParts } from "../parts.ts";
 import { requestIdSchema } from "../requests/read-payload.ts";
 import {
   type Confirmation,
@@ -22,8 +20,13 @@ import {
   filtersOf,
   showConfirmation,
 } from "./confirmation.ts";
-import { previewReplay, replayPreviewSchema } from "./preview-replay.ts";
-import { replaySchema, showReplay, showScope } from "./show-replays.ts";
+import {
+  joinPreviews,
+  previewReplay,
+  type ReplayPreview,
+  replayPreviewSchema,
+} from "./preview-replay.ts";
+import { REPLAY_TABLE, replaySchema, showReplay, showScope } from "./show-replays.ts";
 
 /** The ids are stored with the replay and read at each step. For more, use a time range. */
 const MAX_REQUEST_IDS = 1000;
@@ -31,6 +34,7 @@ const MAX_REQUEST_IDS = 1000;
 export const startReplaySchema = changeSchema.extend({
   mode: z.enum(REPLAY_MODES),
   source: nameSchema.optional(),
+  tenant: tenantSchema.optional(),
   ...periodFields,
   requestIds: z.array(requestIdSchema).min(1).max(MAX_REQUEST_IDS).optional(),
   cause: z.string().optional().describe("Retry only the dead letters of this cause."),
@@ -53,6 +57,12 @@ export const startedReplaySchema = z.object({
 
 type Started = z.infer<typeof startedReplaySchema>;
 type Filters = Omit<Scope, "lastSeq">;
+
+/** Databases besides the first whose oldest items a dry run tries. */
+const MAX_SAMPLES = 4;
+
+const NARROW =
+  "Nothing was started. Narrow the replay to a tenant or source that lives elsewhere, or wait.";
 
 const GROWN = refuse(
   "conflict",
@@ -83,16 +93,30 @@ export async function startReplay(
 }
 
 async function tryReplay(context: Context, filters: Filters): Promise<Result<Started>> {
-  const sources = await checkFilters(context, filters);
-  if (!sources.ok) return sources;
-  const newest = await readLastSeq(context);
+  const databases = await checkFilters(context, filters);
+  if (!databases.ok) return databases;
   const previewedAt = context.now();
-  const scope = { ...filters, lastSeq: newest, previewedAt, sources: sources.value };
-  const { preview, lastSeq } = await previewReplay(context, scope, { dryRun: true });
+  // A sample takes many calls, so only the first few databases that have anything give one.
+  let samplesLeft = MAX_SAMPLES;
+  const previews = await askEvery(
+    databases.value,
+    async (own) => {
+      const scope = { ...filters, lastSeq: await readLastSeq(own), previewedAt };
+      const sources = await sourcesIn(own, filters.source);
+      const takesSample = (items: number): boolean =>
+        own === databases.value[0] || (items > 0 && samplesLeft-- > 0);
+      return previewReplay(own, { ...scope, sources }, takesSample);
+    },
+    NARROW,
+  );
+  if (!previews.ok) return previews;
+  const preview = joinPreviews(previews.value.map(({ value }) => value.preview));
   const confirmation = showConfirmation({
     replayId: context.newId(),
     filters: filtersOf(filters),
-    lastSeq,
+    lastSeqs: everyDatabase(context).map(
+      (own) => previews.value.find(({ context }) => context === own)?.value.lastSeq ?? 0,
+    ),
     previewedAt,
     items: preview.items,
   });
@@ -105,11 +129,20 @@ async function begin(
   change: Change,
   shown?: Confirmation,
 ): Promise<Result<Started>> {
-  const sources = await checkFilters(context, filters);
-  if (!sources.ok) return sources;
-  const lastSeq = shown?.lastSeq ?? (await readLastSeq(context));
-  const scope = { ...filters, lastSeq, previewedAt: shown?.previewedAt };
-  const { preview } = await previewReplay(context, { ...scope, sources: sources.value }, {});
+  const databases = await checkFilters(context, filters);
+  if (!databases.ok) return databases;
+  const counted = await askEvery(
+    databases.value,
+    async (own) => {
+      const lastSeq = shown ? (shown.lastSeqs[own.db.number] ?? 0) : await readLastSeq(own);
+      const scope = { ...filters, lastSeq, previewedAt: shown?.previewedAt };
+      const sources = await sourcesIn(own, filters.source);
+      return { scope, ...(await previewReplay(own, { ...scope, sources }, () => false)) };
+    },
+    NARROW,
+  );
+  if (!counted.ok) return counted;
+  const preview = joinPreviews(counted.value.map(({ value }) => value.preview));
   if (shown && !preview.isLowerBound) {
     // A commit that was under way during the preview bears an earlier time, and only this finds it.
     if (preview.items > shown.items) return GROWN;
@@ -117,6 +150,43 @@ async function begin(
   }
 
   const id = shown?.replayId ?? context.newId();
+  const busy = counted.value.filter(
+    ({ value: { preview } }) => preview.requests + preview.pruned > 0 || preview.isLowerBound,
+  );
+  const parts = new Map(
+    (busy.length > 0 ? busy : counted.value.slice(0, 1)).map(({ context, value }) => [
+      context,
+      value,
+    ]),
+  );
+  const numbers = parts.size > 1 ? { databases: [...parts.keys()].map(({ db }) => db.number) } : {};
+  const committed = await askEvery(
+    [...parts.keys()],
+    (own) => {
+      const { scope, preview } = parts.get(own) as Counted;
+      return commitPart(own, { id, scope: { ...scope, ...numbers }, preview, change });
+    },
+    `Replay ${id} runs in every other database. Start it again once all answer.`,
+  );
+  if (!committed.ok) return committed;
+  const found = committed.value.flatMap(({ context, value }) =>
+    value.ok ? value.value.map((row) => ({ context, row })) : [],
+  );
+  const [first, ...others] = found;
+  const lost = committed.value.find(({ value }) => !value.ok)?.value;
+  if (lost && !lost.ok) return lost;
+  return ok({ preview, replay: first ? showReplay({ found: [first, ...others] }) : null });
+}
+
+interface Counted {
+  scope: Scope;
+  preview: ReplayPreview;
+}
+
+async function commitPart(
+  context: Context,
+  { id, scope, preview, change }: Counted & { id: string; change: Change },
+): Promise<Result<ReplayState[]>> {
   const now = context.now();
   const total = { requests: preview.requests, items: preview.items, pruned: preview.pruned };
   const replay = { id, scope, total, progress: NO_PROGRESS, ...change };
@@ -127,11 +197,8 @@ async function begin(
     { ...change, action: "replay", subject: `replay ${id}`, details },
     [abortIfStarted(id), insertReplay(replay, { now, dueAt: now + MESSAGE_GRACE_MS })],
   );
-  if (!committed.ok) return committed;
-  const started = committed.value;
-  const pointers = started.map((one) => pointerTo("replay", one));
-  await dispatch(context, pointers);
-  return ok({ preview, replay: started.map(showReplay)[0] ?? null });
+  if (committed.ok) await dispatch(context, [pointerTo("replay", { id, generation: 0 })]);
+  return committed;
 }
 
 /** The answer to a confirmation that has already started its replay. */
@@ -139,13 +206,17 @@ async function findStarted(
   context: Context,
   { replayId }: Confirmation,
 ): Promise<Result<Started> | undefined> {
-  const found = await context.db.first(selectReplay(replayId));
-  if (!found) return undefined;
-  // A start that committed and then threw has sent no message. A second copy does no harm.
-  if (found.generation === 0) await dispatch(context, [pointerTo("replay", found)]);
-  const { prunedRequestIds } = found.progress;
-  const preview = { ...found.total, isLowerBound: false, prunedRequestIds, sample: null };
-  return ok({ preview, replay: showReplay(found), isRepeat: true });
+  const parts = await findParts(context, REPLAY_TABLE, replayId);
+  // A part in a database that does not answer refuses a second start by itself.
+  if (!parts.ok || !parts.value) return undefined;
+  for (const { context: own, row } of parts.value.found) {
+    // A start that committed and then threw has sent no message. A second copy does no harm.
+    if (row.generation === 0) await dispatch(own, [pointerTo("replay", row)]);
+  }
+  const replay = showReplay(parts.value);
+  const { total, prunedRequestIds } = replay;
+  const preview = { ...total, isLowerBound: false, prunedRequestIds, sample: null };
+  return ok({ preview, replay, isRepeat: true });
 }
 
 async function readLastSeq({ db }: Context): Promise<number> {
@@ -153,10 +224,10 @@ async function readLastSeq({ db }: Context): Promise<number> {
 }
 
 /**
- * Returns the sources that the replay covers. Refuses a misspelt filter: it would match nothing,
+ * Returns the databases that the replay covers. Refuses a misspelt filter: it would match nothing,
  * and the replay would look successful.
  */
-async function checkFilters(context: Context, scope: Filters): Promise<Result<string[]>> {
+async function checkFilters(context: Context, scope: Filters): Promise<Result<Context[]>> {
   const { mode, from, to, cause, includeIgnored, requestIds = [] } = scope;
   if (mode === "rebuild" && (cause !== undefined || includeIgnored)) {
     const field = includeIgnored ? "includeIgnored" : "cause";
@@ -167,12 +238,18 @@ async function checkFilters(context: Context, scope: Filters): Promise<Result<st
     const detail = "`from` must be earlier than `to`.";
     return refuseField("invalid_request", "to", "The period must end after it starts.", detail);
   }
-  const rows = requestIds.length > 0 ? await context.db.all(selectRequests(requestIds)) : [];
-  const known = new Set(rows.map((row) => row.id));
+  const databases = await databasesFor(context, scope);
+  if (!databases.ok || requestIds.length === 0) return databases;
+  const owners = everyDatabase(context).filter((own) =>
+    requestIds.some((id) => inDatabaseOf(context, id) === own),
+  );
+  const found = await askEvery(owners, ({ db }) => db.all(selectRequests(requestIds)));
+  if (!found.ok) return found;
+  const known = new Set(found.value.flatMap(({ value }) => value.map(({ id }) => id)));
   const unknown = requestIds.findIndex((id) => !known.has(id));
   if (unknown >= 0) {
     const detail = `requestIds.${unknown}: No request has this id. Old receipts are pruned.`;
     return refuse("not_found", detail);
   }
-  return sourcesNamed(context, scope.source);
+  return ok(owners);
 }

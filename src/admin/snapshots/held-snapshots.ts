@@ -4,18 +4,24 @@ import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { Context } from "../../engine/context.ts";
 import { pointersToQueued, type RequeuedRequest } from "../../engine/sql/requeue.ts";
 import type { SnapshotState } from "../../formats/snapshot.ts";
+import { isOfTenant } from "../../inbox/find-requests.ts";
 import { type RequestSummary, requestSchema, summarise } from "../../inbox/receipt.ts";
 import { abortUnlessReopenable, reopenRequests } from "../../inbox/repairs.ts";
 import { guardRevisions, selectRequestsBy } from "../../inbox/requests.ts";
 import { HELD_SNAPSHOTS, saveSnapshot } from "../../inbox/snapshot/sql.ts";
 import { confirmed, dismissed } from "../../inbox/snapshot/state.ts";
-import { each } from "../../platform/database.ts";
 import { dispatch } from "../../platform/dispatch.ts";
 import { changeSchema, commitChange } from "../audit/change.ts";
-import { nameSchema, pageFields, pageOf, pageSchema, sourcesNamed } from "../page.ts";
+import { databasesFor } from "../databases.ts";
+import { listingOf, mergePages } from "../merge-pages.ts";
+import { nameSchema, pageFields, pageSchema, tenantSchema } from "../page.ts";
 import { requestNamed, requestRefSchema } from "../requests/read-payload.ts";
 
-export const snapshotQuerySchema = z.object({ source: nameSchema.optional(), ...pageFields });
+export const snapshotQuerySchema = z.object({
+  source: nameSchema.optional(),
+  tenant: tenantSchema.optional(),
+  ...pageFields,
+});
 
 export const snapshotPageSchema = pageSchema({ snapshots: z.array(requestSchema) });
 
@@ -26,21 +32,27 @@ type SnapshotChange = z.output<typeof snapshotChangeSchema>;
 /** Newest first. */
 export async function listHeldSnapshots(
   context: Context,
-  { source, cursor, limit }: z.output<typeof snapshotQuerySchema>,
+  query: z.output<typeof snapshotQuerySchema>,
 ): Promise<Result<z.infer<typeof snapshotPageSchema>>> {
-  const sources = await sourcesNamed(context, source);
-  if (!sources.ok) return sources;
-  const seqs = sql`
-    SELECT seq ${HELD_SNAPSHOTS}
-      AND source IN (SELECT value FROM ${each(sources.value)})
-      AND seq < ${cursor?.[0] ?? Number.MAX_SAFE_INTEGER}
-    ORDER BY seq DESC
-    LIMIT ${limit + 1}`;
-  const found = await context.db.all(
-    selectRequestsBy(sql`WHERE seq IN (${seqs}) ORDER BY seq DESC`),
-  );
-  const { rows, nextCursor } = pageOf(found, limit, ({ seq }) => [seq]);
-  return ok({ snapshots: rows.map(summarise), nextCursor });
+  const { source, tenant, limit } = query;
+  const databases = await databasesFor(context, query);
+  if (!databases.ok) return databases;
+  const merged = await mergePages(databases.value, query, async ({ db }, after) => {
+    const seqs = sql`
+      SELECT seq ${HELD_SNAPSHOTS}
+        AND ${source === undefined ? sql`true` : sql`source = ${source}`}
+        AND ${isOfTenant(tenant)}
+        AND seq < ${after?.[0] ?? Number.MAX_SAFE_INTEGER}
+      ORDER BY seq DESC
+      LIMIT ${limit + 1}`;
+    const found = await db.all(selectRequestsBy(sql`WHERE seq IN (${seqs}) ORDER BY seq DESC`));
+    return listingOf(found, limit, (request) => ({
+      entry: summarise(request),
+      sortKey: [request.seq],
+      rank: -request.receivedAt,
+    }));
+  });
+  return merged.ok ? ok({ snapshots: merged.value.entries, ...merged.value.page }) : merged;
 }
 
 /** Lets a held snapshot delete the rows that it lacks. */

@@ -3,7 +3,7 @@ import { isWhole, statusOrOutage } from "../../monitor/outage-status.ts";
 import { statusSchema } from "../../monitor/status.ts";
 import { operation } from "../operation.ts";
 import { describeSources, sourcesSchema } from "./describe-sources.ts";
-import { pause, pauseSchema, pauseStateSchema, resume } from "./pause.ts";
+import { pause, pauseSchema, pauseStateSchema, resume, subjectChangeSchema } from "./pause.ts";
 import { triedSchema, tryNow } from "./try-now.ts";
 
 export const SOURCE_OPERATIONS = [
@@ -45,7 +45,7 @@ export const SOURCE_OPERATIONS = [
   operation("POST /v1/admin/try-now", {
     name: "tryNow",
     summary: "End a back-off, and bring retrying requests or deliveries forward",
-    body: pauseSchema,
+    body: subjectChangeSchema,
     answer: [triedSchema, "How many are now due."],
     run: tryNow,
   }),

@@ -14,8 +14,10 @@ import { abortIf, type Statement } from "../../platform/database.ts";
 import { dispatch } from "../../platform/dispatch.ts";
 import { selectPaused } from "../../platform/pauses.ts";
 import { wakeHeldReplays } from "../../replay/consume.ts";
+import { type Answers, inEach } from "../../tenants/databases.ts";
 import { type Change, commitChange } from "../audit/change.ts";
-import { checkKnown, subjectFields } from "./pause.ts";
+import { askAll, unreachableFields, unreachableIn } from "../databases.ts";
+import { databasesOfSubject, subjectFields } from "./pause.ts";
 
 /** Rows in one transaction. Each request also takes a queue message. */
 const MAX_BROUGHT_FORWARD = { source: 2000, destination: 5000 };
@@ -25,7 +27,15 @@ export const triedSchema = z.object({
   broughtForward: z.int().describe("Retrying requests or deliveries that are now due."),
   endedBackOff: z.boolean().describe("The destination was being held back, and no longer is."),
   hasMore: z.boolean().describe("There may be more than one call takes. Repeat it."),
+  ...unreachableFields,
 });
+
+type Tried = Pick<z.infer<typeof triedSchema>, "broughtForward" | "endedBackOff" | "hasMore">;
+
+interface Readiness {
+  isBackedOff: boolean;
+  hasRetries: boolean;
+}
 
 /**
  * Ends a destination's back-off, and makes its retries, or those of a source, due at once. With
@@ -37,8 +47,27 @@ export async function tryNow(
 ): Promise<Result<z.infer<typeof triedSchema>>> {
   const ready = await checkReady(context, { kind, name });
   if (!ready.ok) return ready;
+  const { byDatabase, failed } = ready.value;
+  const tried = await inEach([...byDatabase.keys()], (own) =>
+    tryIn(own, { kind, name, ...change }, byDatabase.get(own)?.isBackedOff ?? false),
+  );
+  const parts = tried.answered.map(({ value }) => value);
+  return ok({
+    kind,
+    name,
+    broughtForward: parts.reduce((sum, { broughtForward }) => sum + broughtForward, 0),
+    endedBackOff: parts.some(({ endedBackOff }) => endedBackOff),
+    hasMore: parts.some(({ hasMore }) => hasMore),
+    ...unreachableIn({ failed: [...failed, ...tried.failed] }),
+  });
+}
+
+async function tryIn(
+  context: Context,
+  { kind, name, ...change }: Change & Subject,
+  isBackedOff: boolean,
+): Promise<Tried> {
   const now = context.now();
-  const { isBackedOff } = ready.value;
   const limit = MAX_BROUGHT_FORWARD[kind];
   const committed = await commitChange<Pick<Pointer, "id" | "generation">>(
     context,
@@ -50,9 +79,7 @@ export async function tryNow(
         : [closeBreaker(name), bringForward(name, now, limit)]),
     ],
   );
-  if (!committed.ok) {
-    return ok({ kind, name, broughtForward: 0, endedBackOff: false, hasMore: false });
-  }
+  if (!committed.ok) return { broughtForward: 0, endedBackOff: false, hasMore: false };
   const due = committed.value;
   if (kind === "destination") await wakeDestination(context, name);
   else
@@ -61,22 +88,35 @@ export async function tryNow(
       due.map((request) => pointerTo("request", request)),
     );
   if (kind === "source") await wakeHeldReplays(context);
-  return ok({
-    kind,
-    name,
-    broughtForward: due.length,
-    endedBackOff: isBackedOff,
-    hasMore: due.length === limit,
-  });
+  return { broughtForward: due.length, endedBackOff: isBackedOff, hasMore: due.length === limit };
 }
 
 /** Says what there is to try. It refuses where a try could not run, which would be an empty promise. */
 export async function checkReady(
   context: Context,
-  { kind, name }: Subject,
-): Promise<Result<{ isBackedOff: boolean; hasRetries: boolean }>> {
-  const known = await checkKnown(context, { kind, name });
-  if (!known.ok) return known;
+  subject: Subject,
+): Promise<
+  Result<Readiness & { byDatabase: Map<Context, Readiness>; failed: Answers<unknown>["failed"] }>
+> {
+  const databases = await databasesOfSubject(context, subject);
+  const answers = databases.ok
+    ? await askAll(databases.value, (own) => readinessIn(own, subject))
+    : databases;
+  if (!answers.ok) return answers;
+  const byDatabase = new Map<Context, Readiness>();
+  for (const { context: own, value } of answers.value.answered) {
+    if (!value.ok) return value;
+    byDatabase.set(own, value.value);
+  }
+  return ok({
+    isBackedOff: byDatabase.values().some(({ isBackedOff }) => isBackedOff),
+    hasRetries: byDatabase.values().some(({ hasRetries }) => hasRetries),
+    byDatabase,
+    failed: answers.value.failed,
+  });
+}
+
+async function readinessIn(context: Context, { kind, name }: Subject): Promise<Result<Readiness>> {
   const now = context.now();
   const [paused, called, [waiting]] = await context.db.batch([
     selectPaused(kind),

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { TargetTable } from "../../define/target-table.ts";
+import { toCell } from "../../define/to-cell.ts";
 import type { Context } from "../../engine/context.ts";
 import type { Expectation } from "../../engine/rules/expectation.ts";
 import { ABSENT, isSameCell, type RowState } from "../../engine/rules/row-state.ts";
@@ -92,7 +93,10 @@ function newerOf(expected: RowState, actual: RowState): RowMismatch["newer"] {
 }
 
 /** The ids of the stored rows within a range. None if no table is named. */
-export async function readRange(context: Context, range: TypedRange): Promise<Result<string[]>> {
+export async function readRange(
+  context: Context,
+  range: TypedRange & { tenant?: string },
+): Promise<Result<string[]>> {
   if (range.table === undefined) {
     if (range.from === undefined && range.to === undefined) return ok([]);
     return refuse("invalid_request", "`from` and `to` need `table`.");
@@ -107,7 +111,17 @@ export async function readRange(context: Context, range: TypedRange): Promise<Re
   if (!from.ok) return from;
   const to = await boundsOf(context, table, "to", range);
   if (!to.ok) return to;
-  const keys = await readKeys(context.db, table, [...from.value, ...to.value], MAX_RANGE_ROWS + 1);
+  // Another tenant's rows would all pass for extra.
+  const { tenant: column } = table;
+  const own = (["from", "to"] as const).flatMap((side): Bound[] =>
+    column && range.tenant ? [{ column, side, cell: toCell(column, range.tenant) }] : [],
+  );
+  const keys = await readKeys(
+    context.db,
+    table,
+    [...own, ...from.value, ...to.value],
+    MAX_RANGE_ROWS + 1,
+  );
   if (keys.length <= MAX_RANGE_ROWS) return ok(keys.map((key) => rowId(table, key)));
   const detail = `The range holds over ${MAX_RANGE_ROWS} rows. Narrow it with \`from\` and \`to\`.`;
   return refuse("invalid_request", detail);

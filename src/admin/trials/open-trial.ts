@@ -1,4 +1,4 @@
-import { ok, type Result, refuse } from "../../base/errors.ts";
+import { ok, type Result, refuse, refuseField } from "../../base/errors.ts";
 import type { SnapshotSettings } from "../../define/snapshot-options.ts";
 import type { Context } from "../../engine/context.ts";
 import { evaluateItems, itemsBetween, openRequest } from "../../engine/items.ts";
@@ -9,6 +9,8 @@ import { decodeBody } from "../../payload/decode.ts";
 import { keptHeaders } from "../../payload/new-requests.ts";
 import { readBody } from "../../payload/read.ts";
 import { readerOf, type TextReader } from "../../payload/reader.ts";
+import { residentOf } from "../../platform/placements.ts";
+import { findHome } from "../../tenants/placement.ts";
 
 /** A trial counts as the latest request. This sorts above every `seq`, as a number and in a stamp. */
 const LATEST_SEQ = Number.MAX_SAFE_INTEGER;
@@ -22,6 +24,8 @@ export interface TrialInput {
 
 /** A body that goes through a source's schema and handler, and is not stored. */
 export interface Trial {
+  /** The database that a real request would go to. */
+  home: Context;
   source: string;
   itemCount: number;
   payload: TextReader;
@@ -39,6 +43,13 @@ export async function openTrial(context: Context, input: TrialInput): Promise<Re
     const names = [...context.config.sources.keys()].join(", ");
     return refuse("unknown_source", `No source has this name. The sources are: ${names}.`);
   }
+  const { tenant = null } = input;
+  if (!source.takesReplies && Boolean(source.auth.tenantOf) !== (tenant !== null)) {
+    const fault = tenant ? "This source has no tenants." : "Say which tenant sends this body.";
+    return refuseField("invalid_request", "tenant", fault);
+  }
+  const home = await findHome(context, residentOf({ source: name, tenant }));
+  if (!home.ok) return home;
   const body = await readBody(request);
   if (!body.ok) return body;
   const decoded = decodeBody(body.value, request.headers, source);
@@ -50,7 +61,7 @@ export async function openTrial(context: Context, input: TrialInput): Promise<Re
   const origin = {
     id: "",
     source: name,
-    tenant: input.tenant ?? null,
+    tenant,
     receivedAt,
     headers: keptHeaders(source, request.headers),
   };
@@ -58,6 +69,7 @@ export async function openTrial(context: Context, input: TrialInput): Promise<Re
   const requests = new Map([[LATEST_SEQ, open]]);
   const settings = source.snapshot;
   return ok({
+    home: home.value,
     source: name,
     itemCount,
     payload,

@@ -78,20 +78,19 @@ export type PreviewItem = z.infer<typeof previewItemSchema>;
 export async function preview(context: Context, input: TrialInput): Promise<Result<Preview>> {
   const trial = await openTrial(context, input);
   if (!trial.ok) return trial;
-  const { source, itemCount, evaluate } = trial.value;
+  const { home, source, itemCount, evaluate } = trial.value;
   if (itemCount > MAX_PREVIEW_ITEMS) {
     const detail = `A preview takes ${MAX_PREVIEW_ITEMS} items, and the body has ${itemCount}.`;
     return refuse("too_many_items", `${detail} Send a part of it.`);
   }
   const entries = await evaluate(0, itemCount);
-  const { decisions } = await decide(context, entries);
+  const { decisions } = await decide(home, entries);
   const items = decisions.map(showDecision).sort((a, b) => a.index - b.index);
   const counts = Object.fromEntries(
     OUTCOMES.map((name) => [name, items.filter((i) => i.outcome === name).length]),
   ) as Record<Outcome, number>;
   const snapshot =
-    trial.value.snapshot &&
-    (await foreseeSnapshot(context, trial.value.snapshot, decisions, counts));
+    trial.value.snapshot && (await foreseeSnapshot(home, trial.value.snapshot, decisions, counts));
   return ok({ source, counts: { received: items.length, ...counts }, items, snapshot });
 }
 

@@ -65,7 +65,7 @@ export async function reconcile(
 ): Promise<Result<z.infer<typeof reconciliationSchema>>> {
   const trial = await openTrial(context, input);
   if (!trial.ok) return trial;
-  const { source, itemCount, payload, snapshot, evaluate } = trial.value;
+  const { home, source, itemCount, payload, snapshot, evaluate } = trial.value;
   if (itemCount > MAX_EXPORT_ITEMS) {
     return refuse(
       "too_many_items",
@@ -73,7 +73,7 @@ export async function reconcile(
         "Split it by key, so that all the items about one row stay in one part.",
     );
   }
-  const range = await readRange(context, input);
+  const range = await readRange(home, input);
   if (!range.ok) return range;
 
   const expected = new Expectation(context.config);
@@ -81,18 +81,18 @@ export async function reconcile(
   for (let start = 0; start < itemCount; start += KEYS_PER_READ) {
     const entries = await evaluate(start, Math.min(start + KEYS_PER_READ, itemCount));
     subjects.push(...entries.map(({ subject }) => subject));
-    for (const entry of await withLookups(context.db, entries, () => true)) expected.add(entry);
+    for (const entry of await withLookups(home.db, entries, () => true)) expected.add(entry);
   }
   if (snapshot?.state.scopeId) expected.scopes.set(snapshot.state.scopeId, snapshot.settings.table);
-  const inScopes = await readScopes(context, expected.scopes);
+  const inScopes = await readScopes(home, expected.scopes);
   if (!inScopes.ok) return inScopes;
-  const compared = await compareRows(context, expected);
-  const mismatches = await withoutErasures(context, expected, subjects, compared);
+  const compared = await compareRows(home, expected);
+  const mismatches = await withoutErasures(home, expected, subjects, compared);
   const covered = new Set([...range.value, ...inScopes.value]);
   const unlisted = [...covered].filter((id) => !expected.rows.has(id)).map(unlistedRow);
   const byKind = Object.groupBy([...mismatches, ...unlisted], ({ kind }) => kind);
   const { missing = [], differing = [], extra = [] } = byKind;
-  const { unprocessed, lost } = await findLost(context, source, expected, mismatches);
+  const { unprocessed, lost } = await findLost(home, source, expected, mismatches);
   // A part of a snapshot would delete the rest.
   const resendable = snapshot && lost.length > 0 ? [...Array(itemCount).keys()] : lost;
 

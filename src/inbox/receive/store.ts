@@ -1,8 +1,9 @@
-import { messageOf, ok, type Result, refuse } from "../../base/errors.ts";
+import { ok, type Result, refuse, shorten } from "../../base/errors.ts";
 import { SECOND_MS } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
 import { pointerTo } from "../../formats/pointer.ts";
 import type { NewRequest } from "../../payload/new-requests.ts";
+import { reasonOf } from "../../platform/database.ts";
 import { dispatch } from "../../platform/dispatch.ts";
 import { retry } from "../../platform/retry.ts";
 import { insertRequests, type KeyHolder } from "./insert-requests.ts";
@@ -47,7 +48,11 @@ export async function store(
     context.defer(dispatch(context, pointers));
     return ok(holders);
   } catch (error) {
-    context.log({ event: "receive_failed", requests: entries.length, reason: messageOf(error) });
+    context.log({
+      event: "receive_failed",
+      requests: entries.length,
+      reason: shorten(reasonOf(error)),
+    });
     return NOT_TAKEN;
   }
 }
