@@ -33,6 +33,8 @@ interface TestRequest {
   headers?: Record<string, string>;
   /** Signs the request, or adds its token, with the secret in `env`. Pass the source's `auth`. */
   auth?: Auth;
+  /** If `auth` is `apiKeys()`: the tenant that sends it, which is issued a key for that. */
+  tenant?: string;
   /** The source's option of that name, if its scheme signs the URL. */
   publicUrl?: string;
 }
@@ -69,6 +71,7 @@ export class TestWorker {
       "replay",
       "spool",
       "erasure",
+      "tick",
       ...(answer ? ["delivery"] : []),
     ];
     const producer = this.#queues.producer<Pointer>(queue, ({ kind }) => kinds.includes(kind));
@@ -93,11 +96,16 @@ export class TestWorker {
   }
 
   /** Posts a body, runs all that is due, and returns the answer that the sender would get. */
-  async post({ source, body, headers, auth, publicUrl }: TestRequest): Promise<Response> {
+  async post({ source, body, headers, auth, tenant, publicUrl }: TestRequest): Promise<Response> {
     await this.#catchUp();
     const url = new URL(`${this.#baseUrl}/v1/ingest/${source}`);
     const sent = await encode(body, headers);
-    if (auth && auth.scheme !== "open") {
+    if (auth?.issuesKeys) {
+      if (!tenant) throw new Error("This source takes API keys. Say which `tenant` sends it.");
+      const asked = { source, tenant, reason: "A test" };
+      const { key } = await this.#admin<{ key: string }>("/v1/admin/keys", asked);
+      sent.headers.set("authorization", `Bearer ${key}`);
+    } else if (auth && auth.scheme !== "open") {
       const [name = ""] = auth.secrets;
       const secret = this.#env[name];
       if (!auth.sign) throw new Error("This scheme has no `sign`. Pass its headers yourself.");
@@ -114,9 +122,9 @@ export class TestWorker {
 
   /** A request's receipt as it now stands, with the body of each delivery. */
   async receipt(requestId: string): Promise<TestReceipt> {
-    const receipt = await this.#read<Receipt>(`/v1/requests/${requestId}`);
+    const receipt = await this.#admin<Receipt>(`/v1/requests/${requestId}`);
     const deliveries = receipt.deliveries.map(({ key }) =>
-      this.#read<FullDelivery>(`/v1/admin/deliveries/${key}`),
+      this.#admin<FullDelivery>(`/v1/admin/deliveries/${key}`),
     );
     return { ...receipt, deliveries: await Promise.all(deliveries) };
   }
@@ -174,9 +182,11 @@ export class TestWorker {
     return invoke((execution) => this.#worker.fetch(request, this.#env, execution));
   }
 
-  async #read<Answer>(path: string): Promise<Answer> {
-    const headers = { authorization: `Bearer ${this.#env.ADMIN_TOKEN}` };
-    const response = await this.#fetch(new Request(this.#baseUrl + path, { headers }));
+  /** A POST if it has a body. */
+  async #admin<Answer>(path: string, body?: object): Promise<Answer> {
+    const authorization = `Bearer ${this.#env.ADMIN_TOKEN}`;
+    const init = body ? await encode(body, { authorization }) : { headers: { authorization } };
+    const response = await this.#fetch(new Request(this.#baseUrl + path, init));
     if (!response.ok) throw await failure(path, response);
     return response.json();
   }

@@ -24,7 +24,9 @@ CREATE TABLE `sluice_placements` (
 );
 --> statement-breakpoint
 CREATE UNIQUE INDEX `sluice_placements_name` ON `sluice_placements` (`kind`,`name`,`database`);--> statement-breakpoint
+CREATE INDEX `sluice_placements_database` ON `sluice_placements` (`database`);--> statement-breakpoint
 ALTER TABLE `sluice_deliveries` ADD `tenant` text;--> statement-breakpoint
 ALTER TABLE `sluice_erasures` ADD `tenant` text;--> statement-breakpoint
+ALTER TABLE `sluice_erasures` ADD `databases` text;--> statement-breakpoint
 ALTER TABLE `sluice_requests` ADD `tenant` text;--> statement-breakpoint
 CREATE INDEX `sluice_requests_tenant` ON `sluice_requests` (`tenant`,`source`,`received_at`) WHERE tenant IS NOT NULL;

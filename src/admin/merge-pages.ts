@@ -51,14 +51,12 @@ export async function mergePages<Entry>(
   const entries: Entry[] = [];
   const cursors = [...cursor];
   // Once a database with more has run out of rows, its next might belong ahead of the others'.
-  while (
-    entries.length < limit &&
-    !lists.some(({ rows, hasMore }) => hasMore && rows.length === 0)
-  ) {
+  while (!lists.some(({ rows, hasMore }) => hasMore && rows.length === 0)) {
     const rankOf = ({ rows }: (typeof lists)[number]): number => rows[0]?.rank ?? Infinity;
     const list = lists.reduce((best, next) => (rankOf(next) < rankOf(best) ? next : best));
-    const row = list.rows.shift();
-    if (!row) break;
+    const [row] = list.rows;
+    if (!row || (row.entry !== undefined && entries.length === limit)) break;
+    list.rows.shift();
     cursors[list.number] = row.sortKey;
     if (row.entry !== undefined) entries.push(row.entry);
   }

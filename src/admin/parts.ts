@@ -3,7 +3,7 @@ import { MINUTE_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
 import type { Statement } from "../platform/database.ts";
 import { everyDatabase, inEach } from "../tenants/databases.ts";
-import { askAll, refuseUnreachable } from "./databases.ts";
+import { askAll, askEvery, refuseUnreachable } from "./databases.ts";
 import { listingOf, type MergedPage, mergePages } from "./merge-pages.ts";
 import type { Cursors } from "./page.ts";
 
@@ -38,6 +38,26 @@ interface Found<Row> {
   row: Row;
 }
 
+/** Starts a part in each of these databases. `commit` returns its row. */
+export async function commitParts<Row>(
+  contexts: readonly Context[],
+  commit: (context: Context) => Promise<Result<Row[]>>,
+  /** What the caller must know if a database did not answer. */
+  consequence: string,
+): Promise<Result<Parts<Row>>> {
+  const found: Found<Row>[] = [];
+  // The whole is listed by its first part, so no other may begin without that.
+  for (const some of [contexts.slice(0, 1), contexts.slice(1)]) {
+    const committed = await askEvery(some, commit, consequence);
+    if (!committed.ok) return committed;
+    for (const { context, value } of committed.value) {
+      if (!value.ok) return value;
+      found.push(...value.value.map((row) => ({ context, row })));
+    }
+  }
+  return ok({ found: found as Parts<Row>["found"] });
+}
+
 /** Undefined if there is none with this id. */
 export async function findParts<Row extends Part>(
   context: Context,
@@ -52,14 +72,8 @@ export async function findParts<Row extends Part>(
   const [first, ...others] = answered.flatMap(({ context, value }) =>
     value.map((row) => ({ context, row })),
   );
-  if (first)
-    return ok(
-      partsOf(
-        table,
-        [first, ...others],
-        failed.map(({ context }) => context),
-      ),
-    );
+  const away = failed.map((one) => one.context);
+  if (first) return ok(partsOf(table, [first, ...others], away));
   return failed.length > 0 ? refuseUnreachable(answers.value, "It is in no other.") : ok(undefined);
 }
 
@@ -127,13 +141,4 @@ export function statusOf<Status extends string>(
 ): Status {
   const all: string[] = [...found.map(({ row }) => row.status), ...(gap ? [gap.status] : [])];
   return byWeight.find((status) => all.includes(status)) ?? byWeight[0];
-}
-
-/** Adds up objects that have the same members, all numbers. */
-export function addUp<Counts extends Record<keyof Counts, number>>(all: readonly Counts[]): Counts {
-  const sums: Record<string, number> = {};
-  for (const [name, count] of all.flatMap((counts) => Object.entries<number>(counts))) {
-    sums[name] = (sums[name] ?? 0) + count;
-  }
-  return sums as Counts;
 }

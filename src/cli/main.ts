@@ -19,6 +19,7 @@ import { deadCommand } from "./repair/dead.ts";
 import { discardCommand } from "./repair/discard.ts";
 import { eraseCommand, liftErasureCommand } from "./repair/erase.ts";
 import { erasuresCommand } from "./repair/erasures.ts";
+import { issueKeyCommand, keysCommand, revokeKeyCommand } from "./repair/keys.ts";
 import { pauseCommand, resumeCommand } from "./repair/pause.ts";
 import { replayCommand } from "./repair/replay.ts";
 import { cancelCommand, replaysCommand } from "./repair/replays.ts";
@@ -86,6 +87,11 @@ program.addCommand(dismissSnapshotCommand);
 program.addCommand(resetStampCommand);
 program.addCommand(eraseCommand);
 program.addCommand(liftErasureCommand);
+
+program.commandsGroup("Tenants:");
+program.addCommand(keysCommand);
+program.addCommand(issueKeyCommand);
+program.addCommand(revokeKeyCommand);
 
 // Exit quietly when the reader of a pipe closes it early, as `head` does.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

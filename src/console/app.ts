@@ -18,6 +18,7 @@ import { addDoctor } from "./pages/doctor.tsx";
 import { addErasureChanges } from "./pages/erasure-changes.tsx";
 import { addErasures } from "./pages/erasures.tsx";
 import { addItem } from "./pages/item.tsx";
+import { addKeys } from "./pages/keys.tsx";
 import { addMap } from "./pages/map.tsx";
 import { addNewReplay } from "./pages/new-replay.tsx";
 import { showOutage } from "./pages/outage.tsx";
@@ -109,6 +110,7 @@ export function createConsole(): Pages {
   addErasures(pages);
   addPause(pages);
   addTryNow(pages);
+  addKeys(pages);
   addAudit(pages);
 
   pages.all("*", (c) => showRefusal(c, refuse("not_found", "The console has no such page.")));

@@ -12,6 +12,8 @@ export type ConsoleEnv = {
     report?: Report;
     /** What a POST form's fields hold. Those of a GET form come from the address. */
     typed?: Fields;
+    /** The databases whose part the page lacks. */
+    unreachable?: string[];
     /** The faults, by field, that the page has yet to show. */
     faults?: Map<string, string>;
   };

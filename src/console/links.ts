@@ -40,7 +40,9 @@ export function searchLink(text: string): string {
 /** Starts the name of the field for each key column, which may itself be called `table`. */
 export const KEY_FIELD_PREFIX = "key.";
 
-export function rowLink({ table, key }: RowKey, page = ""): string {
+export type RowAddress = RowKey & { database?: string };
+
+export function rowLink({ table, key, database }: RowAddress, page = ""): string {
   const fields = Object.entries(key).map(([column, cell]) => [KEY_FIELD_PREFIX + column, cell]);
-  return link(`/rows${page}`, { table, ...Object.fromEntries(fields) });
+  return link(`/rows${page}`, { table, ...Object.fromEntries(fields), database });
 }

@@ -119,6 +119,10 @@ function replySourcesOf(
   return names;
 }
 
+export function hasTenants({ sources }: Pick<Config, "sources">): boolean {
+  return sources.values().some(({ auth }) => auth.tenantOf);
+}
+
 export function hasSeveralDatabases({ databases }: Config): boolean {
   return databases.bindings.length > 1;
 }

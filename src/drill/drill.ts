@@ -9,7 +9,7 @@ import { ownTables, readCatalog } from "../platform/catalog.ts";
 import { CAUSES, type Cause, disagree } from "./causes.ts";
 import { type Dataset, type Part, readDataset } from "./dataset.ts";
 import { compareStates, type Differences, type FinalState, readFinalState } from "./final-state.ts";
-import { SimulatedWorker } from "./simulated-worker.ts";
+import { type Setup, SimulatedWorker } from "./simulated-worker.ts";
 import { copyTables, restoreTables } from "./tables.ts";
 
 /** The most requests that a sample is split into, minutes apart. */
@@ -20,6 +20,9 @@ const SHUFFLES = 3;
 
 /** The transactions that one request is cut into, so that a crash can fall between two. */
 const CHUNKS = 3;
+
+/** It fits a tenant column of text and one of integers. */
+const DEFAULT_TENANT = "1";
 
 const OTHERS_TABLE = "If another project makes the table, name its folder with --migrations.";
 
@@ -57,9 +60,15 @@ type Run = (
 export async function drill(
   options: WorkerOptions,
   env: Record<string, unknown>,
-  inputs: readonly TrialInput[],
+  samples: readonly TrialInput[],
 ): Promise<Result<DrillReport>> {
-  const context = new SimulatedWorker(options, env).context();
+  const tenant = samples[0]?.tenant ?? DEFAULT_TENANT;
+  const inputs = samples.map((sample) => ({
+    ...sample,
+    tenant: options.sources[sample.source]?.auth.tenantOf && tenant,
+  }));
+  const setup = { options, env, tenant };
+  const context = new SimulatedWorker(setup).context();
   const read = await readDataset(context, inputs);
   if (!read.ok) return read;
   const dataset = read.value;
@@ -72,7 +81,7 @@ export async function drill(
     );
   }
 
-  const run = await prepareRuns(options, env, dataset, [...tables]);
+  const run = await prepareRuns(setup, dataset, [...tables]);
   const { parts } = dataset;
   const inOrder = (order: readonly Part[]) => (worker: SimulatedWorker) => deliver(worker, order);
   const plain = await run(inOrder(parts));
@@ -117,18 +126,17 @@ export async function drill(
 
 /** Each run starts from the tables as the migrations and the seed left them. */
 async function prepareRuns(
-  options: WorkerOptions,
-  env: Record<string, unknown>,
+  setup: Setup,
   dataset: Dataset,
   targetTables: readonly string[],
 ): Promise<Run> {
   const chunked = {
-    ...options,
+    ...setup.options,
     processing: {
       chunkItems: Math.ceil(dataset.parts.flatMap(({ indexes }) => indexes).length / CHUNKS),
     },
   };
-  const { db } = new SimulatedWorker(options, env).context();
+  const { db } = new SimulatedWorker(setup).context();
   const names = [...targetTables, ...ownTables().map(({ name }) => name)];
   const tables = (await readCatalog(db, names)).map(({ columns }, at) => ({
     name: names[at] ?? "",
@@ -137,7 +145,7 @@ async function prepareRuns(
   await copyTables(db, names);
   return async (scenario) => {
     await restoreTables(db, tables);
-    const worker = new SimulatedWorker(chunked, env);
+    const worker = new SimulatedWorker({ ...setup, options: chunked });
     await scenario(worker);
     const counts = sumCounts(await worker.settle());
     return { ...(await readFinalState(db, dataset)), counts };

@@ -20,6 +20,13 @@ const PAUSE_MS = 5 * MINUTE_MS;
 /** Work that is unfinished after this many pauses counts as stuck. */
 const MAX_PAUSES = 10;
 
+export interface Setup {
+  options: WorkerOptions;
+  env: Record<string, unknown>;
+  /** Who sends to the sources that have tenants. */
+  tenant: string;
+}
+
 /** The user's sources on a real database, under a clock and a queue that the drill controls. */
 export class SimulatedWorker {
   readonly #config: Config;
@@ -30,11 +37,14 @@ export class SimulatedWorker {
   readonly #queues = new MemoryQueues(() => this.#now);
   #now = Date.now();
 
-  constructor(options: WorkerOptions, env: Record<string, unknown>) {
+  constructor({ options, env, tenant }: Setup) {
     const config = resolveConfig(options);
     const { database, ingestQueue, deliveryQueue } = config.bindings;
-    // A sample carries no signature, and the drill is not about auth.
-    const sources = [...config.sources].map(([name, s]) => [name, { ...s, auth: open() }] as const);
+    // A sample carries no credential, and the drill is not about auth.
+    const sources = [...config.sources].map(([name, source]) => {
+      const auth = { ...open(), tenantOf: source.auth.tenantOf && (() => tenant) };
+      return [name, { ...source, auth }] as const;
+    });
     // The drill is given no bucket, even if the Worker names one.
     const bindings = { ...config.bindings, bucket: null };
     // Each database runs the same code, so one is enough.

@@ -13,6 +13,7 @@ const workers: WorkerOptions[] = [];
 
 export interface DrillInput {
   source: string;
+  tenant?: string;
   body: string;
   headers: Record<string, string>;
 }
@@ -23,10 +24,13 @@ export interface DrillInput {
  */
 export default {
   async fetch(request: Request, env: Record<string, unknown>): Promise<Response> {
-    const inputs = (await request.json<DrillInput[]>()).map(({ source, body, headers }) => ({
-      source: source.toLowerCase(),
-      request: new Request(request.url, { method: "POST", body, headers }),
-    }));
+    const inputs = (await request.json<DrillInput[]>()).map(
+      ({ source, tenant, body, headers }) => ({
+        source: source.toLowerCase(),
+        tenant,
+        request: new Request(request.url, { method: "POST", body, headers }),
+      }),
+    );
     const hasAll = ({ sources }: WorkerOptions): boolean =>
       inputs.every(({ source }) => Object.hasOwn(sources, source));
     const options = workers.find(hasAll) ?? workers[0];

@@ -1,8 +1,8 @@
 import type { Rejection } from "../formats/outcomes.ts";
 import { stampOf } from "../formats/stamp.ts";
 import type { Budget } from "../platform/budget.ts";
-import { classify } from "../platform/database.ts";
 import { dispatch } from "../platform/dispatch.ts";
+import { classify } from "../platform/failures.ts";
 import { blame, type RefusedCommit } from "./blame.ts";
 import type { Context } from "./context.ts";
 import type { Decided } from "./decide.ts";

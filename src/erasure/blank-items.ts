@@ -6,8 +6,9 @@ import { markToBlank } from "../inbox/to-blank.ts";
 import { saveRepairs } from "../outbox/deliveries.ts";
 import { discarded } from "../outbox/rules/state.ts";
 import { wakeDestination } from "../outbox/wake.ts";
-import { classify, type Statement, unlessEmpty } from "../platform/database.ts";
+import { type Statement, unlessEmpty } from "../platform/database.ts";
 import { dispatch } from "../platform/dispatch.ts";
+import { classify } from "../platform/failures.ts";
 import {
   blankDeliveries,
   blankRecords,

@@ -2,7 +2,7 @@ import { MINUTE_MS, SECOND_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
 import type { ToBlank } from "../inbox/to-blank.ts";
 import { type Budget, firstThatFit, heldBytesOf } from "../platform/budget.ts";
-import { classify } from "../platform/database.ts";
+import { classify } from "../platform/failures.ts";
 import { blankItems } from "./blank-items.ts";
 import { claimToBlank, releaseToBlank, selectUnblanked, takeOverMarks } from "./marks.ts";
 import { type DecidedItem, decideItems } from "./read-copies.ts";

@@ -11,8 +11,8 @@ import {
 } from "../formats/pointer.ts";
 import { BLANKING_POINTER } from "../inbox/to-blank.ts";
 import { Budget } from "../platform/budget.ts";
-import { classify, reasonOf } from "../platform/database.ts";
 import { dispatch } from "../platform/dispatch.ts";
+import { classify, reasonOf } from "../platform/failures.ts";
 import { blankDueItems, blankingPhase, nextLookMs } from "./blanking.ts";
 import {
   claimOverdueErasures,

@@ -10,6 +10,8 @@ const ERASURE = columnsExcept(erasures, ["dueAt"]);
 const NEW = columnsOf(erasures, [
   "id",
   "subjects",
+  "tenant",
+  "databases",
   "progress",
   "actor",
   "reason",
@@ -17,6 +19,7 @@ const NEW = columnsOf(erasures, [
   "dueAt",
 ]);
 
+export type NewErasure = RowOf<typeof NEW>;
 export type StoredErasure = RowOf<typeof ERASURE>;
 
 export const NO_PROGRESS: ErasureProgress = {
@@ -36,6 +39,10 @@ export function isAmong(hashes: readonly string[]): SQL {
 
 export function selectErasure(id: string): Statement<StoredErasure> {
   return ERASURE.select(sql`FROM sluice_erasures WHERE id = ${id}`);
+}
+
+export function selectErasuresWithIds(ids: readonly string[]): Statement<StoredErasure> {
+  return ERASURE.select(sql`FROM sluice_erasures WHERE id ${isAmong(ids)}`);
 }
 
 export function selectErasures(beforeSeq: number, limit: number): Statement<StoredErasure> {
@@ -59,7 +66,7 @@ export function runningErasuresOf(hashes: readonly string[]): Statement<{ id: st
  * row and request only once. It also takes over their items that wait to be blanked.
  */
 export function insertErasure(
-  erasure: RowOf<typeof NEW>,
+  erasure: NewErasure,
 ): [Statement, Statement, Statement, Statement<StoredErasure>] {
   const { id, subjects, createdAt } = erasure;
   return [

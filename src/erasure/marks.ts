@@ -4,6 +4,7 @@ import { isAt } from "../inbox/items.ts";
 import { TO_BLANK, type ToBlank } from "../inbox/to-blank.ts";
 import { columnsOf } from "../platform/columns.ts";
 import type { Statement } from "../platform/database.ts";
+import { IS_PAUSED } from "../platform/pauses.ts";
 import { toBlank } from "../platform/schema/erasure.ts";
 import { isAmong, type StoredErasure } from "./erasures.ts";
 
@@ -71,15 +72,14 @@ export function selectUnblanked(
         OR ${isMissedBy(erasure)}
       LIMIT ${limit}
     ), awaited AS (
-      SELECT source, status FROM marks CROSS JOIN sluice_requests ON seq = request_seq
+      SELECT source, tenant, status FROM marks CROSS JOIN sluice_requests ON seq = request_seq
       UNION
-      SELECT reply.source, reply.status
+      SELECT reply.source, reply.tenant, reply.status
       FROM marks
       CROSS JOIN sluice_deliveries USING (request_seq, item_index)
       CROSS JOIN sluice_requests AS reply ON reply.id = reply_request_id
     )
-    SELECT (SELECT count(*) FROM marks) AS count, group_concat(name) AS pausedSources
-    FROM sluice_pauses
-    WHERE kind = 'source'
-      AND name IN (SELECT source FROM awaited WHERE status IN ('queued', 'processing', 'retrying'))`;
+    SELECT (SELECT count(*) FROM marks) AS count, group_concat(DISTINCT source) AS pausedSources
+    FROM awaited
+    WHERE status IN ('queued', 'processing', 'retrying') AND ${IS_PAUSED}`;
 }

@@ -5,7 +5,7 @@ import { needsConsumer } from "../inbox/state.ts";
 import type { ToBlank } from "../inbox/to-blank.ts";
 import { selectDestinationStates, stateIn } from "../outbox/destinations.ts";
 import { holdOf } from "../outbox/show-deliveries.ts";
-import { selectPaused } from "../platform/pauses.ts";
+import { isPaused, selectPaused } from "../platform/pauses.ts";
 import {
   type DeliveryCopy,
   type StoredRecord,
@@ -47,9 +47,9 @@ export async function decideItems<Mark extends Place & { erasureSeq: number | nu
   const mayBeWoken =
     !isPreview &&
     requests.some(
-      ({ status, source }) =>
-        (status === "queued" || status === "processing") &&
-        paused.every(({ name }) => name !== source),
+      (request) =>
+        (request.status === "queued" || request.status === "processing") &&
+        !isPaused(paused, request),
     );
   const placeOf = ({ requestSeq, itemIndex }: Place): string => `${requestSeq} ${itemIndex}`;
   const bySeq = new Map(requests.map((request) => [request.seq, request]));

@@ -11,6 +11,7 @@ import { compareCells, decodeKey } from "../engine/sql/key-range.ts";
 import { cellsOf, stored } from "../engine/sql/read-rows.ts";
 import { type ErasureProgress, hashOfSubject } from "../formats/erasure.ts";
 import type { Cell } from "../formats/row-id.ts";
+import { withTenant } from "../formats/tenant.ts";
 import type { Statement } from "../platform/database.ts";
 import { addToCounts, isAmong } from "./erasures.ts";
 import type { Phase, Step } from "./step.ts";
@@ -67,17 +68,25 @@ export async function findRows(
     WHERE ${isWithin(table, cursor, null)}
     ORDER BY ${sql.join(keys, sql`, `)}`;
   const subject = sql`CAST(${stored(table.erase.subject.name)} AS text) COLLATE BINARY`;
+  const tenant = table.erase.tenant
+    ? sql`CAST(${stored(table.erase.tenant.name)} AS text) COLLATE BINARY`
+    : sql`NULL`;
   const [owners, [end]] = await db.batch([
-    sql<{ subject: string; count: number }>`
-      SELECT subject, count(*) AS count
-      FROM (SELECT ${subject} AS subject, ${holdsData(table)} AS holds_data ${page} LIMIT ${PAGE_ROWS})
+    sql<{ subject: string; tenant: string | null; count: number }>`
+      SELECT subject, tenant, count(*) AS count
+      FROM (
+        SELECT ${subject} AS subject, ${tenant} AS tenant, ${holdsData(table)} AS holds_data
+        ${page}
+        LIMIT ${PAGE_ROWS}
+      )
       WHERE holds_data AND length(subject) <= ${MAX_IDENTIFIER_CHARS}
-      GROUP BY subject`,
+      GROUP BY subject, tenant`,
     sql<{ key: string }>`SELECT ${cellsOf(keys)} AS key ${page} LIMIT 1 OFFSET ${PAGE_ROWS - 1}`,
   ]);
   const last = decodeKey(end?.key ?? null);
-  const theirs = owners.filter((owner) => hashes.has(hashOfSubject(owner.subject)));
-  const isTheirs = sql`${subject} ${isAmong(theirs.map((owner) => owner.subject))}`;
+  const theirs = owners.filter((one) => hashes.has(hashOfSubject(one.subject, one.tenant)));
+  const owner = sql`coalesce(${tenant} || char(10), '') || ${subject}`;
+  const isTheirs = sql`(${owner}) ${isAmong(theirs.map((one) => withTenant(one.subject, one.tenant)))}`;
   return {
     table,
     count: theirs.reduce((sum, { count }) => sum + count, 0),

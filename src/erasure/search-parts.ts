@@ -13,6 +13,7 @@ const REQUEST = columnsOf(requests, [
   "seq",
   "id",
   "source",
+  "tenant",
   "receivedAt",
   "itemCount",
   "sizeBytes",
@@ -22,14 +23,22 @@ const REQUEST = columnsOf(requests, [
   "payloadPruned",
 ]);
 
+export interface Sought {
+  hashes: readonly string[];
+  /** Set if all the subjects are this tenant's. */
+  tenant: string | null;
+  /** The newest request to search. */
+  lastSeq: number;
+}
+
 /** The items of a request from `start` up to `end`. */
 export type Part = RowOf<typeof REQUEST> & { start: number; end: number };
 
 /** What one step of a search takes, and where the next begins. That is null after the last. */
 export async function nextParts(
   { db, config }: Context,
+  { tenant, lastSeq }: Sought,
   from: Place,
-  lastSeq: number,
 ): Promise<{ parts: Part[]; next: Place | null }> {
   const page = await db.all(
     REQUEST.select(sql`
@@ -39,7 +48,8 @@ export async function nextParts(
       LIMIT ${STEP_REQUESTS}`),
   );
   // A source that has left the code may have named subjects, which its items' records still have.
-  const relevant = page.filter(({ source, layout }) => {
+  const relevant = page.filter(({ source, layout, tenant: own }) => {
+    if (tenant !== null && own !== tenant) return false;
     const configured = config.sources.get(source);
     return !configured || configured.subject || layout.subject;
   });

@@ -15,7 +15,7 @@ import { BucketError } from "../platform/bucket.ts";
 import { MAX_HELD_BYTES } from "../platform/budget.ts";
 import { each, type Statement } from "../platform/database.ts";
 import { isAmong, NO_PROGRESS } from "./erasures.ts";
-import { nextParts, type Part } from "./search-parts.ts";
+import { nextParts, type Part, type Sought } from "./search-parts.ts";
 import type { Phase } from "./step.ts";
 
 /** Items that are parsed in one go. The isolate's other requests have their turn in between. */
@@ -33,7 +33,7 @@ export interface Search {
 /** Goes through the retained requests, and marks the subjects' items to be blanked. */
 export const searchPhase: Phase = async (
   context,
-  { seq, subjects, progress, createdAt },
+  { seq, subjects, tenant, progress, createdAt },
   budget,
 ) => {
   if (progress.lastSeq === null) {
@@ -45,7 +45,8 @@ export const searchPhase: Phase = async (
     }
     return { progress: { lastSeq: (await context.db.first(selectLastSeq()))?.seq ?? 0 } };
   }
-  const step = await search(context, subjects, progress.next, progress.lastSeq);
+  const sought = { hashes: subjects, tenant, lastSeq: progress.lastSeq };
+  const step = await search(context, sought, progress.next);
   budget.spend(step.searched.items);
   return {
     statements: markToBlank(step.found, seq, context.now()),
@@ -71,14 +72,10 @@ export function addSearched(a: Searched, b: Searched): Searched {
  * One step of a search. It reads each item's subject from its payload and its edit, under today's
  * code. An item's record also has the hash of the subject that it ran under, and outlives the payload.
  */
-export async function search(
-  context: Context,
-  hashes: readonly string[],
-  from: Place,
-  lastSeq: number,
-): Promise<Search> {
+export async function search(context: Context, sought: Sought, from: Place): Promise<Search> {
   const { db, config } = context;
-  const { parts, next } = await nextParts(context, from, lastSeq);
+  const { hashes } = sought;
+  const { parts, next } = await nextParts(context, sought, from);
   const pruned = parts.filter(({ payloadPruned }) => payloadPruned);
   const kept = parts.filter(({ payloadPruned }) => !payloadPruned);
   const [stored, records, [untagged]] = await db.batch([
@@ -148,7 +145,7 @@ function searchPruned({ config }: Context, part: Part, findings: Findings): void
   if (typeof selector !== "object" || !("header" in selector)) return;
   const named = identifier(part.headers[selector.header.toLowerCase()]);
   if (named === null) return;
-  const subject = hashOfSubject(named);
+  const subject = hashOfSubject(named, part.tenant);
   for (const itemIndex of indexesOf(part.start, Math.max(part.end, 1))) {
     findings.note({ requestSeq: part.seq, itemIndex, subject });
   }

@@ -34,6 +34,8 @@ export const ALERT_RULES = [
   "bucket_unreachable",
   "erasure_failed",
   "erasure_slow",
+  "database_down",
+  "misplaced",
 ] as const;
 
 /** An alert that is firing. Kept in `sluice_monitor.alerts`. */
@@ -41,6 +43,8 @@ export interface Alert {
   rule: (typeof ALERT_RULES)[number];
   /** Null for the deployment as a whole. */
   subject: Subject | null;
+  /** Stored only if it is about another database than the one that holds it. */
+  database?: string;
   /** Names and numbers, never a payload. It is sent on recovery too, so it must be true then. */
   summary: string;
   firedAt: number;

@@ -36,6 +36,15 @@ export function sum(totals: Totals): number {
   return Object.values(totals).reduce((total, amount) => total + amount, 0);
 }
 
+/** Adds up objects whose members are all numbers. */
+export function addUp<Counts extends Record<keyof Counts, number>>(all: readonly Counts[]): Counts {
+  const sums: Record<string, number> = {};
+  for (const [name, count] of all.flatMap((counts) => Object.entries<number>(counts))) {
+    sums[name] = (sums[name] ?? 0) + count;
+  }
+  return sums as Counts;
+}
+
 /** What was counted between two moments. */
 export function growth(earlier: Totals, later: Totals): Totals {
   return Object.fromEntries(

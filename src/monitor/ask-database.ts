@@ -1,7 +1,9 @@
 import { messageOf } from "../base/errors.ts";
 import { SECOND_MS } from "../base/time.ts";
+import { hasSeveralDatabases } from "../define/config.ts";
 import type { Context } from "../engine/context.ts";
 import { TIMED_OUT, within } from "../platform/deadline.ts";
+import { everyDatabase, inEach } from "../tenants/databases.ts";
 
 /** Prometheus gives up on a scrape after ten seconds. */
 export const READ_PATIENCE_MS = 8 * SECOND_MS;
@@ -24,4 +26,28 @@ export async function askDatabase<Value extends object>(
     context.log({ event: "database_unreachable", reason: messageOf(error) });
   }
   return undefined;
+}
+
+/** What each database gave, in their order. */
+type Readings<Value> = Promise<{ context: Context; value: Value | undefined }[]>;
+
+/** Of several databases, one that is away hides no other. A Worker's only one is waited for. */
+export async function readEach<Value extends object>(
+  context: Context,
+  read: (context: Context) => Promise<Value>,
+): Readings<Value> {
+  const { answered } = await inEach(everyDatabase(context), read);
+  return everyDatabase(context).map((own) => ({
+    context: own,
+    value: answered.find((answer) => answer.context.db.number === own.db.number)?.value,
+  }));
+}
+
+/** As `readEach`, but a Worker's only database is asked as `askDatabase` does. */
+export async function askDatabases<Value extends object>(
+  context: Context,
+  read: (context: Context) => Promise<Value>,
+): Readings<Value> {
+  if (hasSeveralDatabases(context.config)) return readEach(context, read);
+  return [{ context, value: await askDatabase(context, read(context)) }];
 }

@@ -1,7 +1,8 @@
 import { SECOND_MS } from "../base/time.ts";
+import { hasSeveralDatabases } from "../define/config.ts";
 import type { Context } from "../engine/context.ts";
 import { isWhole, type OutageStatus, statusOrOutage } from "./outage-status.ts";
-import type { DestinationStatus, SourceStatus, Status } from "./status.ts";
+import type { DestinationStatus, SourceStatus, Status } from "./status-schema.ts";
 
 /** Label values are names from the configuration and Sluice's own words, so none needs escaping. */
 type Labels = Record<string, string>;
@@ -20,10 +21,25 @@ export async function metrics(context: Context): Promise<string> {
   const isHealthy = current.health.status === "ok";
   const families: Family[] = [
     ["healthy", "1 while /health answers 200.", only(Number(isHealthy))],
+    ...databaseUp(context, current),
     ...bucketFamilies(current),
     ...(isWhole(current) ? DATABASE_FAMILIES.flatMap((familiesOf) => familiesOf(current)) : []),
   ];
-  return families.flatMap(linesOf).join("");
+  // A total without one database's part would pass for a counter that was reset.
+  const isPartial = isWhole(current) && current.databases?.some(({ isUp }) => !isUp);
+  const shown = families.filter(([name]) => !(isPartial && name.endsWith("_total")));
+  return shown.flatMap(linesOf).join("");
+}
+
+/** A lone database with no bucket fails the scrape when it is away, so it needs no such line. */
+function databaseUp({ config, bucket }: Context, current: Status | OutageStatus): Family[] {
+  const isUp = (name: string): boolean =>
+    isWhole(current) && !current.databases?.some((one) => one.name === name && !one.isUp);
+  const isOne = !hasSeveralDatabases(config);
+  const points = config.databases.bindings.map(
+    (database): Point => [isOne ? {} : { database }, Number(isUp(database))],
+  );
+  return isOne && !bucket ? [] : [["database_up", "1 if D1 answered this scrape.", points]];
 }
 
 function bucketFamilies(current: Status | OutageStatus): Family[] {
@@ -31,7 +47,6 @@ function bucketFamilies(current: Status | OutageStatus): Family[] {
   if (spool === undefined) return [];
   const heldSeconds = spool && (age(spool.oldestAt, at) ?? 0);
   return [
-    ["database_up", "1 if D1 answered this scrape.", only(Number(isWhole(current)))],
     ["bucket_up", "1 if the bucket could be listed.", only(Number(spool !== null))],
     ["spool_requests", "Requests held in the bucket.", only(spool?.requests)],
     ["spool_bytes", "Their size, without large payloads.", only(spool?.bytes)],
@@ -40,14 +55,19 @@ function bucketFamilies(current: Status | OutageStatus): Family[] {
   ];
 }
 
-function deploymentFamilies({ at, sweptAt, databaseBytes, alerts, erasures }: Status): Family[] {
+function deploymentFamilies(status: Status): Family[] {
+  const { at, sweptAt, databaseBytes, databases, alerts, erasures } = status;
+  const sizes = databases?.map(({ name, bytes }): Point => [{ database: name }, bytes]);
   const erasingSeconds = age(erasures.oldestRunningAt, at) ?? 0;
-  const firing = alerts.map(({ rule, subject }): Point => {
-    return [subject ? { rule, [subject.kind]: subject.name } : { rule }, 1];
-  });
+  const firing = alerts.map(
+    ({ rule, subject, database }): Point => [
+      { rule, ...(subject && { [subject.kind]: subject.name }), ...(database && { database }) },
+      1,
+    ],
+  );
   return [
     ["last_sweep_age_seconds", "Time since the sweep succeeded.", only(age(sweptAt, at))],
-    ["database_size_bytes", "Size of the whole D1 database.", only(databaseBytes)],
+    ["database_size_bytes", "Size of the whole D1 database.", sizes ?? only(databaseBytes)],
     ["alert_firing", "1 for each alert that is firing.", firing],
     ["erasures_running", "Erasures that have not ended.", only(erasures.running)],
     ["erasures_failed", "Failed erasures that are left to repeat.", only(erasures.failed)],
@@ -74,6 +94,7 @@ function sourceFamilies({ at, sources, unknownSourceRefusals }: Status): Family[
     ["source_dead_letters", "Dead requests and rejected items.", deadLetters],
     ["source_held_snapshots", "Snapshots whose deletes are held.", each((s) => s.heldSnapshots)],
     ["source_paused", "1 while paused.", each((s) => Number(s.paused))],
+    ["source_paused_tenants", "Tenants paused by name.", each((s) => s.pausedTenants?.length ?? 0)],
     ["source_last_request_age_seconds", "Time since a request was accepted.", silences],
     ["source_waiting_items", "Items that wait for a row.", each((s) => s.totals.items.waiting)],
     ["source_items_total", "Items by how they first ended, and waits for a row.", ended],

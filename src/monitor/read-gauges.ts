@@ -1,16 +1,21 @@
 import type { Context } from "../engine/context.ts";
-import { refusalsIn, UNKNOWN_SOURCE } from "../formats/totals.ts";
+import type { Subject } from "../formats/monitor.ts";
+import { refusalsIn, type Totals, UNKNOWN_SOURCE } from "../formats/totals.ts";
 import { listSources } from "../inbox/requests.ts";
 import { selectDestinationStates, stateIn } from "../outbox/destinations.ts";
 import { type Hold, holdOf } from "../outbox/show-deliveries.ts";
-import { selectPaused } from "../platform/pauses.ts";
+import { pausedTenantsOf, selectPaused } from "../platform/pauses.ts";
+import {
+  findPlacementFaults,
+  type PlacementFault,
+  selectPlacementFacts,
+} from "../tenants/placement-faults.ts";
 import {
   type Counters,
   type ErasureGauges,
   earliest,
   type Gauges,
   RECENT_MS,
-  type TotalsAt,
   type WithLag,
   withLag,
 } from "./rules/gauges.ts";
@@ -39,30 +44,35 @@ interface DatabaseGauges {
   unknownSource: Counters;
   erasures: ErasureGauges;
   databaseBytes: number;
+  placementFaults: PlacementFault[];
 }
 
 /** All that status needs from one database. */
 export interface DatabaseReading extends DatabaseGauges {
-  /** Answers for `RECENT_MS` ago. */
-  totalsAt: TotalsAt;
+  /** As they stood `RECENT_MS` ago. */
+  earlierTotals(subject: Subject): Totals;
 }
 
 export async function readDatabase(context: Context): Promise<DatabaseReading> {
   const gauges = await readGauges(context);
   const subjects = [...gauges.sources, ...gauges.destinations];
-  const totalsAt = await readTotalsAt(context.db, subjects, [gauges.now - RECENT_MS]);
-  return { ...gauges, totalsAt };
+  const then = gauges.now - RECENT_MS;
+  const totalsAt = await readTotalsAt(context.db, subjects, [then]);
+  return { ...gauges, earlierTotals: (subject) => totalsAt(subject, then) };
 }
 
-export async function readGauges(context: Context): Promise<DatabaseGauges> {
+/** `at` gives the readings of several databases one time. */
+export async function readGauges(context: Context, at?: number): Promise<DatabaseGauges> {
   const { config, db } = context;
-  await context.refusals.save(context);
+  // In one database, so that their alert sees them all.
+  if (db.number === 0) await context.refusals.save(context);
   const names = [...new Set([...config.sources.keys(), ...(await listSources(db))])].sort();
-  const now = context.now();
+  const now = at ?? context.now();
   const [
     [monitorRow],
     [first],
     [erasures],
+    [placementFacts],
     counters,
     paused,
     sourceRows,
@@ -72,6 +82,7 @@ export async function readGauges(context: Context): Promise<DatabaseGauges> {
     selectMonitor(),
     selectFirstRequest(),
     selectErasureGauges(),
+    selectPlacementFacts(),
     selectCounters(now),
     selectPaused("source"),
     selectSourceGauges(names),
@@ -89,10 +100,9 @@ export async function readGauges(context: Context): Promise<DatabaseGauges> {
     };
   };
 
-  const sources = sourceRows.map((row) => {
-    const isPaused = paused.some(({ name }) => name === row.name);
-    return sourceGauges(row, countersOf("source", row.name), isPaused);
-  });
+  const sources = sourceRows.map((row) =>
+    sourceGauges(row, countersOf("source", row.name), paused),
+  );
   const destinations = await Promise.all(
     destinationRows.map(async (row) => {
       const held = await holdOf(context, row.name, stateIn(states, row.name));
@@ -108,6 +118,7 @@ export async function readGauges(context: Context): Promise<DatabaseGauges> {
     unknownSource: countersOf("source", UNKNOWN_SOURCE),
     erasures,
     databaseBytes: db.sizeBytes,
+    placementFaults: await findPlacementFaults(context, placementFacts),
   };
 }
 
@@ -117,12 +128,17 @@ function lastRefusalOf(raisedAt: Record<string, number>): Counters["lastRefusal"
   return at === 0 ? null : { at, codes: Object.keys(times).filter((code) => times[code] === at) };
 }
 
-function sourceGauges(row: SourceGaugeRow, counters: Counters, isPaused: boolean): SourceGauges {
+function sourceGauges(
+  row: SourceGaugeRow,
+  counters: Counters,
+  paused: readonly { name: string }[],
+): SourceGauges {
   return {
     ...row,
     ...counters,
     kind: "source",
-    held: isPaused ? { code: "paused" } : null,
+    held: paused.some(({ name }) => name === row.name) ? { code: "paused" } : null,
+    pausedTenants: pausedTenantsOf(paused, row.name),
     backlog: row.queued + row.processing + row.retrying + row.waiting,
     deadLetters: row.deadRequests + row.rejectedItems,
     oldestAt: earliest(row.oldestReadyAt, row.oldestRetryingAt),

@@ -1,7 +1,8 @@
 import { DAY_MS, HOUR_MS, isoTime, MINUTE_MS, SECOND_MS, startOf } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
-import { OUTCOMES, type Outcome } from "../formats/outcomes.ts";
-import { growth, itemsIn, type Totals } from "../formats/totals.ts";
+import type { Outcome } from "../formats/outcomes.ts";
+import { addUp, growth, itemsIn, type Totals } from "../formats/totals.ts";
+import { everyDatabase, inEach } from "../tenants/databases.ts";
 import { readGauges } from "./read-gauges.ts";
 import { selectWaitingItems } from "./sql/gauges.ts";
 import { readTotalsAt, selectPeakLags } from "./sql/samples.ts";
@@ -34,9 +35,29 @@ export interface SeriesQuery {
 }
 
 /** Items by outcome, and lag, in even steps up to this moment. */
-export async function series(context: Context, { span, source }: SeriesQuery): Promise<Series> {
+export async function series(context: Context, query: SeriesQuery): Promise<Series> {
+  const now = context.now();
+  const { answered } = await inEach(everyDatabase(context), (own) => readPoints(own, query, now));
+  const [first = [], ...others] = answered.map(({ value }) => value);
+  const points = first.map((point, step) => {
+    const all = [point, ...others.flatMap((list) => list[step] ?? [])];
+    return {
+      at: point.at,
+      items: addUp(all.map(({ items }) => items)),
+      lagSeconds: Math.max(...all.map((one) => one.lagSeconds)),
+      deliveryLagSeconds: Math.max(...all.map((one) => one.deliveryLagSeconds)),
+    };
+  });
+  return { stepSeconds: SPANS[query.span].stepMs / SECOND_MS, points };
+}
+
+async function readPoints(
+  context: Context,
+  { span, source }: SeriesQuery,
+  now: number,
+): Promise<Point[]> {
   const { spanMs, stepMs } = SPANS[span];
-  const { now, sources, destinations } = await readGauges(context);
+  const { sources, destinations } = await readGauges(context, now);
   const charted = sources.filter(({ name }) => source === undefined || name === source);
   const subjects = source === undefined ? [...sources, ...destinations] : charted;
   const from = startOf(stepMs, now) + stepMs - spanMs;
@@ -63,22 +84,13 @@ export async function series(context: Context, { span, source }: SeriesQuery): P
     const inStep = lags.filter((lag) => lag.kind === kind && lag.step === step);
     return Math.max(0, ...inStep.map(({ lagMs }) => lagMs)) / SECOND_MS;
   };
-  return {
-    stepSeconds: stepMs / SECOND_MS,
-    points: starts.map((start, step) => ({
-      at: isoTime(start),
-      items: itemsIn(
-        growth(itemsAt(start), itemsAt(start + stepMs)),
-        waiting.find((found) => found.step === step)?.items,
-      ),
-      lagSeconds: peakSeconds("source", step),
-      deliveryLagSeconds: peakSeconds("destination", step),
-    })),
-  };
-}
-
-function addUp(all: readonly Totals[]): Totals {
-  const added = (outcome: string): number =>
-    all.reduce((count, totals) => count + (totals[outcome] ?? 0), 0);
-  return Object.fromEntries(OUTCOMES.map((outcome) => [outcome, added(outcome)]));
+  return starts.map((start, step) => ({
+    at: isoTime(start),
+    items: itemsIn(
+      growth(itemsAt(start), itemsAt(start + stepMs)),
+      waiting.find((found) => found.step === step)?.items,
+    ),
+    lagSeconds: peakSeconds("source", step),
+    deliveryLagSeconds: peakSeconds("destination", step),
+  }));
 }

@@ -4,6 +4,8 @@ import { isoTime } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
 import { spoolKey } from "../formats/objects.ts";
 import { listSpool } from "../inbox/spool/spool.ts";
+import { everyDatabase, MAX_AT_ONCE } from "../tenants/databases.ts";
+import { joinSpools } from "./join-gauges.ts";
 import type { SpoolReading } from "./rules/gauges.ts";
 
 export const spoolSchema = z
@@ -37,6 +39,19 @@ export async function readSpool({ bucket, log }: Context): Promise<SpoolReading>
     log({ event: "spool_unlisted", reason: messageOf(error) });
     return null;
   }
+}
+
+/** Each database has a spool of its own in the bucket. */
+export async function readSpools(context: Context): Promise<SpoolReading> {
+  if (!context.bucket) return undefined;
+  const spools: SpoolReading[] = [];
+  const waiting = everyDatabase(context).values();
+  const readNext = async (): Promise<void> => {
+    // If the bucket fails, one wait for it is enough.
+    for (const own of waiting) if (!spools.includes(null)) spools.push(await readSpool(own));
+  };
+  await Promise.all(Array.from({ length: MAX_AT_ONCE }, readNext));
+  return joinSpools(spools);
 }
 
 export function showSpool(spool: SpoolReading): z.infer<typeof spoolSchema> {

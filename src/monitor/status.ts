@@ -1,10 +1,6 @@
-import { z } from "zod";
 import { isoTime, SECOND_MS } from "../base/time.ts";
 import type { Config } from "../define/config.ts";
 import type { Context } from "../engine/context.ts";
-import { ALERT_RULES, SUBJECT_KINDS } from "../formats/monitor.ts";
-import { OUTCOMES } from "../formats/outcomes.ts";
-import { OPEN_STATUSES } from "../formats/request.ts";
 import {
   duplicatesIn,
   failedCallsIn,
@@ -16,159 +12,43 @@ import {
   share,
   type Totals,
 } from "../formats/totals.ts";
-import { holdSchema } from "../outbox/show-deliveries.ts";
-import { healthOf, healthSchema } from "./health.ts";
-import {
-  type DatabaseReading,
-  type DestinationGauges,
-  readDatabase,
-  type SourceGauges,
-} from "./read-gauges.ts";
-import {
-  assess,
-  CONCERNS,
-  deploymentConcerns,
-  STATES,
-  type SubjectFacts,
-} from "./rules/concerns.ts";
-import { RECENT_MS, type SpoolReading, type WithLag } from "./rules/gauges.ts";
-import { readSpool, showSpool, spoolSchema } from "./spool.ts";
-
-const refusalsSchema = z.record(z.string(), z.int()).describe("By code. A lower bound.");
-
-const subjectFields = {
-  name: z.string(),
-  state: z.enum(STATES).describe("What matters most. Only `ok`, `unused` and `removed` are fine."),
-  configured: z.boolean().describe("False if only its stored work remains."),
-  paused: z.boolean(),
-  lagSeconds: z.number().describe("How long the oldest unfinished work has been owed."),
-  backlog: z.int().describe("Unfinished requests or deliveries."),
-  deadLetters: z.int(),
-};
-
-const sourceStatusSchema = z.object({
-  ...subjectFields,
-  requests: z.record(z.enum(OPEN_STATUSES), z.int()).describe("The backlog by status."),
-  deadRequests: z.int(),
-  rejectedItems: z.int(),
-  heldSnapshots: z.int(),
-  lastRequestAt: z.iso.datetime().nullable(),
-  lastRefusedAt: z.iso.datetime().nullable(),
-  totals: z
-    .object({
-      items: z
-        .record(z.enum(OUTCOMES), z.int())
-        .describe("Each item once, by how it first ended. `waiting` is those that wait now."),
-      reruns: z.int().describe("Runs of items that had ended before, as in a retry."),
-      waits: z.int().describe("Runs after which an item had to wait for a row."),
-      ties: z.int(),
-      flagged: z.int(),
-      attempts: z.int(),
-      retries: z.int().describe("Attempts that failed or crashed."),
-      refusals: refusalsSchema,
-    })
-    .describe("Since the first deploy."),
-  shares: z
-    .object({ retry: z.number(), error: z.number(), duplicate: z.number() })
-    .describe("Failed attempts, rejected items and duplicate items in the last 15 minutes."),
-});
-
-const destinationStatusSchema = z.object({
-  ...subjectFields,
-  held: holdSchema.nullable().describe("Why it is not being called."),
-  blocked: z.int().describe("Deliveries that wait for an earlier one of their order key."),
-  lastAttemptAt: z.iso.datetime().nullable(),
-  lastDeliveredAt: z.iso.datetime().nullable(),
-  totals: z
-    .object({
-      delivered: z.int(),
-      dropped: z.int().describe("Waiting deliveries that a newer one replaced."),
-      attempts: z.int(),
-      retries: z.int().describe("Calls that were not a delivery's first."),
-    })
-    .describe("Since the first deploy."),
-  shares: z
-    .object({ retry: z.number(), error: z.number() })
-    .describe("Repeated calls and failed calls in the last 15 minutes."),
-});
-
-const subjectSchema = z.object({ kind: z.enum(SUBJECT_KINDS), name: z.string() }).nullable();
-
-const concernSchema = z.object({
-  code: z.enum(CONCERNS),
-  subject: subjectSchema,
-  summary: z.string(),
-});
-
-const alertSchema = z.object({
-  rule: z.enum(ALERT_RULES),
-  subject: subjectSchema,
-  summary: z.string(),
-  firedAt: z.iso.datetime(),
-  sent: z.boolean().describe("Whether it was handed to the alerts destination."),
-});
-
-const erasuresSchema = z.object({
-  running: z.int(),
-  retrying: z.int().describe("Those running whose latest step failed."),
-  oldestRunningAt: z.iso.datetime().nullable(),
-  oldestRunningId: z.uuid().nullable(),
-  failed: z.int().describe("Until each of their subjects has been erased again, or lifted."),
-  lastFailedId: z.uuid().nullable(),
-});
-
-export const statusSchema = z.object({
-  at: z.iso.datetime(),
-  allIsWell: z.boolean().describe("There is no alert and no concern."),
-  health: healthSchema,
-  sweptAt: z.iso.datetime().nullable().describe("When the sweep last succeeded."),
-  databaseBytes: z.int(),
-  alerts: z.array(alertSchema).describe("Those firing at the latest cron tick."),
-  concerns: z.array(concernSchema).describe("What needs a look now, and is not among the alerts."),
-  alertDestination: z.string().nullable(),
-  sources: z.array(sourceStatusSchema),
-  destinations: z.array(destinationStatusSchema),
-  unknownSourceRefusals: refusalsSchema,
-  erasures: erasuresSchema,
-  spool: spoolSchema,
-});
-
-export type Status = z.infer<typeof statusSchema>;
-export type SourceStatus = z.infer<typeof sourceStatusSchema>;
-export type DestinationStatus = z.infer<typeof destinationStatusSchema>;
+import { readEach } from "./ask-database.ts";
+import { type DeploymentReading, readDeployment } from "./read-deployment.ts";
+import type { DestinationGauges, SourceGauges } from "./read-gauges.ts";
+import { assess, deploymentConcerns, type SubjectFacts } from "./rules/concerns.ts";
+import type { SpoolReading, WithLag } from "./rules/gauges.ts";
+import { showSpool } from "./spool.ts";
+import type { DestinationStatus, SourceStatus, Status, subjectFields } from "./status-schema.ts";
 
 /** The state of the deployment. Its cost grows with the backlog, not with history. */
 export async function status(context: Context): Promise<Status> {
-  const [reading, spool] = await Promise.all([readDatabase(context), readSpool(context)]);
+  const { reading, spool } = await readDeployment(context, readEach);
+  if (!reading) throw new Error("No database answered.");
   return statusOf(context.config, reading, spool);
 }
 
 /** Judges and presents what was read. It makes no call. */
-export function statusOf(config: Config, reading: DatabaseReading, spool: SpoolReading): Status {
-  const { now, monitor, sources, destinations, totalsAt, ...gauges } = reading;
-  const recentFrom = now - RECENT_MS;
-  const health = healthOf(monitor, gauges.firstRequestAt, now);
+export function statusOf(config: Config, reading: DeploymentReading, spool: SpoolReading): Status {
+  const { now, alerts, health, sources, destinations, databases, ...gauges } = reading;
+  const unreachable = databases.filter((one) => !one.reading).map(({ name }) => name);
   const assessed = <Own extends WithLag>(subject: Own): Assessed<Own> => {
     const listed = subject.kind === "source" ? config.sources : config.destinations;
     const facts = { ...subject, now, configured: listed.has(subject.name) };
-    const recent = growth(totalsAt(subject, recentFrom), subject.totals);
-    return { ...facts, ...assess(facts, monitor.alerts), recent };
+    const recent = growth(reading.earlierTotals(subject), subject.totals);
+    return { ...facts, ...assess(facts, alerts), recent };
   };
   const subjects = { sources: sources.map(assessed), destinations: destinations.map(assessed) };
   const concerns = [
-    ...deploymentConcerns(
-      { ...gauges, now, spool, healthProblems: health.problems },
-      monitor.alerts,
-    ),
+    ...deploymentConcerns({ ...gauges, now, spool, health, unreachable }, alerts),
     ...[...subjects.sources, ...subjects.destinations].flatMap((subject) => subject.concerns),
   ];
   return {
     at: isoTime(now),
-    allIsWell: concerns.length === 0 && monitor.alerts.length === 0,
+    allIsWell: concerns.length === 0 && alerts.length === 0,
     health,
-    sweptAt: isoTime(monitor.sweptAt),
+    sweptAt: isoTime(reading.sweptAt),
     databaseBytes: gauges.databaseBytes,
-    alerts: monitor.alerts.map((alert) => ({ ...alert, firedAt: isoTime(alert.firedAt) })),
+    alerts: alerts.map((alert) => ({ ...alert, firedAt: isoTime(alert.firedAt) })),
     concerns,
     alertDestination: config.alerts.destination,
     sources: subjects.sources.map(sourceStatus),
@@ -176,6 +56,15 @@ export function statusOf(config: Config, reading: DatabaseReading, spool: SpoolR
     unknownSourceRefusals: refusalsIn(gauges.unknownSource.totals),
     erasures: { ...gauges.erasures, oldestRunningAt: isoTime(gauges.erasures.oldestRunningAt) },
     spool: showSpool(spool),
+    ...(databases.length > 1 && {
+      databases: databases.map(({ name, reading: own }) => ({
+        name,
+        isUp: own !== undefined,
+        bytes: own?.databaseBytes ?? null,
+        sweptAt: isoTime(own?.monitor.sweptAt ?? null),
+        backlog: own ? own.sources.reduce((count, { backlog }) => count + backlog, 0) : null,
+      })),
+    }),
   };
 }
 
@@ -196,6 +85,7 @@ function sourceStatus(source: Assessed<SourceGauges>): SourceStatus {
     deadRequests: source.deadRequests,
     rejectedItems: source.rejectedItems,
     heldSnapshots: source.heldSnapshots,
+    ...(source.pausedTenants?.length && { pausedTenants: source.pausedTenants }),
     lastRequestAt: isoTime(source.lastActivityAt),
     lastRefusedAt: isoTime(source.lastRefusal?.at ?? null),
     totals: {

@@ -1,22 +1,25 @@
 import { DAY_MS, isoTime, MINUTE_MS, startOf } from "../base/time.ts";
 import { callContent } from "../define/call-content.ts";
+import { hasSeveralDatabases } from "../define/config.ts";
 import type { Context } from "../engine/context.ts";
 import { insertDeliveries, type NewDelivery } from "../engine/sql/owed-calls.ts";
 import type { Alert } from "../formats/monitor.ts";
 import { pointerTo } from "../formats/pointer.ts";
 import { sum } from "../formats/totals.ts";
 import { findEndpoint } from "../outbox/call.ts";
-import { classify } from "../platform/database.ts";
 import { reviewDeadLetterCounts } from "../platform/dead-letter-counts.ts";
 import { dispatch } from "../platform/dispatch.ts";
+import { classify } from "../platform/failures.ts";
 import { countFailedReplays } from "../replay/replays.ts";
 import { readGauges } from "./read-gauges.ts";
 import { FAILED_REPLAY_MS, lookBack, measureAll } from "./rules/alert-rules.ts";
 import { type Review, reviewAlerts } from "./rules/alert-state.ts";
 import type { WithLag } from "./rules/gauges.ts";
+import { namingDatabase } from "./rules/wording.ts";
 import { readSpool } from "./spool.ts";
 import { saveMonitor, saveSweptAt } from "./sql/monitor.ts";
 import { deleteSamplesBefore, insertSamples, readTotalsAt, type Sample } from "./sql/samples.ts";
+import { surveyOthers } from "./survey.ts";
 
 /** Call it only when every duty of the sweep has succeeded: `/health` relies on it. */
 export async function recordSweep(context: Context): Promise<Record<string, number>> {
@@ -29,7 +32,7 @@ export async function recordSweep(context: Context): Promise<Record<string, numb
  * and of two overlapping ticks only one commits, so each firing and recovery is sent once.
  */
 export async function watch(context: Context): Promise<Record<string, number>> {
-  const { now, monitor, sources, destinations, erasures, databaseBytes } =
+  const { now, monitor, sources, destinations, erasures, databaseBytes, placementFaults } =
     await readGauges(context);
   // A second try, so that one stray error fires no alert.
   const spool = (await readSpool(context)) ?? (await readSpool(context));
@@ -44,6 +47,8 @@ export async function watch(context: Context): Promise<Record<string, number>> {
     sources: context.config.sources,
     databaseBytes,
     erasures,
+    placementFaults,
+    survey: await surveyOthers(context, monitor),
     spool,
     failedReplays: failedReplays?.count ?? 0,
   };
@@ -110,9 +115,11 @@ async function announceAlerts(
   // An alert about the alerts destination is not sent: it would queue behind the backlog it reports.
   const isToSend = ({ sent, subject }: Alert): boolean =>
     !sent && !(subject?.kind === "destination" && subject.name === destination);
+  const shown = (alert: Alert): Alert =>
+    hasSeveralDatabases(context.config) ? namingDatabase(alert, context.db.name) : alert;
   const bodies = [
-    ...firing.filter(isToSend).map((alert) => bodyOf("firing", alert, now)),
-    ...recovered.filter(({ sent }) => sent).map((alert) => bodyOf("recovered", alert, now)),
+    ...firing.filter(isToSend).map((alert) => bodyOf("firing", shown(alert), now)),
+    ...recovered.filter(({ sent }) => sent).map((alert) => bodyOf("recovered", shown(alert), now)),
   ];
   return {
     alerts: firing.map((alert) => (isToSend(alert) ? { ...alert, sent: true } : alert)),
@@ -129,9 +136,17 @@ async function announceAlerts(
 
 /** Slack shows `text`. The rest is for programs, which need `at` as calls are unordered. */
 function bodyOf(state: "firing" | "recovered", alert: Alert, now: number): object {
-  const { rule, subject, summary, firedAt } = alert;
+  const { rule, subject, database, summary, firedAt } = alert;
   return {
     text: `[Sluice] ${state.toUpperCase()}: ${rule}. ${summary}`,
-    alert: { state, rule, subject, summary, firedAt: isoTime(firedAt), at: isoTime(now) },
+    alert: {
+      state,
+      rule,
+      subject,
+      ...(database && { database }),
+      summary,
+      firedAt: isoTime(firedAt),
+      at: isoTime(now),
+    },
   };
 }

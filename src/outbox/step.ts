@@ -1,6 +1,6 @@
 import { SECOND_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
-import { classify } from "../platform/database.ts";
+import { classify } from "../platform/failures.ts";
 import { type Backlog, backlogIn, readBacklog, selectBacklog } from "./backlog.ts";
 import type { Endpoint } from "./call.ts";
 import { claimDue, selectClaimed } from "./claim.ts";

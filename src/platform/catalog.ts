@@ -8,6 +8,7 @@ import * as ledger from "./schema/ledger.ts";
 import * as monitoring from "./schema/monitoring.ts";
 import * as operations from "./schema/operations.ts";
 import * as requests from "./schema/requests.ts";
+import * as tenants from "./schema/tenants.ts";
 
 interface StoredColumn {
   name: string;
@@ -24,6 +25,8 @@ interface StoredIndex {
   isPartial: 0 | 1;
   /** JSON: its columns' names. */
   columns: string;
+  /** JSON: those of them that it compares by another collation than BINARY. */
+  collated: string;
 }
 
 /** A table as the database has it. One that does not exist has no columns. */
@@ -34,7 +37,7 @@ export interface StoredTable {
 
 /** Sluice's own tables, as this release needs them. */
 export function ownTables(): { name: string; columns: string[]; indexes: string[] }[] {
-  return [control, deliveries, erasure, ledger, monitoring, operations, requests]
+  return [control, deliveries, erasure, ledger, monitoring, operations, requests, tenants]
     .flatMap((schema) => Object.values<SQLiteTable>(schema))
     .map((table) => getTableConfig(table))
     .map(({ name, columns, indexes }) => ({
@@ -46,8 +49,8 @@ export function ownTables(): { name: string; columns: string[]; indexes: string[
 
 export async function readCatalog(db: Database, names: readonly string[]): Promise<StoredTable[]> {
   const [columns, indexes] = await Promise.all([
-    db.batch(names.map(selectColumns)),
-    db.batch(names.map(selectIndexes)),
+    db.batchUnguarded(names.map(selectColumns)),
+    db.batchUnguarded(names.map(selectIndexes)),
   ]);
   return names.map((_, at) => ({ columns: columns[at] ?? [], indexes: indexes[at] ?? [] }));
 }
@@ -62,6 +65,10 @@ function selectIndexes(table: string): Statement<StoredIndex> {
   return sql`
     SELECT
       list.name, list."unique" AS isUnique, list.partial AS isPartial,
-      (SELECT json_group_array(info.name) FROM pragma_index_info(list.name) AS info) AS columns
+      (SELECT json_group_array(info.name) FROM pragma_index_info(list.name) AS info) AS columns,
+      (
+        SELECT json_group_array(info.name) FROM pragma_index_xinfo(list.name) AS info
+        WHERE info.key AND upper(info.coll) <> 'BINARY'
+      ) AS collated
     FROM pragma_index_list(${table}) AS list`;
 }

@@ -1,7 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import { SQLiteAsyncDialect } from "drizzle-orm/sqlite-core";
-import { messageOf } from "../base/errors.ts";
 import { isOverBytes, MAX_D1_VALUE_BYTES } from "../base/limits.ts";
+import { reasonOf } from "./failures.ts";
 
 /** SQL, typed by the rows that it returns. Write one with Drizzle's `sql` tag. */
 export type Statement<Row = unknown> = SQL<Row> & {
@@ -18,9 +18,22 @@ const TOO_BIG = "string or blob too big: SQLITE_TOOBIG";
 
 const dialect = new SQLiteAsyncDialect();
 
+/** A `failIf` that goes ahead of each call's statements, and its reason. */
+export interface Guard {
+  statement: Statement;
+  reason: string;
+}
+
+interface DatabaseOptions {
+  number?: number;
+  name?: string;
+  guard?(db: Database): Guard;
+}
+
 /** The one way to D1. Drizzle's own `batch` cannot take SQL with parameters, so this binds it. */
 export class Database {
   readonly #binding: D1Database;
+  readonly #guard: DatabaseOptions["guard"];
   /** Its position in `databases.bindings`, and its name there. */
   readonly number: number;
   readonly name: string;
@@ -28,13 +41,18 @@ export class Database {
   sizeBytes = 0;
   /** Calls made so far. D1 allows an invocation 1,000 in all, or 50 on the free plan. */
   calls = 0;
-  /** Those of them that have been answered, or have failed. */
-  endedCalls = 0;
+  /** Those of them that are under way. */
+  openCalls = 0;
+  /** Each is told when a call ends, and when one begins while none is under way. */
+  readonly listeners = new Set<() => void>();
   /** It fell silent, and the invocation no longer waits for its work, which should wind up. */
   isAbandoned = false;
+  /** Why its guard has refused a call, if it has. */
+  refusal: string | undefined;
 
-  constructor(binding: D1Database, { number = 0, name = "DB" } = {}) {
+  constructor(binding: D1Database, { number = 0, name = "DB", guard }: DatabaseOptions = {}) {
     this.#binding = binding;
+    this.#guard = guard;
     this.number = number;
     this.name = name;
   }
@@ -43,6 +61,24 @@ export class Database {
   async batch<const Statements extends readonly Statement[]>(
     statements: Statements,
     /** Gets the time that D1 reports for the work, which leaves out the network. */
+    onDuration?: (ms: number) => void,
+  ): Promise<RowsOf<Statements>> {
+    const guard = statements.length > 0 && this.#guard?.(this);
+    if (!guard) return this.batchUnguarded(statements, onDuration);
+    try {
+      const [, ...rows] = await this.batchUnguarded([guard.statement, ...statements], onDuration);
+      return rows as RowsOf<Statements>;
+    } catch (error) {
+      if (reasonOf(error) !== guard.reason) throw error;
+      this.refusal = guard.reason;
+      // In D1's own words it would count as a constraint, and an item would be rejected for it.
+      throw new Error(guard.reason);
+    }
+  }
+
+  /** For a read that must work where Sluice's tables are missing. */
+  async batchUnguarded<const Statements extends readonly Statement[]>(
+    statements: Statements,
     onDuration?: (ms: number) => void,
   ): Promise<RowsOf<Statements>> {
     const prepared = statements.map((statement) => this.#prepare(statement));
@@ -75,10 +111,13 @@ export class Database {
   }
 
   async #send(prepared: D1PreparedStatement[]): Promise<D1Result[]> {
+    this.openCalls += 1;
+    if (this.openCalls === 1) for (const listener of this.listeners) listener();
     try {
       return await this.#binding.batch(prepared);
     } finally {
-      this.endedCalls += 1;
+      this.openCalls -= 1;
+      for (const listener of this.listeners) listener();
     }
   }
 
@@ -157,60 +196,4 @@ export function failIf(condition: SQL, reason: string): Statement {
 /** SQLite has RAISE only in triggers. But a JSON path that is not one is an error which quotes it. */
 function raise(text: SQL): SQL {
   return sql`json_extract('{}', ${text})`;
-}
-
-/** What SQLite or `failIf` said of a failed call, without D1's wrapping. */
-export function reasonOf(error: unknown): string {
-  const message = messageOf(error, Number.POSITIVE_INFINITY);
-  const [, given] = /sluice_reason=(.*?);/.exec(message) ?? [];
-  return given ? decodeURIComponent(given) : message.replace(/^D1_ERROR: |: SQLITE_\w+.*$/gs, "");
-}
-
-type Failure = "lost_race" | "constraint" | "too_large" | "too_much_work" | "transient";
-
-/** Sluice's own refusal of a call that would hold D1's one thread for too long. */
-export const TOO_MANY_STATEMENTS = "The transaction has too many statements.";
-
-/** The same for a read. */
-export const TOO_MANY_ROWS =
-  "The scopes that these items replace have too many rows to read at once.";
-
-/** What is said of a call that does too much at once. The remedy is a smaller call. */
-const TOO_MUCH_WORK = [
-  new RegExp(TOO_MANY_STATEMENTS),
-  new RegExp(TOO_MANY_ROWS),
-  /exceeded its (?:CPU time|memory) limit/,
-  /storage operation exceeded timeout/,
-  /limited to 32MiB/,
-  // An answer that is too large to serialise.
-  /Invalid (?:string|array(?: buffer)?) length/,
-];
-
-/** What a failed call means. Only the listed errors are permanent; any other may pass. */
-export function classify(error: unknown): Failure {
-  const message = messageOf(error);
-  if (/sluice_lost_race|constraint failed: sluice_(events|business_keys)/.test(message))
-    return "lost_race";
-  if (/SQLITE_CONSTRAINT|SQLITE_MISMATCH|constraint failed|sluice_reason=/.test(message))
-    return "constraint";
-  // Sluice's own JSON is sound, so this is a user's index or generated column refusing a value.
-  if (/malformed JSON/.test(message)) return "constraint";
-  // A delete that cascades through a longer chain of rows than D1 allows.
-  if (/too many levels of trigger recursion/.test(message)) return "constraint";
-  if (/SQLITE_TOOBIG/.test(message)) return "too_large";
-  return TOO_MUCH_WORK.some((pattern) => pattern.test(message)) ? "too_much_work" : "transient";
-}
-
-/** What D1 says when it is busy, restarting or out of reach, whatever the call was. */
-const OUTAGE =
-  /overloaded|Network connection lost|\breset\b|internal error|transient issue|disconnected/i;
-
-/** Whether a failure says nothing about the statements that met it. */
-export function isOutage(error: unknown): boolean {
-  return classify(error) === "transient" && OUTAGE.test(messageOf(error));
-}
-
-/** Whether D1 turned the call away without running it. */
-export function isOverloaded(error: unknown): boolean {
-  return /overloaded/i.test(messageOf(error));
 }

@@ -10,15 +10,25 @@ export class Directory {
   readonly #homes = new Map<string, Placement>();
   /** Placements that this isolate has asked for, and that may not be on record yet. */
   readonly #proposed = new Map<string, Placement>();
+  /** Those with a second row, for another database. */
+  readonly splits = new Map<string, Resident>();
+  readonly #inUse = new Set<number>();
   readonly #lastSeqs = new Map<number, number>();
   readonly reads = DIRECTORY_DATABASES.map(() => new SharedRead());
+  /** Whether either copy has answered yet. */
+  wasRead = false;
 
   homeOf(resident: Resident): number | undefined {
     return this.#homes.get(keyOfResident(resident))?.database;
   }
 
-  hasResidents(database: number): boolean {
-    return this.#homes.values().some((home) => home.database === database);
+  get placements(): Placement[] {
+    return [...this.#homes.values()];
+  }
+
+  /** Whether a database has residents. The first also has the directory itself. */
+  isInUse(database: number): boolean {
+    return this.#inUse.has(database);
   }
 
   /** It counts the proposed ones too, so that a burst of new tenants is spread. */
@@ -33,8 +43,11 @@ export class Directory {
 
   learn(placement: Placement): void {
     const key = keyOfResident(placement);
-    if (!this.#homes.has(key)) this.#homes.set(key, placement);
+    const known = this.#homes.get(key);
+    if (!known) this.#homes.set(key, placement);
+    else if (known.database !== placement.database) this.splits.set(key, placement);
     this.#proposed.delete(key);
+    this.#inUse.add(0).add(placement.database);
   }
 
   async readNewRows(db: Database): Promise<void> {
@@ -42,5 +55,6 @@ export class Directory {
       this.learn(row);
       this.#lastSeqs.set(db.number, row.seq);
     }
+    this.wasRead = true;
   }
 }

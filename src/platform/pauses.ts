@@ -22,6 +22,18 @@ export const IS_PAUSED = sql.raw(`EXISTS (
   WHERE pause.kind = 'source' AND pause.name IN (source, tenant || char(10) || source)
 )`);
 
+/** The tenants for which a source is paused by name. */
+export function pausedTenantsOf(paused: readonly { name: string }[], source: string): string[] {
+  const ending = `\n${source}`;
+  return paused.flatMap(({ name }) => (name.endsWith(ending) ? name.slice(0, -ending.length) : []));
+}
+
+/** Of a row of `sluice_requests`, whether or not its whole source is paused too. */
+export const IS_TENANT_PAUSED = sql.raw(`(tenant IS NOT NULL AND EXISTS (
+  SELECT 1 FROM sluice_pauses AS pause
+  WHERE pause.kind = 'source' AND pause.name = tenant || char(10) || source
+))`);
+
 export function selectPaused(kind: Subject["kind"]): Statement<{ name: string; pausedAt: number }> {
   return sql`
     SELECT name, paused_at AS pausedAt

@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { columnsExcept, type RowOf } from "./columns.ts";
-import { type Database, failIf, type Statement } from "./database.ts";
+import type { Database, Statement } from "./database.ts";
 import { placements } from "./schema/tenants.ts";
 
 const STORED = columnsExcept(placements);
@@ -65,28 +65,4 @@ export function selectIfUsed(source: string): Statement {
         SELECT 1 FROM sluice_counters
         WHERE kind = 'source' AND name = ${source} AND counter = 'attempts'
       )`;
-}
-
-/** Gives a database that has never had a request its number. */
-export function claimIdentity({ number }: Database): Statement {
-  return sql`
-    INSERT INTO sluice_identity (number)
-    SELECT ${number}
-    WHERE NOT EXISTS (SELECT 1 FROM sluice_identity)
-      AND NOT EXISTS (SELECT 1 FROM sqlite_sequence WHERE name = 'sluice_requests')`;
-}
-
-/** The number that a database knows itself by. */
-export const OWN_NUMBER = sql.raw("coalesce((SELECT number FROM sluice_identity), 0)");
-
-/** Fails its batch if the binding leads to another database than the one that has had this number. */
-export function guardIdentity({ name, number }: Database): Statement {
-  return failIf(sql`${OWN_NUMBER} <> ${number}`, wrongDatabase({ name, number }));
-}
-
-export function wrongDatabase({ name, number }: Pick<Database, "name" | "number">): string {
-  return (
-    `${name} is not the database that belongs at position ${number + 1} of \`databases.bindings\`. ` +
-    "Restore the order of that list, and the database ids in wrangler.toml."
-  );
 }

@@ -12,8 +12,8 @@ import {
 import { listSources } from "../inbox/requests.ts";
 import { RETRY_DELAYS_MS } from "../inbox/state.ts";
 import { Budget } from "../platform/budget.ts";
-import { classify } from "../platform/database.ts";
 import { dispatch } from "../platform/dispatch.ts";
+import { classify } from "../platform/failures.ts";
 import { rebuildStep } from "./rebuild-step.ts";
 import {
   claimOverdueReplays,

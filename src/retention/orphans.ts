@@ -1,10 +1,12 @@
 import { DAY_MS, HOUR_MS } from "../base/time.ts";
+import { hasSeveralDatabases } from "../define/config.ts";
 import type { Context } from "../engine/context.ts";
 import { isDisused, keyAt, PAYLOADS_PREFIX, parseKey } from "../formats/objects.ts";
 import { listSpool } from "../inbox/spool/spool.ts";
 import { MAX_UPLOAD_MS } from "../payload/file.ts";
 import { selectObjectOwners } from "../payload/store.ts";
 import { type Bucket, MAX_KEYS_PER_CALL } from "../platform/bucket.ts";
+import { guardIdentity } from "../platform/identity.ts";
 import { saveCursor, selectCursors } from "./cursors.ts";
 
 /** Its cursor has the time up to which objects were looked at and, as `seq`, when it began. */
@@ -54,7 +56,7 @@ interface ListedObject {
 
 /** A spooled request has no row yet. The spool is read before D1, since a drain goes that way. */
 async function orphansAmong(
-  { db }: Context,
+  { db, config }: Context,
   bucket: Bucket,
   objects: readonly ListedObject[],
 ): Promise<ListedObject[]> {
@@ -64,7 +66,11 @@ async function orphansAmong(
   const judged = objects.filter(
     ({ requestId, at }) => !spooled.has(requestId) && at < unlistedFrom,
   );
-  const found = await db.all(selectObjectOwners(judged.map(({ requestId }) => requestId)));
+  // To an empty database, every object of the one that belongs in its place would be an orphan.
+  const [found] = await db.batchReturning(
+    hasSeveralDatabases(config) ? [guardIdentity(db, true).statement] : [],
+    [selectObjectOwners(judged.map(({ requestId }) => requestId))],
+  );
   const owners = new Map(found.map((owner) => [owner.id, owner]));
   return judged.filter(({ key, requestId }) => {
     const owner = owners.get(requestId);

@@ -1,8 +1,9 @@
 import { sql } from "drizzle-orm";
 import type { Context } from "../engine/context.ts";
-import { type Statement, unlessEmpty } from "../platform/database.ts";
+import type { Statement } from "../platform/database.ts";
 import { TIMED_OUT, within } from "../platform/deadline.ts";
 import { DIRECTORY_DATABASES } from "../platform/directory.ts";
+import { claimIdentity } from "../platform/identity.ts";
 import { DATABASE_PATIENCE_MS } from "../platform/outage.ts";
 import {
   insertPlacements,
@@ -27,6 +28,8 @@ export async function copyDirectory(context: Context): Promise<Record<string, nu
   const digests = await within(context, DATABASE_PATIENCE_MS, reading);
   if (digests === TIMED_OUT) throw new Error("A copy of the directory did not answer in time.");
   if (digests[0]?.digest === digests[1]?.digest) return {};
+  // After this, a first database that is empty is refused, and not mended.
+  await context.directory.readNewRows(context.db);
   const copies = await Promise.all(dbs.map((db) => readPlacements(db)));
   const keyOf = (row: Placement): string => `${row.database} ${keyOfResident(row)}`;
   let copied = 0;
@@ -36,7 +39,8 @@ export async function copyDirectory(context: Context): Promise<Record<string, nu
       .flat()
       .filter((row) => !present.has(keyOf(row)))
       .slice(0, PLACEMENTS_PER_CALL);
-    await db.batch(unlessEmpty(missing, insertPlacements));
+    if (missing.length === 0) continue;
+    await db.batch([...(db.number > 0 ? [claimIdentity(db)] : []), insertPlacements(missing)]);
     copied += missing.length;
   }
   return { copied };

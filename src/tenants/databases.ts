@@ -5,7 +5,8 @@ import { hasSeveralDatabases } from "../define/config.ts";
 import type { Context } from "../engine/context.ts";
 import { databaseOfId } from "../formats/id.ts";
 import { TIMED_OUT, within } from "../platform/deadline.ts";
-import { PROBE_TIMEOUT_MS } from "../platform/outage.ts";
+import type { Outage } from "../platform/outage.ts";
+import { readDirectoryOnce } from "./placement.ts";
 
 /** An invocation has six connections. It also bounds the payloads that are held at once. */
 export const MAX_AT_ONCE = 5;
@@ -13,7 +14,8 @@ export const MAX_AT_ONCE = 5;
 /** How long a database may leave an operator's call unanswered. A count can take a few seconds. */
 const OPERATOR_PATIENCE_MS = 5 * SECOND_MS;
 
-const LOOK_EVERY_MS = 250;
+/** As long as `waitUntil` lasts after a response. Work that is cut off then counts as a crash. */
+const WIND_UP_MS = 30 * SECOND_MS;
 
 export function everyDatabase(context: Context): Context[] {
   return context.config.databases.bindings.map((_, number) => context.inDatabase(number));
@@ -44,11 +46,14 @@ export async function inEach<Value>(
   if (only && !hasSeveralDatabases(only.config)) {
     return { answered: [{ context: only, value: await work(only) }], failed: [] };
   }
+  if (only) await readDirectoryOnce(only);
   const answers: Answers<Value> = { answered: [], failed: [] };
   const waiting = contexts.values();
   const takeNext = async (): Promise<void> => {
     for (const context of waiting) {
       try {
+        // An invocation waits for a silent database once.
+        if (context.db.isAbandoned) throw new Error(`${context.db.name} did not answer.`);
         const value = await unlessSilent(context, work(context), patienceMs);
         answers.answered.push({ context, value });
       } catch (error) {
@@ -72,29 +77,39 @@ async function unlessSilent<Value>(
   patienceMs: number,
 ): Promise<Value> {
   const { db } = context;
-  for (let silentMs = 0; silentMs < patienceMs; ) {
-    const { calls, endedCalls } = db;
-    const value = await within(context, LOOK_EVERY_MS, work);
+  const silence = Promise.withResolvers<typeof TIMED_OUT>();
+  let cancel: (() => void) | undefined;
+  const restart = (): void => {
+    cancel?.();
+    if (db.openCalls > 0) cancel = context.startTimer(patienceMs, () => silence.resolve(TIMED_OUT));
+  };
+  db.listeners.add(restart);
+  restart();
+  try {
+    const value = await Promise.race([work, silence.promise]);
     if (value !== TIMED_OUT) return value;
-    const wasSilent = calls > endedCalls && db.endedCalls === endedCalls;
-    silentMs = wasSilent ? silentMs + LOOK_EVERY_MS : 0;
+  } finally {
+    db.listeners.delete(restart);
+    cancel?.();
   }
   db.isAbandoned = true;
   context.silence.noteFailure(context.now());
-  context.defer(work.catch(() => {}));
+  // It may only be slow.
+  db.listeners.add(() => context.silence.end());
+  context.defer(within(context, WIND_UP_MS, work).catch(() => {}));
   throw new Error(`${db.name} did not answer within ${patienceMs / SECOND_MS} s.`);
 }
 
 /** Whether a database is known not to answer. Now and then it is asked again, in the background. */
-export function isSilent(context: Context): boolean {
-  const { silence, db } = context;
+export function isSilent(context: Context, silence: Outage, patienceMs: number): boolean {
+  const { db } = context;
   if (!silence.isKnown(context.now())) return false;
   if (silence.claimProbe(context.now())) {
     // An error is an answer too, and holds up nothing.
     const probing = db.all(sql`SELECT 1`).catch(() => {});
     const note = (answer: unknown): void =>
       answer === TIMED_OUT ? silence.noteFailure(context.now()) : silence.end();
-    context.defer(within(context, PROBE_TIMEOUT_MS, probing).then(note));
+    context.defer(within(context, patienceMs, probing).then(note));
   }
   return true;
 }

@@ -3,7 +3,8 @@ import { messageOf, ok, type Result, refuse } from "../base/errors.ts";
 import { SECOND_MS } from "../base/time.ts";
 import type { Context } from "../engine/context.ts";
 import { REVOKED_PREFIX } from "../formats/objects.ts";
-import { each, type Statement } from "../platform/database.ts";
+import type { Bucket } from "../platform/bucket.ts";
+import type { Statement } from "../platform/database.ts";
 import { DATABASE_PATIENCE_MS } from "../platform/outage.ts";
 
 // A key proves itself by its signature. All that is looked up is whether it has been revoked.
@@ -17,7 +18,7 @@ const REFRESH_AGE_MS = 25 * SECOND_MS;
 /** How long a request waits for the list where no bucket can stand in. */
 const PATIENCE_MS = 10 * SECOND_MS;
 
-/** Revocations that one pass copies to the bucket, each with a call. */
+/** Revocations that one pass copies to the bucket, each with two calls. */
 const MAX_COPIES = 10;
 
 const REVOKED = refuse("unauthorized", "The API key has been revoked. Ask for a new one.");
@@ -66,17 +67,21 @@ function refresh(context: Context): Promise<void> {
   });
 }
 
-/** Tells the bucket of the revocations that it lacks, so that they hold while D1 is away. */
+/** Tells the bucket of a revocation, so that it holds while D1 is away. */
+export async function markRevoked(bucket: Bucket, keyId: string): Promise<void> {
+  await bucket.put(REVOKED_PREFIX + keyId, new Uint8Array());
+}
+
+/** For those whose copy failed, or that are older than the bucket. */
 export async function copyRevocations(context: Context): Promise<Record<string, number>> {
   const { db, bucket, config } = context;
   if (!bucket || !config.sources.values().some(({ auth }) => auth.issuesKeys)) return {};
-  const ids = (await db.all(selectRevoked([0], MAX_COPIES))).map(({ id }) => id);
-  if (ids.length === 0) return {};
-  for (const id of ids) await bucket.put(REVOKED_PREFIX + id, new Uint8Array());
-  await db.all(
-    sql`UPDATE sluice_keys SET in_bucket = 1 WHERE id IN (SELECT value FROM ${each(ids)})`,
-  );
-  return { copied: ids.length };
+  const lacking = await db.all(selectRevoked([0], MAX_COPIES));
+  for (const { id } of lacking) {
+    await markRevoked(bucket, id);
+    await db.all(sql`UPDATE sluice_keys SET in_bucket = 1 WHERE id = ${id}`);
+  }
+  return { copied: lacking.length };
 }
 
 function selectRevoked(inBucket: readonly number[], limit: number): Statement<{ id: string }> {

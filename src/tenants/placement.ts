@@ -2,14 +2,14 @@ import { messageOf, ok, type Result, refuse, refuseField } from "../base/errors.
 import { SECOND_MS } from "../base/time.ts";
 import { type Config, hasSeveralDatabases } from "../define/config.ts";
 import type { Context } from "../engine/context.ts";
-import { reasonOf, type Statement, unlessEmpty } from "../platform/database.ts";
+import { type Statement, unlessEmpty } from "../platform/database.ts";
 import { TIMED_OUT, within } from "../platform/deadline.ts";
 import { DIRECTORY_DATABASES } from "../platform/directory.ts";
+import { reasonOf } from "../platform/failures.ts";
+import { claimIdentity } from "../platform/identity.ts";
 import { DATABASE_PATIENCE_MS } from "../platform/outage.ts";
 import {
-  claimIdentity,
   claimPlacement,
-  guardIdentity,
   insertPlacements,
   type Placement,
   type Resident,
@@ -74,11 +74,7 @@ async function readHome(context: Context, resident: Resident): Promise<number | 
   const { directory } = context;
   const known = directory.homeOf(resident);
   if (known !== undefined) return known;
-  const [first, copy] = DIRECTORY_DATABASES.map(async (number) => {
-    const patienceMs = number === 0 ? PATIENCE_MS : DATABASE_PATIENCE_MS;
-    const { db } = context.inDatabase(number);
-    await directory.reads[number]?.join(context, patienceMs, () => directory.readNewRows(db));
-  });
+  const [first, copy] = readCopies(context, PATIENCE_MS);
   const settled = Promise.allSettled([first, copy]);
   const found = Promise.withResolvers<void>();
   for (const read of [first, copy]) {
@@ -89,6 +85,22 @@ async function readHome(context: Context, resident: Resident): Promise<number | 
   await Promise.race([found.promise, settled]);
   if (directory.homeOf(resident) === undefined) await first;
   return directory.homeOf(resident);
+}
+
+function readCopies(context: Context, patienceForFirstMs: number): Promise<void>[] {
+  const { directory } = context;
+  return DIRECTORY_DATABASES.map(async (number) => {
+    const patienceMs = number === 0 ? patienceForFirstMs : DATABASE_PATIENCE_MS;
+    const { db } = context.inDatabase(number);
+    await directory.reads[number]?.join(context, patienceMs, () => directory.readNewRows(db));
+  });
+}
+
+/** Only the directory tells a new isolate that an empty database stands where a used one belongs. */
+export async function readDirectoryOnce(context: Context): Promise<void> {
+  if (!context.directory.wasRead) {
+    await Promise.allSettled(readCopies(context, DATABASE_PATIENCE_MS));
+  }
 }
 
 /** The database that the options name for a source or tenant, if they name one. */
@@ -106,9 +118,11 @@ export function configuredHome(
 /** The first database was once the only one, and recorded only its tenants then. */
 async function chooseForSource(context: Context, source: Resident): Promise<number> {
   const configured = configuredHome(context.config, source);
-  if (!configured) return 0;
-  const used = await call(context.inDatabase(0), [selectIfUsed(source.name)]);
-  return used.length > 0 ? 0 : configured;
+  return !configured || (await wasInFirst(context, source)) ? 0 : configured;
+}
+
+async function wasInFirst(context: Context, { kind, name }: Resident): Promise<boolean> {
+  return kind === "source" && (await call(context.inDatabase(0), [selectIfUsed(name)])).length > 0;
 }
 
 function chooseForTenant(context: Context, tenant: Resident): number {
@@ -135,20 +149,18 @@ async function settle(context: Context, resident: Resident): Promise<number> {
   directory.propose(proposed);
   const home = context.inDatabase(proposed.database);
   // Ahead of its first resident, so a database that has residents and no number is not the same one.
-  if (home.db.number > 0 && !directory.hasResidents(home.db.number)) {
-    await call(home, [claimIdentity(home.db), guardIdentity(home.db)]);
-  }
-  const first = context.inDatabase(0);
-  const [placed] = await call<Placement>(first, [
-    guardIdentity(first.db),
-    claimPlacement(proposed),
-    selectPlacement(resident),
-  ]);
+  if (database > 0 && !directory.isInUse(database)) await call(home, [claimIdentity(home.db)]);
+  const claim = [claimPlacement(proposed), selectPlacement(resident)];
+  const [placed] = await call<Placement>(context.inDatabase(0), claim).catch(async (error) => {
+    // A first database that is full can record nothing, but its own sources need no record to stay.
+    if (database === 0 && (await wasInFirst(context, resident))) return [proposed];
+    throw error;
+  });
   if (!placed) throw new Error("The directory returned no row.");
-  directory.learn(placed);
   const copy = context.inDatabase(DIRECTORY_DATABASES[1]);
   // If this fails, `copyDirectory` makes up for it.
-  context.defer(call(copy, [insertPlacements([placed])]).catch(() => {}));
+  context.defer(call(copy, [claimIdentity(copy.db), insertPlacements([placed])]).catch(() => {}));
+  directory.learn(placed);
   return placed.database;
 }
 
@@ -165,14 +177,11 @@ async function call<Row>(context: Context, statements: readonly Statement[]): Pr
 }
 
 /**
- * Goes into each transaction that stores something of these tenants. A lone database records them, so
- * that they stay when another is added. One of several checks that it is the one that was meant.
+ * Goes into each transaction that stores something of these tenants. The first database records them,
+ * so that they stay when another is added, and one that it had only in its spool shows as split.
  */
-export function confirmHome(
-  { config, db }: Context,
-  tenants: readonly (string | null)[],
-): Statement[] {
-  if (hasSeveralDatabases(config)) return [guardIdentity(db)];
+export function confirmHome({ db }: Context, tenants: readonly (string | null)[]): Statement[] {
+  if (db.number > 0) return [];
   const names = [...new Set(tenants)].filter((name) => typeof name === "string");
   const rows = names.map((name): Placement => ({ kind: "tenant", name, database: 0 }));
   return unlessEmpty(rows, insertPlacements);

@@ -4,6 +4,7 @@ import type { Context, WorkerState } from "../engine/context.ts";
 import { idInDatabase } from "../formats/id.ts";
 import { Bucket } from "../platform/bucket.ts";
 import { Database } from "../platform/database.ts";
+import { guardIdentity } from "../platform/identity.ts";
 import type { Platform } from "../platform/invocation.ts";
 import { createItemLog } from "../platform/item-log.ts";
 
@@ -63,13 +64,17 @@ export function createContext(
     callsMade: () =>
       made.values().reduce((sum, one) => sum + one.db.calls + (one.bucket?.calls ?? 0), 0),
   };
+  const guard =
+    d1s.length > 1
+      ? (db: Database) => guardIdentity(db, state.directory.isInUse(db.number))
+      : undefined;
   const inDatabase = (number: number): Context => {
     const [d1, name, remembered] = [d1s[number], databases.bindings[number], byDatabase[number]];
     if (!d1 || !remembered) return inDatabase(0);
     const context = made.get(number) ?? {
       ...shared,
       ...remembered,
-      db: new Database(d1, { number, name }),
+      db: new Database(d1, { number, name, guard }),
       bucket: isBucket(bucket) ? new Bucket(bucket, own, number) : undefined,
       newId: () => idInDatabase(own.newId(), number),
       log: d1s.length > 1 ? (line) => own.log({ ...line, database: name }) : own.log,

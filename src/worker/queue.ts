@@ -64,7 +64,9 @@ export async function consume(
   });
 
   const byDatabase = Map.groupBy(known, ({ pointer }) => context.inDatabase(pointer.database ?? 0));
-  const answering = [...byDatabase.keys()].filter((one) => !isSilent(one));
+  const answering = [...byDatabase.keys()].filter(
+    (one) => !isSilent(one, one.silence, PATIENCE_MS),
+  );
   const sharers = Math.min(answering.length, MAX_AT_ONCE);
   await inEach(
     answering,

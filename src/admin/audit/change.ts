@@ -3,7 +3,8 @@ import { ok, type Result, refuse } from "../../base/errors.ts";
 import { MAX_MESSAGE_CHARS } from "../../base/limits.ts";
 import type { Context } from "../../engine/context.ts";
 import { columnsExcept } from "../../platform/columns.ts";
-import { classify, type Statement } from "../../platform/database.ts";
+import type { Statement } from "../../platform/database.ts";
+import { classify } from "../../platform/failures.ts";
 import { audit } from "../../platform/schema/operations.ts";
 
 /** Room for an email address, and little enough for a column of a table. */

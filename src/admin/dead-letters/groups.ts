@@ -29,9 +29,7 @@ export async function readGroup(
 /** Adds up the databases' parts of each group. The largest comes first. */
 export function joinGroups(parts: readonly GroupRow[]): GroupRow[] {
   const byGroup = Map.groupBy(parts, ({ kind, name, cause }) => `${kind} ${name} ${cause}`);
-  const joined = [...byGroup.values()].map((own) =>
-    own.reduce(joinTwo),
-  );
+  const joined = [...byGroup.values()].map((own) => own.reduce(joinTwo));
   return joined.sort((a, b) => b.count - a.count);
 }
 

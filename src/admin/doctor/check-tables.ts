@@ -43,6 +43,7 @@ export async function checkTargets(context: Context, hasOwnTables = true): Promi
   const scanned = [...context.config.sources.values()].map(({ snapshot }) => snapshot?.table);
   const faults = targets.map((table, at) => [
     ...faultsOf(table, catalog[at], targets),
+    ...tenantFaults(table, catalog[at]),
     ...scopeFaults(table, catalog[at], scanned.includes(table)),
   ]);
   const sound = targets.filter((_, at) => hasOwnTables && faults[at]?.length === 0);
@@ -122,6 +123,19 @@ function faultsOf(
     });
   }
   return faults;
+}
+
+/** One tenant could take a value from the others, and learn from a rejection that they have one. */
+function tenantFaults({ tenant }: TargetTable, stored: StoredTable | undefined): Fault[] {
+  if (!tenant || !stored) return [];
+  const isIn = (json: string): boolean =>
+    JSON.parse(json).some((name: string | null) => isSameName(name ?? "", tenant.name));
+  return stored.indexes.flatMap(({ name, isUnique, columns, collated }) => {
+    const fault = isIn(columns)
+      ? isIn(collated) && `has a collation for ${tenant.name}, so two tenants can share a row`
+      : `lacks ${tenant.name}, so one tenant's row can block another's`;
+    return isUnique && fault ? { detail: `The unique index ${name} ${fault}.` } : [];
+  });
 }
 
 /**

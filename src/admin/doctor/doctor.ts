@@ -5,8 +5,12 @@ import type { Context } from "../../engine/context.ts";
 import { healthOf } from "../../monitor/health.ts";
 import { selectFirstRequest, selectMonitor, toMonitor } from "../../monitor/sql/monitor.ts";
 import { findEndpoint } from "../../outbox/call.ts";
+import { type Answers, everyDatabase, inEach } from "../../tenants/databases.ts";
+import { databaseOf } from "../databases.ts";
 import { checkBucket, checkStoredPayloads, checkTestObject } from "./check-bucket.ts";
 import { checkErasure } from "./check-erasure.ts";
+import { checkPlacement } from "./check-placement.ts";
+import { checkRuntime } from "./check-runtime.ts";
 import { checkMigrations, checkTargets } from "./check-tables.ts";
 import { PROBED_QUEUES, selectProbesSince } from "./probe-queues.ts";
 
@@ -18,8 +22,21 @@ export const doctorInputSchema = z.object({
     .describe("Without it, the queues and the writes to the bucket are not checked."),
 });
 
+/** The order of the findings. */
+const ORDER = [
+  "database",
+  "migrations",
+  "target",
+  "secret",
+  "erasure",
+  "sweep",
+  "queue",
+  "bucket",
+] as const;
+
 const findingSchema = z.object({
-  check: z.enum(["migrations", "target", "secret", "sweep", "queue", "bucket", "erasure"]),
+  check: z.enum(ORDER),
+  databases: z.array(z.string()).optional().describe("Of several, those of which it is true."),
   subject: z.string(),
   status: z.enum(["ok", "warning", "failed"]),
   detail: z.string(),
@@ -35,20 +52,66 @@ export async function doctor(
   context: Context,
   { probe }: z.infer<typeof doctorInputSchema>,
 ): Promise<z.infer<typeof checkupSchema>> {
+  const { answered, failed } = await inEach(everyDatabase(context), checkDatabase);
+  const unreachable = failed.map(
+    ({ context: { db }, reason }): Finding => ({
+      check: "database",
+      subject: db.name,
+      status: "failed",
+      detail: reason,
+      remedy: db.refusal
+        ? null
+        : "Check its id in wrangler.toml, and that D1 is up. The other databases work on.",
+    }),
+  );
+  const findings = [
+    ...unreachable,
+    ...joinFindings(answered),
+    ...(await checkSecrets(context)),
+    ...checkRuntime(context),
+  ];
+  // Test messages are recorded in the first database, which needs its migrations for that.
+  const first = answered.find((answer) => answer.context.db.number === 0);
+  if (probe !== undefined && first?.value[0]?.status === "ok") {
+    findings.push(...(await checkProbes(first.context, probe)));
+  }
+  const place = ({ check }: Finding): number => ORDER.indexOf(check);
+  return { findings: findings.sort((a, b) => place(a) - place(b)) };
+}
+
+/** Its first finding is about the migrations. Fifty of these must fit one invocation's calls. */
+async function checkDatabase(context: Context): Promise<Finding[]> {
   const migrations = await checkMigrations(context);
-  const targets = await checkTargets(context, migrations.status === "ok");
   const findings = [
     migrations,
-    ...targets,
-    ...(await checkSecrets(context)),
+    ...(await checkTargets(context, migrations.status === "ok")),
     await checkBucket(context),
   ];
   // The remaining checks read Sluice's own tables, so they need the migrations.
-  if (migrations.status !== "ok") return { findings };
-  findings.push(...(await checkErasure(context)));
-  findings.push(...(await checkStoredPayloads(context)), await checkSweep(context));
-  if (probe !== undefined) findings.push(...(await checkProbes(context, probe)));
-  return { findings };
+  if (migrations.status !== "ok") return findings;
+  return [
+    ...findings,
+    ...(await checkPlacement(context)),
+    ...(await checkErasure(context)),
+    ...(await checkStoredPayloads(context)),
+    await checkSweep(context),
+  ];
+}
+
+/** Says once what several databases have in common. Those that are fine may differ in detail. */
+function joinFindings(answers: Answers<Finding[]>["answered"]): Finding[] {
+  const all = answers.flatMap(({ context, value }) =>
+    value.map((finding) => ({ finding, ...databaseOf(context) })),
+  );
+  const alike = Map.groupBy(all, ({ finding: { check, subject, status, detail }, database }) =>
+    [check, subject, status === "ok" && database ? "" : detail].join("\n"),
+  );
+  return [...alike.values()].flatMap((same) => {
+    const databases = [...new Set(same.flatMap(({ database }) => database ?? []))];
+    return same
+      .slice(0, 1)
+      .map(({ finding }) => (databases.length > 0 ? { ...finding, databases } : finding));
+  });
 }
 
 async function checkSecrets(context: Context): Promise<Finding[]> {

@@ -7,6 +7,7 @@ import { decideItems } from "../../erasure/read-copies.ts";
 import { type FoundRows, findRows } from "../../erasure/rows.ts";
 import { addSearched, search } from "../../erasure/search.ts";
 import type { Place } from "../../formats/stamp.ts";
+import { addUp } from "../../formats/totals.ts";
 import { needsConsumer } from "../../inbox/state.ts";
 import { Budget } from "../../platform/budget.ts";
 import type { Statement } from "../../platform/database.ts";
@@ -45,7 +46,9 @@ export type ErasurePreview = z.infer<typeof erasurePreviewSchema>;
 export async function previewErasure(
   context: Context,
   hashes: readonly string[],
+  tenant: string | null,
 ): Promise<ErasurePreview> {
+  const sought = { hashes, tenant, lastSeq: Number.MAX_SAFE_INTEGER };
   const budget = new Budget(context, "erasurePreview");
   const rows = new Map<FoundRows["table"], number>();
   const places: Place[] = [];
@@ -60,7 +63,7 @@ export async function previewErasure(
       rowProgress = found?.progress;
     }
     if (next) {
-      const step = await search(context, hashes, next, Number.MAX_SAFE_INTEGER);
+      const step = await search(context, sought, next);
       places.push(...step.found);
       searched = addSearched(searched, step.searched);
       budget.spend(step.searched.items);
@@ -91,6 +94,26 @@ export async function previewErasure(
     cancelledDeliveries: items.flatMap(({ cancelled }) => cancelled).length,
     searched,
     isLowerBound: Boolean(rowProgress || next) || all.size > MAX_ITEMS,
+  };
+}
+
+export function joinErasurePreviews(parts: readonly ErasurePreview[]): ErasurePreview {
+  const counts = addUp(
+    parts.map(({ subjects, alreadyErased, rows, searched, isLowerBound, ...own }) => own),
+  );
+  const byRule = Map.groupBy(
+    parts.flatMap(({ rows }) => rows),
+    ({ table, erase }) => `${table} ${erase}`,
+  );
+  return {
+    subjects: parts[0]?.subjects ?? 0,
+    alreadyErased: Math.max(...parts.map(({ alreadyErased }) => alreadyErased)),
+    rows: [...byRule.values()].flatMap(([first, ...others]) =>
+      first ? { ...first, count: others.reduce((sum, { count }) => sum + count, first.count) } : [],
+    ),
+    ...counts,
+    searched: addUp(parts.map(({ searched }) => searched)),
+    isLowerBound: parts.some(({ isLowerBound }) => isLowerBound),
   };
 }
 

@@ -5,8 +5,8 @@ import type { Context } from "../../engine/context.ts";
 import {
   type StoredErasure,
   selectErased,
-  selectErasure,
   selectErasures,
+  selectErasuresWithIds,
 } from "../../erasure/erasures.ts";
 import {
   ERASURE_COUNTS,
@@ -14,7 +14,10 @@ import {
   ERASURE_STATUSES,
   type ErasureCount,
 } from "../../formats/erasure.ts";
-import { pageFields, pageOf, pageSchema } from "../page.ts";
+import { addUp } from "../../formats/totals.ts";
+import { askEvery } from "../databases.ts";
+import { pageFields, pageSchema } from "../page.ts";
+import { findParts, listParts, type Parts, type PartTable, statusOf } from "../parts.ts";
 
 const MEANINGS: Record<ErasureCount, string> = {
   rowsDeleted: "Rows of your tables, without those that a foreign key took along.",
@@ -56,6 +59,7 @@ export const erasureSchema = z
     status: z.enum(ERASURE_STATUSES),
     phase: z.enum(ERASURE_PHASES).nullable().describe("Null once it has ended."),
     hashes: z.array(z.string()).describe("Of its subjects."),
+    tenant: z.string().optional(),
     lifted: z
       .int()
       .optional()
@@ -77,43 +81,64 @@ export const erasureRefSchema = z.object({ erasureId: z.string().trim().toLowerC
 export const erasureQuerySchema = z.object(pageFields);
 export const erasurePageSchema = pageSchema({ erasures: z.array(erasureSchema) });
 
-export function showErasure(erasure: StoredErasure): Erasure {
-  const { status, progress, counts, waitsFor, error, actor, reason } = erasure;
+export const ERASURE_TABLE: PartTable<StoredErasure> = {
+  selectWithIds: selectErasuresWithIds,
+  selectNewest: selectErasures,
+  databasesOf: ({ databases }) => databases ?? undefined,
+};
+
+export function showErasure(parts: Parts<StoredErasure>): Erasure {
+  const all = parts.found.map(({ row }) => row);
+  const { id, subjects, tenant, actor, reason, createdAt } = parts.found[0].row;
+  const status = statusOf(parts, ["running", "failed", "finished"]);
+  const running = all.filter((part) => part.status === "running");
+  const phase = ERASURE_PHASES.find((one) =>
+    running.some(({ progress }) => progress.phase === one),
+  );
+  const counts = addUp(all.map((part) => part.counts as Erasure["counts"]));
+  const endedAt = Math.max(...all.map(({ finishedAt }) => finishedAt ?? 0));
   return {
-    erasureId: erasure.id,
+    erasureId: id,
     status,
-    phase: status === "running" ? progress.phase : null,
-    hashes: erasure.subjects,
+    phase: status === "running" ? (phase ?? ERASURE_PHASES[0]) : null,
+    hashes: subjects,
+    ...(tenant && { tenant }),
     counts: Object.fromEntries(
       ERASURE_COUNTS.map((name) => [name, counts[name] ?? 0]),
     ) as Erasure["counts"],
-    searched: progress.searched,
-    waitsFor,
-    error,
+    searched: addUp(all.map(({ progress }) => progress.searched)),
+    waitsFor: all.find(({ waitsFor }) => waitsFor)?.waitsFor ?? null,
+    error: parts.gap?.error ?? all.find(({ error }) => error)?.error ?? null,
     actor,
     reason,
-    createdAt: isoTime(erasure.createdAt),
-    finishedAt: isoTime(erasure.finishedAt),
+    createdAt: isoTime(createdAt),
+    finishedAt: status === "running" ? null : isoTime(endedAt),
   };
 }
 
 export async function getErasure(
-  { db }: Context,
+  context: Context,
   { erasureId }: z.output<typeof erasureRefSchema>,
 ): Promise<Result<Erasure>> {
-  const erasure = await db.first(selectErasure(erasureId));
-  if (!erasure) return refuse("not_found", "No erasure has this id.");
-  const { status, subjects } = erasure;
+  const parts = await findParts(context, ERASURE_TABLE, erasureId);
+  if (!parts.ok) return parts;
+  if (!parts.value) return refuse("not_found", "No erasure has this id.");
+  const erasure = showErasure(parts.value);
+  const { status, hashes } = erasure;
   // A running erasure cannot be lifted, and is the one that is read again and again.
-  const erased = status === "running" ? subjects : await db.all(selectErased(subjects));
-  return ok({ ...showErasure(erasure), lifted: subjects.length - erased.length });
+  if (status === "running") return ok({ ...erasure, lifted: 0 });
+  const databases = parts.value.found.map((part) => part.context);
+  const erased = await askEvery(databases, ({ db }) => db.all(selectErased(hashes)));
+  if (!erased.ok) return erased;
+  const fewest = Math.min(...erased.value.map(({ value }) => value.length));
+  return ok({ ...erasure, lifted: hashes.length - fewest });
 }
 
 export async function listErasures(
-  { db }: Context,
-  { cursor, limit }: z.output<typeof erasureQuerySchema>,
+  context: Context,
+  query: z.output<typeof erasureQuerySchema>,
 ): Promise<Result<z.infer<typeof erasurePageSchema>>> {
-  const found = await db.all(selectErasures(cursor?.[0] ?? Number.MAX_SAFE_INTEGER, limit + 1));
-  const { rows, nextCursor } = pageOf(found, limit, ({ seq }) => [seq]);
-  return ok({ erasures: rows.map(showErasure), nextCursor });
+  const listed = await listParts(context, ERASURE_TABLE, query);
+  if (!listed.ok) return listed;
+  return ok({ erasures: listed.value.entries.map(showErasure), ...listed.value.page });
 }

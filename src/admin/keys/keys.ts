@@ -1,19 +1,20 @@
 import { sql } from "drizzle-orm";
 import { z } from "zod";
-import { messageOf, ok, type Result, refuse, refuseField } from "../../base/errors.ts";
+import { ok, type Result, refuse, refuseField } from "../../base/errors.ts";
 import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
 import { makeApiKey, secretIdOf } from "../../formats/api-key.ts";
 import { columnsExcept, type RowOf } from "../../platform/columns.ts";
-import { abortIf, type Statement } from "../../platform/database.ts";
+import type { Statement } from "../../platform/database.ts";
 import { keys } from "../../platform/schema/tenants.ts";
-import { copyRevocations } from "../../tenants/keys.ts";
 import { confirmHome, homeOf } from "../../tenants/placement.ts";
-import { type Change, changeSchema, commitChange } from "../audit/change.ts";
+import { changeSchema, commitChange } from "../audit/change.ts";
 import { nameSchema, tenantSchema } from "../page.ts";
 
 export const KEY = columnsExcept(keys);
 const NEW_KEY = columnsExcept(keys, ["seq", "inBucket"]);
+
+export const NO_SUCH_KEY = "No API key has this id.";
 
 type StoredKey = RowOf<typeof NEW_KEY>;
 
@@ -38,10 +39,6 @@ export const issuedKeySchema = keySchema.extend({
 });
 
 export const keyRefSchema = z.object({ keyId: z.string().trim().toLowerCase() });
-
-export const revokedKeySchema = keySchema.extend({
-  changed: z.boolean().describe("False if it was revoked already. Nothing is then audited."),
-});
 
 export type ApiKey = z.infer<typeof keySchema>;
 
@@ -108,33 +105,7 @@ export async function getKey(
   { keyId }: { keyId: string },
 ): Promise<Result<ApiKey>> {
   const key = await context.db.first(selectKey(keyId));
-  return key ? ok(showKey(context, key)) : refuse("not_found", "No API key has this id.");
-}
-
-/** This isolate refuses the key at once, and every other within a minute. */
-export async function revokeKey(
-  context: Context,
-  { keyId, ...change }: Change & { keyId: string },
-): Promise<Result<z.infer<typeof revokedKeySchema>>> {
-  const before = await getKey(context, { keyId });
-  if (!before.ok) return before;
-  const { source, tenant } = before.value;
-  const isLive = sql`id = ${keyId} AND revoked_at IS NULL`;
-  const committed = await commitChange(
-    context,
-    { ...change, action: "revoke_key", subject: `key ${keyId}`, details: { source, tenant } },
-    [
-      abortIf(sql`NOT EXISTS (SELECT 1 FROM sluice_keys WHERE ${isLive})`),
-      sql`UPDATE sluice_keys SET revoked_at = ${context.now()} WHERE ${isLive}`,
-    ],
-  );
-  context.revokedKeys.ids.add(keyId);
-  // The cron tries again.
-  await copyRevocations(context).catch((error) =>
-    context.log({ event: "revocation_not_copied", keyId, reason: messageOf(error) }),
-  );
-  const after = await getKey(context, { keyId });
-  return after.ok ? ok({ ...after.value, changed: committed.ok }) : after;
+  return key ? ok(showKey(context, key)) : refuse("not_found", NO_SUCH_KEY);
 }
 
 function selectKey(id: string): Statement<RowOf<typeof KEY>> {

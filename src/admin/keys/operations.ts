@@ -1,14 +1,8 @@
 import { changeSchema } from "../audit/change.ts";
 import { operation } from "../operation.ts";
-import {
-  issuedKeySchema,
-  issueKey,
-  issueKeySchema,
-  keyRefSchema,
-  revokedKeySchema,
-  revokeKey,
-} from "./keys.ts";
+import { issuedKeySchema, issueKey, issueKeySchema, keyRefSchema } from "./keys.ts";
 import { keyPageSchema, keyQuerySchema, listKeys } from "./list-keys.ts";
+import { revokedKeySchema, revokeKey } from "./revoke-key.ts";
 
 export const KEY_OPERATIONS = [
   operation("POST /v1/admin/keys", {

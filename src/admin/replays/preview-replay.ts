@@ -3,11 +3,11 @@ import type { Context } from "../../engine/context.ts";
 import { decide } from "../../engine/decide.ts";
 import { evaluateItems, itemsBetween, type WantedItem } from "../../engine/items.ts";
 import type { Decision } from "../../engine/rules/decision.ts";
+import { addUp } from "../../formats/totals.ts";
 import { decideRebuild, evaluateAgain } from "../../replay/decide-rebuild.ts";
 import { type ResolvedScope, selectExtent, selectRetriedItems } from "../../replay/scope.ts";
 import { effectOf, MAX_REPLAY_EXAMPLES } from "../../replay/state.ts";
 import { nextRequests, openRequests } from "../../replay/turn.ts";
-import { addUp } from "../parts.ts";
 import {
   effectFields,
   everyOutcome,

@@ -12,11 +12,12 @@ import {
   type Scope,
   type Wait,
 } from "../../formats/replay.ts";
+import { addUp } from "../../formats/totals.ts";
 import { rejectionSchema } from "../../inbox/receipt.ts";
 import { type ReplayState, selectReplays, selectReplaysWithIds } from "../../replay/replays.ts";
 import { MAX_REPLAY_EXAMPLES, sumCounts } from "../../replay/state.ts";
 import { pageFields, pageSchema } from "../page.ts";
-import { addUp, findParts, listParts, type Parts, type PartTable, statusOf } from "../parts.ts";
+import { findParts, listParts, type Parts, type PartTable, statusOf } from "../parts.ts";
 
 export const extentSchema = z.object({
   requests: z.int(),

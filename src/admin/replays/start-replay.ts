@@ -12,7 +12,7 @@ import { everyDatabase, inDatabaseOf } from "../../tenants/databases.ts";
 import { type Change, changeSchema, commitChange, NEEDS_REASON } from "../audit/change.ts";
 import { askEvery, databasesFor, sourcesIn } from "../databases.ts";
 import { nameSchema, periodFields, tenantSchema } from "../page.ts";
-import { findParts } from "../parts.ts";
+import { commitParts, findParts } from "../parts.ts";
 import { requestIdSchema } from "../requests/read-payload.ts";
 import {
   type Confirmation,
@@ -160,7 +160,7 @@ async function begin(
     ]),
   );
   const numbers = parts.size > 1 ? { databases: [...parts.keys()].map(({ db }) => db.number) } : {};
-  const committed = await askEvery(
+  const started = await commitParts(
     [...parts.keys()],
     (own) => {
       const { scope, preview } = parts.get(own) as Counted;
@@ -168,14 +168,7 @@ async function begin(
     },
     `Replay ${id} runs in every other database. Start it again once all answer.`,
   );
-  if (!committed.ok) return committed;
-  const found = committed.value.flatMap(({ context, value }) =>
-    value.ok ? value.value.map((row) => ({ context, row })) : [],
-  );
-  const [first, ...others] = found;
-  const lost = committed.value.find(({ value }) => !value.ok)?.value;
-  if (lost && !lost.ok) return lost;
-  return ok({ preview, replay: first ? showReplay({ found: [first, ...others] }) : null });
+  return started.ok ? ok({ preview, replay: showReplay(started.value) }) : started;
 }
 
 interface Counted {

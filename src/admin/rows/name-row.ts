@@ -7,7 +7,8 @@ import type { Context } from "../../engine/context.ts";
 import { isSameName } from "../../engine/rules/constraints.ts";
 import { ABSENT } from "../../engine/rules/row-state.ts";
 import type { Cell } from "../../formats/row-id.ts";
-import { type ReadRow, readStates, selectAnyValue } from "./inspect-rows.ts";
+import { type FoundRow, findRow } from "./find-row.ts";
+import { type KeyedRow, type ReadRow, readStates, selectAnyValue } from "./inspect-rows.ts";
 
 /** One text or several, as a query string gives them. */
 export const keyPartsSchema = z.union([z.string(), z.array(z.string())]);
@@ -17,6 +18,7 @@ export const rowNameSchema = z.object({
   key: keyPartsSchema.describe(
     "`column=value` for each key column. A lone value names the only one.",
   ),
+  database: z.string().optional().describe("Its binding. Needed only if several have this row."),
 });
 
 export type TypedRowName = z.infer<typeof rowNameSchema>;
@@ -29,19 +31,29 @@ export interface KeyPart {
 const TEXT_FORMATS = ["exact", "iso", "isoSeconds", "sql"] as const;
 
 /** Finds the row that an operator means. A time in its key may be spelled in any usual way. */
-export async function nameRow(context: Context, input: TypedRowName): Promise<Result<ReadRow>> {
+export async function nameRow(context: Context, input: TypedRowName): Promise<Result<FoundRow>> {
   const candidates = targetsOf(context, input.table);
   if (!candidates.ok) return candidates;
   const readings = candidates.value.map((table) => ({ table, parts: wholeKey(table, input.key) }));
   const { table, parts } = readings.reduce((best, next) => (best.parts.ok ? best : next));
   if (!parts.ok) return parts;
+  const targets = candidates.value.filter(({ rowIdPrefix }) => rowIdPrefix === table.rowIdPrefix);
+  const tenant = parts.value.find(({ column }) => column === table.tenant)?.text;
+  return findRow(context, { tenant, database: input.database }, (own) =>
+    readAnySpelling(own, { table, targets }, parts.value),
+  );
+}
 
-  const respelled = await cellsOf(context, table, parts.value);
+async function readAnySpelling(
+  context: Context,
+  { table, targets }: Omit<KeyedRow, "key">,
+  parts: readonly KeyPart[],
+): Promise<Result<ReadRow>> {
+  const respelled = await cellsOf(context, table, parts);
   if (!respelled.ok) return respelled;
-  const literal = parts.value.map(({ column, text }, at) =>
+  const literal = parts.map(({ column, text }, at) =>
     column.affinity === "text" ? text : (respelled.value[at] ?? null),
   );
-  const targets = candidates.value.filter(({ rowIdPrefix }) => rowIdPrefix === table.rowIdPrefix);
   const spellings = [literal, respelled.value].map((key) => ({ table, targets, key }));
   const rows = await readStates(context.db, spellings);
   return ok(rows.reduce((asTyped, other) => (asTyped.state === ABSENT ? other : asTyped)));

@@ -34,11 +34,11 @@ export type StampReset = z.infer<typeof stampResetSchema>;
 /** Frees a row that a wrong version has frozen: the next write applies, whatever its version. */
 export async function resetStamp(
   context: Context,
-  { table, key, ...change }: z.output<typeof resetStampSchema>,
+  { table, key, database, ...change }: z.output<typeof resetStampSchema>,
 ): Promise<Result<StampReset>> {
-  const named = await nameRow(context, { table, key });
+  const named = await nameRow(context, { table, key, database });
   if (!named.ok) return named;
-  const { targets, state, rowId, marks } = named.value;
+  const { targets, state, rowId, marks, home } = named.value;
   const stamped = targets.flatMap((target) => {
     const column = target.stamp?.name ?? "";
     const stamp = state.stamps[column] ?? null;
@@ -54,7 +54,7 @@ export async function resetStamp(
   }
   const reset = { ...showRowId(rowId), cleared: stamped.map(({ stamps }) => stamps) };
   const committed = await commitChange(
-    context,
+    home,
     { ...change, action: "reset_stamp", subject: `table ${reset.table}`, details: reset },
     [
       ...stamped.flatMap(({ target, stamps }) => clearStamps(target, named.value.key, stamps)),

@@ -5,6 +5,7 @@ import type { Context } from "../../engine/context.ts";
 import type { Tombstone } from "../../engine/rules/rebuild.ts";
 import type { RowState } from "../../engine/rules/row-state.ts";
 import { parseColumnStamps, placeOf } from "../../formats/stamp.ts";
+import { databaseField, databaseOf } from "../databases.ts";
 import type { ReadRow } from "./inspect-rows.ts";
 import { nameRow, type TypedRowName } from "./name-row.ts";
 import { cellsSchema, rowKeySchema, showCells, showRowId } from "./show-rows.ts";
@@ -28,6 +29,7 @@ const writerSchema = z.object({
 
 export const rowTraceSchema = rowKeySchema
   .extend({
+    database: databaseField,
     row: cellsSchema.nullable().describe("Its other columns. Null if there is no such row."),
     writers: z
       .array(writerSchema)
@@ -48,14 +50,14 @@ const UNSTAMPED: Write = { action: "write", stampColumn: null, stamp: null, colu
 export async function traceRow(context: Context, input: TypedRowName): Promise<Result<RowTrace>> {
   const named = await nameRow(context, input);
   if (!named.ok) return named;
-  const writers = await readWriters(context, [named.value]);
-  return ok(showRow(named.value, writers));
+  const { home } = named.value;
+  return ok(showRow(home, named.value, await readWriters(home, [named.value])));
 }
 
 /** The same for rows that have been read, in one call. */
 export async function traceRows(context: Context, rows: readonly ReadRow[]): Promise<RowTrace[]> {
   const writers = rows.length > 0 ? await readWriters(context, rows) : [];
-  return rows.map((row) => showRow(row, writers));
+  return rows.map((row) => showRow(context, row, writers));
 }
 
 type RowWriter = { rowId: string; writer: Writer };
@@ -80,10 +82,11 @@ async function readWriters({ db }: Context, rows: readonly ReadRow[]): Promise<R
   ];
 }
 
-function showRow({ rowId, state }: ReadRow, all: readonly RowWriter[]): RowTrace {
+function showRow(home: Context, { rowId, state }: ReadRow, all: readonly RowWriter[]): RowTrace {
   const writers = all.flatMap((one) => (one.rowId === rowId ? one.writer : []));
   return {
     ...showRowId(rowId),
+    ...databaseOf(home),
     row: state.present ? showCells(state.cells) : null,
     writers: writers.sort((a, b) => (b.receivedAt ?? "").localeCompare(a.receivedAt ?? "")),
     awaited: state.awaited,

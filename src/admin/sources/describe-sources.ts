@@ -21,6 +21,10 @@ export const sourcesSchema = z
         name: z.string(),
         path: z.string().describe("Below the Worker's `basePath`. Empty for a reply source."),
         auth: z.enum(["bearer", "token", "signature", "open", "replies"]),
+        tenants: z
+          .enum(["keys", "own"])
+          .optional()
+          .describe("Set if its requests are tenants': known by API keys, or by its own `auth`."),
         repliesOf: z.array(z.string()).describe("The destinations whose replies it gets."),
         tokenPlace: z
           .union([
@@ -63,6 +67,7 @@ export const sourcesSchema = z
         table: z.string(),
         key: z.array(z.string()),
         stamp: z.string().nullable(),
+        tenant: z.string().optional().describe("The column of the key that Sluice fills."),
         columns: z.array(z.string()),
         erasure: z
           .array(
@@ -90,6 +95,7 @@ export function describeSources(context: Context): Sources {
       name,
       path: source.takesReplies ? "" : `/v1/ingest/${name}`,
       auth: source.takesReplies ? "replies" : source.auth.scheme,
+      tenants: source.auth.tenantOf && (source.auth.issuesKeys ? "keys" : "own"),
       repliesOf: destinationsReplyingTo(context.config, name),
       tokenPlace: source.auth.tokenPlace ?? null,
       secrets: secrets([...source.auth.secrets, ...(source.auth.handshakeSecrets ?? [])]),
@@ -114,6 +120,7 @@ export function describeSources(context: Context): Sources {
       table: table.name,
       key: table.key.map(({ name }) => name),
       stamp: table.stamp?.name ?? null,
+      tenant: table.tenant?.name,
       columns: [...table.columns.keys()],
       erasure: rulesFor(erasableTables(context.config.targets), table.name).map((rule) => ({
         subject: rule.subject.name,

@@ -1,6 +1,6 @@
 import { ok, refuse } from "../../base/errors.ts";
 import { isWhole, statusOrOutage } from "../../monitor/outage-status.ts";
-import { statusSchema } from "../../monitor/status.ts";
+import { statusSchema } from "../../monitor/status-schema.ts";
 import { operation } from "../operation.ts";
 import { describeSources, sourcesSchema } from "./describe-sources.ts";
 import { pause, pauseSchema, pauseStateSchema, resume, subjectChangeSchema } from "./pause.ts";

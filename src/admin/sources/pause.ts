@@ -8,7 +8,13 @@ import { probeNow } from "../../outbox/destinations.ts";
 import { wakeDestination } from "../../outbox/wake.ts";
 import type { Subject } from "../../platform/counters.ts";
 import { abortIf } from "../../platform/database.ts";
-import { deletePause, insertPause, pauseName, selectPaused } from "../../platform/pauses.ts";
+import {
+  deletePause,
+  insertPause,
+  pausedTenantsOf,
+  pauseName,
+  selectPaused,
+} from "../../platform/pauses.ts";
 import { wakeHeldReplays } from "../../replay/consume.ts";
 import { everyDatabase, inEach } from "../../tenants/databases.ts";
 import { type Change, changeSchema, commitChange } from "../audit/change.ts";
@@ -27,6 +33,7 @@ export const pauseStateSchema = z.object({
   ...subjectFields,
   tenant: z.string().optional(),
   paused: z.boolean(),
+  pausedTenants: z.array(z.string()).optional().describe("Those that stay paused, each by itself."),
   changed: z.boolean().describe("False if it already stood so. Nothing is then done or audited."),
 });
 
@@ -57,11 +64,14 @@ async function switchEverywhere(
   const done = await askEvery(databases.value, (own) => commitSwitch(own, action, input), IN_PART);
   if (!done.ok) return done;
   const changed = done.value.some(({ value }) => value);
-  // A tenant that is resumed stays paused with its whole source.
-  const paused =
-    action === "pause" ||
-    (tenant !== undefined && (await isPausedIn(databases.value, { kind, name })).some(Boolean));
-  return ok({ kind, name, ...(tenant && { tenant }), paused, changed });
+  const state = { kind, name, ...(tenant && { tenant }), paused: action === "pause", changed };
+  const source = kind === "source" ? context.config.sources.get(name) : undefined;
+  if (action === "pause" || !(tenant || source?.auth.tenantOf)) return ok(state);
+  // A source's pause and a tenant's are lifted apart.
+  const left = (await pausesIn(databases.value, kind)).flat();
+  if (tenant) return ok({ ...state, paused: left.some((one) => one.name === name) });
+  const pausedTenants = pausedTenantsOf(left, name);
+  return ok({ ...state, ...(pausedTenants.length > 0 && { pausedTenants }) });
 }
 
 /** Whether it changed anything. */
@@ -102,8 +112,16 @@ export async function isPausedIn(
   databases: readonly Context[],
   { kind, name, tenant }: Switch,
 ): Promise<boolean[]> {
+  const pauses = await pausesIn(databases, kind);
+  return pauses.map((own) => own.some((one) => one.name === pauseName(name, tenant)));
+}
+
+async function pausesIn(
+  databases: readonly Context[],
+  kind: Subject["kind"],
+): Promise<{ name: string }[][]> {
   const { answered } = await inEach(databases, ({ db }) => db.all(selectPaused(kind)));
-  return answered.map(({ value }) => value.some((one) => one.name === pauseName(name, tenant)));
+  return answered.map(({ value }) => value);
 }
 
 /** A paused name counts as known even after it has left the code, so that it can be resumed. */

@@ -43,6 +43,7 @@ const runSchema = z.object({
 
 export const arrivalSchema = z.object({
   source: z.string(),
+  tenant: z.string().optional(),
   requestId: z.string(),
   index: z.int(),
   receivedAt: z.iso.datetime(),
@@ -74,17 +75,16 @@ export const arrivalSchema = z.object({
 export type Arrival = z.infer<typeof arrivalSchema>;
 
 interface ShownArrivals {
-  arrivals: Arrival[];
+  /** One for each item that was dealt with. Undefined if its request has just been pruned. */
+  arrivals: (Arrival | undefined)[];
   namings: Naming[];
-  /** How many of the items were dealt with. The rest belong to the next page. */
-  count: number;
 }
 
 export async function showArrivals(
   context: Context,
   found: readonly ItemRow[],
 ): Promise<ShownArrivals> {
-  if (found.length === 0) return { arrivals: [], namings: [], count: 0 };
+  if (found.length === 0) return { arrivals: [], namings: [] };
   const [requestRows, events, details] = await context.db.batch([
     selectRequestsAt(found.map(({ requestSeq }) => requestSeq)),
     selectEventsOf(found),
@@ -94,9 +94,8 @@ export async function showArrivals(
   const count = countThatFit(details);
   const items = found.slice(0, count).flatMap((item, at) => {
     const [request, detail] = [requests.get(item.requestSeq), details[at]];
-    // A request may be pruned between the two reads.
     return request && detail
-      ? { ...item, ...detail, isPruned: detail.isPruned === 1, request }
+      ? { ...item, ...detail, isPruned: detail.isPruned === 1, request, position: at }
       : [];
   });
   const [deliveries, origins, contents] = await Promise.all([
@@ -119,13 +118,15 @@ export async function showArrivals(
       replyTo: origins.get(request.id) ?? null,
     };
   });
-  const namings = items.map(({ source, entity, outcome }, at) => ({
+  const namings = items.map(({ source, entity, outcome, request }, at) => ({
     source,
+    tenant: request.tenant,
     entity,
     actions:
       contents[at]?.actions ?? (outcome === "rejected" || outcome === "ignored" ? [] : undefined),
   }));
-  return { arrivals, namings, count };
+  const byPosition = new Map(items.map(({ position }, at) => [position, arrivals[at]]));
+  return { arrivals: Array.from({ length: count }, (_, at) => byPosition.get(at)), namings };
 }
 
 /** A page ends before the item whose deliveries would not all fit, unless that is its first. */
@@ -147,6 +148,7 @@ function showItem(item: ItemRow, request: StoredRequest): Omit<Arrival, ReadElse
   const earlier = (JSON.parse(item.history) as EarlierOutcome[]).map(showRun);
   return {
     source: item.source,
+    ...(request.tenant && { tenant: request.tenant }),
     requestId,
     index: item.itemIndex,
     receivedAt,

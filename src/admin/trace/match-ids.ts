@@ -13,13 +13,14 @@ export const matchSchema = z.object({
   kind: z.enum(["request", "delivery", "replay"]),
   id: z.string(),
   source: z.string().nullable(),
+  tenant: z.string().optional(),
   destination: z.string().nullable(),
   status: z.string(),
   createdAt: z.iso.datetime(),
 });
 
 export type Match = z.infer<typeof matchSchema>;
-type MatchRow = Omit<Match, "createdAt"> & { createdAt: number };
+type MatchRow = Omit<Match, "createdAt" | "tenant"> & { createdAt: number; tenant: string | null };
 
 /**
  * The requests, deliveries and replays whose id starts with a text, from a range of each index. The id
@@ -33,27 +34,36 @@ export function selectMatches(text = ""): Statement<MatchRow> {
     LIMIT ${MAX_MATCHES + 1}`;
   return sql`
     SELECT * FROM (
-      SELECT 'request' AS kind, id, source, NULL AS destination, status, received_at AS createdAt
+      SELECT 'request' AS kind, id, source, tenant, NULL AS destination, status,
+        received_at AS createdAt
       FROM sluice_requests ${startingSo("id")}
     )
     UNION ALL
-    SELECT 'request', id, source, NULL, status, received_at
+    SELECT 'request', id, source, tenant, NULL, status, received_at
     FROM sluice_requests
     WHERE id IN (SELECT request_id FROM sluice_aliases ${startingSo("sluice_aliases.id")})
     UNION ALL
     SELECT * FROM (
-      SELECT 'delivery', key, source, destination, status, created_at
+      SELECT 'delivery', key, source, tenant, destination, status, created_at
       FROM sluice_deliveries ${startingSo("key")}
     )
     UNION ALL
     SELECT * FROM (
-      SELECT 'replay', id, scope ->> 'source', NULL, status, created_at
+      SELECT 'replay', id, scope ->> 'source', scope ->> 'tenant', NULL, status, created_at
       FROM sluice_replays ${startingSo("id")}
     )
     ORDER BY createdAt DESC
     LIMIT ${MAX_MATCHES + 1}`;
 }
 
-export function showMatch(row: MatchRow): Match {
-  return { ...row, createdAt: isoTime(row.createdAt) };
+export function showMatch({ tenant, ...row }: MatchRow): Match {
+  return { ...row, ...(tenant && { tenant }), createdAt: isoTime(row.createdAt) };
+}
+
+/** Newest first. A replay has a part in each of its databases, and is finished only if all are. */
+export function joinMatches(matches: readonly Match[]): Match[] {
+  const byId = Map.groupBy(matches, ({ kind, id }) => `${kind} ${id}`);
+  return [...byId.values()]
+    .map((parts) => parts.reduce((shown, next) => (shown.status === "finished" ? next : shown)))
+    .sort((a, b) => b.createdAt.localeCompare(a.createdAt));
 }

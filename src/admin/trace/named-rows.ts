@@ -8,10 +8,11 @@ import { distinctTargets } from "../rows/name-row.ts";
 import { type RowTrace, traceRows } from "../rows/trace-row.ts";
 
 /** Rows in one page of a trace. A request's items may name thousands. */
-const MAX_NAMED_ROWS = 20;
+export const MAX_NAMED_ROWS = 20;
 
 export interface Naming {
   source: string;
+  tenant: string | null;
   entity: string | null;
   /** Undefined if they are not known, as when the payload is pruned. */
   actions?: readonly Action[];
@@ -57,12 +58,16 @@ export async function readNamedRows(
 }
 
 function guessesFor({ config }: Context, item: Naming): Candidate[] {
-  const { source, entity } = item;
+  const { source, tenant, entity } = item;
   if (entity === null) return [];
   return (config.sources.get(source)?.tables ?? config.targets).flatMap((table) => {
-    if (table.key.length !== 1) return [];
-    const isNumber = table.key[0]?.affinity === "number" && Number.isSafeInteger(Number(entity));
-    return { table, key: [isNumber ? Number(entity) : entity], guessedFrom: item };
+    if (table.key.filter((column) => column !== table.tenant).length !== 1) return [];
+    const key = table.key.map((column) => {
+      const text = column === table.tenant ? tenant : entity;
+      const isNumber = column.affinity === "number" && Number.isSafeInteger(Number(text));
+      return text !== null && isNumber ? Number(text) : text;
+    });
+    return key.includes(null) ? [] : { table, key, guessedFrom: item };
   });
 }
 

@@ -9,7 +9,7 @@ import type { items } from "../../platform/schema/requests.ts";
 export type ItemRow = Omit<
   typeof items.$inferSelect,
   "cause" | "checkedAt" | "due" | "edit" | "expired"
->;
+> & { receivedAt: number };
 
 export type EarlierOutcome = { at: number } & Pick<
   ItemRow,
@@ -19,6 +19,7 @@ export type EarlierOutcome = { at: number } & Pick<
 /** An item is found if it matches any of these. */
 interface ItemSearch {
   sources: readonly string[];
+  tenant?: string;
   eventId?: string;
   entity?: string;
   requestId?: string;
@@ -29,16 +30,22 @@ const ITEM = sql.raw(`
   processed_at AS processedAt, attempt, history,
   event_id AS eventId, event_key AS eventKey, event_type AS eventType, entity,
   code, pointer, message, tie, flagged, waits_for AS waitsFor, deadline_at AS deadlineAt,
-  discarded_at AS discardedAt, blanked`);
+  discarded_at AS discardedAt, blanked,
+  (SELECT received_at FROM sluice_requests WHERE seq = request_seq) AS receivedAt`);
 
 /** In receipt order. Each way to match is a query of its own, so that each takes its index. */
 export function selectItems(search: ItemSearch, after: Place, limit: number): Statement<ItemRow> {
-  const { sources, eventId = null, entity = null, requestId = null } = search;
+  const { sources, tenant, eventId = null, entity = null, requestId = null } = search;
+  const isTheirs =
+    tenant === undefined
+      ? sql`true`
+      : sql`(SELECT tenant FROM sluice_requests WHERE seq = request_seq) = ${tenant}`;
   const matching = (match: SQL): SQL => sql`
     SELECT * FROM (
       SELECT ${ITEM}
       FROM sluice_items ${match}
         AND source IN (SELECT value FROM ${each(sources)})
+        AND ${isTheirs}
         AND (request_seq, item_index) > (${after.requestSeq}, ${after.itemIndex})
       ORDER BY request_seq, item_index
       LIMIT ${limit}
@@ -94,8 +101,7 @@ export function selectEventsOf(rows: readonly ItemRow[]): Statement<EventRow> {
 
 /** Ledger entries of an event id whose requests are pruned. A key is a JSON list, id first. */
 export function selectEventsOfPruned(
-  sources: readonly string[],
-  eventId: string,
+  { sources, tenant, eventId = "" }: ItemSearch,
   limit: number,
 ): Statement<EventRow> {
   const start = `[${JSON.stringify(eventId)}`;
@@ -103,6 +109,7 @@ export function selectEventsOfPruned(
     FROM sluice_events
     WHERE source IN (SELECT value FROM ${each(sources)})
       AND event_key BETWEEN ${start} AND ${`${start}]`}
+      AND ${tenant === undefined ? sql`true` : sql`event_key ->> '$[#-1].tenant' = ${tenant}`}
       AND NOT EXISTS (SELECT 1 FROM sluice_requests WHERE id = request_id)
     LIMIT ${limit}`);
 }

@@ -4,25 +4,25 @@ import { MAX_IDENTIFIER_CHARS } from "../../base/limits.ts";
 import type { Context } from "../../engine/context.ts";
 import type { Place } from "../../formats/stamp.ts";
 import { receiptSchema, requestSchema, summarise } from "../../inbox/receipt.ts";
-import { listSources, type StoredRequest, selectRequests } from "../../inbox/requests.ts";
+import { inDatabaseOf } from "../../tenants/databases.ts";
+import { askEvery, databasesFor, unreachableFields } from "../databases.ts";
+import { tenantSchema } from "../page.ts";
 import { rowTraceSchema } from "../rows/trace-row.ts";
 import { arrivalSchema, ledgerEntrySchema, showArrivals, showLedgerEntry } from "./arrivals.ts";
 import { findInSpool } from "./find-in-spool.ts";
-import { MAX_MATCHES, type Match, matchSchema, selectMatches, showMatch } from "./match-ids.ts";
-import { readNamedRows } from "./named-rows.ts";
+import { matchSchema } from "./match-ids.ts";
+import { MAX_NAMED_ROWS, readNamedRows } from "./named-rows.ts";
 import { readReplyOrigins, replyOriginSchema } from "./reply-origins.ts";
-import { type EventRow, type ItemRow, selectEventsOfPruned, selectItems } from "./sql.ts";
+import { type Found, find, MAX_PRUNED, type Search } from "./search.ts";
 
 /** Arrivals in one page. Each carries its request's attempts and its deliveries. */
 const MAX_ARRIVALS = 100;
-
-/** Entries of the ledger with one event id. A request's id for all its items makes one for each. */
-const MAX_PRUNED = 100;
 
 const identifier = z.string().min(1).max(MAX_IDENTIFIER_CHARS).optional();
 
 export const traceInputSchema = z.object({
   source: z.string().optional().describe("Default: every source."),
+  tenant: tenantSchema.optional(),
   eventId: identifier,
   entity: identifier.describe("An entity key, as the source's `event.entity` selects it."),
   requestId: identifier.describe("Or its first eight characters."),
@@ -31,7 +31,10 @@ export const traceInputSchema = z.object({
   ),
   cursor: z
     .string()
-    .regex(/^\d{1,16}\.\d{1,15}$/, "Pass the `nextCursor` of the page before")
+    .regex(
+      /^((\d{1,16}\.\d{1,15})?_){0,99}\d{1,16}\.\d{1,15}$/,
+      "Pass the `nextCursor` of the page before",
+    )
     .optional(),
   limit: z.coerce.number().int().min(1).max(MAX_ARRIVALS).optional().describe("Default: the most."),
 });
@@ -56,104 +59,103 @@ export const traceSchema = z
       .array(z.enum(BOUNDED_LISTS))
       .describe("The lists that may lack entries, and `request` if the bucket could not be asked."),
     nextCursor: z.string().nullable(),
+    ...unreachableFields,
   })
   .meta({ id: "Trace" });
 
 type TraceInput = z.infer<typeof traceInputSchema>;
 export type Trace = z.infer<typeof traceSchema>;
 
-interface Found {
-  items: ItemRow[];
-  request: StoredRequest | undefined;
-  pruned: EventRow[];
-  matches: Match[];
-  hasMoreMatches: boolean;
-}
-
 /** Every arrival of an event, of an entity's events, or of a request's remembered items. */
 export async function trace(context: Context, input: TraceInput): Promise<Result<Trace>> {
-  const { q, limit = MAX_ARRIVALS } = input;
+  const { q, tenant, limit = MAX_ARRIVALS } = input;
   if ([q, input.eventId, input.entity, input.requestId].filter(Boolean).length !== 1) {
     return refuse("invalid_request", "Give exactly one of eventId, entity, requestId and q.");
   }
-  const spooled = await findInSpool(context, (input.requestId ?? q ?? "").trim().toLowerCase());
-  const wanted = input.source?.trim().toLowerCase();
-  if (typeof spooled === "object" && (!wanted || wanted === spooled.source)) {
+  const source = input.source?.trim().toLowerCase() || undefined;
+  const id = (input.requestId ?? q ?? "").trim().toLowerCase();
+  const spooled = await findInSpool(inDatabaseOf(context, id), id);
+  if (
+    typeof spooled === "object" &&
+    (source ?? spooled.source) === spooled.source &&
+    (tenant ?? spooled.tenant) === spooled.tenant
+  ) {
     const request = { ...summarise(spooled), replyTo: null, isSpooled: true } as const;
     const lists = { arrivals: [], rows: [], pruned: [], matches: [], incomplete: [] };
     return ok({ request, ...lists, nextCursor: null });
   }
-  const sources = await sourcesToSearch(context, input.source);
-  if (!sources.ok) return sources;
-  const exact = await search(context, sources.value, input);
-  const whole = wholeIdOf(exact);
-  const found = whole
-    ? await search(context, sources.value, { ...input, [q ? "q" : "requestId"]: whole })
-    : exact;
+  const databases = await databasesFor(context, { source, tenant });
+  if (!databases.ok) return databases;
+  const isWholeId = input.requestId !== undefined && z.guid().safeParse(id).success;
+  const after = input.cursor?.split("_").map(placeAt);
+  const search = { ...input, source, after, limit };
+  const found = await find(isWholeId ? [inDatabaseOf(context, id)] : databases.value, search);
+  if (!found.ok) return found;
+  const { items, request, pruned, matches, hasMoreMatches, unreachable } = found.value;
+  const page = await showPage(items.slice(0, limit));
+  if (!page.ok) return page;
 
-  const { items, request, pruned, matches } = found;
-  const { arrivals, namings, count } = await showArrivals(context, items.slice(0, limit));
-  const [origins, { rows, isWhole }] = await Promise.all([
-    readReplyOrigins(context.db, request ? [request] : []),
-    readNamedRows(context, namings),
-  ]);
+  const { arrivals, rows, isWhole, count } = page.value;
+  const origins = request && (await readReplyOrigins(request.context.db, [request.row]));
   const isCut = {
     rows: !isWhole,
     pruned: pruned.length > MAX_PRUNED,
-    matches: found.hasMoreMatches,
+    matches: hasMoreMatches,
     request: spooled === "unknown" && !request,
   };
-  const last = items.length > count ? items[count - 1] : undefined;
   return ok({
-    request: request ? { ...summarise(request), replyTo: origins.get(request.id) ?? null } : null,
+    request: request
+      ? { ...summarise(request.row), replyTo: origins?.get(request.row.id) ?? null }
+      : null,
     arrivals,
     rows,
     pruned: pruned.slice(0, MAX_PRUNED).map(showLedgerEntry),
-    matches: matches.filter(({ id }) => id !== request?.id),
+    matches: matches.filter((match) => match.id !== request?.row.id),
     incomplete: BOUNDED_LISTS.filter((list) => isCut[list]),
-    nextCursor: last ? `${last.requestSeq}.${last.itemIndex}` : null,
+    nextCursor: items.length > count ? cursorAfter(after, items.slice(0, count)) : null,
+    ...(unreachable && { unreachable }),
   });
 }
 
-/** One call to D1. Each list is read one past its limit, which shows whether there is more. */
-async function search(context: Context, sources: string[], input: TraceInput): Promise<Found> {
-  const { q, source, limit = MAX_ARRIVALS, cursor } = input;
-  const { eventId = q?.trim(), entity = q?.trim() } = input;
-  const requestId = (input.requestId ?? q)?.trim().toLowerCase();
-  const [items, named, pruned, matches] = await context.db.batch([
-    selectItems({ sources, eventId, entity, requestId }, placeAt(cursor), limit + 1),
-    selectRequests(requestId ? [requestId] : []),
-    selectEventsOfPruned(eventId && !cursor ? sources : [], eventId ?? "", MAX_PRUNED + 1),
-    selectMatches(requestId),
-  ]);
-  const isWanted = (match: Match): boolean =>
-    (q !== undefined || match.kind === "request") &&
-    (!source?.trim() || sources.includes(match.source ?? ""));
-  return {
-    items,
-    request: named.find((request) => sources.includes(request.source)),
-    pruned,
-    matches: matches.slice(0, MAX_MATCHES).map(showMatch).filter(isWanted),
-    hasMoreMatches: matches.length > MAX_MATCHES,
-  };
+interface Page extends Pick<Trace, "arrivals" | "rows"> {
+  /** `rows` lacks none. */
+  isWhole: boolean;
+  /** How many of the items were dealt with. The rest belong to the next page. */
+  count: number;
 }
 
-/** The one id that a prefix stands for. What matches exactly comes first, so a prefix hides nothing. */
-function wholeIdOf({ items, request, pruned, matches, hasMoreMatches }: Found): string | undefined {
-  const hasExactMatch = items.length + pruned.length > 0 || request !== undefined;
-  return hasExactMatch || hasMoreMatches || matches.length > 1 ? undefined : matches[0]?.id;
+async function showPage(items: Found["items"]): Promise<Result<Page>> {
+  const byDatabase = Map.groupBy(items, ({ context }) => context);
+  const answers = await askEvery([...byDatabase.keys()], async (own) => {
+    const ofOwn = byDatabase.get(own) ?? [];
+    const { arrivals, namings } = await showArrivals(
+      own,
+      ofOwn.map(({ item }) => item),
+    );
+    const shown = arrivals.map((arrival, at) => [ofOwn[at], arrival] as const);
+    return { shown, ...(await readNamedRows(own, namings)) };
+  });
+  if (!answers.ok) return answers;
+  const parts = answers.value.map(({ value }) => value);
+  const shown = new Map(parts.flatMap((part) => part.shown));
+  const firstLeft = items.findIndex((one) => !shown.has(one));
+  const count = firstLeft < 0 ? items.length : firstLeft;
+  const rows = parts.flatMap((part) => part.rows);
+  return ok({
+    arrivals: items.slice(0, count).flatMap((one) => shown.get(one) ?? []),
+    rows: rows.slice(0, MAX_NAMED_ROWS),
+    isWhole: rows.length <= MAX_NAMED_ROWS && parts.every(({ isWhole }) => isWhole),
+    count,
+  });
 }
 
-/** A source that was removed from the code can still be searched. */
-async function sourcesToSearch(context: Context, wanted?: string): Promise<Result<string[]>> {
-  const all = [...new Set([...context.config.sources.keys(), ...(await listSources(context.db))])];
-  const name = wanted?.trim().toLowerCase();
-  if (!name) return ok(all);
-  if (all.includes(name)) return ok([name]);
-  return refuse("unknown_source", `No source has this name. The sources are: ${all.join(", ")}.`);
+function placeAt(text: string): Place | undefined {
+  const [requestSeq = 0, itemIndex = 0] = text.split(".").map(Number);
+  return text ? { requestSeq, itemIndex } : undefined;
 }
 
-function placeAt(cursor = "0.0"): Place {
-  const [requestSeq = 0, itemIndex = 0] = cursor.split(".").map(Number);
-  return { requestSeq, itemIndex };
+function cursorAfter(before: Search["after"], shown: Found["items"]): string {
+  const places = [...(before ?? [])];
+  for (const { context, item } of shown) places[context.db.number] = item;
+  return Array.from(places, (at) => (at ? `${at.requestSeq}.${at.itemIndex}` : "")).join("_");
 }

@@ -30,10 +30,11 @@ export async function withoutErasures(
     if (!table) return [];
     const ofItem = itemSubjects[items.at(-1) ?? -1];
     const cells = expected.stateOf(rowId).cells;
-    const own = rulesFor(tables, table.name).map(({ subject: { name }, columns }) => {
+    const own = rulesFor(tables, table.name).map(({ subject: { name }, tenant, columns }) => {
       // As for a write: the subject that the export names, or else the row, or else the item.
       const named = keyCell(table, key, name) ?? cells[name] ?? storedCells?.[name] ?? null;
-      return { hash: named === null ? ofItem : hashOfSubject(String(named)), columns };
+      const owner = tenant ? String(keyCell(table, key, tenant.name)) : null;
+      return { hash: named === null ? ofItem : hashOfSubject(String(named), owner), columns };
     });
     const goesWithParent = table.references.some(
       ({ parent, onDelete }) =>

@@ -1,7 +1,8 @@
 import { Option } from "commander";
 import { CommandError } from "../exit.ts";
 import type { SluiceCommand } from "../terminal/arguments.ts";
-import { type ClientOptions, clientCommand } from "./client.ts";
+import type { ClientOptions } from "./client.ts";
+import { clientCommand } from "./command.ts";
 
 export interface ChangeOptions extends ClientOptions {
   reason?: string;

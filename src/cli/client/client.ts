@@ -1,14 +1,12 @@
 import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Help, Option } from "commander";
 import { messageOf, type RefusalCode } from "../../base/errors.ts";
 import { isRecord, parseJson, stringifyJson } from "../../base/json.ts";
 import { MAX_BODY_BYTES } from "../../base/limits.ts";
 import { retryAfterMs } from "../../base/retry-after.ts";
 import { MINUTE_MS, SECOND_MS } from "../../base/time.ts";
-import { CommandError } from "../exit.ts";
-import { SluiceCommand } from "../terminal/arguments.ts";
+import { CommandError, EXIT } from "../exit.ts";
 import { duration, note, plain } from "../terminal/output.ts";
 import { type Deployment, type DeploymentOptions, findDeployment } from "./deployment.ts";
 import type { AnswerOf, Exact, InputOf, Route } from "./routes.ts";
@@ -69,27 +67,12 @@ export class CallError extends CommandError {
   }
 }
 
-/** A command that speaks to a running Sluice. Its action passes its options to `new Client`. */
-export function clientCommand(name: string): SluiceCommand {
-  const heading = "Common options:";
-  const options = [
-    new Option("--url <url>", "the deployment, if not the local server").env("SLUICE_URL"),
-    new Option("--env-file <file>", "take its tokens from this file, such as .env.deployed"),
-    new Option("--json", "print JSON, for scripts"),
-  ];
-  const command = new SluiceCommand(name).configureHelp({
-    // A command's own options are added after these, but the help lists them first.
-    groupItems: (all, ...rest) => new Help().groupItems(all.toReversed(), ...rest),
-  });
-  for (const option of options) command.addOption(option.helpGroup(heading));
-  return command.addHelpOption(new Option("-h, --help", "show this help").helpGroup(heading));
-}
-
 export class Client {
   readonly url: string;
   readonly secrets: Deployment["secrets"];
   readonly adminToken: string | undefined;
   #hasAnswered = false;
+  readonly #unreachable = new Set<string>();
 
   constructor(options: DeploymentOptions) {
     ({ url: this.url, secrets: this.secrets } = findDeployment(options));
@@ -103,10 +86,22 @@ export class Client {
     options?: CallOptions,
   ): Promise<AnswerOf<Called>> {
     const text = await (await this.fetch<Called, Given>(route, input, options)).text();
+    let answer: unknown;
     try {
-      return parseJson(text) as AnswerOf<Called>;
+      answer = parseJson(text);
     } catch {
       throw new CallError(`${this.url} did not answer in JSON. Is that the URL of Sluice?`);
+    }
+    this.#noteUnreachable(answer as { unreachable?: string[] });
+    return answer as AnswerOf<Called>;
+  }
+
+  /** Here, so that no command can show a part as the whole. */
+  #noteUnreachable({ unreachable = [] }: { unreachable?: string[] }): void {
+    for (const name of unreachable.filter((one) => !this.#unreachable.has(one))) {
+      this.#unreachable.add(name);
+      note(`No answer came from the database ${name}, so this leaves out what is there.`);
+      process.exitCode = EXIT.trouble;
     }
   }
 

@@ -16,6 +16,7 @@ type Page<List extends string> = Record<List, unknown[]> & { nextCursor: string 
 /** The options of a command that lists. Each command declares the filters that its route takes. */
 export interface ListOptions extends ClientOptions, Period {
   source?: string;
+  tenant?: string;
   destination?: string;
   status?: string;
   limit: number;

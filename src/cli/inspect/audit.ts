@@ -1,4 +1,5 @@
-import { Client, clientCommand } from "../client/client.ts";
+import { Client } from "../client/client.ts";
+import { clientCommand } from "../client/command.ts";
 import { type ListOptions, printList, readPages } from "../client/pages.ts";
 import { moment, report } from "../terminal/output.ts";
 
@@ -9,11 +10,12 @@ export const auditCommand = clientCommand("audit")
   .action(async (options: ListOptions) => {
     const paging = { list: "entries", limit: options.limit } as const;
     const page = await readPages(new Client(options), "GET /v1/admin/audit", {}, paging);
-    const rows = page.entries.map(({ at, actor, action, subject, reason, details }) => ({
+    const rows = page.entries.map(({ at, actor, action, subject, reason, details, database }) => ({
       at: moment(at),
       actor,
       action,
-      subject: subject + partOf(details),
+      subject: subject + (details.tenant ? ` for ${details.tenant}` : "") + partOf(details),
+      ...(database && { database }),
       reason,
     }));
     report(options, page, () => printList("changes", page, rows));

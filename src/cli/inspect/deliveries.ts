@@ -1,6 +1,7 @@
 import { Option } from "commander";
 import { DELIVERY_STATUSES, requestLineOf } from "../../formats/delivery.ts";
-import { Client, clientCommand } from "../client/client.ts";
+import { Client } from "../client/client.ts";
+import { clientCommand } from "../client/command.ts";
 import { type ListOptions, printList, readPages } from "../client/pages.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { CommandError } from "../exit.ts";
@@ -13,6 +14,7 @@ export const deliveriesCommand = clientCommand("deliveries")
   .argument("[key]", "a delivery's Idempotency-Key")
   .destinationOption("only this destination")
   .sourceOption("only those that this source caused")
+  .tenantOption()
   .statusOption(DELIVERY_STATUSES)
   .periodOptions()
   .addOption(
@@ -35,20 +37,25 @@ export const deliveriesCommand = clientCommand("deliveries")
   });
 
 async function list(client: Client, options: ListOptions): Promise<void> {
-  const { destination, source, status, from, to, limit } = options;
-  const query = { destination, source, status, from, to };
+  const { destination, source, tenant, status, from, to, limit } = options;
+  const query = { destination, source, tenant, status, from, to };
   const paging = { list: "deliveries", limit } as const;
   const page = await readPages(client, "GET /v1/admin/deliveries", query, paging);
   report(options, page, () => printList("deliveries", page, page.deliveries.map(deliveryRow)));
 }
 
 async function listBlockedKeys(client: Client, options: ListOptions): Promise<void> {
-  const { destination, limit } = options;
+  const { destination, tenant, limit } = options;
   const paging = { list: "blockedKeys", limit } as const;
-  const page = await readPages(client, "GET /v1/admin/blocked-keys", { destination }, paging);
-  const rows = page.blockedKeys.map(({ destination, orderKey, blockedBy, ...behind }) => ({
+  const page = await readPages(
+    client,
+    "GET /v1/admin/blocked-keys",
+    { destination, tenant },
+    paging,
+  );
+  const rows = page.blockedKeys.map(({ destination, orderKey, tenant, blockedBy, ...behind }) => ({
     destination,
-    "order key": orderKey,
+    "order key": tenant ? `${orderKey} of ${tenant}` : orderKey,
     waiting: `${behind.waiting}${behind.hasMoreWaiting ? "+" : ""}`,
     "blocked by": blockedBy.key,
     status: blockedBy.status,
@@ -93,6 +100,7 @@ function show(delivery: AnswerOf<"GET /v1/admin/deliveries/{key}">): void {
   printFields({
     Delivery: delivery.key,
     Destination: delivery.destination,
+    Tenant: delivery.tenant,
     Name: delivery.name,
     Call: requestLineOf(delivery),
     "Order key": delivery.orderKey,

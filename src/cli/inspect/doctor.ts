@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { PROBE_WAIT_SECONDS } from "../../base/limits.ts";
 import { SECOND_MS } from "../../base/time.ts";
-import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
+import { Client, type ClientOptions } from "../client/client.ts";
+import { clientCommand } from "../client/command.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { EXIT } from "../exit.ts";
 import { wholeNumber } from "../terminal/arguments.ts";
@@ -53,11 +54,11 @@ function hasFailed({ status }: Finding): boolean {
 
 function show({ findings }: Checkup): void {
   printTable(
-    findings.map(({ status, check, subject, detail }) => ({
+    findings.map(({ status, check, subject, detail, databases }) => ({
       status: status === "failed" ? "FAILED" : status,
       check,
       subject,
-      detail,
+      detail: databases ? `${detail} (${placesOf(status, databases)})` : detail,
     })),
   );
   for (const { subject, remedy } of findings) {
@@ -65,4 +66,9 @@ function show({ findings }: Checkup): void {
   }
   const failures = findings.filter(hasFailed).length;
   print("", failures > 0 ? `${counted(failures, "check")} failed.` : "No check failed.");
+}
+
+/** Fifty names in each line would hide the findings that matter. */
+function placesOf(status: Finding["status"], databases: readonly string[]): string {
+  return status === "ok" ? counted(databases.length, "database") : databases.join(", ");
 }

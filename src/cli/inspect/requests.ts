@@ -1,10 +1,11 @@
 import { isFinal, needsOperator, REQUEST_STATUSES } from "../../formats/request.ts";
-import { Client, clientCommand } from "../client/client.ts";
+import { Client } from "../client/client.ts";
+import { clientCommand } from "../client/command.ts";
 import { type ListOptions, noteIfCut, printList, readPages } from "../client/pages.ts";
 import type { Receipt } from "../client/routes.ts";
 import { EXIT } from "../exit.ts";
 import { moment, note, printFields, printSection, report } from "../terminal/output.ts";
-import { outcomesOf, snapshotOf } from "../terminal/phrases.ts";
+import { outcomesOf, senderOf, snapshotOf } from "../terminal/phrases.ts";
 import { deliveryRow } from "./deliveries.ts";
 
 export const requestsCommand = clientCommand("requests")
@@ -15,6 +16,7 @@ export const requestsCommand = clientCommand("requests")
   )
   .argument("[requestId]")
   .sourceOption("only this source")
+  .tenantOption()
   .statusOption(REQUEST_STATUSES)
   .periodOptions()
   .limitOption()
@@ -24,15 +26,15 @@ export const requestsCommand = clientCommand("requests")
   );
 
 async function list(options: ListOptions): Promise<void> {
-  const { source, status, from, to, limit } = options;
-  const query = { source, status, from, to };
+  const { source, tenant, status, from, to, limit } = options;
+  const query = { source, tenant, status, from, to };
   const client = new Client(options);
   const paging = { list: "requests", limit } as const;
   const page = await readPages(client, "GET /v1/admin/requests", query, paging);
   const rows = page.requests.map((request) => ({
     received: moment(request.receivedAt),
     request: request.requestId,
-    source: request.source,
+    source: senderOf(request),
     status: request.status,
     items: outcomesOf(request.counts),
   }));
@@ -74,6 +76,7 @@ function show(receipt: Receipt): void {
   printFields({
     Request: receipt.requestId,
     Source: receipt.source,
+    Tenant: receipt.tenant,
     "Reply to": receipt.replyTo && `delivery ${receipt.replyTo.key}`,
     Status: receipt.isSpooled ? "queued, and held in the bucket until D1 takes it" : receipt.status,
     Items: outcomesOf(receipt.counts),

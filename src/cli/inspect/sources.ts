@@ -1,4 +1,5 @@
-import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
+import { Client, type ClientOptions } from "../client/client.ts";
+import { clientCommand } from "../client/command.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import type { SourceDescription } from "../client/sources.ts";
 import { printSection, printTable, report } from "../terminal/output.ts";
@@ -17,10 +18,10 @@ function show(
   { sources, destinations, targets }: AnswerOf<"GET /v1/admin/sources">,
 ): void {
   printTable(
-    sources.map(({ name, path, auth, secrets, repliesOf }) => ({
+    sources.map(({ name, path, auth, tenants, secrets, repliesOf }) => ({
       source: name,
       url: path ? url + path : `(replies of ${repliesOf.join(", ") || "no destination"})`,
-      auth,
+      auth: tenants === "keys" ? "API keys" : `${auth}${tenants ? ", with tenants" : ""}`,
       secrets: namesOf(secrets),
     })),
   );

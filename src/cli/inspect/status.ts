@@ -1,6 +1,7 @@
 import prettyBytes from "pretty-bytes";
 import { SECOND_MS } from "../../base/time.ts";
-import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
+import { Client, type ClientOptions } from "../client/client.ts";
+import { clientCommand } from "../client/command.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { EXIT } from "../exit.ts";
 import {
@@ -76,7 +77,7 @@ function show(url: string, status: Status): void {
     Health: health.status === "ok" ? "ok" : `FAILING: ${health.problems.join(", ")}`,
     Alerts: alerts.length === 0 ? "none" : `${alerts.length} FIRING`,
     Swept: ago(status.sweptAt),
-    Database: prettyBytes(status.databaseBytes),
+    [status.databases ? "Databases" : "Database"]: prettyBytes(status.databaseBytes),
     ...bucketOf(status),
     ...erasuresOf(status),
   });
@@ -88,6 +89,13 @@ function show(url: string, status: Status): void {
       summary,
     })),
     concerns.map(({ code, subject, summary }) => ({ concern: code, of: subject?.name, summary })),
+    (status.databases ?? []).map(({ name, isUp, bytes, backlog, sweptAt }) => ({
+      database: name,
+      state: isUp ? "up" : "DOES NOT ANSWER",
+      size: bytes === null ? null : prettyBytes(bytes),
+      backlog,
+      swept: isUp ? ago(sweptAt) : null,
+    })),
     sources.map((source) => ({
       source: source.name,
       ...workOf(source),
@@ -102,6 +110,9 @@ function show(url: string, status: Status): void {
       errors: percent(destination.shares.error),
       "last delivered": ago(destination.lastDeliveredAt),
     })),
+    sources.flatMap(({ name, pausedTenants = [] }) =>
+      pausedTenants.map((tenant) => ({ "paused tenant": tenant, of: name })),
+    ),
     destinations.flatMap(({ name, held }) => (held ? [{ held: name, because: held.detail }] : [])),
     [
       ...sources.flatMap(({ name, totals }) => refusalsOf(name, totals.refusals)),

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { SECOND_MS } from "../../base/time.ts";
-import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
+import { Client, type ClientOptions } from "../client/client.ts";
+import { clientCommand } from "../client/command.ts";
 import { PAGE_ROWS } from "../client/pages.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { moment, note, print, printJson } from "../terminal/output.ts";
-import { outcomesOf } from "../terminal/phrases.ts";
+import { outcomesOf, senderOf } from "../terminal/phrases.ts";
 
 type RequestPage = AnswerOf<"GET /v1/admin/requests">;
 type RequestSummary = RequestPage["requests"][number];
@@ -16,6 +17,7 @@ const MAX_WAIT_MS = 10 * SECOND_MS;
 
 interface TailOptions extends ClientOptions {
   source?: string;
+  tenant?: string;
 }
 
 export const tailCommand = clientCommand("tail")
@@ -25,16 +27,17 @@ export const tailCommand = clientCommand("tail")
       "ten seconds. With --json, each line is one request. Ctrl-C ends it.",
   )
   .sourceOption("only this source")
+  .tenantOption()
   .examples("sluice tail -s purchases", "sluice tail --json | jq 'select(.counts.rejected > 0)'")
   .action(tail);
 
 async function tail(options: TailOptions): Promise<never> {
   const client = new Client(options);
-  const { source } = options;
+  const { source, tenant } = options;
   const read = (limit: number, since?: string): Promise<RequestPage> =>
     client.call(
       "GET /v1/admin/requests",
-      { source, limit, since },
+      { source, tenant, limit, since },
       { persist: since !== undefined },
     );
   const shown = new Set<string>();
@@ -66,7 +69,8 @@ function isReady({ status, receivedAt }: RequestSummary): boolean {
   return hasRun || Date.now() - Date.parse(receivedAt) >= MAX_WAIT_MS;
 }
 
-function lineOf({ receivedAt, requestId, source, status, counts }: RequestSummary): string {
-  const columns = [moment(receivedAt), requestId, source.padEnd(12), status.padEnd(10)];
+function lineOf(request: RequestSummary): string {
+  const { receivedAt, requestId, status, counts } = request;
+  const columns = [moment(receivedAt), requestId, senderOf(request).padEnd(12), status.padEnd(10)];
   return [...columns, outcomesOf(counts)].join("  ");
 }

@@ -1,5 +1,6 @@
 import { requestLineOf } from "../../formats/delivery.ts";
-import { Client, clientCommand } from "../client/client.ts";
+import { Client } from "../client/client.ts";
+import { clientCommand } from "../client/command.ts";
 import { type ListOptions, noteIfCut, readPages } from "../client/pages.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { EXIT } from "../exit.ts";
@@ -20,6 +21,7 @@ import {
   outcomesOf,
   rejectionOf,
   rowOf,
+  senderOf,
 } from "../terminal/phrases.ts";
 import { replyNote, statusNote } from "./deliveries.ts";
 
@@ -46,12 +48,13 @@ export const traceCommand = clientCommand("trace")
     "an event id, an entity's key, or the start of a requestId, delivery key or replay id",
   )
   .sourceOption("search only this source")
+  .tenantOption()
   .limitOption()
   .examples("sluice trace evt_1042", "sluice trace 7 --source purchases")
   .action(trace);
 
 async function trace(id: string, options: ListOptions): Promise<void> {
-  const query = { q: id, source: options.source };
+  const query = { q: id, source: options.source, tenant: options.tenant };
   const paging = { list: "arrivals", limit: options.limit, merge } as const;
   const found = await readPages(new Client(options), "GET /v1/admin/trace", query, paging);
   report(options, found, show);
@@ -73,8 +76,8 @@ function merge(answer: Trace, page: Trace): void {
 
 function show({ request, arrivals, rows, pruned, matches }: Trace): void {
   if (request) {
-    const { requestId, source, status, counts } = request;
-    print(`Request to ${source}, ${status}: ${outcomesOf(counts)}`);
+    const { requestId, status, counts } = request;
+    print(`Request to ${senderOf(request)}, ${status}: ${outcomesOf(counts)}`);
     printFacts([
       ["request", requestId],
       ["held", request.isSpooled === true && "in the bucket, until D1 takes it"],
@@ -148,7 +151,7 @@ function showArrival(arrival: Trace["arrivals"][number]): void {
         `only the first ${deliveries.length} of ${deliveryCount} are shown`,
     ],
   ];
-  printHeading(`${moment(arrival.receivedAt)}  ${arrival.source}  ${arrival.outcome}`);
+  printHeading(`${moment(arrival.receivedAt)}  ${senderOf(arrival)}  ${arrival.outcome}`);
   printFacts(facts);
 }
 

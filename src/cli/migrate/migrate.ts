@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import { type ProjectOptions, projectCommand, readProject } from "../project/project.ts";
-import { findDatabase, localState, migrate } from "./migrations.ts";
+import { findDatabases, localState, migrateAll } from "./migrations.ts";
 
 interface MigrateOptions extends ProjectOptions {
   remote?: boolean;
@@ -14,7 +14,7 @@ export const migrateCommand = projectCommand("migrate")
   .databaseOption()
   .action(async (options: MigrateOptions) => {
     const project = await readProject(options);
-    const database = findDatabase(project, options.database);
+    const databases = findDatabases(project, options.database);
     const local = localState(project, options.persistTo);
-    await migrate(project, database, options.remote ? { kind: "remote" } : local);
+    await migrateAll(project, databases, options.remote ? { kind: "remote" } : local);
   });

@@ -28,6 +28,31 @@ export function findDatabase({ config, configPath }: Project, name?: string): Da
   );
 }
 
+/** Those that are named, or else the first and each other with its `migrations_dir`, and so its tables. */
+export function findDatabases(project: Project, names?: string): DatabaseBinding[] {
+  if (names) return names.split(",").map((name) => findDatabase(project, name.trim()));
+  const first = findDatabase(project);
+  const folderOf = ({ migrations_dir: folder }: DatabaseBinding): string | undefined =>
+    folder && resolve(project.root, folder);
+  const all: DatabaseBinding[] = project.config.d1_databases;
+  const others = all.filter(
+    (one) => one !== first && folderOf(first) && folderOf(one) === folderOf(first),
+  );
+  return [first, ...others];
+}
+
+/** One after another. The first that fails stops it, and running it again takes up the rest. */
+export async function migrateAll(
+  project: Project,
+  databases: readonly DatabaseBinding[],
+  location: Location,
+): Promise<void> {
+  for (const database of databases) {
+    if (databases.length > 1) console.log(`Migrating ${database.binding}`);
+    await migrate(project, database, location);
+  }
+}
+
 /** Where wrangler keeps local data. */
 export function localState({ root }: Project, persistTo?: string): Location & { kind: "local" } {
   return { kind: "local", persistTo: resolve(persistTo ?? join(root, ".wrangler/state")) };

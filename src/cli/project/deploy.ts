@@ -3,7 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { CommandError } from "../exit.ts";
 import { readEnvFiles, type Variables } from "../files/env-file.ts";
-import { type DatabaseBinding, findDatabase, migrate } from "../migrate/migrations.ts";
+import { type DatabaseBinding, findDatabases, migrateAll } from "../migrate/migrations.ts";
 import { deployedSecretNames, ensureDatabase, ensureQueue, queueNames } from "./account.ts";
 import { ensureBucket, namedBuckets } from "./buckets.ts";
 import { settingWarnings, variableWarnings } from "./config-warnings.ts";
@@ -31,7 +31,7 @@ export const deployCommand = projectCommand("deploy")
 /** Each step skips what is already done, so running it again finishes an interrupted deploy. */
 async function deploy(options: DeployOptions): Promise<void> {
   const project = await readProject(options);
-  const database = findDatabase(project, options.database);
+  const databases = findDatabases(project, options.database);
   // Code that does not build must not get its migrations applied.
   await runWrangler(project, ["deploy", "--dry-run"], OFFLINE);
   console.log("The Worker builds.");
@@ -40,13 +40,13 @@ async function deploy(options: DeployOptions): Promise<void> {
   for (const warning of [...settingWarnings(project), ...variableWarnings(project, secretNames)]) {
     console.error(`Warning: ${warning}`);
   }
-  if (options.dryRun) return console.log(plan(project, database));
+  if (options.dryRun) return console.log(plan(project, databases));
 
   // First, so that an account without R2 is left as it was.
   for (const bucket of namedBuckets(project)) await ensureBucket(project, bucket);
-  await ensureDatabase(project, database);
+  for (const database of databases) await ensureDatabase(project, database);
   for (const name of queueNames(project)) await ensureQueue(project, name);
-  await migrate(project, database, { kind: "remote" });
+  await migrateAll(project, databases, { kind: "remote" });
   const { secrets, unset } = missingSecrets(project, deployed);
   const urls = await upload(project, secrets);
 
@@ -63,7 +63,7 @@ async function deploy(options: DeployOptions): Promise<void> {
   for (const url of urls) console.log(`Ingest URL: ${url}${base}/v1/ingest/<source>`);
 }
 
-function plan(project: Project, database: DatabaseBinding): string {
+function plan(project: Project, databases: readonly DatabaseBinding[]): string {
   const secrets = listSecrets(project);
   const names = (generated: boolean): string =>
     secrets
@@ -73,7 +73,9 @@ function plan(project: Project, database: DatabaseBinding): string {
   const buckets = namedBuckets(project).map(({ name }) => name);
   const steps = [
     ...buckets.map((name) => `Create the bucket, if missing: ${name}`),
-    `Create the database, if missing: ${database.database_name ?? database.database_id}`,
+    ...databases.map(
+      (one) => `Create the database, if missing: ${one.database_name ?? one.database_id}`,
+    ),
     `Create the queues, if missing: ${queueNames(project).join(", ")}`,
     "Apply Sluice's new migrations, then yours",
     `Generate these secrets, if missing: ${names(true)}\n   These are yours to supply: ${names(false)}`,

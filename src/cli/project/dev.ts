@@ -5,7 +5,7 @@ import { join, relative, resolve } from "node:path";
 import type { Command } from "commander";
 import { CommandError } from "../exit.ts";
 import { readEnvFiles, type Variables } from "../files/env-file.ts";
-import { findDatabase, localState, migrate } from "../migrate/migrations.ts";
+import { findDatabases, localState, migrateAll } from "../migrate/migrations.ts";
 import { recordLocalServer } from "./local-server.ts";
 import { whenNpmExits } from "./npm-parent.ts";
 import { type Project, type ProjectOptions, projectCommand, readProject } from "./project.ts";
@@ -41,7 +41,7 @@ async function dev(options: DevOptions, wranglerArgs: readonly string[]): Promis
   const givenFiles = options.envFile?.map(existingFile);
   const envFiles = givenFiles ?? [prepareLocalSecrets(project)];
   const state = localState(project, options.persistTo);
-  await migrate(project, findDatabase(project, options.database), state);
+  await migrateAll(project, findDatabases(project, options.database), state);
 
   const args = [
     "dev",

@@ -1,4 +1,5 @@
-import { Client, clientCommand } from "../client/client.ts";
+import { Client } from "../client/client.ts";
+import { clientCommand } from "../client/command.ts";
 import { type ListOptions, printList } from "../client/pages.ts";
 import { EXIT } from "../exit.ts";
 import { type Cell, moment, note, print, report } from "../terminal/output.ts";
@@ -18,6 +19,7 @@ export const deadCommand = clientCommand("dead")
   )
   .argument("[group]", "list the dead letters of this group, oldest first")
   .sourceOption("only groups of this source")
+  .tenantOption()
   .destinationOption("only groups of this destination")
   .periodOptions()
   .limitOption()
@@ -27,8 +29,12 @@ export const deadCommand = clientCommand("dead")
   );
 
 async function listGroups(options: ListOptions): Promise<void> {
-  const { source, destination, from, to, limit } = options;
-  const page = await readGroups(new Client(options), { source, destination, from, to }, limit);
+  const { source, tenant, destination, from, to, limit } = options;
+  const page = await readGroups(
+    new Client(options),
+    { source, tenant, destination, from, to },
+    limit,
+  );
   const rows = page.groups.map(({ group, count, kind, name, newestAt, cause }) => ({
     group,
     count,
@@ -62,5 +68,6 @@ function memberRow(letter: DeadLetterPage["deadLetters"][number]): Record<string
     request: { request },
     delivery: { delivery: key },
   };
-  return { received: moment(letter.receivedAt), ...names[letter.kind], message };
+  const tenant = letter.tenant && { tenant: letter.tenant };
+  return { received: moment(letter.receivedAt), ...tenant, ...names[letter.kind], message };
 }

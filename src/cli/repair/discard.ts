@@ -10,6 +10,7 @@ interface DiscardOptions extends ChangeOptions, Period {
   item?: number;
   delivery?: string;
   group?: string;
+  tenant?: string;
   yes?: boolean;
 }
 
@@ -29,6 +30,7 @@ export const discardCommand = changeCommand("discard")
   )
   .option("--delivery <key>", "a delivery")
   .groupOption("every dead letter of this group")
+  .tenantOption("of the group, only this tenant's", SINGLE)
   .periodOptions(SINGLE)
   .yesOption()
   .examples(

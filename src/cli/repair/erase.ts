@@ -11,6 +11,7 @@ import { counted, note, print, printFields, report } from "../terminal/output.ts
 import { followErasure, showErasure } from "./erasures.ts";
 
 interface SubjectOptions extends ChangeOptions {
+  tenant?: string;
   file?: string;
   hashes?: boolean;
 }
@@ -24,6 +25,7 @@ interface EraseOptions extends SubjectOptions {
 function subjectCommand(name: string): SluiceCommand {
   return changeCommand(name)
     .argument("[subjects...]", "exactly as the sources' `subject` reads them")
+    .tenantOption("whose subjects they are, for sources with tenants")
     .option("-f, --file <file>", "one subject on each line, or - for standard input")
     .option("--hashes", "they are hashes, as an earlier erasure shows them");
 }
@@ -88,8 +90,8 @@ async function erase(given: string[], options: EraseOptions): Promise<void> {
 
 async function subjectsOf(
   given: readonly string[],
-  { file, hashes }: SubjectOptions,
-): Promise<{ subjects?: string[]; hashes?: string[] }> {
+  { file, hashes, tenant }: SubjectOptions,
+): Promise<{ tenant?: string; subjects?: string[]; hashes?: string[] }> {
   const named = new Set(given);
   for await (const { text } of file === undefined ? [] : readLines(await openTextFile(file))) {
     if (named.add(text.trim()).size > MAX_SUBJECTS) break;
@@ -98,7 +100,7 @@ async function subjectsOf(
   if (named.size > MAX_SUBJECTS) {
     throw new CommandError(`Name at most ${counted(MAX_SUBJECTS, "subject")} at a time.`);
   }
-  return hashes ? { hashes: [...named] } : { subjects: [...named] };
+  return { tenant, ...(hashes ? { hashes: [...named] } : { subjects: [...named] }) };
 }
 
 function showPreview({ preview }: AnswerOf<"POST /v1/admin/erasures">): void {

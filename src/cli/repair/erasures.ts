@@ -5,7 +5,8 @@ import {
   PHASE_LABELS,
   searchedOf,
 } from "../../formats/erasure-words.ts";
-import { Client, clientCommand } from "../client/client.ts";
+import { Client } from "../client/client.ts";
+import { clientCommand } from "../client/command.ts";
 import { follow } from "../client/follow.ts";
 import { type ListOptions, printList, readPages } from "../client/pages.ts";
 import type { AnswerOf } from "../client/routes.ts";
@@ -87,6 +88,7 @@ export function showErasure(erasure: Erasure): void {
   printFields({
     Erasure: erasure.erasureId,
     Status: statusOf(erasure),
+    Tenant: erasure.tenant,
     Waits: erasure.waitsFor,
     Error: erasure.error,
     Hashes: hashes.slice(0, SHOWN_HASHES).join(" ") + more,

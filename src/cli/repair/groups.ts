@@ -8,9 +8,13 @@ import { CommandError, EXIT } from "../exit.ts";
 import type { Period } from "../terminal/arguments.ts";
 import { confirm } from "../terminal/confirm.ts";
 import { counted, note, plain } from "../terminal/output.ts";
+import { senderOf } from "../terminal/phrases.ts";
 
 /** The dead letters of one cause. It has a short id, since a cause is hard to quote in a shell. */
-export type Group = { group: string } & ListedGroup;
+export type Group = { group: string; tenant?: string } & ListedGroup;
+
+/** What narrows a group. */
+type Bounds = Period & { tenant?: string };
 
 type ListedGroup = AnswerOf<"GET /v1/admin/dead-letters">["groups"][number];
 export type DeadLetterPage = AnswerOf<"GET /v1/admin/dead-letters/entries">;
@@ -25,20 +29,24 @@ export async function readGroups(
   return { ...page, groups: page.groups.map((group) => ({ group: groupIdOf(group), ...group })) };
 }
 
-export async function findGroup(client: Client, id: string, { from, to }: Period): Promise<Group> {
-  const { groups } = await readGroups(client, { from, to }, Infinity);
+export async function findGroup(
+  client: Client,
+  id: string,
+  { tenant, from, to }: Bounds,
+): Promise<Group> {
+  const { groups } = await readGroups(client, { tenant, from, to }, Infinity);
   const found = groups.find(({ group }) => group === id.toLowerCase());
-  if (found) return found;
+  if (found) return { ...found, tenant };
   throw new CommandError(
     plain(`Group ${id} has no dead letters. \`sluice dead\` lists the groups.`),
   );
 }
 
 /** Selects a group as it was counted, without the dead letters that were received since. */
-export function membersOf(group: Group): Pick<Group, "kind" | "name" | "cause"> & Period {
-  const { kind, name, cause, oldestAt, newestAt } = group;
+export function membersOf(group: Group): Pick<Group, "kind" | "name" | "cause"> & Bounds {
+  const { kind, name, cause, tenant, oldestAt, newestAt } = group;
   const to = isoTime(Date.parse(newestAt) + 1);
-  return { kind, name, cause, from: oldestAt, to };
+  return { kind, name, cause, tenant, from: oldestAt, to };
 }
 
 type Confirmed = ReturnType<typeof membersOf> & { failedBy: string; atMost: number };
@@ -47,6 +55,7 @@ interface Pass {
   changed: number;
   queued?: number;
   hasMore: boolean;
+  unreachable?: string[];
 }
 
 /** Asks, and changes the dead letters that the question counted and no others, in as many calls as it takes. */
@@ -80,11 +89,11 @@ export function readMembers(client: Client, group: Group, limit: number): Promis
 }
 
 /** "3 rejected items of readings (invalid at /value: …)". */
-export function describeGroup({ kind, name, cause, count }: Group): string {
+export function describeGroup({ kind, name, cause, count, tenant }: Group): string {
   const members = {
     item: `${counted(count, "rejected item")} of`,
     request: `${counted(count, "dead request")} of`,
     delivery: `${counted(count, "delivery", "deliveries")} to`,
   };
-  return `${members[kind]} ${name} (${cause})`;
+  return `${members[kind]} ${senderOf({ source: name, tenant })} (${cause})`;
 }

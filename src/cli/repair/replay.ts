@@ -17,6 +17,7 @@ type StartedReplay = AnswerOf<"POST /v1/admin/replays">;
 
 interface ReplayOptions extends ChangeOptions, Period {
   source?: string;
+  tenant?: string;
   request?: string[];
   group?: string;
   includeIgnored?: boolean;
@@ -36,6 +37,7 @@ export const replayCommand = changeCommand("replay")
   )
   .addArgument(new Argument("<mode>").choices(REPLAY_MODES))
   .sourceOption("only this source")
+  .tenantOption()
   .periodOptions()
   .option("--request <requestIds...>", "only these requests")
   .groupOption("retry only this group", ["source", "includeIgnored"])
@@ -79,8 +81,9 @@ async function replay(mode: Mode, options: ReplayOptions): Promise<void> {
 }
 
 async function scopeOf(client: Client, mode: Mode, options: ReplayOptions): Promise<Scope> {
-  const { source, from, to, request: requestIds, includeIgnored } = options;
-  if (options.group === undefined) return { mode, source, from, to, requestIds, includeIgnored };
+  const { source, tenant, from, to, request: requestIds, includeIgnored } = options;
+  if (options.group === undefined)
+    return { mode, source, tenant, from, to, requestIds, includeIgnored };
   if (mode !== "retry") throw new CommandError("--group is for `sluice replay retry`.");
   const { kind, name, ...members } = membersOf(await findGroup(client, options.group, options));
   if (kind !== "delivery") return { mode, source: name, requestIds, ...members };

@@ -1,5 +1,6 @@
 import { type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
-import { Client, clientCommand } from "../client/client.ts";
+import { Client } from "../client/client.ts";
+import { clientCommand } from "../client/command.ts";
 import { follow } from "../client/follow.ts";
 import { type ListOptions, printList, readPages } from "../client/pages.ts";
 import type { AnswerOf } from "../client/routes.ts";
@@ -81,6 +82,7 @@ export function showReplay(replay: Replay): void {
   const { source, from, to, requestIds, cause, includeIgnored, done, total } = replay;
   const conditions = [
     source ?? "every source",
+    replay.tenant && `for ${replay.tenant}`,
     from && `from ${moment(from)}`,
     to && `before ${moment(to)}`,
     requestIds && counted(requestIds.length, "named request"),

@@ -9,6 +9,7 @@ type Resent = AnswerOf<"POST /v1/admin/dead-letters/resend"> & { remarks?: strin
 
 interface ResendOptions extends ChangeOptions {
   group?: string;
+  tenant?: string;
   yes?: boolean;
 }
 
@@ -20,6 +21,7 @@ export const resendCommand = changeCommand("resend")
   )
   .argument("[key]", "a delivery's Idempotency-Key")
   .groupOption("every delivery of this group")
+  .tenantOption("of the group, only this tenant's")
   .yesOption()
   .examples('sluice resend KEY -r "They lost it"', 'sluice resend -g GROUP -r "Outage is over"')
   .action(resend);
@@ -49,7 +51,7 @@ async function resendGroup(
   change: Change,
   options: ResendOptions,
 ): Promise<Resent> {
-  const group = await findGroup(client, options.group ?? "", {});
+  const group = await findGroup(client, options.group ?? "", { tenant: options.tenant });
   if (group.kind !== "delivery") {
     throw new CommandError("That group is not of deliveries. Use `sluice replay retry --group`.");
   }

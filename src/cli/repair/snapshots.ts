@@ -1,22 +1,25 @@
 import { type ChangeOptions, changeCommand, changeOf } from "../client/change.ts";
-import { Client, clientCommand } from "../client/client.ts";
+import { Client } from "../client/client.ts";
+import { clientCommand } from "../client/command.ts";
 import { type ListOptions, printList, readPages } from "../client/pages.ts";
 import { moment, print, report } from "../terminal/output.ts";
+import { senderOf } from "../terminal/phrases.ts";
 
 export const snapshotsCommand = clientCommand("snapshots")
   .summary("list the snapshots whose deletes are held")
   .description("Lists the snapshots that have deleted nothing, and why, newest first.")
   .sourceOption("only this source")
+  .tenantOption()
   .limitOption()
   .examples("sluice snapshots --source products")
   .action(async (options: ListOptions) => {
     const paging = { list: "snapshots", limit: options.limit } as const;
-    const query = { source: options.source };
+    const query = { source: options.source, tenant: options.tenant };
     const page = await readPages(new Client(options), "GET /v1/admin/snapshots", query, paging);
-    const rows = page.snapshots.map(({ receivedAt, requestId, source, snapshot }) => ({
+    const rows = page.snapshots.map(({ receivedAt, requestId, snapshot, ...request }) => ({
       received: moment(receivedAt),
       request: requestId,
-      source,
+      source: senderOf(request),
       why: snapshot?.hold?.message,
     }));
     report(options, page, () => printList("held snapshots", page, rows));

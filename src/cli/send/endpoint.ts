@@ -43,7 +43,13 @@ export async function findEndpoint(
     );
   }
   const found = { source, format, keptHeaders: format.headers.filter((it) => it in headers) };
-  const secret = secrets[0]?.name ?? "";
+  // That source's secret signs the keys, and is no token.
+  if (format.tenants === "keys" && !givenToken && !headers.authorization) {
+    throw new CommandError(
+      `${source} takes a tenant's API key. Set SLUICE_SOURCE_TOKEN to one from \`sluice issue-key\`.`,
+    );
+  }
+  const secret = format.tenants === "keys" ? "" : (secrets[0]?.name ?? "");
   const token = givenToken || client.secrets[secret];
   if (token && auth !== "open") return { ...found, proof: proofOf(tokenPlace ?? undefined, token) };
   if (auth === "open" || Object.keys(headers).length > 0) return { ...found, proof: {} };

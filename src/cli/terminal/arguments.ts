@@ -19,6 +19,10 @@ export class SluiceCommand extends Command {
     return this.option("-s, --source <name>", description, (name) => name.toLowerCase());
   }
 
+  tenantOption(description = "only this tenant's", conflicts: string[] = []): this {
+    return this.addOption(new Option("-t, --tenant <name>", description).conflicts(conflicts));
+  }
+
   destinationOption(description: string): this {
     return this.option("-d, --destination <name>", description);
   }
@@ -44,8 +48,9 @@ export class SluiceCommand extends Command {
     return this.option("--wait <seconds>", description, wholeNumber, 60);
   }
 
-  databaseOption(): this {
-    const description = "the D1 binding, if there are several and it is not DB";
+  databaseOption(
+    description = "these D1 bindings, with commas between (default: DB, and all with its migrations_dir)",
+  ): this {
     return this.option("--database <binding>", description);
   }
 

@@ -47,3 +47,8 @@ export function snapshotOf(snapshot: NonNullable<Receipt["snapshot"]>, requestId
     ? `The snapshot is ${status}, and has deleted ${extent}.`
     : `The snapshot would be ${status}, and delete ${extent}.`;
 }
+
+/** "meters for acme", or the source alone if it has no tenants. */
+export function senderOf({ source, tenant }: { source: string; tenant?: string }): string {
+  return tenant ? `${source} for ${tenant}` : source;
+}

@@ -25,6 +25,7 @@ interface DrillOptions extends ProjectOptions {
   header?: Record<string, string>;
   migrations?: string;
   seed?: string;
+  tenant?: string;
   json?: boolean;
 }
 
@@ -43,7 +44,8 @@ export const drillCommand = projectCommand("drill")
   )
   .option("--seed <file>", "SQL that inserts the rows from which every run starts")
   .headerOption()
-  .databaseOption()
+  .tenantOption("whose samples they are, if a source has tenants (default: 1)")
+  .databaseOption("the D1 binding, if there are several and it is not DB")
   .option("--migrations <folder>", "make the tables from these migrations, such as another app's")
   .option("--json", "print JSON, for scripts")
   .examples(
@@ -76,7 +78,7 @@ async function readSample(
 ): Promise<DrillInput> {
   // One character past the limit is enough for the Worker to refuse it.
   const body = await readText(await openTextFile(path), MAX_BODY_BYTES + 1);
-  return { source, body, headers: options.header ?? {} };
+  return { source, tenant: options.tenant, body, headers: options.header ?? {} };
 }
 
 function show(answer: DrillReport): void {

@@ -1,7 +1,8 @@
 import { MAX_ITEMS } from "../../base/limits.ts";
 import { describeCall } from "../../formats/delivery.ts";
 import { SUBJECT_REMARKS } from "../../formats/erasure-words.ts";
-import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
+import { Client, type ClientOptions } from "../client/client.ts";
+import { clientCommand } from "../client/command.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { findSource } from "../client/sources.ts";
 import { EXIT } from "../exit.ts";
@@ -15,6 +16,7 @@ type PreviewItem = AnswerOf<"POST /v1/admin/sources/{source}/preview">["items"][
 
 interface PreviewOptions extends ClientOptions {
   source?: string;
+  tenant?: string;
   header?: Record<string, string>;
   limit: number;
 }
@@ -27,6 +29,7 @@ export const previewCommand = clientCommand("preview")
   )
   .argument("<file>", "NDJSON, JSON or CSV, or - for standard input")
   .sourceOption()
+  .tenantOption("whose file it is, if the source has tenants")
   .headerOption()
   .option("-n, --limit <items>", "how many items to try, up to 1,000", wholeNumber, 100)
   .examples(
@@ -43,7 +46,7 @@ async function preview(filePath: string, options: PreviewOptions): Promise<void>
   const batch = await file.head(Math.min(options.limit || Infinity, MAX_ITEMS));
   const answer = await client.call(
     "POST /v1/admin/sources/{source}/preview",
-    { source: source.name },
+    { source: source.name, tenant: options.tenant },
     { body: batch.body, headers: batch.headers },
   );
   const items = answer.items.map((item) => {

@@ -2,7 +2,8 @@ import { writeFile } from "node:fs/promises";
 import { messageOf } from "../../base/errors.ts";
 import { stringifyJson } from "../../base/json.ts";
 import { limitsInWords, MAX_BODY_BYTES, MAX_EXPORT_ITEMS } from "../../base/limits.ts";
-import { Client, type ClientOptions, clientCommand } from "../client/client.ts";
+import { Client, type ClientOptions } from "../client/client.ts";
+import { clientCommand } from "../client/command.ts";
 import type { AnswerOf } from "../client/routes.ts";
 import { findSource } from "../client/sources.ts";
 import { CommandError, EXIT } from "../exit.ts";
@@ -17,6 +18,7 @@ const KINDS = ["missing", "differing", "extra", "unprocessed", "rejected"] as co
 
 interface ReconcileOptions extends ClientOptions {
   source?: string;
+  tenant?: string;
   header?: Record<string, string>;
   table?: string;
   from?: string[];
@@ -34,6 +36,7 @@ export const reconcileCommand = clientCommand("reconcile")
   )
   .argument("<file>", "NDJSON, JSON or CSV as the source takes it, or - for standard input")
   .sourceOption()
+  .tenantOption("whose export it is, if the source has tenants")
   .option("--table <table>", "also list this table's rows that the export lacks")
   .option("--from <column=value>", "only rows from this key part on; may be repeated", repeated)
   .option("--to <column=value>", "only rows up to and with this key part; likewise", repeated)
@@ -58,9 +61,10 @@ async function reconcile(filePath: string, options: ReconcileOptions): Promise<v
         "without. Split it by key, so that all the items about one row stay in one part.",
     );
   }
+  const { tenant, table, from, to } = options;
   const { resend, ...answer } = await client.call(
     "POST /v1/admin/sources/{source}/reconcile",
-    { source: source.name, table: options.table, from: options.from, to: options.to },
+    { source: source.name, tenant, table, from, to },
     { body: batch.body, headers: batch.headers },
   );
   answer.rejected = answer.rejected.map((it) => atFileLine(it, batch.items[it.index]?.line));

@@ -7,12 +7,12 @@ import {
   discardItem,
   discardRequest,
 } from "../../admin/dead-letters/discard.ts";
+import { readGroup } from "../../admin/dead-letters/groups.ts";
 import { groupSchema } from "../../admin/dead-letters/list-dead-letters.ts";
 import { resendGroup } from "../../admin/dead-letters/resend-group.ts";
-import { selectGroup } from "../../admin/dead-letters/sql.ts";
-import { periodFields, timeSchema } from "../../admin/page.ts";
+import { periodFields, tenantSchema, timeSchema } from "../../admin/page.ts";
 import { itemRefSchema, requestRefSchema } from "../../admin/requests/read-payload.ts";
-import { ok, type Result } from "../../base/errors.ts";
+import { ok, type Result, refuse } from "../../base/errors.ts";
 import { whyLeft } from "../../base/group-outcome.ts";
 import { isoTime } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
@@ -36,7 +36,7 @@ interface GroupChange {
   ): Promise<Result<{ discarded?: number; resent?: number; queued?: number; hasMore: boolean }>>;
 }
 
-const anyGroup = groupSchema.extend(periodFields);
+const anyGroup = groupSchema.extend({ tenant: tenantSchema.optional(), ...periodFields });
 
 const GROUP_CHANGES: GroupChange[] = [
   {
@@ -120,7 +120,13 @@ function addGroupChange(pages: Pages, { verb, effect, done, target, make }: Grou
     section: "Dead letters",
     target,
     async ask(context, group) {
-      const seen = await context.db.first(selectGroup(group));
+      const read = await readGroup(context, group);
+      if (!read.ok) return read;
+      const { group: seen, unreachable } = read.value;
+      if (unreachable) {
+        const remedy = "Narrow the group to a tenant that lives elsewhere, or wait.";
+        return refuse("unavailable", `No answer came from ${unreachable.join(", ")}. ${remedy}`);
+      }
       const facts = <GroupFacts group={group} />;
       const backTo = link("/dead-letters/group", groupQuery(group));
       if (!seen || seen.queued === seen.count) {

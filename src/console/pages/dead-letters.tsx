@@ -33,9 +33,10 @@ const LETTER_COLUMNS: Column<DeadLetter>[] = [
   {
     head: "Message",
     kind: "prose",
-    cell: ({ message, eventId }) => (
+    cell: ({ message, eventId, tenant }) => (
       <>
         {message}
+        {tenant && <small>tenant {tenant}</small>}
         {eventId && (
           <small>
             event <a href={searchLink(eventId)}>{eventId}</a>
@@ -97,14 +98,16 @@ export function addDeadLetters(pages: Pages): void {
   );
 }
 
-/** A group that was counted within a period is opened, retried and discarded within it too. */
-function groupColumns({ from, to }: Partial<Group>): Column<GroupPage["groups"][number]>[] {
+/** A group is opened, retried and discarded within the bounds in which it was counted. */
+function groupColumns({ tenant, from, to }: Partial<Group>): Column<GroupPage["groups"][number]>[] {
   return [
     {
       head: "Cause",
       kind: "prose",
       cell: (group) => (
-        <a href={link("/dead-letters/group", groupQuery({ ...group, from, to }))}>{group.cause}</a>
+        <a href={link("/dead-letters/group", groupQuery({ ...group, tenant, from, to }))}>
+          {group.cause}
+        </a>
       ),
     },
     { head: "Where", cell: (group) => <GroupOwner group={group} /> },
@@ -123,7 +126,7 @@ function groupColumns({ from, to }: Partial<Group>): Column<GroupPage["groups"][
     {
       head: "Actions",
       kind: "actions",
-      cell: (group) => <GroupActions group={{ ...group, from, to }} />,
+      cell: (group) => <GroupActions group={{ ...group, tenant, from, to }} />,
     },
   ];
 }

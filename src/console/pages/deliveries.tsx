@@ -18,7 +18,14 @@ import { Page, PROGRESS_REFRESH_SECONDS, REFRESH_SECONDS } from "../parts/page.t
 import { addView } from "../parts/routes.tsx";
 import { PagedTable } from "../parts/table.tsx";
 import { Blocker, deliveryEntries, markerOf, StoredReply, Timeline } from "../parts/timeline.tsx";
-import { Badge, DeliveryLink, ItemLink, Moment, SubjectLink } from "../parts/values.tsx";
+import {
+  Badge,
+  DeliveryLink,
+  ItemLink,
+  Moment,
+  SubjectLink,
+  TenantLink,
+} from "../parts/values.tsx";
 
 const SHOWN_BODY_CHARS = 16_000;
 const CUT_BODY = "This is only its start. `sluice deliveries KEY` prints all of it.";
@@ -105,6 +112,7 @@ export const DeliveryFacts: FC<{ delivery: FullDelivery }> = ({ delivery }) => {
           </>
         ),
         Destination: <SubjectLink kind="destination" name={delivery.destination} />,
+        Tenant: delivery.tenant && <TenantLink tenant={delivery.tenant} />,
         Name: delivery.name,
         Call: <code>{requestLineOf(delivery)}</code>,
         "Order key": orderKey && <code>{orderKey}</code>,

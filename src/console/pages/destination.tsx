@@ -7,7 +7,8 @@ import {
 import { describeSources } from "../../admin/sources/describe-sources.ts";
 import { refuse } from "../../base/errors.ts";
 import { MINUTE_MS } from "../../base/time.ts";
-import { type SourceStatus, status } from "../../monitor/status.ts";
+import { status } from "../../monitor/status.ts";
+import type { SourceStatus } from "../../monitor/status-schema.ts";
 import { type Pages, queryOf } from "../context.ts";
 import { counted, formatDuration, formatNumber, formatShare } from "../format.ts";
 import { link } from "../links.ts";

@@ -23,9 +23,10 @@ const COLUMNS: Column<Check>[] = [
   {
     head: "Finding",
     kind: "prose",
-    cell: ({ detail, remedy }) => (
+    cell: ({ detail, remedy, databases }) => (
       <>
         {detail}
+        {databases && <small>In {databases.join(", ")}</small>}
         {remedy && <small>{remedy}</small>}
       </>
     ),

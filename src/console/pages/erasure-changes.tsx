@@ -15,6 +15,7 @@ import { counted, formatNumber } from "../format.ts";
 import { erasureLink, link } from "../links.ts";
 import { Card, Facts, Notice } from "../parts/blocks.tsx";
 import { Field, Option } from "../parts/field.tsx";
+import { TenantField } from "../parts/filters.tsx";
 import { addChange, impossible, type Question } from "../parts/routes.tsx";
 
 // Subjects travel only in the body of a POST, since addresses end up in logs and histories.
@@ -121,17 +122,17 @@ async function subjectsOf(context: Context, erasureId: string): Promise<Result<N
   return found.ok ? ok({ hashes: found.value.hashes }) : found;
 }
 
-function subjectsIn({ subjects = "", areHashes }: Fields): Result<NamedSubjects> {
+function subjectsIn({ subjects = "", areHashes, tenant }: Fields): Result<NamedSubjects> {
   const lines = [...new Set(subjects.split("\n").map((line) => line.trim()))].filter(Boolean);
   if (lines.length === 0 || lines.length > MAX_SUBJECTS) {
     const fault = `Name from 1 to ${formatNumber(MAX_SUBJECTS)} subjects.`;
     return refuseField("invalid_request", "subjects", fault);
   }
-  const named = areHashes ? { hashes: lines } : { subjects: lines };
+  const named = { tenant, ...(areHashes ? { hashes: lines } : { subjects: lines }) };
   const { data, error } = z.object(subjectFields).safeParse(named);
-  return data
-    ? ok(data)
-    : refuseField("invalid_request", "subjects", `${error.issues[0]?.message}`);
+  if (data) return ok(data);
+  const { path = [], message = "" } = error.issues[0] ?? {};
+  return refuseField("invalid_request", path[0] === "tenant" ? "tenant" : "subjects", message);
 }
 
 const SubjectFields: FC = () => (
@@ -143,6 +144,7 @@ const SubjectFields: FC = () => (
       hint="One on each line, exactly as your sources name them. Sluice keeps only their hashes."
       required
     />
+    <TenantField hint="Whose subjects they are. Leave it empty for sources without tenants." />
     <Option name="areHashes">These are hashes, as an earlier erasure shows them</Option>
   </>
 );

@@ -70,6 +70,7 @@ export function addErasures(pages: Pages): void {
             <Facts
               of={{
                 Id: <code>{erasureId}</code>,
+                Tenant: erasure.tenant,
                 By: erasure.actor,
                 Reason: erasure.reason,
                 Searched: searchedOf(erasure.searched),

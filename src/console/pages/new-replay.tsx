@@ -11,7 +11,7 @@ import { capitalised, counted } from "../format.ts";
 import { link, replayLink } from "../links.ts";
 import { Card } from "../parts/blocks.tsx";
 import { Option, OtherFaults } from "../parts/field.tsx";
-import { Period, SubjectChoice } from "../parts/filters.tsx";
+import { Period, SubjectChoice, TenantField } from "../parts/filters.tsx";
 import { Page } from "../parts/page.tsx";
 import { parse } from "../parts/refusal.tsx";
 import { Pruned, ReplayErrors, ScopeFacts } from "../parts/replay.tsx";
@@ -31,7 +31,7 @@ const EFFECTS = {
 };
 
 const scopeSchema = startReplaySchema
-  .pick({ mode: true, source: true, from: true, to: true, cause: true })
+  .pick({ mode: true, source: true, tenant: true, from: true, to: true, cause: true })
   .extend({ requestId: requestIdSchema.optional(), includeIgnored: z.stringbool().optional() })
   .transform(({ requestId, ...scope }) => ({
     ...scope,
@@ -98,6 +98,7 @@ const NewReplay: FC = () => (
         ))}
         <div class="filters">
           <SubjectChoice kind="source" />
+          <TenantField />
           <Period />
         </div>
         <Option name="includeIgnored">In a retry, run ignored items again too</Option>

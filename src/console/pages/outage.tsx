@@ -1,5 +1,7 @@
 import type { MiddlewareHandler } from "hono";
+import { databaseOf } from "../../admin/databases.ts";
 import { SECOND_MS } from "../../base/time.ts";
+import { hasSeveralDatabases } from "../../define/config.ts";
 import type { Context } from "../../engine/context.ts";
 import { askDatabase, READ_PATIENCE_MS } from "../../monitor/ask-database.ts";
 import { outageStatusOf } from "../../monitor/outage-status.ts";
@@ -18,15 +20,17 @@ const SLOW_PAGE_MS = 3 * SECOND_MS;
 /** With a bucket, any page that D1 fails or holds up gives way to what is known without D1. */
 export const showOutage: MiddlewareHandler<ConsoleEnv> = async (c, next) => {
   const { context } = c.env;
-  if (!context.bucket || c.req.method !== "GET") return next();
+  // Of several databases, only a request's pages rest on one. The others name any that is away.
+  const restsOnOne = !hasSeveralDatabases(context.config) || /\/requests\/./.test(c.req.path);
+  if (!context.bucket || !restsOnOne || c.req.method !== "GET") return next();
   const page = next().then(() => (c.error ? "failed" : "shown"));
   if (!(await isHeldUpByOutage(context, page))) return;
 
-  const { at, concerns, spool } = outageStatusOf(await readSpool(context), context.now());
+  const { at, concerns, spool } = outageStatusOf(context, await readSpool(context));
   c.status(503);
   c.res = await c.render(
     <Page
-      title="D1 does not answer"
+      title={`${databaseOf(context).database ?? "D1"} does not answer`}
       lead={
         <>
           As of <Moment at={at} /> UTC. The page that you asked for comes back when D1 does.

@@ -1,7 +1,8 @@
 import type { FC } from "hono/jsx";
 import prettyBytes from "pretty-bytes";
 import { series } from "../../monitor/series.ts";
-import { type Status, status } from "../../monitor/status.ts";
+import { status } from "../../monitor/status.ts";
+import type { Status } from "../../monitor/status-schema.ts";
 import type { Pages } from "../context.ts";
 import { counted, formatShare } from "../format.ts";
 import { link } from "../links.ts";
@@ -15,6 +16,18 @@ import { destinationsOf, Lag, lastActivityOf, type Subject, sourcesOf } from "..
 import { type Column, Table } from "../parts/table.tsx";
 import { Ago, Badge, Count, Moment, SubjectLink } from "../parts/values.tsx";
 
+const DATABASE_COLUMNS: Column<NonNullable<Status["databases"]>[number]>[] = [
+  { head: "Database", cell: ({ name }) => <code>{name}</code> },
+  { head: "State", cell: ({ isUp }) => <Badge state={isUp ? "up" : "down"} /> },
+  { head: "Size", kind: "number", cell: ({ bytes }) => bytes !== null && prettyBytes(bytes) },
+  {
+    head: "Backlog",
+    kind: "number",
+    cell: ({ backlog }) => backlog !== null && <Count value={backlog} />,
+  },
+  { head: "Last sweep", kind: "number", cell: ({ isUp, sweptAt }) => isUp && <Ago at={sweptAt} /> },
+];
+
 export function addOverview(pages: Pages): void {
   pages.get("/", async (c) => {
     const span = spanOf(c);
@@ -23,7 +36,9 @@ export function addOverview(pages: Pages): void {
       series(c.env.context, { span }),
     ]);
     const isHolding = Boolean(now.spool?.requests);
-    const isNew = !isHolding && now.sources.every(({ lastRequestAt }) => lastRequestAt === null);
+    const isWhole = now.databases?.every(({ isUp }) => isUp) ?? true;
+    const isNew =
+      isWhole && !isHolding && now.sources.every(({ lastRequestAt }) => lastRequestAt === null);
     return c.render(
       <Page
         title="Overview"
@@ -44,6 +59,11 @@ export function addOverview(pages: Pages): void {
         )}
         <Subjects title="Source" subjects={sourcesOf(now)} />
         <Subjects title="Destination" subjects={destinationsOf(now)} />
+        {now.databases && (
+          <Card>
+            <Table rows={now.databases} columns={DATABASE_COLUMNS} />
+          </Card>
+        )}
       </Page>,
     );
   });
@@ -51,8 +71,8 @@ export function addOverview(pages: Pages): void {
 
 const AsOf: FC<{ status: Status }> = ({ status }) => (
   <>
-    As of <Moment at={status.at} /> UTC · last sweep <Ago at={status.sweptAt} /> · database{" "}
-    {prettyBytes(status.databaseBytes)}
+    As of <Moment at={status.at} /> UTC · last sweep <Ago at={status.sweptAt} /> ·{" "}
+    {status.databases ? "databases" : "database"} {prettyBytes(status.databaseBytes)}
   </>
 );
 

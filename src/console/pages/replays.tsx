@@ -61,7 +61,10 @@ export function addReplays(pages: Pages): void {
           {replay.mode === "retry" && (outcomes.rejected > 0 || stateOf(replay) === "partial") && (
             <p>
               What failed again is among the{" "}
-              <a href={link("/dead-letters", { source: replay.source })}>dead letters</a>.
+              <a href={link("/dead-letters", { source: replay.source, tenant: replay.tenant })}>
+                dead letters
+              </a>
+              .
             </p>
           )}
         </Card>

@@ -1,6 +1,7 @@
 import type { FC } from "hono/jsx";
 import prettyBytes from "pretty-bytes";
 import { z } from "zod";
+import { databaseOf } from "../../admin/databases.ts";
 import { cursorSchema } from "../../admin/page.ts";
 import {
   downloadPayload,
@@ -29,7 +30,7 @@ import { REJECTIONS_PER_PAGE, Rejections, readRepairs } from "../parts/rejection
 import { SpooledRequestPage } from "../parts/spool.tsx";
 import { Pager, Table } from "../parts/table.tsx";
 import { attemptEntry, ReplyTo, Timeline } from "../parts/timeline.tsx";
-import { Ago, Badge, Count, Moment, SubjectLink } from "../parts/values.tsx";
+import { Ago, Badge, Count, Moment, Sender } from "../parts/values.tsx";
 import { SnapshotCard } from "./snapshots.tsx";
 
 /** It bounds the page, whatever the size of the payload. */
@@ -52,7 +53,7 @@ export function addRequest(pages: Pages): void {
     const request = await locateRequest(context, input.value.requestId);
     if (!request) return showRefusal(c, NO_SUCH_REQUEST);
     if (request.isSpooled) return c.render(<SpooledRequestPage request={request} />);
-    const { id, source, status, sizeBytes } = request;
+    const { id, status, sizeBytes } = request;
     const { cursor: errorsAfter, deliveriesAfter } = input.value;
     const receipt = await receiptOf(context, request, { errorsAfter, deliveriesAfter });
     const repairs = await readRepairs(context, request.seq, receipt);
@@ -73,8 +74,7 @@ export function addRequest(pages: Pages): void {
         section="Requests"
         lead={
           <>
-            <Badge state={status} /> to <SubjectLink kind="source" name={source} />,{" "}
-            <Ago at={receipt.receivedAt} />
+            <Badge state={status} /> to <Sender of={request} />, <Ago at={receipt.receivedAt} />
           </>
         }
         actions={
@@ -111,6 +111,7 @@ export function addRequest(pages: Pages): void {
                 Finished: receipt.finishedAt && <Moment at={receipt.finishedAt} />,
                 "Next attempt": receipt.nextAttemptAt && <Ago at={receipt.nextAttemptAt} />,
                 Size: prettyBytes(sizeBytes),
+                Database: databaseOf(context).database,
               }}
             />
           </Card>

@@ -7,11 +7,11 @@ import { FirstRequest } from "../parts/first-request.tsx";
 import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
 import { addView } from "../parts/routes.tsx";
 import { type Column, PagedTable } from "../parts/table.tsx";
-import { Badge, Moment, Outcomes, RequestLink, SubjectLink } from "../parts/values.tsx";
+import { Badge, Moment, Outcomes, RequestLink, Sender } from "../parts/values.tsx";
 
 const COLUMNS: Column<RequestSummary>[] = [
   { head: "Request", cell: ({ requestId }) => <RequestLink id={requestId} /> },
-  { head: "Source", cell: ({ source }) => <SubjectLink kind="source" name={source} /> },
+  { head: "Source", kind: "prose", cell: (row) => <Sender of={row} /> },
   { head: "Status", cell: ({ status }) => <Badge state={status} /> },
   { head: "Items", kind: "number", cell: ({ counts }) => formatNumber(counts.received) },
   { head: "Outcomes", kind: "prose", cell: ({ counts }) => <Outcomes counts={counts} /> },

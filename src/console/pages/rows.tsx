@@ -1,17 +1,19 @@
 import type { FC, PropsWithChildren } from "hono/jsx";
+import { useRequestContext } from "hono/jsx-renderer";
 import { z } from "zod";
-import { distinctTargets, targetsOf } from "../../admin/rows/name-row.ts";
+import { distinctTargets, type TypedRowName, targetsOf } from "../../admin/rows/name-row.ts";
 import { resetStamp } from "../../admin/rows/reset-stamp.ts";
 import type { RowKey } from "../../admin/rows/show-rows.ts";
 import { type RowTrace, traceRow } from "../../admin/rows/trace-row.ts";
 import { ok, type Result, refuse } from "../../base/errors.ts";
 import type { TargetTable } from "../../define/target-table.ts";
 import type { Context } from "../../engine/context.ts";
-import type { Pages } from "../context.ts";
+import type { ConsoleEnv, Pages } from "../context.ts";
 import { counted } from "../format.ts";
-import { KEY_FIELD_PREFIX, link, rowLink, searchLink } from "../links.ts";
+import { KEY_FIELD_PREFIX, link, type RowAddress, rowLink, searchLink } from "../links.ts";
 import { Button, Card, Empty, Facts } from "../parts/blocks.tsx";
 import { Field, Hidden, OtherFaults } from "../parts/field.tsx";
+import { Choice } from "../parts/filters.tsx";
 import { Page } from "../parts/page.tsx";
 import { noteRefusal, RefusalNotice, showRefusal } from "../parts/refusal.tsx";
 import { addChange } from "../parts/routes.tsx";
@@ -27,7 +29,13 @@ const TARGET_COLUMNS: Column<TargetTable>[] = [
 const addressSchema = z
   .object({ table: z.string("Choose a table.") })
   .catchall(z.string())
-  .transform(({ table, ...fields }): RowKey => ({ table, key: keyIn(fields) }));
+  .transform(
+    ({ table, ...fields }): RowAddress => ({
+      table,
+      key: keyIn(fields),
+      database: fields.database || undefined,
+    }),
+  );
 
 export function addRows(pages: Pages): void {
   pages.get("/rows", async (c) => {
@@ -46,7 +54,7 @@ export function addRows(pages: Pages): void {
     const found = await traceRow(context, typedName(address));
     if (found.ok) return c.render(<Lookup table={table} trace={found.value} />);
     const faults = Object.entries(found.faults ?? {}).map(([column, fault]) => [
-      KEY_FIELD_PREFIX + column,
+      column in address.key ? KEY_FIELD_PREFIX + column : column,
       fault,
     ]);
     noteRefusal(c, { ...found, faults: Object.fromEntries(faults) });
@@ -99,7 +107,7 @@ export function addRows(pages: Pages): void {
 /** A write that came after the question may be the right one, and must keep its stamp. */
 async function checkUnchanged(
   context: Context,
-  row: RowKey,
+  row: RowAddress,
   shown?: string,
 ): Promise<Result<void>> {
   const found = await traceRow(context, typedName(row));
@@ -119,8 +127,8 @@ function keyIn(fields: Record<string, string>): RowKey["key"] {
   );
 }
 
-function typedName({ table, key }: RowKey): { table: string; key: string[] } {
-  return { table, key: Object.entries(key).map(([column, value]) => `${column}=${value}`) };
+function typedName({ key, ...row }: RowAddress): TypedRowName {
+  return { ...row, key: Object.entries(key).map(([column, value]) => `${column}=${value}`) };
 }
 
 function keyColumnsOf({ keyOrder }: TargetTable): string[] {
@@ -148,6 +156,7 @@ const Targets: FC<{ all: readonly TargetTable[] }> = ({ all }) => (
 
 const Lookup: FC<PropsWithChildren<{ table: TargetTable; trace?: RowTrace }>> = (lookup) => {
   const { table, trace } = lookup;
+  const { bindings } = useRequestContext<ConsoleEnv>().env.context.config.databases;
   return (
     <Page
       title="Row of"
@@ -163,13 +172,18 @@ const Lookup: FC<PropsWithChildren<{ table: TargetTable; trace?: RowTrace }>> = 
         {keyColumnsOf(table).map((column) => (
           <Field name={KEY_FIELD_PREFIX + column} label={column} required />
         ))}
+        {bindings.length > 1 && !table.tenant && <Choice name="database" of={bindings} />}
         <button type="submit">Look up</button>
       </form>
       <OtherFaults />
       {lookup.children}
       {trace && (
         <>
-          <Card title="As it stands" padded>
+          <Card
+            title="As it stands"
+            aside={trace.database && <small>In {trace.database}</small>}
+            padded
+          >
             <RowCells trace={trace} />
           </Card>
           <Card title="Last written by" aside={<small>Times are UTC</small>}>

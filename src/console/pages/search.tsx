@@ -1,11 +1,14 @@
 import type { FC } from "hono/jsx";
 import type { Match } from "../../admin/trace/match-ids.ts";
 import { type Trace, trace, traceInputSchema } from "../../admin/trace/trace.ts";
+import { hasTenants } from "../../define/config.ts";
 import { type Pages, queryOf } from "../context.ts";
 import { capitalised, counted } from "../format.ts";
 import { deliveryLink, link, replayLink, requestLink, searchLink } from "../links.ts";
 import { traceEntries } from "../parts/arrivals.tsx";
 import { Card, Empty, Notice } from "../parts/blocks.tsx";
+import { Hidden } from "../parts/field.tsx";
+import { TenantField } from "../parts/filters.tsx";
 import { Page } from "../parts/page.tsx";
 import { parse, showRefusal } from "../parts/refusal.tsx";
 import { RowCells, RowName, Writer } from "../parts/rows.tsx";
@@ -33,15 +36,16 @@ const MATCH_COLUMNS: Column<Match>[] = [
 
 export function addSearch(pages: Pages): void {
   pages.get("/search", async (c) => {
-    const { q, cursor } = queryOf(c);
+    const { q, tenant, cursor } = queryOf(c);
     if (q === undefined) {
       const lead = "Enter an event id, an entity key, or an id as the lists show it.";
       return c.render(<Page title="Search" lead={lead} />);
     }
-    const input = parse(traceInputSchema, { q, cursor });
+    const input = parse(traceInputSchema, { q, tenant, cursor });
     const found = input.ok ? await trace(c.env.context, input.value) : input;
     if (!found.ok) return showRefusal(c, found);
     const { request, pruned, matches, incomplete, nextCursor } = found.value;
+    c.set("unreachable", found.value.unreachable);
     if (request?.isSpooled) return c.redirect(requestLink(request.requestId), 303);
     const entries = traceEntries(found.value);
     const hasTimeline = entries.length + pruned.length > 0;
@@ -55,6 +59,13 @@ export function addSearch(pages: Pages): void {
         code={q}
         lead={leadOf(found.value, cursor === undefined)}
       >
+        {hasTenants(c.env.context.config) && (
+          <form class="filters">
+            <Hidden fields={{ q }} />
+            <TenantField />
+            <button type="submit">Filter</button>
+          </form>
+        )}
         {request && (
           <Notice tone="quiet">
             This is a request to {request.source} with {counted(request.counts.received, "item")},

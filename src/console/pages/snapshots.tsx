@@ -16,11 +16,11 @@ import { Button, Card, Figures, Notice } from "../parts/blocks.tsx";
 import { Page, REFRESH_SECONDS } from "../parts/page.tsx";
 import { addChange, addView, impossible } from "../parts/routes.tsx";
 import { type Column, PagedTable } from "../parts/table.tsx";
-import { Count, Moment, RequestLink, SubjectLink } from "../parts/values.tsx";
+import { Count, Moment, RequestLink, Sender } from "../parts/values.tsx";
 
 const COLUMNS: Column<RequestSummary>[] = [
   { head: "Request", cell: ({ requestId }) => <RequestLink id={requestId} /> },
-  { head: "Source", cell: ({ source }) => <SubjectLink kind="source" name={source} /> },
+  { head: "Source", kind: "prose", cell: (row) => <Sender of={row} /> },
   { head: "Why", kind: "prose", cell: ({ snapshot }) => snapshot?.hold?.message },
   { head: "Received (UTC)", kind: "moment", cell: (row) => <Moment at={row.receivedAt} /> },
 ];

@@ -16,12 +16,14 @@ import { RecentSnapshots, readRecentSnapshots } from "../parts/recent-snapshots.
 import { showRefusal } from "../parts/refusal.tsx";
 import { Setup } from "../parts/source-setup.tsx";
 import { Lag, SubjectLinks, SubjectPage, sourcesOf } from "../parts/subject.tsx";
+import { Tenants } from "../parts/tenants.tsx";
 import { Ago, Count, Outcomes } from "../parts/values.tsx";
 
 /** What was typed into the preview box, and what came of it. */
 interface PreviewForm {
   body: string;
   headers: string;
+  tenant?: string;
   result: Result<Preview>;
 }
 
@@ -30,12 +32,12 @@ export function addSource(pages: Pages): void {
 
   pages.post("/sources/:name", async (c) => {
     const source = c.req.param("name");
-    const { body = "", headers = "" } = await formOf(c);
+    const { body = "", headers = "", tenant } = await formOf(c);
     const request = requestOf(c.req.url, headers, body);
     const result = request.ok
-      ? await preview(c.env.context, { source, request: request.value })
+      ? await preview(c.env.context, { source, tenant: tenant?.trim(), request: request.value })
       : request;
-    return showSource(c, source, { body, headers, result });
+    return showSource(c, source, { body, headers, tenant, result });
   });
 }
 
@@ -108,6 +110,9 @@ async function showSource(
           }}
         />
       </Card>
+      {(description?.tenants || subject.pausedTenants) && (
+        <Tenants source={subject} hasKeys={description?.tenants === "keys"} />
+      )}
       {snapshots && <RecentSnapshots source={name} requests={snapshots} />}
       {subject.lastRequestAt && (
         <>
@@ -147,6 +152,12 @@ const PreviewBox: FC<{ source: Source; tried?: PreviewForm }> = ({ source, tried
             </textarea>
           </label>
         </div>
+        {source.auth.tenantOf && (
+          <label class="field">
+            <span>Tenant</span>
+            <input name="tenant" value={tried?.tenant} required />
+          </label>
+        )}
         <div>
           <button type="submit" class="primary">
             Preview

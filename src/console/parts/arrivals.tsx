@@ -14,21 +14,20 @@ import {
   type TimelineEntry,
   Unkept,
 } from "./timeline.tsx";
-import { Badge, Moment, RequestLink, SubjectLink, toneOf } from "./values.tsx";
+import { Badge, Moment, RequestLink, Sender, toneOf } from "./values.tsx";
 
 /** A request arrives and is attempted once, however many of its items were found. */
 export function traceEntries({ request, arrivals }: Trace): TimelineEntry[] {
   const all = [...arrivals, ...(request ? [request] : [])];
   const requests = new Map(all.map((one) => [one.requestId, one]));
   const receipts = [...requests.values()].flatMap(
-    ({ requestId, source, receivedAt, attempts, replyTo }) => [
+    ({ requestId, source, tenant, receivedAt, attempts, replyTo }) => [
       {
         at: receivedAt,
         tone: "quiet" as const,
         what: (
           <>
-            Request <RequestLink id={requestId} /> arrived at{" "}
-            <SubjectLink kind="source" name={source} />
+            Request <RequestLink id={requestId} /> arrived at <Sender of={{ source, tenant }} />
           </>
         ),
         more: (

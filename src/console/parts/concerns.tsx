@@ -1,5 +1,5 @@
 import type { FC } from "hono/jsx";
-import type { Status } from "../../monitor/status.ts";
+import type { Status } from "../../monitor/status-schema.ts";
 import { capitalised, counted, words } from "../format.ts";
 import { erasureLink, link, subjectLink } from "../links.ts";
 import { Ago, toneOf } from "./values.tsx";
@@ -66,6 +66,8 @@ const FOR_THE_DOCTOR: Topic["code"][] = [
   "stuck",
   "stalled",
   "database_unreachable",
+  "database_down",
+  "misplaced",
   "bucket_unreachable",
   "requests_spooled",
 ];

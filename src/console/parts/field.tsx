@@ -14,7 +14,7 @@ interface FieldProps {
   initial?: string;
   /** Makes it a text area. */
   rows?: number;
-  /** Makes it a choice among these, or of all. */
+  /** Makes it a choice among these or, unless it is required, of all. */
   options?: readonly string[];
   type?: "password" | "datetime-local";
   required?: boolean;
@@ -44,7 +44,7 @@ const Control: FC<ControlProps> = ({ value, options, ...attributes }) => {
     const all = new Set(value ? [...options, value] : options);
     return (
       <select {...attributes}>
-        <option value="">All</option>
+        {!attributes.required && <option value="">All</option>}
         {[...all].map((option) => (
           <option selected={option === value}>{option}</option>
         ))}

@@ -1,6 +1,7 @@
 import type { FC } from "hono/jsx";
 import { useRequestContext } from "hono/jsx-renderer";
 import { DEAD_LETTER_KINDS } from "../../admin/dead-letters/sql.ts";
+import { hasTenants } from "../../define/config.ts";
 import { DELIVERY_STATUSES } from "../../formats/delivery.ts";
 import { REQUEST_STATUSES } from "../../formats/request.ts";
 import { type ConsoleEnv, queryOf } from "../context.ts";
@@ -43,6 +44,7 @@ export const Filters: FC<{ of: List }> = ({ of }) => {
   return (
     <form class="filters">
       {CHOICES[of]()}
+      <TenantField />
       <Period />
       <button type="submit">Filter</button>
       {isFiltered(queryOf(c)) && <Button href={c.req.path}>Clear</Button>}
@@ -63,6 +65,11 @@ export const SubjectChoice: FC<{ kind: "source" | "destination" }> = ({ kind }) 
   const { config } = useRequestContext<ConsoleEnv>().env.context;
   return <Choice name={kind} of={[...config[`${kind}s`].keys()]} />;
 };
+
+export const TenantField: FC<{ hint?: string }> = ({ hint }) =>
+  hasTenants(useRequestContext<ConsoleEnv>().env.context.config) ? (
+    <Field name="tenant" label="Tenant" hint={hint} />
+  ) : null;
 
 export const Period: FC = () => (
   <>

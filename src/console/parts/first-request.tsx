@@ -32,8 +32,21 @@ export const HowToSend: FC<{ name: string; source: Source }> = ({ name, source }
   const baseUrl = baseUrlOf(useRequestContext<ConsoleEnv>());
   const ingestUrl = source.publicUrl ?? `${baseUrl}/v1/ingest/${name}`;
   const [secret = null] = source.auth.secrets;
+  if (source.auth.issuesKeys) {
+    return (
+      <>
+        <Copyable text={curlCommand(ingestUrl, "API_KEY", exampleOf(source))} />
+        <p class="muted">
+          <a href={link("/keys/new", { source: name })}>Issue a key</a>, and set{" "}
+          <code>API_KEY</code> to it in your shell first. No sender gets <code>{secret}</code>,
+          which signs the keys.
+        </p>
+      </>
+    );
+  }
   if (source.auth.scheme === "signature") {
-    const previewUrl = `${baseUrl}/v1/admin/sources/${name}/preview`;
+    const query = source.auth.tenantOf ? "?tenant=TENANT" : "";
+    const previewUrl = `${baseUrl}/v1/admin/sources/${name}/preview${query}`;
     return (
       <>
         <p>

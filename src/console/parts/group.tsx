@@ -7,11 +7,25 @@ import { counted } from "../format.ts";
 import { Facts } from "./blocks.tsx";
 import { DeliveryLink, ItemLink, Moment, RequestLink, SubjectLink } from "./values.tsx";
 
-/** The dead letters of one cause, within a period if it has one. */
+/** The dead letters of one cause, within a period and of one tenant if it names them. */
 export type Group = Omit<Members, "failedBy">;
 
-export function groupQuery({ kind, name, cause, from, to }: Group): Record<string, string | null> {
-  return { kind, name, cause, from: isoTime(from ?? null), to: isoTime(to ?? null) };
+export function groupQuery({
+  kind,
+  name,
+  cause,
+  tenant,
+  from,
+  to,
+}: Group): Record<string, string | null> {
+  return {
+    kind,
+    name,
+    cause,
+    tenant: tenant ?? null,
+    from: isoTime(from ?? null),
+    to: isoTime(to ?? null),
+  };
 }
 
 export function lettersIn(kind: Group["kind"], count: number): string {
@@ -27,6 +41,7 @@ export const GroupFacts: FC<{ group: Group }> = ({ group }) => (
     of={{
       Cause: <code>{group.cause}</code>,
       [group.kind === "delivery" ? "Destination" : "Source"]: <GroupOwner group={group} />,
+      Tenant: group.tenant,
       Group: <code>{groupIdOf(group)}</code>,
       "From (UTC)": group.from !== undefined && <Moment at={isoTime(group.from)} />,
       "Before (UTC)": group.to !== undefined && <Moment at={isoTime(group.to)} />,

@@ -1,5 +1,6 @@
 import type { Child, FC, PropsWithChildren } from "hono/jsx";
 import { useRequestContext } from "hono/jsx-renderer";
+import { keyedSources } from "../../admin/keys/keys.ts";
 import { fileUrl } from "../assets/files.ts";
 import type { ConsoleEnv } from "../context.ts";
 import { link } from "../links.ts";
@@ -20,6 +21,7 @@ export const SECTIONS = {
   Erasures: "/erasures",
   Rows: "/rows",
   Map: "/map",
+  "API keys": "/keys",
   Doctor: "/doctor",
   "Audit log": "/audit",
 };
@@ -60,7 +62,7 @@ interface PageProps {
 }
 
 export const Page: FC<PropsWithChildren<PageProps>> = (page) => {
-  const { report } = useRequestContext<ConsoleEnv>().var;
+  const { report, unreachable } = useRequestContext<ConsoleEnv>().var;
   return (
     <Document title={page.code ? `${page.title} ${page.code}` : page.title}>
       <div class="frame">
@@ -82,6 +84,11 @@ export const Page: FC<PropsWithChildren<PageProps>> = (page) => {
               </div>
               {page.actions && <div class="row">{page.actions}</div>}
             </div>
+            {unreachable && (
+              <Notice tone="bad">
+                No answer came from {unreachable.join(", ")}. This page leaves out what is there.
+              </Notice>
+            )}
             {page.children}
           </div>
         </main>
@@ -92,6 +99,9 @@ export const Page: FC<PropsWithChildren<PageProps>> = (page) => {
 
 const Banner: FC<{ section: string }> = ({ section }) => {
   const c = useRequestContext<ConsoleEnv>();
+  const sections = Object.entries(SECTIONS).filter(
+    ([name]) => name !== "API keys" || keyedSources(c.env.context).length > 0,
+  );
   return (
     <header>
       <a class="skip button" href="#main">
@@ -115,7 +125,7 @@ const Banner: FC<{ section: string }> = ({ section }) => {
       </search>
       <nav class="sections" aria-label="Sections">
         <ul>
-          {Object.entries(SECTIONS).map(([name, path]) => (
+          {sections.map(([name, path]) => (
             <li>
               <a href={link(path)} aria-current={name === section ? "page" : undefined}>
                 {name}

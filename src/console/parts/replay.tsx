@@ -8,12 +8,16 @@ import { ItemLink, Moment, RequestLink, SubjectLink } from "./values.tsx";
 /** A replay may name a thousand. */
 const SHOWN_REQUEST_IDS = 20;
 
-type Scope = Pick<Replay, "source" | "from" | "to" | "requestIds" | "cause" | "includeIgnored">;
+type Scope = Pick<
+  Replay,
+  "source" | "tenant" | "from" | "to" | "requestIds" | "cause" | "includeIgnored"
+>;
 
 export const ScopeFacts: FC<{ scope: Scope }> = ({ scope: { source, from, to, ...scope } }) => (
   <Facts
     of={{
       Source: source ? <SubjectLink kind="source" name={source} /> : "All",
+      Tenant: scope.tenant,
       Cause: scope.cause && <code>{scope.cause}</code>,
       Requests: scope.requestIds && <RequestLinks ids={scope.requestIds} />,
       "From (UTC)": from && <Moment at={from} />,

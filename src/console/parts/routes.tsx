@@ -21,10 +21,10 @@ import { FILTER_PAGES } from "./filters.tsx";
 import { Page, type Section } from "./page.tsx";
 import { noteRefusal, parse, RefusalNotice, showRefusal } from "./refusal.tsx";
 
-const DESTRUCTIVE_VERBS = ["Discard", "Erase"];
+const DESTRUCTIVE_VERBS = ["Discard", "Erase", "Revoke"];
 
 /** Adds a page that checks its address against `schema`, reads once, and shows what it read. */
-export function addView<Input, Value>(
+export function addView<Input, Value extends object>(
   pages: Pages,
   path: string,
   [schema, read]: [z.ZodType<Input>, (context: Context, input: Input) => Promise<Result<Value>>],
@@ -37,6 +37,7 @@ export function addView<Input, Value>(
     if (!input.ok) return showRefusal(c, input, Form);
     const found = await read(c.env.context, input.value);
     if (!found.ok) return showRefusal(c, found, Form);
+    c.set("unreachable", (found.value as { unreachable?: string[] }).unreachable);
     return c.render(show(found.value, { input: input.value, query }));
   });
 }
@@ -64,7 +65,7 @@ export function impossible(title: string, why: Refusal, backTo: string): Result<
   return why.code === "conflict" ? ok({ title, effect: why.detail, backTo }) : why;
 }
 
-interface ChangePage<Target, Value> {
+interface ChangeForm<Target, Value> {
   section: Section;
   /** Reads the address, which says what is to be changed. */
   target: z.ZodType<Target>;
@@ -72,11 +73,18 @@ interface ChangePage<Target, Value> {
   Form?: FC;
   ask(context: Context, target: Target, typed: Fields): Promise<Result<Question>>;
   make(context: Context, input: Target & Change, typed: Fields): Promise<Result<Value>>;
+}
+
+interface Onward<Target, Value> {
   /** What was really done. The next page shows it once. */
   report(value: Value, target: Target, typed: Fields): Report;
   /** Where the operator is taken afterwards. */
   next(target: Target, value: Value): string;
 }
+
+/** `show` is for a result that must not be kept even until the next page, such as a key. */
+type ChangePage<Target, Value> = ChangeForm<Target, Value> &
+  (Onward<Target, Value> | { show(value: Value): JSX.Element });
 
 /** Every change takes two steps: a GET says what it will do, and a POST with a reason does it. */
 export function addChange<Target, Value>(
@@ -103,6 +111,7 @@ export function addChange<Target, Value>(
     if (!change.ok) return ask(change);
     const made = await page.make(context, { ...target.value, ...change.value }, typed);
     if (!made.ok) return ask(made);
+    if ("show" in page) return c.render(page.show(made.value));
     await leaveReport(c, page.report(made.value, target.value, typed));
     return c.redirect(page.next(target.value, made.value), 303);
   });

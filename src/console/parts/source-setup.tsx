@@ -29,7 +29,7 @@ export const Setup: FC<{ description: SourceDescription; source: Source; baseUrl
         {hasUrl && <Copyable text={setup.source.publicUrl ?? setup.baseUrl + path} />}
         <Facts
           of={{
-            Auth: AUTH[auth],
+            Auth: setup.description.tenants === "keys" ? "An API key for each tenant" : AUTH[auth],
             "Replies of": repliesOf.length > 0 && (
               <span class="row">
                 {repliesOf.map((one) => (

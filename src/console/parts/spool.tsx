@@ -2,7 +2,7 @@ import type { FC } from "hono/jsx";
 import prettyBytes from "pretty-bytes";
 import { isoTime } from "../../base/time.ts";
 import type { LocatedRequest } from "../../inbox/spool/locate.ts";
-import type { Status } from "../../monitor/status.ts";
+import type { Status } from "../../monitor/status-schema.ts";
 import { formatNumber } from "../format.ts";
 import { Card, Facts, Figures, Notice } from "./blocks.tsx";
 import { Page, REFRESH_SECONDS } from "./page.tsx";

@@ -1,7 +1,7 @@
 import type { Child, FC, PropsWithChildren } from "hono/jsx";
 import type { SourceDescription } from "../../admin/sources/describe-sources.ts";
 import { SECOND_MS } from "../../base/time.ts";
-import type { DestinationStatus, SourceStatus, Status } from "../../monitor/status.ts";
+import type { DestinationStatus, SourceStatus, Status } from "../../monitor/status-schema.ts";
 import { formatDuration } from "../format.ts";
 import { link, subjectLink } from "../links.ts";
 import { Button } from "./blocks.tsx";
@@ -42,6 +42,7 @@ export const SubjectPage: FC<PropsWithChildren<SubjectPageProps>> = (page) => {
   const isSource = subject.kind === "source";
   const isOwn = ({ subject: about }: Status["alerts" | "concerns"][number]): boolean =>
     about?.kind === subject.kind && about.name === subject.name;
+  const isAway = ({ code }: Status["concerns"][number]): boolean => code === "database_unreachable";
   return (
     <Page
       title={subject.name}
@@ -58,7 +59,7 @@ export const SubjectPage: FC<PropsWithChildren<SubjectPageProps>> = (page) => {
       refreshSeconds={page.refreshSeconds}
     >
       <Alerts alerts={status.alerts.filter(isOwn)} />
-      <Concerns concerns={status.concerns.filter(isOwn)} />
+      <Concerns concerns={status.concerns.filter((one) => isOwn(one) || isAway(one))} />
       {page.children}
     </Page>
   );

@@ -3,16 +3,18 @@ import { useRequestContext } from "hono/jsx-renderer";
 import { REPLAY_OUTCOMES, type ReplayCounts } from "../../formats/replay.ts";
 import type { ConsoleEnv } from "../context.ts";
 import { formatDuration, formatNumber, words } from "../format.ts";
-import { deliveryLink, itemLink, requestLink, subjectLink } from "../links.ts";
+import { deliveryLink, itemLink, link, requestLink, subjectLink } from "../links.ts";
 
 const STATES_BY_TONE = {
-  good: ["ok", "succeeded", "applied", "delivered", "finished", "done"],
+  good: ["ok", "succeeded", "applied", "delivered", "finished", "done", "active", "up"],
   busy: ["queued", "processing", "sending", "running"],
   warn: [
     "partial",
     "retrying",
     "waiting",
     "paused",
+    "tenants_paused",
+    "invalid",
     "backed_off",
     "not_configured",
     "not_set",
@@ -35,6 +37,8 @@ const STATES_BY_TONE = {
     "sweep_stopped",
     "work_stuck",
     "database_unreachable",
+    "down",
+    "misplaced",
     "bucket_unreachable",
     "erasure_failed",
   ],
@@ -88,6 +92,18 @@ export const DeliveryLink: FC<{ id: string }> = ({ id }) => (
 
 export const SubjectLink: FC<{ kind: "source" | "destination"; name: string }> = (subject) => (
   <a href={subjectLink(subject.kind, subject.name)}>{subject.name}</a>
+);
+
+export const TenantLink: FC<{ tenant: string }> = ({ tenant }) => (
+  <a href={link("/requests", { tenant })}>{tenant}</a>
+);
+
+/** A source, and the tenant if it has them. */
+export const Sender: FC<{ of: { source: string; tenant?: string | null } }> = ({ of }) => (
+  <>
+    <SubjectLink kind="source" name={of.source} />
+    {of.tenant && [" for ", <TenantLink tenant={of.tenant} />]}
+  </>
 );
 
 export const Outcomes: FC<{ counts: ReplayCounts }> = ({ counts }) => (

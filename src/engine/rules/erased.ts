@@ -58,7 +58,10 @@ export function subjectsLookedUp(
   return cells.flatMap((cell) => cell?.toString() || []);
 }
 
-export function tenantOfRow(action: WriteAction, { tenant }: EraseRule): string | null {
+export function tenantOfRow(
+  action: WriteAction,
+  { tenant }: Pick<EraseRule, "tenant">,
+): string | null {
   return (tenant && cellOf(action, tenant.name)?.toString()) ?? null;
 }
 
@@ -86,13 +89,8 @@ export function withoutErased(
     if (!mayRestore(action, rule)) continue;
     const { given, stored } = subjectsOf(action, row, rule);
     const named = given ?? stored;
-    if (
-      !(
-        (named === undefined ? undefined : erased.has(named, tenantOfRow(action, rule))) ??
-        isItemErased
-      )
-    )
-      continue;
+    const isErased = named === undefined ? undefined : erased.has(named, tenantOfRow(action, rule));
+    if (!(isErased ?? isItemErased)) continue;
     if (rule.columns === "row") return null;
     // A row that passes to the subject also loses what it held before.
     const isHandedOver = row.present && given !== undefined && given !== stored;

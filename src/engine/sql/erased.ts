@@ -6,7 +6,13 @@ import { erasedEventKey, subjectHasher } from "../../formats/erasure.ts";
 import { rowId } from "../../formats/row-id.ts";
 import { abortIf, type Database, each, type Statement } from "../../platform/database.ts";
 import type { Entry, LedgerEntry, View } from "../rules/decision.ts";
-import { mayRestore, rulesFor, subjectsLookedUp, subjectsOf } from "../rules/erased.ts";
+import {
+  mayRestore,
+  rulesFor,
+  subjectsLookedUp,
+  subjectsOf,
+  tenantOfRow,
+} from "../rules/erased.ts";
 import { PlannedRows } from "../rules/planned-rows.ts";
 import { type GuardedRead, guardedRead } from "./guarded-read.ts";
 
@@ -70,7 +76,7 @@ export class ErasedSubjects {
     if (!this.#isErased.values().some(Boolean)) return { entries: this.#entries, guards };
     view.erased = {
       tables: this.#tables,
-      has: (subject) => this.#isErased.get(this.#hashOf(subject)),
+      has: (subject, tenant) => this.#isErased.get(this.#hashOf(subject, tenant)),
     };
     const entries = this.#entries.map(
       (entry): Entry =>
@@ -110,20 +116,25 @@ export class ErasedSubjects {
   }
 
   #ofWrites(view?: View): string[] {
-    const subjects = this.#writes.flatMap((action) =>
+    return this.#writes.flatMap((action) =>
       rulesFor(this.#tables, action.table.name)
         .filter((rule) => mayRestore(action, rule))
         .flatMap((rule) => {
           const row = view?.rows.get(rowId(action.table, action.key));
           const { given, stored } = subjectsOf(action, row, rule);
-          return given ?? stored ?? [];
+          const named = given ?? stored;
+          return named === undefined ? [] : this.#hashOf(named, tenantOfRow(action, rule));
         }),
     );
-    return subjects.map(this.#hashOf);
   }
 
   #ofLookups(view: View): string[] {
-    return subjectsLookedUp(this.#writes, this.#tables, new PlannedRows(view)).map(this.#hashOf);
+    const rows = new PlannedRows(view);
+    // A lookup stays within its tenant.
+    const byTenant = Map.groupBy(this.#writes, (write) => tenantOfRow(write, write.table));
+    return [...byTenant].flatMap(([tenant, writes]) =>
+      subjectsLookedUp(writes, this.#tables, rows).map((named) => this.#hashOf(named, tenant)),
+    );
   }
 
   #read(wanted: readonly string[]): GuardedRead[] {

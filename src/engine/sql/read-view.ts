@@ -1,6 +1,7 @@
 import { changesTable, everyAction } from "../../define/actions.ts";
 import { MAX_SCOPE_ROWS } from "../../define/make-writes.ts";
-import { type Statement, TOO_MANY_ROWS } from "../../platform/database.ts";
+import type { Statement } from "../../platform/database.ts";
+import { TOO_MANY_ROWS } from "../../platform/failures.ts";
 import type { Context } from "../context.ts";
 import type { KnownRules, TableRules } from "../rules/constraints.ts";
 import { type Entry, emptyView, type View } from "../rules/decision.ts";

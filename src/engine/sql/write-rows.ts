@@ -2,14 +2,8 @@ import { is, SQL, sql } from "drizzle-orm";
 import type { TargetColumn } from "../../define/target-table.ts";
 import { toCell } from "../../define/to-cell.ts";
 import type { Cell } from "../../formats/row-id.ts";
-import {
-  abortAt,
-  abortIf,
-  each,
-  failIf,
-  type Statement,
-  TOO_MANY_STATEMENTS,
-} from "../../platform/database.ts";
+import { abortAt, abortIf, each, failIf, type Statement } from "../../platform/database.ts";
+import { TOO_MANY_STATEMENTS } from "../../platform/failures.ts";
 import type { KnownRules } from "../rules/constraints.ts";
 import type { Decision } from "../rules/decision.ts";
 import { type Run, runsOf, runsOfNewRows, type Write } from "../rules/runs.ts";

@@ -1,5 +1,5 @@
 import { MAX_HELD_BYTES, MAX_ITEMS_PER_INVOCATION } from "../../platform/budget.ts";
-import { isOutage, isOverloaded } from "../../platform/database.ts";
+import { isOutage, isOverloaded } from "../../platform/failures.ts";
 import type { StoredRequest } from "../requests.ts";
 import { RETRY_DELAYS_MS } from "../state.ts";
 

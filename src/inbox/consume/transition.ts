@@ -1,7 +1,7 @@
 import type { Context } from "../../engine/context.ts";
 import { addToCounters } from "../../platform/counters.ts";
-import { classify } from "../../platform/database.ts";
 import { addDeadLetters } from "../../platform/dead-letter-counts.ts";
+import { classify } from "../../platform/failures.ts";
 import { guardRevisions, type StoredRequest, saveRequests } from "../requests.ts";
 import type { RequestState } from "../state.ts";
 import { logAttempt } from "./log-work.ts";

@@ -9,7 +9,7 @@ import type { SnapshotState } from "../../formats/snapshot.ts";
 import { openPayload, type PayloadPart } from "../../payload/store.ts";
 import { BucketError } from "../../platform/bucket.ts";
 import type { Budget } from "../../platform/budget.ts";
-import { classify } from "../../platform/database.ts";
+import { classify } from "../../platform/failures.ts";
 import { type DueItem, selectDueItems } from "../items.ts";
 import { type StoredRequest, selectRequests } from "../requests.ts";
 import { isScanning } from "../snapshot/state.ts";

@@ -1,11 +1,13 @@
 import { messageOf, ok, type Result, refuse } from "../../base/errors.ts";
 import { SECOND_MS } from "../../base/time.ts";
+import { hasSeveralDatabases } from "../../define/config.ts";
 import type { Context } from "../../engine/context.ts";
 import type { NewRequest } from "../../payload/new-requests.ts";
 import type { Bucket } from "../../platform/bucket.ts";
 import { SMALL_BYTES } from "../../platform/bytes-in-flight.ts";
 import { TIMED_OUT, transferMs, within } from "../../platform/deadline.ts";
-import { DATABASE_PATIENCE_MS, PROBE_TIMEOUT_MS } from "../../platform/outage.ts";
+import { DATABASE_PATIENCE_MS, Outage, PROBE_TIMEOUT_MS } from "../../platform/outage.ts";
+import { isSilent } from "../../tenants/databases.ts";
 import { requestDrain } from "../spool/drain.ts";
 import { spool } from "../spool/spool.ts";
 import { GroupCommit } from "./group-commit.ts";
@@ -16,7 +18,7 @@ import { NOT_TAKEN, type Stored, store } from "./store.ts";
 /** One message, delayed by this long, asks for a drain of all that an isolate spools meanwhile. */
 const DRAIN_DELAY_MS = 3 * SECOND_MS;
 
-/** How long D1 has for a request that the bucket did not take. GitHub waits ten seconds in all. */
+/** How long D1 has for a request that no bucket takes. GitHub waits ten seconds in all. */
 const FALLBACK_PATIENCE_MS = 5 * SECOND_MS;
 
 const TAKEN_BY_NEITHER = refuse(
@@ -29,19 +31,22 @@ export class Intake {
   #group = new GroupCommit<NewRequest, Stored>();
   /** Those that have stopped waiting for D1. No further write takes them along. */
   readonly #abandoned = new WeakSet<NewRequest>();
+  /** Apart from that of the consumers, which have less patience. */
+  readonly #silence = new Outage();
   #drainAt = 0;
 
   /** Returns the holder of its Idempotency-Key, if it has one and D1 could tell. */
   async commit(context: Context, entry: NewRequest): Promise<Result<KeyHolder | undefined>> {
     const { bucket, outage } = context;
-    if (!bucket) return this.#write(context, entry);
+    if (!bucket) {
+      const isShared = hasSeveralDatabases(context.config);
+      return isShared ? this.#writeUnlessSilent(context, entry) : this.#write(context, entry);
+    }
     if (!outage.isKnown(context.now())) {
       const patienceMs = DATABASE_PATIENCE_MS + transferMs(entry.text.length);
       const written = await within(context, patienceMs, this.#write(context, entry, patienceMs));
       if (written !== TIMED_OUT && written.ok) return written;
-      this.#abandoned.add(entry);
-      // The old group's silent writes would hold up those that come after the outage.
-      this.#group = new GroupCommit();
+      this.#abandon(entry);
       if (!outage.isKnown(context.now())) context.log({ event: "spooling_began" });
       outage.noteFailure(context.now());
     } else if (outage.claimProbe(context.now())) {
@@ -49,6 +54,27 @@ export class Intake {
     }
     const isSpooled = await this.#spool(context, bucket, entry);
     return isSpooled ? ok(undefined) : this.#fallBack(context, entry);
+  }
+
+  /** Requests that waited on for a hung database would take the memory that the others' need. */
+  async #writeUnlessSilent(
+    context: Context,
+    entry: NewRequest,
+  ): Promise<Result<KeyHolder | undefined>> {
+    if (!isSilent(context, this.#silence, PROBE_TIMEOUT_MS)) {
+      const patienceMs = FALLBACK_PATIENCE_MS + transferMs(entry.text.length);
+      const written = await within(context, patienceMs, this.#write(context, entry));
+      if (written !== TIMED_OUT) return written;
+      this.#abandon(entry);
+      this.#silence.noteFailure(context.now());
+    }
+    return refuse("unavailable", "The database does not answer. Send the request again.");
+  }
+
+  #abandon(entry: NewRequest): void {
+    this.#abandoned.add(entry);
+    // The old group's silent writes would hold up those that come after the outage.
+    this.#group = new GroupCommit();
   }
 
   /**

@@ -7,6 +7,7 @@ import { keptHeaders, type NewRequest } from "../../payload/new-requests.ts";
 import { deleteObjects } from "../../payload/write-objects.ts";
 import type { Reservation } from "../../platform/bytes-in-flight.ts";
 import { residentOf } from "../../platform/placements.ts";
+import { checkKeyAgain } from "../../tenants/identify.ts";
 import { homeOf } from "../../tenants/placement.ts";
 import { type Handshake, type Received, readAuthentic } from "./authenticate.ts";
 import { describeReuse, idempotencyKeyOf } from "./idempotency.ts";
@@ -45,6 +46,7 @@ async function readRequest(
   room: Reservation,
 ): Promise<Result<Read | Handshake>> {
   const { name, source, request } = received;
+  const checkedAt = context.now();
   const authentic = await readAuthentic(context, received, room);
   if (!authentic.ok) return authentic;
   if ("answer" in authentic.value) return ok(authentic.value);
@@ -71,6 +73,8 @@ async function readRequest(
     room,
   });
   if (!payload.ok) return payload;
+  const live = await checkKeyAgain(home, { auth: source.auth, headers, checkedAt });
+  if (!live.ok) return live;
   const entry = {
     ...payload.value,
     id,

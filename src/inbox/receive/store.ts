@@ -3,8 +3,8 @@ import { SECOND_MS } from "../../base/time.ts";
 import type { Context } from "../../engine/context.ts";
 import { pointerTo } from "../../formats/pointer.ts";
 import type { NewRequest } from "../../payload/new-requests.ts";
-import { reasonOf } from "../../platform/database.ts";
 import { dispatch } from "../../platform/dispatch.ts";
+import { reasonOf } from "../../platform/failures.ts";
 import { retry } from "../../platform/retry.ts";
 import { insertRequests, type KeyHolder } from "./insert-requests.ts";
 

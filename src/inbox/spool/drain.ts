@@ -5,6 +5,7 @@ import { ACK, type Pointer, pointerTo, type Verdict } from "../../formats/pointe
 import type { Bucket } from "../../platform/bucket.ts";
 import { Budget, firstThatFit } from "../../platform/budget.ts";
 import { dispatch } from "../../platform/dispatch.ts";
+import { classify } from "../../platform/failures.ts";
 import { insertRequests } from "../receive/insert-requests.ts";
 import { takeDrainLease } from "./lease.ts";
 import { settleRepeats } from "./repeats.ts";
@@ -65,6 +66,8 @@ export async function drainSpool(context: Context, retries = 0): Promise<Record<
     return { moved };
   } catch (error) {
     await retryLater();
+    // Of two drains that overlap, one may lose to the other.
+    if (classify(error) === "lost_race") return {};
     throw error;
   }
 }

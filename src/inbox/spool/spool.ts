@@ -116,7 +116,7 @@ async function standInFor(
     sizeBytes: text.length,
     layout: { kind: "one", fault: DAMAGED },
     headers: {},
-    tenant: null,
+    tenant: known?.tenant ?? null,
     idempotencyKey: null,
     bodyHash: null,
     text,

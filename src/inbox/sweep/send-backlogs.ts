@@ -6,8 +6,8 @@ import {
   pointerTo,
   type Verdict,
 } from "../../formats/pointer.ts";
-import { classify } from "../../platform/database.ts";
 import { dispatch } from "../../platform/dispatch.ts";
+import { classify } from "../../platform/failures.ts";
 import { selectPaused } from "../../platform/pauses.ts";
 import {
   type Backlog,

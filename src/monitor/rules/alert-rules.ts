@@ -1,6 +1,6 @@
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../../base/time.ts";
 import type { AlertThresholds } from "../../define/alert-options.ts";
-import { ALERT_RULES, type Alert, type Subject } from "../../formats/monitor.ts";
+import { ALERT_RULES, type Subject } from "../../formats/monitor.ts";
 import {
   duplicatesIn,
   type Fraction,
@@ -11,24 +11,10 @@ import {
   sum,
   type Totals,
 } from "../../formats/totals.ts";
-import {
-  type ErasureGauges,
-  RECENT_MS,
-  type SpoolReading,
-  type TotalsAt,
-  type WithLag,
-} from "./gauges.ts";
-import {
-  BUCKET_UNLISTED,
-  blockedNote,
-  counted,
-  failedErasuresSummary,
-  minutes,
-  RECENT,
-  runningErasuresSummary,
-  spoolSummary,
-  titleOf,
-} from "./wording.ts";
+import { DEPLOYMENT_RULES, type Deployment } from "./deployment-alerts.ts";
+import { latest, RECENT_MS, type WithLag } from "./gauges.ts";
+import type { Level, Measure, Rules } from "./measure.ts";
+import { blockedNote, counted, minutes, RECENT, titleOf } from "./wording.ts";
 
 /** Queues ends a consumer after 15 minutes, so no healthy one goes longer without a commit. */
 const STUCK_AFTER_MS = 15 * MINUTE_MS;
@@ -45,44 +31,20 @@ const USUAL_MS = DAY_MS;
 /** A share of fewer items or attempts than this is noise. */
 const MIN_COUNT_FOR_SHARE = 20;
 
-const NO_BUCKET = "The Worker has no bucket now. What one held stays there.";
-
 /** What a rule about a source or destination can see. */
 interface Trend extends WithLag {
   now: number;
   silentAfterMinutes: number;
+  /** No database that might have had a request is unheard of. */
+  knowsLastRequest: boolean;
   /** How much each counter grew in the recent period, and in the day before that. */
   recent: Totals;
   usual: Totals;
   flagged: number;
 }
 
-/** What a rule about the whole deployment can see. */
-interface Deployment {
-  now: number;
-  databaseBytes: number;
-  failedReplays: number;
-  erasures: ErasureGauges;
-  spool: SpoolReading;
-  subjects: readonly WithLag[];
-  /** Answers for the times in `lookBack`. */
-  totalsAt: TotalsAt;
-  sources: ReadonlyMap<string, { silentAfterMinutes?: number }>;
-}
-
-/** An alert fires when `value` reaches `threshold`. */
-interface Level {
-  /** Null if it could not be measured. The alert then stays as it is. */
-  value: number | null;
-  threshold: number;
-  summary: string;
-}
-
-export type Measure = Level & Pick<Alert, "rule" | "subject">;
-
-type Rules<Facts> = { [Rule in Alert["rule"]]?: (facts: Facts, limits: AlertThresholds) => Level };
-
-// To add a rule, write its function, list it in one of these, and add its name to ALERT_RULES.
+// To add a rule, write its function, list it in one of these or in DEPLOYMENT_RULES,
+// and add its name to ALERT_RULES.
 
 const DESTINATION_RULES: Rules<Trend> = { stuck, lag, dead_letters: deadLetters };
 
@@ -94,15 +56,6 @@ const SOURCE_RULES: Rules<Trend> = {
   refusals,
   silent,
   held_snapshots: heldSnapshots,
-};
-
-const DEPLOYMENT_RULES: Rules<Deployment> = {
-  database_size: databaseSize,
-  replay_failed: replayFailed,
-  requests_spooled: requestsSpooled,
-  bucket_unreachable: bucketUnreachable,
-  erasure_failed: erasureFailed,
-  erasure_slow: erasureSlow,
 };
 
 /** The times at which the rules need totals. No alert or chart looks back beyond `usualFrom`. */
@@ -123,53 +76,30 @@ export function measureAll(deployment: Deployment, thresholds: AlertThresholds):
     const rules = kind === "source" ? SOURCE_RULES : DESTINATION_RULES;
     return measure(rules, trendOf(gauges, deployment), { kind, name });
   });
-  return [...ofSubjects, ...measure(DEPLOYMENT_RULES, deployment, null)];
+  const ofDatabases = deployment.survey.databases.map(
+    ({ name, fault }): Measure => ({
+      rule: "database_down",
+      subject: null,
+      database: name,
+      value: Number(fault !== null),
+      threshold: 1,
+      summary: `Database ${name} ${fault ?? "works."}`,
+    }),
+  );
+  return [...ofSubjects, ...measure(DEPLOYMENT_RULES, deployment, null), ...ofDatabases];
 }
 
-function trendOf(gauges: WithLag, { now, totalsAt, sources }: Deployment): Trend {
+function trendOf(gauges: WithLag, { now, totalsAt, sources, survey }: Deployment): Trend {
   const { recentFrom, flaggedFrom, usualFrom } = lookBack(now);
   return {
     ...gauges,
     now,
+    lastActivityAt: latest(gauges.lastActivityAt, survey.lastRequests?.get(gauges.name) ?? null),
+    knowsLastRequest: survey.lastRequests !== undefined,
     silentAfterMinutes: sources.get(gauges.name)?.silentAfterMinutes ?? Infinity,
     recent: growth(totalsAt(gauges, recentFrom), gauges.totals),
     usual: growth(totalsAt(gauges, usualFrom), totalsAt(gauges, recentFrom)),
     flagged: growth(totalsAt(gauges, flaggedFrom), gauges.totals).flagged ?? 0,
-  };
-}
-
-function databaseSize({ databaseBytes }: Deployment, thresholds: AlertThresholds): Level {
-  const value = databaseBytes / 1_000_000;
-  const summary = `The database holds ${Math.round(value)} MB. Every write fails once it is full.`;
-  return { value, threshold: thresholds.databaseMegabytes, summary };
-}
-
-function replayFailed({ failedReplays }: Deployment): Level {
-  const summary = `In the last hour, ${counted(failedReplays, "replay")} failed.`;
-  return { value: failedReplays, threshold: 1, summary };
-}
-
-function requestsSpooled({ spool, now }: Deployment, { spooledMinutes }: AlertThresholds): Level {
-  const threshold = spooledMinutes * MINUTE_MS;
-  if (spool === null) return { value: null, threshold, summary: BUCKET_UNLISTED };
-  if (spool === undefined) return { value: 0, threshold, summary: NO_BUCKET };
-  return { value: now - (spool.oldestAt ?? now), threshold, summary: spoolSummary(spool, now) };
-}
-
-function bucketUnreachable({ spool }: Deployment): Level {
-  if (spool === null) return { value: 1, threshold: 1, summary: BUCKET_UNLISTED };
-  return { value: 0, threshold: 1, summary: spool ? "The bucket can be listed." : NO_BUCKET };
-}
-
-function erasureFailed({ erasures }: Deployment): Level {
-  return { value: erasures.failed, threshold: 1, summary: failedErasuresSummary(erasures) };
-}
-
-function erasureSlow({ erasures, now }: Deployment, { erasureMinutes }: AlertThresholds): Level {
-  return {
-    value: now - (erasures.oldestRunningAt ?? now),
-    threshold: erasureMinutes * MINUTE_MS,
-    summary: runningErasuresSummary(erasures, now),
   };
 }
 
@@ -246,11 +176,13 @@ function refusals({ name, recent, usual }: Trend, thresholds: AlertThresholds): 
   };
 }
 
-function silent({ name, lastActivityAt, checkpoint, silentAfterMinutes, now }: Trend): Level {
+function silent(trend: Trend): Level {
+  const { name, lastActivityAt, checkpoint, silentAfterMinutes, now } = trend;
   const value = now - (lastActivityAt ?? checkpoint.firstSeenAt);
   const summary =
     lastActivityAt === null
       ? `Source ${name} has had no request in the ${minutes(value)} since it was deployed.`
       : `Source ${name} had its last request ${minutes(value)} ago.`;
-  return { value, threshold: silentAfterMinutes * MINUTE_MS, summary };
+  const threshold = silentAfterMinutes * MINUTE_MS;
+  return { value: trend.knowsLastRequest ? value : null, threshold, summary };
 }

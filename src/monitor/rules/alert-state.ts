@@ -1,5 +1,5 @@
 import type { Alert } from "../../formats/monitor.ts";
-import type { Measure } from "./alert-rules.ts";
+import type { Measure } from "./measure.ts";
 import { titleOf } from "./wording.ts";
 
 /** An alert recovers below this part of its threshold, so that a value near it cannot flap. */
@@ -13,8 +13,12 @@ export interface Review {
 }
 
 /** Identifies an alert from one tick to the next. */
-function labelOf({ rule, subject }: Pick<Alert, "rule" | "subject">): string {
-  return subject ? `${rule} on ${subject.kind} ${subject.name}` : rule;
+function labelOf({
+  rule,
+  subject,
+  database,
+}: Pick<Alert, "rule" | "subject" | "database">): string {
+  return JSON.stringify([rule, subject?.kind, subject?.name, database]);
 }
 
 export function reviewAlerts(
@@ -37,7 +41,7 @@ export function reviewAlerts(
     }
   }
   for (const alert of unmeasured.values()) {
-    const title = alert.subject ? titleOf(alert.subject) : "The rule";
+    const title = alert.subject ? titleOf(alert.subject) : (alert.database ?? "The rule");
     review.recovered.push({ ...alert, summary: `${title} is no longer in the configuration.` });
   }
   return review;

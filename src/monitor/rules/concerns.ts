@@ -14,6 +14,7 @@ import {
   counted,
   failedErasuresSummary,
   minutes,
+  placementSummary,
   RECENT,
   runningErasuresSummary,
   spoolSummary,
@@ -33,6 +34,7 @@ const SUBJECT_CONCERNS = [
   "stalled",
   "dead_letters",
   "held_snapshots",
+  "tenants_paused",
   "retrying",
   "waiting",
 ] as const;
@@ -41,6 +43,8 @@ const SUBJECT_CONCERNS = [
 const BUCKET_CONCERNS = ["bucket_unreachable", "requests_spooled"] as const;
 
 const DEPLOYMENT_CONCERNS = [
+  "database_unreachable",
+  "misplaced",
   ...BUCKET_CONCERNS,
   "sweep_stopped",
   "work_stuck",
@@ -49,11 +53,7 @@ const DEPLOYMENT_CONCERNS = [
   "erasure_slow",
 ] as const;
 
-export const CONCERNS = [
-  ...SUBJECT_CONCERNS,
-  ...DEPLOYMENT_CONCERNS,
-  "database_unreachable",
-] as const;
+export const CONCERNS = [...SUBJECT_CONCERNS, ...DEPLOYMENT_CONCERNS] as const;
 
 /** Only the last three are fine. */
 export const STATES = [...SUBJECT_CONCERNS, "alert", "removed", "unused", "ok"] as const;
@@ -86,7 +86,10 @@ interface BucketFacts {
 
 export interface DeploymentFacts extends BucketFacts {
   erasures: ErasureGauges;
-  healthProblems: readonly string[];
+  health: { problems: readonly string[]; databases?: readonly string[] };
+  /** The databases that did not answer, while others did. */
+  unreachable: readonly string[];
+  placementFaults: readonly { summary: string }[];
   unknownSource: Counters;
 }
 
@@ -95,7 +98,7 @@ type Rules<Code extends string, Facts> = Record<Code, (facts: Facts) => string |
 
 /** Their summaries follow the subject's title. */
 const SUBJECT_RULES: Rules<(typeof SUBJECT_CONCERNS)[number], SubjectFacts> = {
-  paused: ({ held, backlog }) => held?.code === "paused" && `is paused; the backlog is ${backlog}.`,
+  paused,
   not_configured: notConfigured,
   backed_off: (facts) =>
     facts.held?.code === "backed_off" && `is backed off after failed calls; ${owed(facts)}`,
@@ -110,6 +113,8 @@ const SUBJECT_RULES: Rules<(typeof SUBJECT_CONCERNS)[number], SubjectFacts> = {
   held_snapshots: ({ heldSnapshots = 0 }) =>
     heldSnapshots > 0 &&
     `has ${counted(heldSnapshots, "snapshot")} whose deletes wait for an operator.`,
+  tenants_paused: ({ pausedTenants = [] }) =>
+    pausedTenants.length > 0 && `is paused for ${counted(pausedTenants.length, "tenant")}.`,
   retrying: (facts) =>
     facts.nextRetryAt !== null &&
     facts.held === null &&
@@ -123,14 +128,26 @@ const BUCKET_RULES: Rules<(typeof BUCKET_CONCERNS)[number], BucketFacts> = {
   requests_spooled: ({ spool, now }) => holdsRequests(spool) && spoolSummary(spool, now),
 };
 
+type PlacementFacts = Pick<DeploymentFacts, "placementFaults">;
+
+function misplaced({ placementFaults }: PlacementFacts): string | false {
+  return placementFaults.length > 0 && placementSummary(placementFaults);
+}
+
 const DEPLOYMENT_RULES: Rules<(typeof DEPLOYMENT_CONCERNS)[number], DeploymentFacts> = {
   ...BUCKET_RULES,
-  sweep_stopped: ({ healthProblems }) =>
-    healthProblems.includes("sweep_stopped") &&
+  database_unreachable: ({ unreachable }) =>
+    unreachable.length > 0 &&
+    `No answer came from ${unreachable.join(", ")}. These figures leave out what is there, and ` +
+      "the other databases work on. The doctor or the Worker's log has the cause.",
+  misplaced,
+  sweep_stopped: ({ health: { problems, databases } }) =>
+    problems.includes("sweep_stopped") &&
     "The sweep has stopped, so lost work is not picked up and no alert can fire. " +
-      "Check the Worker's cron trigger and its log.",
-  work_stuck: ({ healthProblems }) =>
-    healthProblems.includes("work_stuck") &&
+      "Check the Worker's cron trigger and its log." +
+      (databases ? ` A database that is full stops its own: look at ${databases.join(", ")}.` : ""),
+  work_stuck: ({ health }) =>
+    health.problems.includes("work_stuck") &&
     "Work is due and is not moving. Check the queues' consumers.",
   unknown_source: ({ unknownSource: { lastRefusal }, now }) =>
     lastRefusal !== null &&
@@ -149,12 +166,13 @@ export function deploymentConcerns(facts: DeploymentFacts, firing: readonly Aler
 }
 
 /** All that is known while D1 is away. */
-export function outageConcerns(facts: BucketFacts): Concern[] {
+export function outageConcerns(facts: BucketFacts & PlacementFacts): Concern[] {
   const summary =
     "D1 fails or does not answer, so backlogs, dead letters and alerts are unknown. " +
     "The doctor or the Worker's log has the cause.";
   return [
     { code: "database_unreachable", subject: null, summary },
+    ...concernsOf(["misplaced"], { misplaced }, facts),
     ...concernsOf(BUCKET_CONCERNS, BUCKET_RULES, facts),
   ];
 }
@@ -190,6 +208,14 @@ export function assess(
 function fineState({ configured, lastActivityAt }: SubjectFacts): "removed" | "unused" | "ok" {
   if (!configured) return "removed";
   return lastActivityAt === null ? "unused" : "ok";
+}
+
+function paused({ held, backlog, unpausedIn = [] }: SubjectFacts): string | false {
+  const exceptions =
+    unpausedIn.length > 0
+      ? ` It goes on in ${unpausedIn.join(", ")}: pause it again, or resume it.`
+      : "";
+  return held?.code === "paused" && `is paused; the backlog is ${backlog}.${exceptions}`;
 }
 
 /** A destination with no URL harms nothing if it has never been called and is owed nothing. */

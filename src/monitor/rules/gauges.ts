@@ -11,6 +11,10 @@ export function earliest(...times: (number | null)[]): number | null {
   return known.length === 0 ? null : Math.min(...known);
 }
 
+export function latest(...times: (number | null)[]): number | null {
+  return Math.max(0, ...times.map((time) => time ?? 0)) || null;
+}
+
 /** A source's or destination's totals at one of the times that were asked for. */
 export type TotalsAt = (subject: Subject, time: number) => Totals;
 
@@ -26,6 +30,9 @@ export interface Counters {
 export interface Gauges extends Subject, Counters {
   /** Why none of its work is being done, if that is by design. */
   held: { code: "paused" | "not_configured" | "backed_off" } | null;
+  /** The databases in which its work goes on although it is paused. */
+  unpausedIn?: string[];
+  pausedTenants?: string[];
   /** Unfinished requests or deliveries. */
   backlog: number;
   /** Those of a destination's that wait for an earlier delivery of their order key. */
@@ -99,8 +106,7 @@ export function withLag<Own extends Gauges>(
   const workDone = workIn(totals);
   const isOwed = readyAt !== null && readyAt <= now && held === null;
   const movedAt = isOwed && previous?.workDone === workDone ? previous.movedAt : now;
-  const lastActivityAt =
-    Math.max(gauges.lastActivityAt ?? 0, previous?.lastActivityAt ?? 0) || null;
+  const lastActivityAt = latest(gauges.lastActivityAt, previous?.lastActivityAt ?? null);
   const firstSeenAt = previous?.firstSeenAt ?? now;
   return {
     ...gauges,

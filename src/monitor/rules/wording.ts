@@ -1,5 +1,5 @@
 import { MINUTE_MS } from "../../base/time.ts";
-import type { Subject } from "../../formats/monitor.ts";
+import type { Alert, Subject } from "../../formats/monitor.ts";
 import {
   type ErasureGauges,
   type Gauges,
@@ -45,6 +45,16 @@ export function runningErasuresSummary(erasures: ErasureGauges, now: number): st
   const errors = retrying > 0 ? ` The latest step of ${counted(retrying, "erasure")} failed.` : "";
   const age = minutes(Math.max(now - oldestRunningAt, 0));
   return `Sluice has yet to finish ${counted(running, "erasure")}; the oldest began ${age} ago.${errors}`;
+}
+
+export function placementSummary(faults: readonly { summary: string }[]): string {
+  const all = faults.map(({ summary }) => summary).join(" ");
+  return all || "Every source and tenant lives where the configuration says.";
+}
+
+/** For a Worker with several databases, each of which has alerts of its own. */
+export function namingDatabase(alert: Alert, database: string): Alert {
+  return alert.database ? alert : { ...alert, database, summary: `${database}: ${alert.summary}` };
 }
 
 export function minutes(ms: number): string {

@@ -6,8 +6,25 @@ import { KNOWN_DESTINATIONS } from "../../outbox/destinations.ts";
 import { valueAtMinuteStart } from "../../platform/counters.ts";
 import { each, type Statement } from "../../platform/database.ts";
 import { countDeadLetters } from "../../platform/dead-letter-counts.ts";
+import { IS_TENANT_PAUSED } from "../../platform/pauses.ts";
 
 const WAITING_ITEMS = sql`coalesce(sum(counts ->> 'waiting'), 0)`;
+
+/** Of the source `subject.value`. */
+const LAST_REQUEST_AT = sql`(
+  SELECT max((
+    SELECT max(received_at)
+    FROM sluice_requests
+    WHERE source = subject.value AND status = known.value
+  ))
+  FROM ${each(REQUEST_STATUSES)} AS known
+)`;
+
+export function selectLastRequests(
+  names: readonly string[],
+): Statement<Pick<SourceGaugeRow, "name" | "lastRequestAt">> {
+  return sql`SELECT subject.value AS name, ${LAST_REQUEST_AT} AS lastRequestAt FROM ${each(names)} AS subject`;
+}
 
 export interface SourceGaugeRow {
   name: string;
@@ -34,6 +51,8 @@ export function selectSourceGauges(names: readonly string[]): Statement<SourceGa
     FROM sluice_requests INDEXED BY sluice_requests_status
     WHERE source = subject.value AND status IN (${statuses})`;
   const retrying = having(sql`'retrying'`);
+  // A paused tenant's requests are neither late nor stuck.
+  const owed = sql`AND NOT ${IS_TENANT_PAUSED}`;
   return sql`
     SELECT
       subject.value AS name,
@@ -42,21 +61,14 @@ export function selectSourceGauges(names: readonly string[]): Statement<SourceGa
       (SELECT count(*) ${retrying}) AS retrying,
       (SELECT count(*) ${having(sql`'waiting'`)}) AS waiting,
       (SELECT ${WAITING_ITEMS} ${having(sql`'waiting'`)}) AS waitingItems,
-      (SELECT min(received_at) ${having(sql`'queued', 'processing'`)}) AS oldestReadyAt,
-      (SELECT min(received_at) ${retrying}) AS oldestRetryingAt,
+      (SELECT min(received_at) ${having(sql`'queued', 'processing'`)} ${owed}) AS oldestReadyAt,
+      (SELECT min(received_at) ${retrying} ${owed}) AS oldestRetryingAt,
       (SELECT min(received_at) ${having(sql`'waiting'`)}) AS oldestWaitingAt,
-      (SELECT min(not_before) ${retrying}) AS nextRetryAt,
+      (SELECT min(not_before) ${retrying} ${owed}) AS nextRetryAt,
       ${countDeadLetters("dead_requests", sql`subject.value`)} AS deadRequests,
       ${countDeadLetters("rejected_items", sql`subject.value`)} AS rejectedItems,
       (SELECT count(*) ${HELD_SNAPSHOTS} AND source = subject.value) AS heldSnapshots,
-      (
-        SELECT max((
-          SELECT max(received_at)
-          FROM sluice_requests
-          WHERE source = subject.value AND status = known.value
-        ))
-        FROM ${each(REQUEST_STATUSES)} AS known
-      ) AS lastRequestAt
+      ${LAST_REQUEST_AT} AS lastRequestAt
     FROM ${each(names)} AS subject`;
 }
 

@@ -45,6 +45,8 @@ export const erasures = sqliteTable(
     finishedAt: integer("finished_at"),
     /** Whose subjects they are. Their hashes already say so, and this only narrows the search. */
     tenant: text("tenant"),
+    /** The numbers of the databases that have a part of it, if it is in several. */
+    databases: text("databases", { mode: "json" }).$type<number[]>(),
   },
   (table) => [
     uniqueIndex("sluice_erasures_id").on(table.id),

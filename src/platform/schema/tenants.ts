@@ -36,7 +36,10 @@ export const placements = sqliteTable(
     /** A position in `databases.bindings`. */
     database: integer("database").notNull(),
   },
-  (table) => [uniqueIndex("sluice_placements_name").on(table.kind, table.name, table.database)],
+  (table) => [
+    uniqueIndex("sluice_placements_name").on(table.kind, table.name, table.database),
+    index("sluice_placements_database").on(table.database),
+  ],
 );
 
 /** This database's position in `databases.bindings`. The first has no row. */
