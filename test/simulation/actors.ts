@@ -1,7 +1,8 @@
-import { appOf, DESTINATIONS, RELATED_SOURCES, REPLY_SOURCE, SOURCES } from "./app.ts";
+import { DESTINATIONS, RELATED_SOURCES, REPLY_SOURCE, SOURCES } from "./app.ts";
 import { itemsIn } from "./bodies.ts";
 import { MINUTE, SECOND } from "./clock.ts";
 import { MAIL, PEOPLE_SOURCES } from "./people-app.ts";
+import { BILLER, FEES } from "./tenant-app.ts";
 import { storedBodyOf } from "./witness.ts";
 import { editOf } from "./workload.ts";
 import type { World } from "./world.ts";
@@ -13,10 +14,10 @@ export function sweep(world: World): Promise<void> {
   return world.sluice.tick();
 }
 
-/** Fixes the handler's bug. Invocations of the old code run on beside the new. */
+/** Fixes the handler's bug. */
 export async function deploy(world: World): Promise<void> {
-  world.log("deploy");
-  world.sluice.deploy(appOf(world.settings, { hasBug: false }));
+  world.hasBug = false;
+  world.redeploy();
 }
 
 export async function replay(
@@ -28,7 +29,7 @@ export async function replay(
 }
 
 export async function resendDeadDeliveries(world: World): Promise<void> {
-  const dead = await world.sluice.sql("SELECT key FROM sluice_deliveries WHERE status = 'dead'");
+  const dead = await world.sqlEverywhere("SELECT key FROM sluice_deliveries WHERE status = 'dead'");
   for (const { key } of dead) {
     if (await operate(world, `deliveries/${key}/resend`)) world.count("dead deliveries resent");
   }
@@ -42,7 +43,7 @@ export async function resubmitSome(world: World): Promise<void> {
     FROM sluice_items
     JOIN sluice_requests ON seq = request_seq
     JOIN sluice_payloads USING (request_seq)
-    WHERE outcome = 'rejected'
+    WHERE outcome = 'rejected' AND tenant IS NULL
     ORDER BY seq, item_index`);
   for (const { requestId, index, ...payload } of random
     .shuffled(rejected)
@@ -59,7 +60,7 @@ export async function resubmitSome(world: World): Promise<void> {
 
 /** Discards one group of dead letters. Each kind is as likely, though most groups are of items. */
 export async function discardGroup(world: World): Promise<void> {
-  const spared = [...RELATED_SOURCES, REPLY_SOURCE, ...PEOPLE_SOURCES, MAIL];
+  const spared = [...RELATED_SOURCES, REPLY_SOURCE, ...PEOPLE_SOURCES, MAIL, FEES, BILLER];
   const groups = (await listGroups(world)).filter(({ name }) => !spared.includes(name));
   const byKind = [...Map.groupBy(groups, ({ kind }) => kind).values()];
   if (byKind.length > 0) await discard(world, world.random.pick(world.random.pick(byKind)));
@@ -112,12 +113,21 @@ export async function pauseBriefly(world: World): Promise<void> {
 }
 
 export async function resumeAll(world: World): Promise<void> {
-  const paused = await world.sluice.sql("SELECT kind, name FROM sluice_pauses");
-  for (const subject of paused) await operate(world, "resume", subject);
+  for (const { kind, name: stored } of await world.sqlEverywhere(
+    "SELECT kind, name FROM sluice_pauses",
+  )) {
+    const [name, tenant] = stored.split("\n").reverse();
+    await operate(world, "resume", { kind, name, tenant });
+  }
 }
 
 /** Whether it was done. An outage, or someone who came first, may refuse it. */
-async function operate(world: World, path: string, fields = {}, refusals = []): Promise<boolean> {
+export async function operate(
+  world: World,
+  path: string,
+  fields = {},
+  refusals = [],
+): Promise<boolean> {
   world.log(`operator: ${path} ${JSON.stringify(fields)}`);
   const response = await world.sluice.adminFetch(`/v1/admin/${path}`, {
     ...fields,

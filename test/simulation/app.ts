@@ -16,6 +16,7 @@ import { CART_TABLES, cartSources } from "../support/cart-app.ts";
 import { MINUTE } from "./clock.ts";
 import { WALLET_LIMIT } from "./model.ts";
 import { MAIL, mail, PEOPLE_SOURCES, PEOPLE_TABLES, peopleSources } from "./people-app.ts";
+import { BILLER, biller, FEE_TABLE, FEES, fees } from "./tenant-app.ts";
 
 /** Short enough for a wait to run out in a storm. */
 export const WAIT_MS = 5 * MINUTE;
@@ -38,6 +39,17 @@ export const SOURCES = [
 
 export const DESTINATIONS = ["accounting", "bank", MAIL] as const;
 
+/** The sources live in the second, where ids, messages and the bucket's keys all have a number. */
+export const TWO_DATABASES = {
+  bindings: { database: "DB_2" },
+  databases: {
+    bindings: ["DB_2", "DB"],
+    sources: Object.fromEntries(
+      SOURCES.filter((name) => name !== REPLY_SOURCE).map((name) => [name, "DB"]),
+    ),
+  },
+};
+
 export const APP_TABLES = [
   `CREATE TABLE wallets (
      id TEXT PRIMARY KEY,
@@ -53,11 +65,13 @@ export const APP_TABLES = [
   "CREATE TABLE bookings (id TEXT PRIMARY KEY, answers INTEGER NOT NULL)",
   ...CART_TABLES,
   ...PEOPLE_TABLES,
+  FEE_TABLE,
 ];
 
 export const APP_SECRETS = {
   ACCOUNTING_URL: "https://accounting.test/",
   BANK_URL: "https://bank.test/",
+  BILLER_URL: "https://biller.test/",
   MAIL_URL: "https://mail.test/",
   ACCOUNTING_SECRET: `whsec_${btoa("a secret for the simulation")}`,
 };
@@ -147,8 +161,9 @@ export function appOf(settings: Partial<WorkerOptions>, { hasBug }): WorkerOptio
       stock,
       bookings,
       ...peopleSources(WAIT_MS),
+      ...(settings.databases && { [FEES]: fees }),
     },
-    destinations: { accounting, bank, mail },
+    destinations: { accounting, bank, mail, [BILLER]: biller },
     ...settings,
   };
 }

@@ -1,3 +1,4 @@
+import { keyInDatabase } from "../../src/formats/objects.ts";
 import { type Call, usesBucket } from "../support/calls.ts";
 
 /** A call that met no fault takes at most this long. A put usually takes half. */
@@ -10,8 +11,11 @@ export class BucketWitness {
   #texts = new Map<string, string>();
   #troubles: { from: number; to: number }[] = [];
   #bucket: R2Bucket;
+  #database: number;
 
-  constructor(bucket: R2Bucket) {
+  /** `database` is the number of the one whose payloads are asked for. */
+  constructor(bucket: R2Bucket, database: number) {
+    this.#database = database;
     this.#bucket = bucket;
   }
 
@@ -38,8 +42,12 @@ export class BucketWitness {
 
   /** The body behind the column `objects` of a payload. */
   textOf(objects: string): string {
-    return JSON.parse(objects)
-      .map(({ key }) => this.#texts.get(key))
+    return this.keysOf(objects)
+      .map((key) => this.#texts.get(key))
       .join("");
+  }
+
+  keysOf(objects: string): string[] {
+    return JSON.parse(objects).map(({ key }) => keyInDatabase(key, this.#database));
   }
 }

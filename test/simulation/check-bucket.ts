@@ -10,7 +10,7 @@ const RESCAN_PAUSE = 24 * HOUR;
 /** Once orphans have had their time, the bucket holds the payloads that are retained, and no more. */
 export async function checkBucket(world: World): Promise<void> {
   const { sluice } = world;
-  demandEqual("The spool", await sluice.objects("sluice/spool/"), []);
+  demandEqual("The spool", await world.spooledKeys(), []);
   await world.clock.sleep(RESCAN_PAUSE);
   // The first ends the scan that is under way, and the second starts over.
   await sweep(world);
@@ -23,8 +23,9 @@ export async function checkBucket(world: World): Promise<void> {
     LEFT JOIN sluice_payloads ON request_seq = seq
     WHERE NOT payload_pruned
     ORDER BY seq`);
-  const keys = retained.flatMap(({ objects }) => JSON.parse(objects ?? "[]").map(({ key }) => key));
-  demandEqual("The objects in the bucket", await sluice.objects(), keys.toSorted());
+  const keys = retained.flatMap(({ objects }) => world.bucket.keysOf(objects ?? "[]"));
+  const stored = (await sluice.objects()).filter((key) => !key.includes("/revoked"));
+  demandEqual("The objects in the bucket", stored, keys.toSorted());
 
   for (const { requestId, body } of (await testimonyOf(world)).requests) {
     if (!retained.some(({ id }) => id === requestId)) continue;

@@ -9,6 +9,7 @@ import { bucketCoverageOf, coverageOf } from "./coverage.ts";
 import { demand, demandEqual, inAnyOrder } from "./demand.ts";
 import { assuredParentOf, modelOf } from "./model.ts";
 import { MAIL } from "./people-app.ts";
+import { BILLER } from "./tenant-app.ts";
 import { testimonyOf } from "./witness.ts";
 import {
   FOREIGN_KEY_ROLLBACKS,
@@ -24,6 +25,8 @@ const FAULT_MESSAGES = [
   "did not answer in time.",
 ];
 
+const SILENT_DATABASE = /^DB(_2)? did not answer( within \d+ s)?\.$/;
+
 /** What a reader logs whose payload is pruned or rewritten under it. Its next try must succeed. */
 const OVERTAKEN_READ = /does not have the payload as it was stored|does not match its layout/;
 
@@ -31,7 +34,7 @@ const OVERTAKEN_READ = /does not have the payload as it was stored|does not matc
 export async function check(world: World): Promise<void> {
   const testimony = await testimonyOf(world);
   const { requests, stamps, owedCalls } = testimony;
-  const isModelled = ({ destination }) => destination !== MAIL;
+  const isModelled = ({ destination }) => destination !== MAIL && destination !== BILLER;
   const discardedCalls = testimony.discardedCalls.filter(isModelled);
   checkNothingThrew(world);
   await checkIntake(world, testimony);
@@ -60,13 +63,11 @@ export function checkNothingThrew({ sluice, settings, erasures }: World): void {
   const mayBeOvertaken = !!settings.retention || erasures.length > 0;
   const isExplained = (reason: string) =>
     FAULT_MESSAGES.some((text) => reason.endsWith(text)) ||
+    SILENT_DATABASE.test(reason) ||
     (mayBeOvertaken && OVERTAKEN_READ.test(reason));
-  // Of two drains that overlap, one may lose to the other.
-  const isFailure = (reason?: string) => reason && !reason.includes("sluice_lost_race");
   const failures = sluice.logs.filter(
     ({ event, reason }) =>
-      (event.endsWith("_failed") || (event === "drain" && isFailure(reason))) &&
-      !isExplained(reason),
+      (event.endsWith("_failed") || (event === "drain" && reason)) && !isExplained(reason),
   );
   demandEqual("Errors that no fault explains", failures, []);
 }

@@ -55,8 +55,8 @@ async function hasAny({ sluice }: World, rows: string): Promise<boolean> {
   return (await sluice.sql(`SELECT 1 FROM ${rows} LIMIT 1`)).length > 0;
 }
 
-async function unfinishedIn({ sluice, posts, bucket }: World): Promise<string[]> {
-  const rows = await sluice.sql(`
+async function unfinishedIn(world: World): Promise<string[]> {
+  const rows = await world.sqlEverywhere(`
     SELECT 'request ' || id || ' is ' || status AS work FROM sluice_requests
     WHERE status IN ('queued', 'processing', 'retrying')
     UNION ALL
@@ -68,11 +68,13 @@ async function unfinishedIn({ sluice, posts, bucket }: World): Promise<string[]>
     UNION ALL
     SELECT 'erasure ' || id || ' is running' FROM sluice_erasures
     WHERE status = 'running'`);
-  const unanswered = posts.filter(({ answer }) => !answer);
-  const spooled = bucket ? await sluice.objects("sluice/spool/") : [];
+  const isAwaited =
+    world.posts.some(({ answer }) => !answer) ||
+    world.tenantPosts.some(({ requestId }) => !requestId) ||
+    world.tenantWork > 0;
   return [
     ...rows.map(({ work }) => work),
-    ...unanswered.map(() => "a sender has no answer"),
-    ...spooled,
+    ...(isAwaited ? ["a sender or an operator has no answer"] : []),
+    ...(await world.spooledKeys()),
   ];
 }

@@ -26,14 +26,14 @@ export async function releaseDeadLetterCounts({ sluice }: World): Promise<void> 
 }
 
 /** Status reports as many dead letters as the tables hold. Returns how many that is. */
-export async function checkDeadLetterCounts({ sluice }: World): Promise<number> {
-  const held = await sluice.sql(`
+export async function checkDeadLetterCounts(world: World): Promise<number> {
+  const held = await world.sqlEverywhere(`
     SELECT source AS name FROM sluice_items WHERE outcome = 'rejected' AND discarded_at IS NULL
     UNION ALL
     SELECT source FROM sluice_requests WHERE status = 'dead' AND settled_at IS NULL
     UNION ALL
     SELECT destination FROM sluice_deliveries WHERE status IN ('dead', 'unknown')`);
-  const { sources, destinations } = await sluice.admin("/v1/admin/status");
+  const { sources, destinations } = await world.sluice.admin("/v1/admin/status");
   for (const { name, deadLetters } of [...sources, ...destinations]) {
     const expected = held.filter((letter) => letter.name === name).length;
     demandEqual(`The dead letters that status reports for ${name}`, deadLetters, expected);

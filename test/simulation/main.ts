@@ -3,7 +3,7 @@ import { availableParallelism } from "node:os";
 import { parseArgs } from "node:util";
 import { bundle } from "../support/bundle.ts";
 import { readMigrations, startWorker } from "../support/local-worker.ts";
-import { bundleMutant, MUTANTS, SIMULATION } from "./mutants.ts";
+import { bundleMutant, LIKELY_SEEDS, MUTANTS, SIMULATION } from "./mutants.ts";
 
 const USAGE = `Usage: npm run simulate -- [SEED | FIRST-LAST] [--trace] [--jobs N] [--mutants | --mutant NAME]
 
@@ -63,6 +63,7 @@ async function* outcomesOf(script: string, seeds: Iterable<number>) {
   const worker = await startWorker(script, {
     variables: { MIGRATIONS: readMigrations() },
     buckets: ["BUCKET"],
+    moreDatabases: ["DB_2"],
   });
   const run = async (path: string) => {
     const response = await fetch(new URL(path, worker.url));
@@ -121,18 +122,20 @@ async function catchMutants(): Promise<boolean> {
 
 async function isCaught(name: string): Promise<boolean> {
   const startedAt = performance.now();
-  const caught = await firstFailure(await bundleMutant(MUTANTS[name]));
+  const likely = [LIKELY_SEEDS[name]].filter((seed) => seed >= first && seed <= last);
+  const seeds = new Set([...likely, ...seedsFrom(first, last)]);
+  const caught = await firstFailure(await bundleMutant(MUTANTS[name]), seeds);
   const verdict = caught ? `caught by seed ${caught.seed}` : `SURVIVED seeds ${first}-${last}`;
   console.log(`${name}: ${verdict} in ${secondsSince(startedAt)} s`);
   if (!caught) return false;
   console.log(caught.failure.replace(/^/gm, "  "));
-  if (!(await firstFailure(intact, caught.seed, caught.seed))) return true;
+  if (!(await firstFailure(intact, [caught.seed]))) return true;
   console.log(`${name}: seed ${caught.seed} fails with the safeguard too, so it caught nothing.`);
   return false;
 }
 
-async function firstFailure(script: string, from = first, to = last) {
-  for await (const outcome of outcomesOf(script, seedsFrom(from, to))) {
+async function firstFailure(script: string, seeds: Iterable<number>) {
+  for await (const outcome of outcomesOf(script, seeds)) {
     if (outcome.failure !== null) return outcome;
   }
 }

@@ -44,6 +44,20 @@ export const MUTANTS: Record<string, Record<string, string>> = {
   "erasure-cursor": { "src/erasure/search.ts": "searchPhase" },
   "later-items": { "src/inbox/to-blank.ts": "markToBlank" },
   "whole-calls": { "src/erasure/rules/blanking.ts": "decideBlanking" },
+  "tenant-keys": { "src/formats/tenant.ts": "withTenant by withoutTheTenant" },
+  "tenant-ledger": { "src/formats/tenant.ts": "listWithTenant by withoutTheTenant" },
+  revocations: { "src/tenants/keys.ts": "checkNotRevoked" },
+  "placement-claim": { "src/platform/placements.ts": "claimPlacement" },
+};
+
+/** Few seeds catch these, so one that did is tried first. A change to the simulation can outdate it. */
+export const LIKELY_SEEDS = {
+  "discard-filter": 25,
+  "leader-takeover": 27,
+  "needed-rows-guard": 351,
+  "snapshot-count-guard": 33,
+  "erased-guard": 108,
+  "erasure-cursor": 138,
 };
 
 /** The simulation's bundle with these exports replaced. It throws if one has moved or is renamed. */

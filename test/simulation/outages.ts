@@ -50,7 +50,9 @@ export async function spoolForHours(world: World): Promise<void> {
 }
 
 function beginSpell(world: World, part: Spell["part"], kind: Spell["kind"], ms: number): void {
-  world.log(`THE ${part} ${kind} for ${ms / SECOND} s`.toUpperCase());
+  const isOneOfTwo = part === "database" && world.settings.databases;
+  const database = isOneOfTwo ? world.random.pick(["DB", "DB_2", undefined]) : undefined;
+  world.log(`THE ${database ?? part} ${kind} for ${ms / SECOND} s`.toUpperCase());
   world.count(`spells in which the ${part} ${kind}`);
-  world.spells.begin({ part, kind, until: world.sluice.now + ms });
+  world.spells.begin({ part, kind, database, until: world.sluice.now + ms });
 }

@@ -1,10 +1,12 @@
 /** Each takes the export of Sluice that mutants.ts names for it, and returns it without its safeguard. */
+
 import { sql } from "drizzle-orm";
 import { writeRows } from "../../src/engine/sql/write-rows.ts";
 import { saveErasure } from "../../src/erasure/erasures.ts";
 import { SPOOL_PREFIX } from "../../src/formats/objects.ts";
 import { newestOf } from "../../src/formats/stamp.ts";
 import { storeReplies } from "../../src/outbox/replies.ts";
+import { insertPlacements } from "../../src/platform/placements.ts";
 
 const NO_GUARD = sql`SELECT 1`;
 
@@ -204,3 +206,12 @@ export const decideBlanking = (original) => (copies, terms) => {
   const blanking = original(copies, terms);
   return blanking.blanksItem ? { ...blanking, blankedDeliveries: copies.deliveries } : blanking;
 };
+
+/** Every tenant stores a key as it was given. */
+export const withoutTheTenant = () => (key) => key;
+
+/** A key's signature is enough. */
+export const checkNotRevoked = () => async () => ({ ok: true });
+
+/** A newcomer is recorded wherever it is proposed, though another isolate has placed it. */
+export const claimPlacement = () => (placement) => insertPlacements([placement]);

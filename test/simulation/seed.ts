@@ -11,6 +11,7 @@ import {
   resumeAll,
   sweep,
 } from "./actors.ts";
+import { TWO_DATABASES } from "./app.ts";
 import { check } from "./check.ts";
 import { checkBucket } from "./check-bucket.ts";
 import { checkPeople } from "./check-people.ts";
@@ -29,6 +30,7 @@ import { peopleTrafficOf } from "./people-workload.ts";
 import { Random } from "./random.ts";
 import { relatedTrafficOf } from "./related-workload.ts";
 import { send } from "./senders.ts";
+import { admitTenants, checkTenants, scheduleTenants } from "./tenants.ts";
 import { FIRST_ORDER, forBucket, type Post, wavesOf } from "./workload.ts";
 import { World } from "./world.ts";
 
@@ -43,12 +45,14 @@ const SHORT_RETENTION_WITH_BUCKET = { ...SHORT_RETENTION, historyDays: (2 * STOR
 
 /**
  * One run: traffic in a storm of faults, then calm, a retry of dead letters, and the checks.
- * An even seed has a bucket, and every third has people, of whom some are erased.
+ * An even seed has a bucket, and every third has people, of whom some are erased. Two in
+ * five have two databases, and tenants in both.
  */
 export function runSeed(seed: number) {
   const random = new Random(seed);
   const hasBucket = seed % 2 === 0;
   const hasPeople = seed % 3 === 0;
+  const hasTenants = seed % 5 >= 3;
   const shortRetention = hasBucket ? SHORT_RETENTION_WITH_BUCKET : SHORT_RETENTION;
   const world = new World(
     random,
@@ -58,6 +62,7 @@ export function runSeed(seed: number) {
         pauseMs: random.pick([0, 0, 50]),
       },
       retention: random.chance(0.35) ? shortRetention : undefined,
+      ...(hasTenants && TWO_DATABASES),
     },
     { hasBucket },
   );
@@ -67,6 +72,7 @@ export function runSeed(seed: number) {
     await send(world, { source: "shop", items: [FIRST_ORDER] });
     for (const post of first) await send(world, post);
     await world.clock.sleep(SECOND);
+    const keys = hasTenants && (await admitTenants(world));
     if (hasBucket && random.chance(0.2)) await spoolForHours(world);
 
     world.faults = stormOf(random, { hasBucket });
@@ -74,7 +80,8 @@ export function runSeed(seed: number) {
     const [latePosts = [], ...ofPeople] = hasPeople
       ? peopleTrafficOf(random, waves.length + 1)
       : [];
-    scheduleTraffic(world, waves, ofPeople);
+    const starts = scheduleTraffic(world, waves, ofPeople);
+    if (keys) scheduleTenants(world, keys, starts);
     await world.clock.sleep(STORM);
 
     world.log("the faults stop");
@@ -89,6 +96,7 @@ export function runSeed(seed: number) {
     await deploy(world);
     await retryDeadLetters(world);
     await check(world);
+    if (hasTenants) await checkTenants(world);
     if (!world.settings.retention && random.chance(0.2)) await repairByRebuild(world);
     await checkDeadLetterCounts(world);
     if (random.chance(0.2)) await giveUp(world);
@@ -98,7 +106,8 @@ export function runSeed(seed: number) {
   });
 }
 
-function scheduleTraffic(world: World, waves: Post[][], ofPeople: Post[][]): void {
+/** Returns when each wave starts. */
+function scheduleTraffic(world: World, waves: Post[][], ofPeople: Post[][]): number[] {
   const { random } = world;
   const erasingWave = random.int(0, waves.length - 1);
   const interruptions = [
@@ -122,7 +131,7 @@ function scheduleTraffic(world: World, waves: Post[][], ofPeople: Post[][]): voi
     () => Promise.all([resubmitSome(world), discardGroup(world)]),
     () => Promise.all([replay(world, "retry"), random.pick([resubmitSome, discardGroup])(world)]),
   ];
-  for (const [number, own] of waves.entries()) {
+  return waves.map((own, number) => {
     const wave = [...own, ...(ofPeople[number] ?? [])];
     const start = number === 0 ? 0 : random.int(0, random.pick([2 * MINUTE, 45 * MINUTE]));
     const spread = random.pick([20, 300, 2 * SECOND]);
@@ -142,7 +151,8 @@ function scheduleTraffic(world: World, waves: Post[][], ofPeople: Post[][]): voi
     if (ofPeople.length > 0 && (number === erasingWave || random.chance(0.25))) {
       scheduleErasure(world, start, spread);
     }
-  }
+    return start;
+  });
 }
 
 /** Otherwise a discard that did nothing at all would pass. */

@@ -31,16 +31,20 @@ export async function send(world: World, post: Post): Promise<void> {
     sent.tries += 1;
     const startedAt = sluice.now;
     const isInStall = world.spells.isStalling(startedAt);
+    // A new isolate must read the directory, for which no bucket stands in.
+    const { placedSources } = world;
+    const isPlaced = !world.settings.databases || placedSources.has(source);
     const init = { method: "POST", headers, body: sent.body };
     const response = await ask(world, `/v1/ingest/${source}`, init);
     const isAnswered = response?.status === 202 || response?.status === 422;
-    if (world.bucket?.wasHealthy(startedAt, startedAt + PROMPT)) {
+    if (isPlaced && world.bucket?.wasHealthy(startedAt, startedAt + PROMPT)) {
       const tookMs = sluice.now - startedAt;
       const complaint = `With a healthy bucket, a post got ${response?.status} after ${tookMs} ms.`;
       demand(isAnswered && tookMs <= PROMPT, complaint);
       if (isInStall) world.count("posts answered promptly in a database stall");
     }
     if (isAnswered) {
+      placedSources.add(source);
       const { requestId } = await response.json();
       sent.answer = { at: sluice.now, requestId };
       world.log(`${response.status} ${requestId ?? ""}`);
@@ -76,7 +80,7 @@ async function poll(world: World, requestId: string): Promise<void> {
   }
   const complaint = `In mid-run, the receipt of ${requestId} was a ${response?.status}.`;
   demand(!response || response.status === 503, complaint);
-  const isSpooled = (await sluice.objects("sluice/spool/")).some((key) => key.endsWith(requestId));
+  const isSpooled = (await world.spooledKeys()).some((key) => key.endsWith(requestId));
   const inDatabase = await sluice.sql(
     "SELECT 1 FROM sluice_requests WHERE id = ?1 UNION SELECT 1 FROM sluice_aliases WHERE id = ?1",
     requestId,
@@ -86,7 +90,11 @@ async function poll(world: World, requestId: string): Promise<void> {
 }
 
 /** The answer does not wait for what the Worker does afterwards. Undefined if none comes in time. */
-function ask(world: World, path: string, init: RequestInit = {}): Promise<Response | undefined> {
+export function ask(
+  world: World,
+  path: string,
+  init: RequestInit = {},
+): Promise<Response | undefined> {
   const { worker, env } = world.sluice;
   const headers = { authorization: `Bearer ${INGEST_TOKEN}`, ...init.headers };
   const request = new Request(`https://sluice.test${path}`, { ...init, headers });

@@ -18,6 +18,8 @@ export interface Spell {
   part: keyof typeof CALLS_OF;
   kind: "stalls" | "refuses";
   until: number;
+  /** The one database that it strikes, if not all. */
+  database?: string;
 }
 
 export class Spells {
@@ -29,11 +31,14 @@ export class Spells {
 
   /** One that keeps this call from running now. */
   over(call: Call, now: number): Spell | undefined {
-    return this.#all.find(({ part, until }) => now < until && CALLS_OF[part](call));
+    return this.#all.find(
+      ({ part, until, database = call.database }) =>
+        now < until && CALLS_OF[part](call) && database === call.database,
+    );
   }
 
   /** Whether the database is. */
   isStalling(now: number): boolean {
-    return this.over({ statements: [] }, now)?.kind === "stalls";
+    return this.over({ database: "DB", statements: [] }, now)?.kind === "stalls";
   }
 }

@@ -5,9 +5,11 @@
  * Wallets, orders, carts and their lines have none: Sluice neither folds writes nor searches for broken
  * constraints in a table with a trigger.
  */
+
 import { REPLY_SOURCE } from "./app.ts";
 import { ERASED_ITEM, itemsIn } from "./bodies.ts";
 import { PEOPLE_SOURCES } from "./people-app.ts";
+import { FEES } from "./tenant-app.ts";
 import type { World } from "./world.ts";
 
 /** `fields` are SQL expressions by name. */
@@ -65,7 +67,11 @@ export const WITNESS_TABLES = [
   }),
   // A request that comes late is moved just after its insert.
   note("move", "UPDATE OF seq ON sluice_requests", { requestId: "new.id", seq: "new.seq" }),
-  note("alias", "INSERT ON sluice_aliases", { id: "new.id", requestId: "new.request_id" }),
+  note("alias", "INSERT ON sluice_aliases", {
+    id: "new.id",
+    requestId: "new.request_id",
+    source: "(SELECT source FROM sluice_requests WHERE id = new.request_id)",
+  }),
   note("retry", "INSERT ON sluice_replays WHEN new.scope ->> 'mode' = 'retry'", {}),
   note("erasureStep", "UPDATE OF revision ON sluice_erasures", {}),
   note("state", "UPDATE OF status, cursor, counts, settled_at ON sluice_requests", {
@@ -130,7 +136,7 @@ export async function testimonyOf(world: World) {
   const isReply = ({ source }) => source === REPLY_SOURCE;
   const isOfPeople = ({ source }) => PEOPLE_SOURCES.includes(source);
   const posted = payloads
-    .filter((payload) => !isReply(payload))
+    .filter((payload) => !isReply(payload) && payload.source !== FEES)
     .sort((a, b) => a.seq - b.seq)
     .map(({ requestId, ...request }) => ({
       requestId,
@@ -154,7 +160,11 @@ export async function testimonyOf(world: World) {
     owedCalls: notes("owedCall"),
     discardedCalls: notes("discardedCall"),
     bankedCalls: notes("bankedCall"),
-    aliases: new Map(notes("alias").map(({ id, requestId }) => [id, requestId])),
+    aliases: new Map(
+      notes("alias")
+        .filter(({ source }) => source !== FEES)
+        .map(({ id, requestId }) => [id, requestId]),
+    ),
     firstRetryAt: notes("retry")[0]?.at ?? Infinity,
     replies: payloads.filter(isReply).map(({ body }) => JSON.parse(body)),
     lastErasureAt: notes("erasureStep").at(-1)?.at ?? -1,

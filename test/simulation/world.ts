@@ -9,6 +9,7 @@ import { type Fault, NO_FAULTS } from "./faults.ts";
 import type { Random } from "./random.ts";
 import type { SentPost } from "./senders.ts";
 import { Spells } from "./spells.ts";
+import type { TenantPost } from "./tenants.ts";
 import { WITNESS_TABLES } from "./witness.ts";
 
 export const INJECTED_ERROR = "D1_ERROR: Network connection lost.";
@@ -48,6 +49,12 @@ export class World {
   discards: { kind: string; name: string; cause: string }[] = [];
   verdicts: { requestId: string; verdict: string }[] = [];
   erasures: { subjects: string[] }[] = [];
+  tenantPosts: TenantPost[] = [];
+  /** The keys that are being issued or revoked. */
+  tenantWork = 0;
+  hasBug = true;
+  /** The sources whose database the newest isolate has looked up. */
+  placedSources = new Set<string>();
   spells = new Spells();
   /** Undefined if the Worker has no bucket. */
   bucket: BucketWitness;
@@ -69,14 +76,15 @@ export class World {
   async run(story: () => Promise<void>) {
     const { random } = this;
     const { sleep, startTimer } = this.clock;
-    this.sluice = await startSluice(appOf(this.settings, { hasBug: true }), {
+    this.sluice = await startSluice(appOf(this.settings, this), {
       tables: [...APP_TABLES, ...WITNESS_TABLES],
       secrets: APP_SECRETS,
       hasBucket: this.#hasBucket,
       platform: { sleep, startTimer, newId: () => random.uuid(), random: () => random.next() },
     });
     const { sluice } = this;
-    if (sluice.bucket) this.bucket = new BucketWitness(sluice.bucket);
+    if (sluice.bucket)
+      this.bucket = new BucketWitness(sluice.bucket, this.settings.databases ? 1 : 0);
     const push = sluice.queues.push.bind(sluice.queues);
     this.#direct = { ...sluice };
     for (const name of ["sql", "objects"]) {
@@ -101,6 +109,27 @@ export class World {
     return this.clock.callAfter(0, () => read(this.#direct));
   }
 
+  /** The rows of every database. */
+  sqlEverywhere(query: string) {
+    return this.inspect(async ({ databases }) => {
+      const answers = Object.values(databases).map((one) => one.prepare(query).all());
+      return (await Promise.all(answers)).flatMap(({ results }) => results);
+    });
+  }
+
+  async spooledKeys(): Promise<string[]> {
+    return this.bucket
+      ? (await this.sluice.objects()).filter((key) => key.includes("/spool/"))
+      : [];
+  }
+
+  /** Starts a new isolate. Invocations of the old one run on beside it. */
+  redeploy(): void {
+    this.log("deploy");
+    this.placedSources = new Set();
+    this.sluice.deploy(appOf(this.settings, this));
+  }
+
   /** Waits until such a call has taken effect, whatever its caller learns of that. */
   nextCommit(matches: CallMatcher): Promise<void> {
     return new Promise((wake) => this.#watchers.add({ matches, wake }));
@@ -116,7 +145,7 @@ export class World {
 
   async #call(call: Call, proceed: () => Promise<unknown>): Promise<unknown> {
     const fault = this.faults.ofCall(call);
-    const name = nameOf(call);
+    const name = `${call.database === "DB_2" ? "DB_2 " : ""}${nameOf(call)}`;
     this.count("calls");
     if (fault?.kind === "crash" && inserts("sluice_requests")(call)) {
       this.count("group commit leaders killed");
