@@ -31,15 +31,16 @@ export function post(url: URL, body, { agent, contentType = "application/json", 
  */
 export async function burst(
   url: URL,
-  bodies: Iterable<Buffer>,
+  bodies: Iterable<Buffer | { body: Buffer; headers: object }>,
   { contentType, connections = CONNECTIONS } = {},
 ) {
   const agent = new Agent({ keepAlive: true, maxSockets: connections });
 
   let retries = 0;
-  const postUntilTaken = async (body) => {
+  const postUntilTaken = async (sent) => {
+    const { body = sent, headers: own } = sent;
     for (let retry = 0; ; retry++) {
-      const { statusCode, headers } = await post(url, body, { agent, contentType });
+      const { statusCode, headers } = await post(url, body, { agent, contentType, headers: own });
       if (statusCode !== 503 || retry === MAX_RETRIES) return statusCode;
       retries += 1;
       await sleep(1000 * Number(headers["retry-after"] ?? 1));

@@ -4,6 +4,7 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import { burst } from "./scenarios/burst.ts";
 import { cost } from "./scenarios/cost.ts";
 import { csv } from "./scenarios/csv.ts";
+import { databases } from "./scenarios/databases.ts";
 import { deliveries } from "./scenarios/deliveries.ts";
 import { erasure } from "./scenarios/erasure.ts";
 import { events } from "./scenarios/events.ts";
@@ -36,6 +37,7 @@ const USUAL = {
   "file-heap": fileHeap,
   outage,
   erasure,
+  databases,
 };
 const SCENARIOS = { ...USUAL, profile };
 const BURST_ROUND_TRIPS_MS = [HEADLINE_ROUND_TRIP_MS, 0, 120];

@@ -12,7 +12,9 @@
 //    time that it worked.
 // 5. A call to the bucket waits likewise, but for the times below, whatever the round trip is.
 // 6. A round trip of 0 turns the model off: no waits, no turns, and `meta` as D1 gave it.
-// 7. Nothing else is delayed: not HTTP, a message's way to its consumer, `ack` or `retry`.
+// 7. If `ROW_MS` is set, a database's thread is its bottleneck. Reads take a turn too, and a call
+//    keeps the thread for that much longer for each row that it wrote, which `meta` reports too.
+// 8. Nothing else is delayed: not HTTP, a message's way to its consumer, `ack` or `retry`.
 
 import { unlessHung } from "./hang.ts";
 
@@ -51,7 +53,7 @@ export function modelOf(env, handler: keyof typeof mostCalls) {
   };
   const databases = Object.keys(env)
     .filter((binding) => env[binding]?.prepare)
-    .map((binding) => [binding, modelDatabase(binding, env[binding], roundTripMs, count)]);
+    .map((binding) => [binding, modelDatabase(binding, env, count)]);
   return {
     ...env,
     ...Object.fromEntries(databases),
@@ -96,23 +98,24 @@ function modelQueue(queue: Queue, roundTripMs: number) {
   };
 }
 
-function modelDatabase(
-  binding: string,
-  database: D1Database,
-  roundTripMs: number,
-  count: () => void,
-) {
+function modelDatabase(binding: string, env, count: () => void) {
+  const { [binding]: database, ROUND_TRIP_MS: roundTripMs, ROW_MS: rowMs = 0 } = env;
+
   /** `perform` makes the real call, and gives a result for each statement. */
   function call(statements, perform) {
     count();
     usage.d1Calls += 1;
     const work = async () => {
       const firstWrite = roundTripMs > 0 ? statements.findIndex(({ text }) => isWrite(text)) : -1;
-      if (firstWrite >= 0) await takeTurn(binding);
+      if (firstWrite >= 0 || rowMs > 0) await takeTurn(binding, firstWrite >= 0 ? TURN_MS : 0);
       const results = await perform();
+      let rowsMs = 0;
       for (const [position, { meta }] of results.entries()) {
-        if (meta) record(meta, position === firstWrite ? TURN_MS : 0);
+        if (!meta) continue;
+        rowsMs += meta.rows_written * rowMs;
+        record(meta, (position === firstWrite ? TURN_MS : 0) + meta.rows_written * rowMs);
       }
+      if (rowsMs > 0) await takeTurn(binding, rowsMs);
       return results;
     };
     return roundTrip(roundTripMs, () => unlessHung(binding, work));
@@ -172,9 +175,9 @@ async function roundTrip(ms: number, perform) {
 }
 
 /** Books a time in place of holding a lock, so that a late timer does not lengthen later turns. */
-function takeTurn(binding: string): Promise<void> {
+function takeTurn(binding: string, ms: number): Promise<void> {
   const now = Date.now();
-  const endsAt = Math.max(turnsEndAt.get(binding) ?? 0, now) + TURN_MS;
+  const endsAt = Math.max(turnsEndAt.get(binding) ?? 0, now) + ms;
   turnsEndAt.set(binding, endsAt);
   return scheduler.wait(endsAt - now);
 }

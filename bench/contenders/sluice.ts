@@ -1,4 +1,4 @@
-// The example app, with its `processing` options taken from a variable.
+// The example app, with two of its options taken from variables.
 import { options } from "../../src/app/options.ts";
 import { createWorker } from "../../src/sluice.ts";
 import { withModel } from "../with-model.ts";
@@ -6,7 +6,7 @@ import { withModel } from "../with-model.ts";
 let worker = null;
 
 function workerFor(env) {
-  worker ??= createWorker({ ...options, processing: env.PROCESSING });
+  worker ??= createWorker({ ...options, processing: env.PROCESSING, databases: env.DATABASES });
   return worker;
 }
 
