@@ -1,6 +1,8 @@
 import { execSync } from "node:child_process";
+import { join } from "node:path";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
+import { expect } from "vitest";
 import { bundle } from "../support/bundle.ts";
 import { startWorker, TOKEN } from "../support/local-worker.ts";
 
@@ -10,8 +12,13 @@ const variables = {
 };
 
 /** The built Worker with an empty database, and a Chromium to look at it. */
-export async function startConsole(entry = "test/browser/worker.ts", moreVariables = {}) {
+export async function startConsole(
+  entry = "test/browser/worker.ts",
+  moreVariables = {},
+  settings = {},
+) {
   const worker = await startWorker(await bundle(entry), {
+    ...settings,
     variables: { ...variables, ...moreVariables },
   });
   const browser = await chromium.launch({
@@ -57,4 +64,15 @@ export async function flawsOf(page): Promise<string[]> {
     .map(({ id, nodes }) => `${id}: ${nodes[0].html}`);
   const isTooWide = await page.evaluate("document.documentElement.scrollWidth > innerWidth");
   return isTooWide ? [...flaws, "wider than the screen"] : flaws;
+}
+
+/** Checks a page narrow and wide, and saves its picture if `SCREENSHOTS` names a folder. */
+export async function expectSound(page, name) {
+  await page.waitForLoadState();
+  for (const width of [390, 1280]) {
+    await page.setViewportSize({ width, height: 720 });
+    expect(await flawsOf(page), `${name} at ${width}`).toEqual([]);
+  }
+  const folder = process.env.SCREENSHOTS;
+  if (folder) await page.screenshot({ path: join(folder, `${name}.png`), fullPage: true });
 }

@@ -1,7 +1,6 @@
-import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { TOKEN } from "../support/local-worker.ts";
-import { flawsOf, signIn, startConsole } from "./browser.ts";
+import { expectSound, signIn, startConsole } from "./browser.ts";
 
 const sluice = await startConsole();
 afterAll(() => sluice.stop());
@@ -31,16 +30,6 @@ async function sendOrders() {
   return (await response.json()).requestId;
 }
 
-async function expectSound(page, name) {
-  await page.waitForLoadState();
-  for (const width of [390, 1280]) {
-    await page.setViewportSize({ width, height: 720 });
-    expect(await flawsOf(page), `${name} at ${width}`).toEqual([]);
-  }
-  const folder = process.env.SCREENSHOTS;
-  if (folder) await page.screenshot({ path: join(folder, `erasure-${name}.png`), fullPage: true });
-}
-
 test("an operator previews, confirms and lifts an erasure, and no address or cookie names the subject", async () => {
   const requestId = await sendOrders();
   const { page } = await sluice.newTab();
@@ -53,20 +42,20 @@ test("an operator previews, confirms and lifts an erasure, and no address or coo
   await signIn(page);
   await follow("Erasures");
   await follow("New erasure");
-  await page.getByLabel("Subjects").fill("customer-bob");
+  await page.getByLabel(/^Subjects/).fill("customer-bob");
   await press("Preview");
   await page.getByText("empty email in 1 row of orders").waitFor();
 
-  await page.getByLabel("Subjects").fill(SUBJECT);
+  await page.getByLabel(/^Subjects/).fill(SUBJECT);
   await page.getByLabel("Reason").fill(`Asked for by ${SUBJECT}`);
   await press("Erase");
   await page.getByText("had not been previewed, so nothing was done").waitFor();
-  await expectSound(page, "preview");
+  await expectSound(page, "erasure-preview");
 
   await press("Erase");
   await page.getByRole("link", { name: "Lift", exact: true }).waitFor();
   expect(await page.locator("main").innerText()).toMatch(/Rows with columns emptied\s+1/);
-  await expectSound(page, "finished");
+  await expectSound(page, "erasure-finished");
   const { results } = await sluice.sql("SELECT email FROM orders ORDER BY id");
   expect(results).toEqual([{ email: null }, { email: "customer-bob@example.com" }]);
 

@@ -116,7 +116,7 @@ test("the form for a new replay shows each fault at its field, and keeps the res
   await click(first, "Preview");
   await first.getByText("The period must end after it starts.").waitFor();
   expect(await faultyField()).toBe("to");
-  expect(first.url()).toMatch(/mode=rebuild&source=readings&from=2026-03-02/);
+  expect(first.url()).toMatch(/mode=rebuild&source=readings&tenant=&from=2026-03-02/);
 });
 
 test("an edit keeps every digit, is previewed, and can be mended after a typo", async () => {

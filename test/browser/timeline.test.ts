@@ -87,10 +87,10 @@ test("a reset of a stamp covers the stamp that it showed", async () => {
 test("a row is looked up by its key, however its time is spelled", async () => {
   const { requestId } = await ingest("readings", reading(0, { value: 21.5 }));
   await page.getByRole("link", { name: "Rows", exact: true }).click();
-  await page.getByRole("link", { name: "readings" }).waitFor();
+  await page.getByRole("link", { name: "readings", exact: true }).waitFor();
   await expectSound("tables");
 
-  await page.getByRole("link", { name: "readings" }).click();
+  await page.getByRole("link", { name: "readings", exact: true }).click();
   await page.getByLabel("device_id").fill("pump-1");
   await page.getByLabel("at", { exact: true }).fill("2026-03-01T05:00:00+05:00");
   await page.getByRole("button", { name: "Look up" }).click();

@@ -139,3 +139,14 @@ test("the drill's Worker finds a source with no reference to the Worker that has
 
   expect(await response.json()).toMatchObject({ source: "wrapped", passed: true });
 });
+
+test("a source with tenants is drilled as one tenant, on one of its databases", async () => {
+  const app = { ...exampleApp, databases: { bindings: ["DB", "DB_2"] } };
+  const report = await drilled(app, "meters", [reading(0), reading(0, { value: 9 }), reading(1)]);
+
+  expect(report).toMatchObject({
+    rows: 2,
+    contestedRows: 1,
+    drills: [{ passed: true }, {}, { passed: true }],
+  });
+});

@@ -61,8 +61,8 @@ test("a fresh clone starts, and after SIGKILL starts again with all it had accep
 });
 
 /** A folder of src/ may import only those after it. */
-const LAYERS = `app cli drill worker console admin monitor retention erasure replay inbox outbox
-  engine payload senders define platform formats base`.split(/\s+/);
+const LAYERS = `app cli drill worker console admin monitor retention erasure replay inbox tenants
+  outbox engine payload senders define platform formats base`.split(/\s+/);
 
 const RESTRICTED = "lint/style/noRestrictedImports";
 const CYCLE = "lint/suspicious/noImportCycles";

@@ -161,3 +161,18 @@ test("neither a dry run nor code that does not build reaches the account", async
   expect(account.calls).toEqual([]);
   expect(existsSync(path(".env.deployed"))).toBe(false);
 });
+
+test("deploy creates and migrates each database that shares the first one's migrations", async () => {
+  const { account, deploy, path } = await setUp();
+  const binding = (name, more) => `\n[[d1_databases]]\nbinding = "${name}"\n${more}\n`;
+  const second = binding("DB_2", 'database_name = "second"\nmigrations_dir = "./drizzle/app"');
+  appendFileSync(path("wrangler.toml"), second + binding("OTHER", 'database_id = "not-sluices"'));
+
+  expect(await deploy()).toEqual(succeeded);
+
+  expect([...account.databases.keys()]).toEqual(["sluice", "second"]);
+  for (const { sql } of account.databases.values()) {
+    const count = "SELECT count(*) AS n FROM sluice_keys, meter_readings";
+    expect(sql.prepare(count).get().n).toBe(0);
+  }
+});

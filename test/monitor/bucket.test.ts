@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { options as app } from "../../src/app/options.ts";
 import { idWithTime, spoolKey } from "../../src/formats/objects.ts";
-import { statusSchema } from "../../src/monitor/status.ts";
+import { statusSchema } from "../../src/monitor/status-schema.ts";
 import { signIn } from "../console/operator.ts";
 import { Clock, MINUTE, SECOND } from "../simulation/clock.ts";
 import { failing, passThrough } from "../support/bindings.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { MINUTE_MS } from "../../src/base/time.ts";
-import { statusSchema } from "../../src/monitor/status.ts";
+import { statusSchema } from "../../src/monitor/status-schema.ts";
 import { linksIn, signIn } from "../console/operator.ts";
 import { failing } from "../support/bindings.ts";
 import { writes } from "../support/calls.ts";

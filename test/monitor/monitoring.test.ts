@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { options as app } from "../../src/app/options.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../../src/base/time.ts";
 import { series } from "../../src/monitor/series.ts";
-import { statusSchema } from "../../src/monitor/status.ts";
+import { statusSchema } from "../../src/monitor/status-schema.ts";
 import { deletePause, insertPause } from "../../src/platform/pauses.ts";
 import { failing, holding, passThrough } from "../support/bindings.ts";
 import { inserts, updates, usesDatabase, writes } from "../support/calls.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { options as app } from "../../src/app/options.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/base/time.ts";
-import { statusSchema } from "../../src/monitor/status.ts";
+import { statusSchema } from "../../src/monitor/status-schema.ts";
 import { failing, passThrough } from "../support/bindings.ts";
 import { writes } from "../support/calls.ts";
 import { startSluice } from "../support/harness.ts";

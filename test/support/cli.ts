@@ -33,13 +33,14 @@ export async function serve(
  * A built Worker, a receiver for its destinations, and a folder as `sluice dev` leaves it,
  * in which the real CLI runs with no terminal.
  */
-export async function startProject(entry = "src/index.ts") {
+export async function startProject(entry = "src/index.ts", settings = {}) {
   const receiver = { status: 200, calls: [] };
   const outside = await serve(({ url, headers }, body, response) => {
     receiver.calls.push({ path: url, key: headers["idempotency-key"], body: JSON.parse(body) });
     response.writeHead(receiver.status).end();
   });
   const worker = await startWorker(await bundle(entry), {
+    ...settings,
     unsafeTriggerHandlers: true,
     // Otherwise each message waits a second for company.
     consumerSettings: { maxBatchTimeout: 0 },
@@ -54,7 +55,7 @@ export async function startProject(entry = "src/index.ts") {
     writeFileSync(join(folder, name), content);
     return name;
   };
-  write(".dev.vars", `ADMIN_TOKEN=${TOKEN}\nINGEST_TOKEN=${TOKEN}\n`);
+  write(".dev.vars", `ADMIN_TOKEN=${TOKEN}\nINGEST_TOKEN=${TOKEN}\nAPI_KEY_SECRET=${TOKEN}\n`);
   recordLocalServer(folder, worker.url.origin, [join(folder, ".dev.vars")]);
 
   /** The command is split at spaces. Arguments that have one go after it. */

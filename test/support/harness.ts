@@ -10,16 +10,19 @@ export async function startSluice(
   options: WorkerOptions = exampleApp,
   {
     schema = env.MIGRATIONS,
+    /** By binding, for one that is not to have `schema`. */
+    schemas = {},
     tables = [],
     hasBucket = false,
     databases = options.databases?.bindings ?? ["DB"],
     ...settings
   } = {},
 ) {
-  for (const name of databases) await resetDatabase([...schema, ...tables], name);
+  for (const name of databases)
+    await resetDatabase([...(schemas[name] ?? schema), ...tables], name);
   return new Driver(env.DB, options, {
     ...settings,
-    otherDatabases: Object.fromEntries(databases.slice(1).map((name) => [name, env[name]])),
+    otherDatabases: Object.fromEntries(databases.map((name) => [name, env[name]])),
     bucket: hasBucket ? await emptyBucket() : undefined,
   });
 }

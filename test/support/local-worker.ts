@@ -9,8 +9,9 @@ export const TOKEN = "token-for-local-runs";
 
 /** Another program on the same database: it runs the SQL that it is sent, as one batch. */
 const NEIGHBOUR = `export default {
-  async fetch(request, { DB }) {
-    const statements = await request.json();
+  async fetch(request, env) {
+    const { binding, statements } = await request.json();
+    const DB = env[binding];
     return Response.json(await DB.batch(statements.map((text) => DB.prepare(text))));
   },
 };`;
@@ -48,6 +49,8 @@ export async function startWorker(
     variables = {},
     consumerSettings = {},
     buckets = undefined,
+    moreDatabases = [],
+    compatibilityFlags = [],
     ...settings
   } = {},
 ) {
@@ -55,8 +58,18 @@ export async function startWorker(
   const { compatibilityDate, d1Databases, r2Buckets, queueProducers, queueConsumers } =
     unstable_getMiniflareWorkerOptions(join(project, "wrangler.toml")).workerOptions;
   for (const consumer of Object.values(queueConsumers)) Object.assign(consumer, consumerSettings);
-  const common = { modules: true, compatibilityDate, d1Databases, r2Buckets: buckets ?? r2Buckets };
-  const bindings = { INGEST_TOKEN: TOKEN, ADMIN_TOKEN: TOKEN, ...variables };
+  const databases = {
+    ...d1Databases,
+    ...Object.fromEntries(moreDatabases.map((name) => [name, name])),
+  };
+  const common = {
+    modules: true,
+    compatibilityDate,
+    compatibilityFlags,
+    d1Databases: databases,
+    r2Buckets: buckets ?? r2Buckets,
+  };
+  const bindings = { INGEST_TOKEN: TOKEN, ADMIN_TOKEN: TOKEN, API_KEY_SECRET: TOKEN, ...variables };
   const optionsFor = (script: string) =>
     convertV4MiniflareOptions({
       cf: false,
@@ -72,18 +85,20 @@ export async function startWorker(
   const url = await miniflare.ready;
 
   /** Returns D1's result for the last statement. */
-  async function sql(...statements: string[]) {
-    const body = JSON.stringify(statements);
+  async function sqlIn(binding: string, ...statements: string[]) {
+    const body = JSON.stringify({ binding, statements });
     const response = await fetch(new URL("/sql", url), { method: "POST", body });
     if (!response.ok) throw new Error(await response.text());
     return (await response.json()).at(-1);
   }
-  await sql(...readMigrations(project, library));
+  for (const name of ["DB", ...moreDatabases])
+    await sqlIn(name, ...readMigrations(project, library));
 
   return {
     url,
     miniflare,
-    sql,
+    sqlIn,
+    sql: (...statements: string[]) => sqlIn("DB", ...statements),
     /** Replaces the code. The URL and the database stay. */
     deploy: (script: string) => miniflare.setOptions({ ...optionsFor(script), port: +url.port }),
     async stop() {

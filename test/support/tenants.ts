@@ -52,7 +52,7 @@ export const articles = sqliteTable(
 );
 
 export const invoices = sqliteTable(
-  "invoices",
+  "org_invoices",
   {
     org: text("org").notNull(),
     id: text("id").notNull(),
@@ -86,10 +86,10 @@ const totals = sqliteTable("totals", { org: text("org").primaryKey(), paid: inte
 
 export const BILLING_TABLES = [
   "CREATE TABLE articles (id integer PRIMARY KEY, org text NOT NULL, sku text NOT NULL, stamp text, UNIQUE (org, sku))",
-  "CREATE TABLE invoices (org text NOT NULL, id text NOT NULL, customer text, email text, remote_id text, stamp text, PRIMARY KEY (org, id))",
+  "CREATE TABLE org_invoices (org text NOT NULL, id text NOT NULL, customer text, email text, remote_id text, stamp text, PRIMARY KEY (org, id))",
   `CREATE TABLE invoice_lines (
     org text NOT NULL, invoice_id text NOT NULL, line integer NOT NULL, article_id integer REFERENCES articles (id), stamp text,
-    PRIMARY KEY (org, invoice_id, line), FOREIGN KEY (org, invoice_id) REFERENCES invoices (org, id))`,
+    PRIMARY KEY (org, invoice_id, line), FOREIGN KEY (org, invoice_id) REFERENCES org_invoices (org, id))`,
   "CREATE TABLE totals (org text PRIMARY KEY, paid integer)",
 ];
 
@@ -164,4 +164,3 @@ export const down = (binding: string) => (call, proceed) =>
   call.database === binding
     ? Promise.reject(new Error("D1_ERROR: Network connection lost."))
     : proceed();
-

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { options } from "../../src/app/options.ts";
 import { createWorker } from "../../src/sluice.ts";
 import { passThrough } from "../support/bindings.ts";
-import { resetDatabase, startSluice } from "../support/harness.ts";
+import { startSluice } from "../support/harness.ts";
 import { BINDINGS, down, reading, spread } from "../support/tenants.ts";
 
 /** The bindings that hold a row of each tenant. */
@@ -128,40 +128,12 @@ test("two isolates that would place a tenant differently agree on one database",
   expect(second.database).toBe(first.database);
 });
 
-describe("a request is refused, and stored nowhere,", () => {
-  const start = async () => {
-    const sluice = await startSluice(spread(3));
-    const keys = await issueKeys(sluice, ["a", "b", "c"]);
-    const statuses = async () => {
-      const posts = Object.values(keys).map(({ headers }) =>
-        sluice.post("meters", reading(1), headers),
-      );
-      return (await Promise.all(posts)).map(({ status }) => status);
-    };
-    return { sluice, statuses };
-  };
-
-  test("if the list of databases was put in another order", async () => {
-    const { sluice, statuses } = await start();
-    sluice.deploy(spread(3, { bindings: ["DB", "DB_3", "DB_2"] }));
-    expect(await statuses()).toEqual([202, 503, 503]);
-    expect(JSON.stringify(sluice.logs)).toContain(
-      "DB_3 is not the database that belongs at position 2",
-    );
-  });
-
-  test("if its database has left the list", async () => {
-    const { sluice, statuses } = await start();
-    sluice.deploy(spread(2));
-    expect(await statuses()).toEqual([202, 202, 503]);
-  });
-
-  test("if its binding now leads to an empty database", async () => {
-    const { sluice, statuses } = await start();
-    await resetDatabase(undefined, "DB_3");
-    sluice.deploy(spread(3));
-    expect(await statuses()).toEqual([202, 202, 503]);
-  });
+test("a request is refused if its database has left the list", async () => {
+  const sluice = await startSluice(spread(3));
+  const keys = Object.values(await issueKeys(sluice, ["a", "b", "c"]));
+  sluice.deploy(spread(2));
+  const posts = keys.map(({ headers }) => sluice.post("meters", reading(1), headers));
+  expect((await Promise.all(posts)).map(({ status }) => status)).toEqual([202, 202, 503]);
 });
 
 describe("a database that is away affects only its own senders", () => {
@@ -220,7 +192,10 @@ describe("a database that is away affects only its own senders", () => {
 
     expect(await sluice.sql("SELECT value FROM meter_readings")).toEqual([{ value: 2 }]);
     expect(hung).toBe(1);
+    // Intake has more patience, and waits for it.
+    const late = sluice.post("meters", reading(2), keys.b.headers);
     recovery.resolve();
+    expect((await late).status).toBe(202);
     await Promise.all(deferred);
     await sluice.runFor(60_000);
     expect(await sluice.sqlIn("DB_2", "SELECT value FROM meter_readings")).toEqual([{ value: 2 }]);

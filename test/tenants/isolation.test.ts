@@ -35,7 +35,7 @@ describe("two tenants that use the same ids", () => {
       { org: "acme", paid: 5 },
       { org: "bolt", paid: 9 },
     ]);
-    expect(await sluice.sql("SELECT org, remote_id FROM invoices ORDER BY org")).toEqual([
+    expect(await sluice.sql("SELECT org, remote_id FROM org_invoices ORDER BY org")).toEqual([
       { org: "acme", remote_id: "of acme" },
       { org: "bolt", remote_id: "of bolt" },
     ]);
@@ -94,7 +94,7 @@ describe("two tenants that use the same ids", () => {
 
   test("write, replace and look up only their own rows, whatever the payload says", async () => {
     const sluice = await startBilling();
-    await sluice.ingest("articles", [{ sku: "a", id: 1 }], as("bolt"));
+    await sluice.ingest("articles", [{ sku: "a" }], as("bolt"));
     const invoice = { eventId: "e1", id: "7", org: "bolt", skus: ["a"] };
     await sluice.ingest("invoices", { ...invoice, email: "b@bolt.test" }, as("bolt"));
 
@@ -104,11 +104,11 @@ describe("two tenants that use the same ids", () => {
       as("acme"),
     );
     expect(waiting.status).toBe("waiting");
-    await sluice.ingest("articles", [{ sku: "a", id: 2 }], as("acme"));
+    await sluice.ingest("articles", [{ sku: "a" }], as("acme"));
 
     expect(
       await sluice.sql(
-        "SELECT org, email, article_id FROM invoices JOIN invoice_lines USING (org) ORDER BY org",
+        "SELECT org, email, article_id FROM org_invoices JOIN invoice_lines USING (org) ORDER BY org",
       ),
     ).toEqual([
       { org: "acme", email: "a@acme.test", article_id: 2 },
@@ -130,6 +130,12 @@ describe("an action is rejected", () => {
     expect(await errorOf(app)).toMatch(
       /article_id could refer to another tenant's row of articles/,
     );
+  });
+
+  test("if it sets a primary key that all tenants share", async () => {
+    const rows = target(articles, { tenant: "org", key: ["sku"] });
+    const app = appOf([rows], () => [rows.upsert({ sku: "a", id: 5 })]);
+    expect(await errorOf(app)).toMatch(/articles.id is a primary key that all tenants share/);
   });
 
   test("if it goes to tenants' rows through a target without `tenant`", async () => {
@@ -176,7 +182,7 @@ test("a lookup stays with its tenant in a table that Sluice never writes", async
 
   await sluice.ingest("any", { org: "bolt" }, as("acme"));
 
-  expect(await sluice.sql("SELECT org, email FROM invoices")).toEqual([
+  expect(await sluice.sql("SELECT org, email FROM org_invoices")).toEqual([
     { org: "acme", email: "own" },
   ]);
 });

@@ -115,7 +115,8 @@ test("while D1 is away, a new isolate takes a live key and refuses a revoked one
   await sluice.admin(`/v1/admin/keys/${revoked.keyId}/revoke`, change);
   sluice.intercept = (call, proceed) =>
     call.bucket ? Promise.reject(new Error("R2 is down")) : proceed();
-  await sluice.admin(`/v1/admin/keys/${late.keyId}/revoke`, change);
+  const uncopied = await sluice.adminFetch(`/v1/admin/keys/${late.keyId}/revoke`, change);
+  expect([uncopied.status, await statusWith(sluice, late.headers)]).toEqual([503, 401]);
   sluice.intercept = passThrough;
   await sluice.tick();
   sluice.deploy(options);
@@ -128,6 +129,37 @@ test("while D1 is away, a new isolate takes a live key and refuses a revoked one
   sluice.intercept = passThrough;
   await sluice.runFor(60_000);
   expect(await sluice.sql("SELECT tenant FROM meter_readings")).toEqual([{ tenant: "a" }]);
+});
+
+test("a key that is revoked while D1 is away is refused, and the answer says what is left to do", async () => {
+  const sluice = await startSluice(options, { hasBucket: true });
+  const { keyId, headers } = await sluice.issueKey("acme");
+  sluice.intercept = withoutDatabase;
+
+  const answer = await sluice.adminFetch(`/v1/admin/keys/${keyId}/revoke`, change);
+
+  expect((await answer.json()).detail).toContain("Revoke it again once it is back");
+  sluice.deploy(options);
+  expect(await statusWith(sluice, headers)).toBe(401);
+});
+
+test("a request that began before a revocation does not outlast it", async () => {
+  const sluice = await startSluice();
+  const { keyId, headers } = await sluice.issueKey("acme");
+  const body = new ReadableStream(
+    {
+      async pull(stream) {
+        await sluice.admin(`/v1/admin/keys/${keyId}/revoke`, change);
+        sluice.advance(60_000);
+        stream.enqueue(new TextEncoder().encode(JSON.stringify(reading(1))));
+        stream.close();
+      },
+    },
+    { highWaterMark: 0 },
+  );
+
+  expect((await sluice.post("meters", body, headers)).status).toBe(401);
+  expect(await sluice.sql("SELECT id FROM sluice_requests")).toEqual([]);
 });
 
 test("a key that cannot be checked is refused for now, and a failure brings no more reads", async () => {

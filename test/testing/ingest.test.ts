@@ -14,6 +14,7 @@ const env = {
   INGEST_QUEUE: queue,
   DELIVERY_QUEUE: queue,
   INGEST_TOKEN: "token",
+  API_KEY_SECRET: "signs the keys",
   GITHUB_WEBHOOK_SECRET: "secret",
   ACCOUNTING_URL: "http://127.0.0.1:1/",
   ACCOUNTING_SECRET: `whsec_${btoa("a signing key of a fair length")}`,
@@ -122,4 +123,15 @@ test("deliveries show their bodies, run against a function, and are retried as t
   expect((await tested.receipt(requestId)).deliveries).toMatchObject([{ status: "delivered" }]);
   expect(calls).toEqual([booking, booking, booking]);
   expect((await tested.receipt(orphan.requestId)).errors).toMatchObject([{ code: "wait_expired" }]);
+});
+
+test("a tenant of a source with API keys is issued one", async () => {
+  const body = { deviceId: "pump", at: "2026-03-01T10:00:00Z", value: 1 };
+  const request = { source: "meters", auth: sluice.apiKeys("API_KEY_SECRET"), body };
+
+  expect(await ingest(worker, env, { ...request, tenant: "acme" })).toMatchObject({
+    tenant: "acme",
+    counts: { applied: 1 },
+  });
+  await expect(ingest(worker, env, request)).rejects.toThrow("Say which `tenant`");
 });

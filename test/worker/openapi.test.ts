@@ -12,7 +12,7 @@ const secrets = {
 };
 
 test("the real answers of every route match the OpenAPI document", async () => {
-  const { readings, purchases, products, orders } = options.sources;
+  const { readings, purchases, products, orders, meters } = options.sources;
   const app = {
     ...options,
     sources: {
@@ -20,6 +20,7 @@ test("the real answers of every route match the OpenAPI document", async () => {
       purchases,
       products,
       orders,
+      meters,
       replies: options.sources["crm-replies"],
     },
   };
@@ -121,6 +122,11 @@ async function useEveryRoute(sluice) {
   await sluice.drain();
   for (const path of ["erasures", `erasures/${erasure.erasureId}`]) await get(path);
   await change("erasures/lift", { subject: "7" });
+  const { keyId, headers } = await sluice.issueKey("acme");
+  await sluice.send("meters", { records: [reading()] }, headers);
+  await sluice.drain();
+  for (const path of ["keys", "requests?tenant=acme"]) await get(path);
+  await change(`keys/${keyId}/revoke`);
 
   sluice.advance(3_600_000);
   const refusals = [

@@ -59,7 +59,8 @@ async function evaluated(name, body, given = {}) {
   const headers = new Headers(given);
   const bytes = new TextEncoder().encode(JSON.stringify(body));
   const { text, layout } = decodeBody(bytes, headers, sources[name]).value;
-  const origin = { id: "", source: name, receivedAt: START };
+  const tenant = name === "meters" ? "acme" : undefined;
+  const origin = { id: "", source: name, tenant, receivedAt: START };
   const kept = keptHeaders(sources[name], headers);
   const request = openRequest({ ...origin, headers: kept }, sources[name], readerOf(text, layout));
   const [entry] = await evaluateItems(new Map([[1, request]]), itemsBetween(1, 0, 1), START);
