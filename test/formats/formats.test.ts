@@ -2,21 +2,18 @@ import { describe, expect, test } from "vitest";
 import { options } from "../../src/app/options.ts";
 import { startSluice } from "../support/harness.ts";
 import { changed, created, readings } from "../support/samples.ts";
+import { dumps, migrations, migrationsSince } from "./dumps.ts";
 import { hashOf, SECRETS } from "./format.ts";
-
-const dumps = import.meta.glob("./*.json", { eager: true, import: "default" });
-const migrations = Object.entries(
-  import.meta.glob("../../drizzle/*/*.sql", { eager: true, query: "?raw", import: "default" }),
-).map(([path, text]) => ({ file: path.replace("../../", ""), text }));
 
 describe.each(Object.entries(dumps))("what was stored as %s", (_name, dump) => {
   /** Today's code on the old database and queues, after the migrations that have come since. */
-  async function upgrade() {
-    const later = migrations
-      .filter(({ file }) => !(file in dump.migrations))
-      .flatMap(({ text }) => text.split("--> statement-breakpoint"));
-    const schema = [...dump.statements, ...later];
-    const sluice = await startSluice(options, { schema, secrets: SECRETS });
+  async function upgrade(databases = ["DB"]) {
+    const schema = [...dump.statements, ...migrationsSince(dump)];
+    const sluice = await startSluice(options, {
+      schemas: { DB: schema },
+      databases,
+      secrets: SECRETS,
+    });
     sluice.now = dump.now;
     sluice.queues.messages = structuredClone(dump.messages);
     return sluice;
@@ -58,6 +55,20 @@ describe.each(Object.entries(dumps))("what was stored as %s", (_name, dump) => {
     expect(errors).toMatchObject([{ index: 1, code: "conflict" }]);
     expect(await sluice.sql("SELECT points FROM bonus_balances")).toEqual([{ points: 25 }]);
     expect(await sluice.sql("SELECT id FROM purchases")).toEqual([{ id: "p1" }]);
+  });
+
+  test("keeps its sources when it gains a second database", async () => {
+    const sluice = await upgrade(["DB", "DB_2"]);
+    sluice.deploy({
+      ...options,
+      databases: { bindings: ["DB", "DB_2"], sources: { readings: "DB_2" } },
+    });
+
+    await sluice.drain();
+    expect(await sluice.receipt(idOf("queued"))).toMatchObject({ counts: { applied: 2 } });
+    expect(await sluice.send("readings", readings(3), { "idempotency-key": "hour-1" })).toBe(
+      idOf("keyed"),
+    );
   });
 
   test("finishes the work that was under way", async () => {

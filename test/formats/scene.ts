@@ -6,6 +6,8 @@ import { writes } from "../support/calls.ts";
 import { Driver } from "../support/driver.ts";
 import { changed, created, deleted, reading, readings } from "../support/samples.ts";
 import { SECRETS } from "./format.ts";
+import { secondApp } from "./second-app.ts";
+import { playSecond } from "./second-scene.ts";
 
 const REASON = { reason: "for the dump" };
 
@@ -39,17 +41,18 @@ async function play(sluice: Driver) {
   return { now: sluice.now, receipts, calls, messages: sluice.queues.messages };
 }
 
-async function dump(sluice: Driver) {
-  const objects = await sluice.sql(`
+async function dump(sluice: Driver, binding = "DB") {
+  const sql = (query) => sluice.sqlIn(binding, query);
+  const objects = await sql(`
     SELECT type, name, sql FROM sqlite_schema
     WHERE sql IS NOT NULL AND name NOT GLOB '_cf_*'
     ORDER BY rowid`);
   const statements = objects.filter(({ name }) => name !== "sqlite_sequence").map(({ sql }) => sql);
   for (const { name } of objects.filter(({ type }) => type === "table")) {
     if (name === "sqlite_sequence") continue;
-    const columns = (await sluice.sql(`PRAGMA table_info(${name})`)).map((column) => column.name);
+    const columns = (await sql(`PRAGMA table_info(${name})`)).map((column) => column.name);
     const cells = columns.map((column) => `quote("${column}")`).join(" || ', ' || ");
-    const rows = await sluice.sql(`SELECT ${cells} AS cells FROM ${name}`);
+    const rows = await sql(`SELECT ${cells} AS cells FROM ${name}`);
     statements.push(...rows.map((row) => `INSERT INTO ${name} VALUES (${row.cells})`));
   }
   return statements;
@@ -58,6 +61,14 @@ async function dump(sluice: Driver) {
 export default {
   async fetch(_request, env) {
     const sluice = new Driver(env.DB, options, { secrets: SECRETS });
-    return Response.json({ ...(await play(sluice)), statements: await dump(sluice) });
+    const first = { ...(await play(sluice)), statements: await dump(sluice) };
+    const other = new Driver(env.SECOND, secondApp, {
+      secrets: SECRETS,
+      bucket: env.PAYLOADS,
+      otherDatabases: { DB_2: env.SECOND_2 },
+    });
+    const scene = await playSecond(other);
+    const databases = { DB: await dump(other), DB_2: await dump(other, "DB_2") };
+    return Response.json({ ...first, second: { ...scene, databases } });
   },
 };

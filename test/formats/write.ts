@@ -8,7 +8,9 @@ const migrations = {};
 for (const file of globSync("drizzle/*/*.sql").sort()) {
   migrations[file] = await hashOf(readFileSync(file, "utf8"));
 }
-const worker = await startWorker(buildWorker("test/formats/scene.ts"));
+const worker = await startWorker(buildWorker("test/formats/scene.ts"), {
+  moreDatabases: ["SECOND", "SECOND_2"],
+});
 try {
   const scene = await (await fetch(worker.url)).json();
   const text = `${JSON.stringify({ migrations, ...scene }, null, 2)}\n`;

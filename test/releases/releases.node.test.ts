@@ -123,16 +123,16 @@ describe.for(VERSIONS)("the example app of %s, on today's library", (version) =>
     expect(await rowsOf("github_issues")).toMatchObject([{ ...issue, id: "7" }]);
   });
 
-  test("has doctor find its five target tables, and no fault", async () => {
+  test("has doctor find each table that its migrations made, and no fault", async () => {
     const { findings } = await call("/v1/admin/doctor");
     const targets = findings.filter(({ check }) => check === "target");
-    expect(targets.map(({ subject, status }) => `${subject}: ${status}`).sort()).toEqual([
-      "accounting_entries: ok",
-      "bonus_balances: ok",
-      "github_issues: ok",
-      "purchases: ok",
-      "readings: ok",
-    ]);
+    const { results } = await worker.sql(
+      "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sluice_*' AND name NOT GLOB '_*' AND name NOT GLOB 'sqlite_*'",
+    );
+    expect(results).toContainEqual({ name: "readings" });
+    expect(targets.map(({ subject, status }) => `${subject}: ${status}`).sort()).toEqual(
+      results.map(({ name }) => `${name}: ok`).sort(),
+    );
     expect(findings.filter(({ status }) => status === "failed")).toEqual([]);
   });
 });
