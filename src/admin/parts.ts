@@ -13,6 +13,9 @@ import type { Cursors } from "./page.ts";
 /** By then the call that started it has ended, so a part that is missing will not come. */
 const START_MS = MINUTE_MS;
 
+const FIRST_UNANSWERED =
+  "It may have begun there, but has in no other database. Repeat it once all answer.";
+
 interface Part {
   seq: number;
   id: string;
@@ -42,13 +45,16 @@ interface Found<Row> {
 export async function commitParts<Row>(
   contexts: readonly Context[],
   commit: (context: Context) => Promise<Result<Row[]>>,
-  /** What the caller must know if a database did not answer. */
+  /** What the caller must know if a database other than the first did not answer. */
   consequence: string,
 ): Promise<Result<Parts<Row>>> {
   const found: Found<Row>[] = [];
   // The whole is listed by its first part, so no other may begin without that.
-  for (const some of [contexts.slice(0, 1), contexts.slice(1)]) {
-    const committed = await askEvery(some, commit, consequence);
+  for (const [some, ifUnanswered] of [
+    [contexts.slice(0, 1), FIRST_UNANSWERED],
+    [contexts.slice(1), consequence],
+  ] as const) {
+    const committed = await askEvery(some, commit, ifUnanswered);
     if (!committed.ok) return committed;
     for (const { context, value } of committed.value) {
       if (!value.ok) return value;

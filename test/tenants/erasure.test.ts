@@ -144,6 +144,8 @@ test("an erasure whose first part fails begins nowhere, since no list would show
       : proceed();
 
   const asked = { ...REASON, hashes: ["a".repeat(32)] };
-  expect((await sluice.adminFetch("/v1/admin/erasures", asked)).status).toBe(503);
+  const answer = await sluice.adminFetch("/v1/admin/erasures", asked);
+  expect(answer.status).toBe(503);
+  expect((await answer.json()).detail).toContain("has in no other database");
   expect(await sluice.sqlIn("DB_2", "SELECT id FROM sluice_erasures")).toEqual([]);
 });
