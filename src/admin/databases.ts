@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { ok, type Refusal, type Result, refuse, refuseField } from "../base/errors.ts";
 import { hasSeveralDatabases } from "../define/config.ts";
+import { isSpread } from "../define/source.ts";
 import type { Context } from "../engine/context.ts";
 import { listSources } from "../inbox/requests.ts";
 import { type Answers, everyDatabase, inEach } from "../tenants/databases.ts";
@@ -42,7 +43,7 @@ export async function databasesFor(
       return refuseField("unknown_source", "source", fault, fault);
     }
   }
-  const livesInOne = configured && !configured.auth.tenantOf && !configured.takesReplies;
+  const livesInOne = configured && !isSpread(configured);
   const home =
     tenant !== undefined
       ? await findKnownHome(context, tenant)

@@ -1,5 +1,6 @@
 import { demand } from "../base/errors.ts";
 import type { Source } from "./source.ts";
+import { isSpread } from "./source.ts";
 
 /** Status and lists ask each database in one invocation, which may make 1,000 calls. */
 const MAX_DATABASES = 50;
@@ -49,7 +50,7 @@ export function resolveDatabases(
     const source = sources.get(name);
     demand(source, `\`databases.sources\` has "${name}", which is not in \`sources\`.`);
     demand(
-      !source?.auth.tenantOf && !source?.takesReplies,
+      source && !isSpread(source),
       `Drop "${name}" from \`databases.sources\`: its requests live with their tenant or their call.`,
     );
   }

@@ -206,3 +206,8 @@ function holdsToken(header: string, { tokenPlace }: Auth): boolean {
   // Proxies and browsers copy the URL into headers such as these.
   return tokenPlace?.in === "query" && /ur[il]$|referer|original-path|query/.test(header);
 }
+
+/** Its requests live with their tenant or their call, so they may be in any database. */
+export function isSpread({ auth, takesReplies }: Source): boolean {
+  return Boolean(auth.tenantOf || takesReplies);
+}

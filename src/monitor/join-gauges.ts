@@ -1,4 +1,5 @@
 import type { Config } from "../define/config.ts";
+import { isSpread } from "../define/source.ts";
 import { addUp } from "../formats/totals.ts";
 import type { DestinationGauges, SourceGauges } from "./read-gauges.ts";
 import {
@@ -58,11 +59,10 @@ export function joinSources({ sources }: Config, parts: readonly Part[]): WithLa
   return byName(all).map((own) => {
     const joined = joinSubject<SourceGauges>(own, SOURCE);
     const source = sources.get(joined.name);
-    // A source without tenants is paused only where it lives.
-    const isSpread = source?.auth.tenantOf || source?.takesReplies;
     return {
       ...joined,
-      unpausedIn: isSpread ? joined.unpausedIn : [],
+      // A source without tenants is paused only where it lives.
+      unpausedIn: source && isSpread(source) ? joined.unpausedIn : [],
       pausedTenants: own.flatMap(({ pausedTenants = [] }) => pausedTenants).sort(),
     };
   });

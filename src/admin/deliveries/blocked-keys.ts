@@ -67,14 +67,11 @@ async function listIn(
   const entries = new Map(shown.map((one) => [one.seq, showBlocking(one)]));
   const next = blocking[limit];
   const searched = next ? candidates.indexOf(next) : MAX_SEARCHED_DELIVERIES;
-  const { rows, hasMore } = listingOf(candidates, searched, ({ seq, createdAt }) => ({
+  return listingOf(candidates, searched, ({ seq, createdAt }) => ({
     entry: entries.get(seq),
     sortKey: [createdAt, seq],
     rank: createdAt,
   }));
-  // Past the last that is shown, they matter only as the place from which the search goes on.
-  const end = hasMore ? rows.length : rows.findLastIndex(({ entry }) => entry) + 1;
-  return { rows: rows.slice(0, end), hasMore };
 }
 
 function showBlocking(blocking: Blocking): BlockedKey {

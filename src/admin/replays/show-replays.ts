@@ -104,8 +104,9 @@ export const REPLAY_TABLE: PartTable<ReplayState> = {
 };
 
 export function showReplay(parts: Parts<ReplayState>): Replay {
-  const first = showPart(parts.found[0].row);
-  const all = parts.found.map(({ row }) => showPart(row));
+  const [{ row: firstRow }, ...others] = parts.found;
+  const first = showPart(firstRow);
+  const all = [first, ...others.map(({ row }) => showPart(row))];
   const status = statusOf(parts, ["running", "failed", "cancelled", "finished"]);
   const endings = all.flatMap(({ finishedAt }) => finishedAt ?? []).sort();
   return {

@@ -1,6 +1,7 @@
 import { sql } from "drizzle-orm";
 import { z } from "zod";
 import { ok, type Result, refuse, refuseField } from "../../base/errors.ts";
+import { isSpread } from "../../define/source.ts";
 import type { Context } from "../../engine/context.ts";
 import { newBacklog, saveBacklog } from "../../inbox/sweep/backlogs.ts";
 import { sendPage } from "../../inbox/sweep/send-backlogs.ts";
@@ -132,10 +133,7 @@ export async function databasesOfSubject(
   const { kind, name, tenant } = subject;
   const { sources, destinations } = context.config;
   const source = kind === "source" ? sources.get(name) : undefined;
-  if (
-    tenant !== undefined &&
-    (kind === "destination" || (source && !source.auth.tenantOf && !source.takesReplies))
-  ) {
+  if (tenant !== undefined && (kind === "destination" || (source && !isSpread(source)))) {
     return refuseField(
       "invalid_request",
       "tenant",
